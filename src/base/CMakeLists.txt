@@ -1,0 +1,1 @@
+traindiff_component(base PUBLIC fmt::fmt Threads::Threads)

@@ -1,0 +1,57 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "base/error.hpp"
+
+namespace traindiff {
+
+FileDescriptor::~FileDescriptor() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+FileDescriptor open_file(const fs::path& path, int flags) {
+  FileDescriptor file(::open(path.c_str(), flags | O_CLOEXEC, 0666));
+  if (!file) throw_system_error(((flags & O_CREAT) != 0 ? "write " : "open ") + path.string());
+  return file;
+}
+
+void write_all(const FileDescriptor& file, std::string_view bytes, const fs::path& path) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(file.get(), bytes.data(), bytes.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) throw_system_error("write " + path.string());
+    bytes.remove_prefix(static_cast<size_t>(written));
+  }
+}
+
+std::string read_file(const fs::path& path) {
+  const FileDescriptor file = open_file(path, O_RDONLY);
+  std::string content;
+  std::array<char, 16384> buffer;
+  while (true) {
+    const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
+    if (count == 0) return content;
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) throw_system_error("read " + path.string());
+    content.append(buffer.data(), static_cast<size_t>(count));
+  }
+}
+
+void write_file_atomically(const fs::path& path, std::string_view content) {
+  const fs::path temporary = path.string() + "." + std::to_string(::getpid()) + ".partial";
+  try {
+    write_all(open_file(temporary, O_WRONLY | O_CREAT | O_TRUNC), content, path);
+    if (::rename(temporary.c_str(), path.c_str()) != 0)
+      throw_system_error("write " + path.string());
+  } catch (const Error&) {
+    ::unlink(temporary.c_str());
+    throw;
+  }
+}
+
+}  // namespace traindiff

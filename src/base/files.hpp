@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace traindiff {
+
+namespace fs = std::filesystem;
+
+// Owns a file descriptor.
+class FileDescriptor {
+ public:
+  FileDescriptor() = default;
+  explicit FileDescriptor(int descriptor) : descriptor_(descriptor) {}
+  FileDescriptor(FileDescriptor&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  FileDescriptor& operator=(FileDescriptor&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  ~FileDescriptor();
+
+  int get() const { return descriptor_; }
+  explicit operator bool() const { return descriptor_ >= 0; }
+
+ private:
+  int descriptor_ = -1;
+};
+
+// Opens with open(2)'s `flags` plus O_CLOEXEC, or throws an Error that names the path.
+FileDescriptor open_file(const fs::path& path, int flags);
+
+// Writes every byte; `path` only names the file in the error.
+void write_all(const FileDescriptor& file, std::string_view bytes, const fs::path& path);
+
+std::string read_file(const fs::path& path);
+
+// Readers see the old content or the new, never a part.
+void write_file_atomically(const fs::path& path, std::string_view content);
+
+}  // namespace traindiff

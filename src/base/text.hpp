@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace traindiff {
+
+// `text` as valid UTF-8 that cannot control a terminal: control characters, bidirectional
+// overrides and invalid bytes are shown as escapes.
+std::string printable(std::string_view text);
+
+void append_utf8(std::string& text, uint32_t code);
+
+// The number of code points, as an estimate of the columns that `text` takes.
+size_t display_width(std::string_view text);
+
+// `text` with its middle replaced by "..." if it is wider than `width`.
+std::string shortened(std::string_view text, size_t width);
+
+// 1234567 as "1,234,567".
+std::string grouped(uint64_t number);
+
+// "1 step", "2 steps". Give `plural` where it is not the noun with an "s".
+std::string counted(uint64_t number, std::string_view noun, std::string_view plural = {});
+
+// "a, b, c and 4 more".
+std::string listed(const std::vector<std::string>& items, size_t most = 3);
+
+void add_once(std::vector<std::string>& texts, const std::string& text);
+
+std::string joined(const std::vector<std::string>& items, std::string_view separator);
+std::vector<std::string> split(std::string_view text, char separator);
+std::string_view trimmed(std::string_view text);
+std::string lower_case(std::string text);  // ASCII letters only
+
+// One word for a POSIX shell, quoted only where it needs to be.
+std::string shell_quoted(std::string_view word);
+std::string shell_command(const std::vector<std::string>& words);
+
+// A text file as editors save it (byte-order mark, UTF-16, CRLF), as UTF-8 with "\n" line ends.
+std::string normalised_text(std::string_view bytes);
+
+// The candidate that `word` is most likely a typo of, or "" if none is near.
+std::string nearest_word(std::string_view word, const std::vector<std::string>& candidates);
+
+}  // namespace traindiff

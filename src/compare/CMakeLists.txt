@@ -1,0 +1,1 @@
+traindiff_component(compare PUBLIC traindiff_formats traindiff_recording traindiff_report)

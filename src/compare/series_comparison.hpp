@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compare/checkpoint_comparison.hpp"
+#include "formats/series.hpp"
+
+namespace traindiff {
+
+// Compares checkpoint by checkpoint in step order, and names the first that differs. A checkpoint
+// that one side lacks is a difference.
+Report compare_series(const Series& a, const Series& b, const CompareOptions& options);
+
+}  // namespace traindiff

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "formats/support/builder.hpp"
+
+namespace traindiff::formats {
+
+// Adds a value of raw bytes, which may hide weights, as {"state": flax.to_bytes(state)} does. A
+// checkpoint in it gives its tensors as attributes; other bytes are an attribute if they are many,
+// and a scalar if they are few.
+void add_embedded_bytes(CheckpointBuilder& builder, const Name& name, const SourcePtr& bytes);
+
+}  // namespace traindiff::formats

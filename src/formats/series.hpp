@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "formats/checkpoint.hpp"
+
+namespace traindiff {
+
+// What one argument of `diff` or `hash` stands for: one checkpoint, or the several of a run.
+struct Series {
+  struct Entry {
+    std::string name;  // its path below the folder; empty where the argument is the checkpoint
+    std::function<Checkpoint()> open;
+  };
+
+  std::string label;
+  std::vector<Entry> entries;  // in step order, never none
+  std::vector<std::string> other_files;
+  std::vector<std::string> skipped;  // lines for a report
+};
+
+// Opens a checkpoint, a folder of checkpoints or a hash list.
+Series open_series(const fs::path& path);
+
+// The entry that stands for the whole against a single checkpoint: the only one, or the weights of
+// a model folder. Throws an Error if there is none.
+const Series::Entry& principal_entry(const Series& series);
+
+}  // namespace traindiff

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "tensor/source.hpp"
+
+namespace traindiff::formats {
+
+enum class Codec : uint8_t {
+  kDeflate,  // bare, as in a zip
+  kZlib,     // with a zlib or gzip header
+  kZstd,
+};
+
+// The `size` bytes that `packed` holds, decompressed while they are read. Reading the last byte
+// checks that the stream ends there, and the `crc32` unless that is 0.
+SourcePtr decompressed(SourcePtr packed, Codec codec, uint64_t size, uint32_t crc32 = 0);
+
+// For headers, whose size is not known beforehand.
+std::string decompress_header(const SourcePtr& packed, Codec codec);
+
+}  // namespace traindiff::formats

@@ -1,0 +1,68 @@
+// Below one root folder: NAME.pkl, a pickle, and NAME/KEY for each storage that it refers to.
+#include "formats/torch/archive.hpp"
+
+#include "formats/numpy/pickled_arrays.hpp"
+#include "formats/torch/modules.hpp"
+#include "formats/torch/tensors.hpp"
+
+namespace traindiff::formats {
+namespace {
+
+constexpr std::string_view kMainPickle = "data.pkl";
+
+std::optional<std::string> root_of(const ZipArchive& archive) {
+  for (const ZipArchive::Member& member : archive.members()) {
+    const std::string root = member.name.substr(0, member.name.find('/') + 1);
+    if (std::string_view(member.name).substr(root.size()) == kMainPickle) return root;
+  }
+  return std::nullopt;
+}
+
+struct ArchivedPickle {
+  Heap heap;
+  Value root;
+  Storages storages;
+};
+
+ArchivedPickle load_pickle(const ZipArchive& archive, const std::string& name) {
+  const std::optional<std::string> root = root_of(archive);
+  if (!root) throw Error("it is not an archive of torch.save");
+  ArchivedPickle pickle;
+  Cursor cursor(archive.open(*root + name + ".pkl"));
+  pickle.root = unpickle(cursor, pickle.heap).root;
+  pickle.storages.open = [&archive, folder = *root + name + "/"](const std::string& key) {
+    return archive.open(folder + key);
+  };
+  const std::string order = *root + "byteorder";
+  pickle.storages.big_endian =
+      archive.contains(order) && read_start(*archive.open(order), 8) == "big";
+  return pickle;
+}
+
+}  // namespace
+
+bool is_torch_archive(const ZipArchive& archive) { return root_of(archive).has_value(); }
+
+void read_torch_archive(const ZipArchive& archive, const Name& name, CheckpointBuilder& builder) {
+  const ArchivedPickle data = load_pickle(archive, "data");
+  const std::string root = root_of(archive).value();
+  Walker(builder, {tensor_interpreter(data.storages), interpret_numpy, interpret_module,
+                   script_module_interpreter(archive, root)})
+      .visit(name, data.root);
+
+  // A frozen TorchScript module keeps its weights here, under the names that its code uses.
+  if (!archive.contains(root + "constants.pkl")) return;
+  const ArchivedPickle constants = load_pickle(archive, "constants");
+  Walker walker(builder, {tensor_interpreter(constants.storages)});
+  size_t index = 0;
+  for (const Value& constant : as_sequence(constants.root)) {
+    walker.visit(name.child("CONSTANTS").child("c" + std::to_string(index++)), constant);
+  }
+}
+
+Array read_archived_tensor(const ZipArchive& archive) {
+  const ArchivedPickle data = load_pickle(archive, "data");
+  return torch_array(data.root, data.storages);
+}
+
+}  // namespace traindiff::formats

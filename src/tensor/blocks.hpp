@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+
+#include "tensor/tensor.hpp"
+
+namespace traindiff {
+
+// One tensor, or two of one shape that are read side by side.
+struct TensorPair {
+  const Tensor* a = nullptr;
+  const Tensor* b = nullptr;
+};
+
+// The same elements of both tensors. Each block but a tensor's last is whole digest chunks.
+struct Block {
+  size_t pair = 0;
+  uint64_t first_element = 0;
+  Bytes a;
+  Bytes b;
+};
+
+// Reads every element once, on several threads, and calls `visit` for each block, in any order and
+// concurrently. Memory does not grow with the size of the tensors. If it throws, discard whatever
+// `visit` has computed.
+void for_each_block(std::span<const TensorPair> pairs,
+                    const std::function<void(const Block&)>& visit, const Progress& progress);
+
+}  // namespace traindiff
