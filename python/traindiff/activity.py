@@ -1,0 +1,190 @@
+"""Notes the files, variables and threads that the script touches."""
+
+from __future__ import annotations
+
+import os
+import sys
+from _thread import _local
+from collections.abc import Callable
+from typing import Any
+
+from traindiff import gpu, imports, patching, recorder, settings, sites, variables
+
+_WRITING = os.O_WRONLY | os.O_RDWR
+_NOT_DATA = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib", "/usr/share/", settings.RECORDING)
+_LIBRARIES = ("numpy", "torch", "jax", "tensorflow", "transformer_engine")
+_MOST_READS = 500
+
+when_writing: list[Callable[[], None]] = []
+
+_thread = _local()
+_noted: set[tuple[str, str]] = set()
+_reads = 0
+_environment_at_start = dict(os.environb)
+
+
+def _data_path(path: Any) -> str | None:
+    if not isinstance(path, (str, bytes, os.PathLike)):
+        return None
+    absolute = os.path.abspath(os.fsdecode(path))
+    if absolute.startswith(_NOT_DATA) or "__pycache__" in absolute or sites.is_installed(absolute):
+        return None
+    return None if sites.is_standard_library(absolute) else absolute
+
+
+def note_write(path: Any) -> None:
+    """Call it before the file or folder is written."""
+    absolute = _data_path(path)
+    if absolute is None or ("write", absolute) in _noted:
+        return
+    _noted.add(("write", absolute))
+    try:
+        changed = os.stat(absolute).st_ctime_ns
+    except OSError:
+        changed = -1
+    recorder.note("write", path=absolute, changed=changed, **sites.here())
+    for callback in when_writing:
+        callback()
+
+
+def has_written() -> bool:
+    return any(act == "write" for act, _ in _noted)
+
+
+def note_read(path: Any) -> None:
+    global _reads
+    absolute = _data_path(path) if _reads < _MOST_READS else None
+    if absolute is None or absolute.endswith(".py") or not os.path.isfile(absolute):
+        return
+    if _noted.isdisjoint([("read", absolute), ("write", absolute)]):
+        _noted.add(("read", absolute))
+        _reads += 1
+        status = os.stat(absolute)
+        facts = {"changed": status.st_ctime_ns, "size": status.st_size}
+        recorder.note("read", path=absolute, **facts, **sites.here())
+
+
+def _on_open(path: Any, mode: Any, flags: int) -> None:
+    variables.release_finished_frames()
+    if not flags & _WRITING:
+        note_read(path)
+    elif not os.path.isdir(path):  # tempfile opens the folder's name, and picks a file itself.
+        note_write(path)
+
+
+def _on_mkdir(path: Any, *_: Any) -> None:
+    if not os.path.exists(path):
+        note_write(path)
+
+
+def _on_database(path: Any) -> None:
+    """SQLite opens its file from C, to read and to write."""
+    note_read(path)
+    note_write(path)
+
+
+def _started_libraries() -> list[str]:
+    started = [name for name in _LIBRARIES if name in sys.modules]
+    cuda = sys.modules.get("torch.cuda")
+    if getattr(cuda, "_initialized", False):
+        started.append("cuda")
+    if "cuda" in started or gpu.has_driver_started():
+        started.append("libcuda")
+    if getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None):
+        started.append("xla")
+    return started
+
+
+def _on_setenv(name: bytes, value: bytes | None = None) -> None:
+    """The value stays here: it could be a secret."""
+    line = sites.user_line()
+    if line is not None and not sites.is_importing_library():
+        recorder.note(
+            "setenv",
+            name=os.fsdecode(name),
+            changed=_environment_at_start.get(name) != value,
+            started=" ".join(_started_libraries()),
+            time_ns=settings.real_time_ns(),
+            **sites.describe(line),
+        )
+
+
+_HANDLERS: dict[str, Callable[..., None]] = {
+    "open": _on_open,
+    "os.rename": lambda source, target, *_: note_write(target),
+    "os.mkdir": _on_mkdir,
+    "os.link": lambda source, target, *_: note_write(target),
+    "os.symlink": lambda source, target, *_: note_write(target),
+    "sqlite3.connect": _on_database,
+    "os.putenv": _on_setenv,
+    "os.unsetenv": _on_setenv,
+    "subprocess.Popen": lambda *_: variables.release_finished_frames(),
+    "os.system": lambda *_: variables.release_finished_frames(),
+}
+
+
+def _audit(event: str, args: tuple[Any, ...]) -> None:
+    handler = _HANDLERS.get(event)
+    if handler is None or _thread.__dict__.get("busy"):
+        return
+    _thread.busy = True
+    try:
+        handler(*args)
+    except Exception:
+        pass  # The call itself is about to refuse the same arguments.
+    finally:
+        _thread.busy = False
+
+
+def _note_concurrency(what: str) -> None:
+    if sites.is_called_by_user():
+        recorder.note("concurrency", what=what, **sites.here())
+
+
+def _watch_concurrency(module: str, owner: str | None, function: str, what: str) -> None:
+    def adapt(loaded: Any) -> None:
+        target = loaded if owner is None else getattr(loaded, owner)
+        patching.before(target, function, lambda *_, **__: _note_concurrency(what))
+
+    imports.when_imported(module, adapt)
+
+
+def _adapt_futures(futures: Any) -> None:
+    def waiting(fs: Any, timeout: float | None = None, return_when: str = "") -> None:
+        if return_when == futures.FIRST_COMPLETED:
+            _note_concurrency("unordered results")
+
+    patching.before(futures, "wait", waiting)
+
+
+def _adapt_safetensors(module: Any) -> None:
+    """It writes from Rust, where the audit hook does not see."""
+    patching.before(
+        module, "save_file", lambda _=None, filename=None, *a, **k: note_write(filename)
+    )
+
+
+def _adapt_h5py(h5py: Any) -> None:
+    def opening(_: Any, name: Any, mode: str = "r", *args: Any, **kwargs: Any) -> None:
+        (note_read if mode == "r" else note_write)(name)
+
+    patching.before(h5py.File, "__init__", opening)
+
+
+def install() -> None:
+    import json  # noqa: F401  Notes need it, and must not start an import from inside one.
+
+    recorder.note("python")
+    sys.addaudithook(_audit)
+    os.register_at_fork(after_in_child=_noted.clear)
+    for framework in ("numpy", "torch", "flax", "tensorflow"):
+        imports.when_imported(f"safetensors.{framework}", _adapt_safetensors)
+    imports.when_imported("h5py", _adapt_h5py)
+    _watch_concurrency("threading", "Thread", "start", "a thread")
+    _watch_concurrency(
+        "concurrent.futures.thread", "ThreadPoolExecutor", "__init__", "a pool of threads"
+    )
+    _watch_concurrency("multiprocessing.pool", "Pool", "imap_unordered", "unordered results")
+    _watch_concurrency("concurrent.futures", None, "as_completed", "unordered results")
+    imports.when_imported("concurrent.futures", _adapt_futures)
+    _watch_concurrency("multiprocessing.process", "BaseProcess", "start", "a process")

@@ -1,0 +1,121 @@
+"""Gives the script a clock that moves only when it is read. Timeouts keep the real one."""
+
+from __future__ import annotations
+
+import datetime
+import functools
+import threading
+import time
+from typing import Any
+
+from traindiff import patching, sites
+from traindiff.interventions import probe
+
+_TICK_NS = 1_000_003
+# It changes every field of a date, and the time under any likely modulus. Its fraction, 191/512,
+# is exact as a float, so that a duration keeps its bits.
+_OTHER_TIME_NS = (400 * 86400 + 3671) * 10**9 + 373_046_875
+_OTHER_PACE = 997  # about a second for each reading
+# These tell the time only to the user's eyes, or mix it with that of the system.
+_REAL_TIME = frozenset(
+    [
+        "torch",
+        "jax",
+        "jaxlib",
+        "tqdm",
+        "rich",
+        "filelock",
+        "urllib3",
+        "requests",
+        "httpx",
+        "huggingface_hub",
+        "psutil",
+    ]
+)
+
+
+class _Elapsed(threading.local):
+    """For each thread and library on its own, so that none moves another's time."""
+
+    def __init__(self) -> None:
+        self.by_reader: dict[str, int] = {}
+
+
+_elapsed = _Elapsed()
+_start_ns = 0
+
+
+def _reader(wall: bool) -> str | None:
+    frame = sites.caller()
+    path = "" if frame is None else frame.f_code.co_filename
+    if sites.is_user_file(path):
+        return "script"
+    package = sites.module_of(frame).partition(".")[0]
+    return package if wall and sites.is_installed(path) and package not in _REAL_TIME else None
+
+
+def _now_ns(wall: bool) -> int | None:
+    """None where the caller is to get the real time."""
+    reader = _reader(wall)
+    if reader is None:
+        return None
+    elapsed = _elapsed.by_reader.get(reader, 0)
+    if probe.is_worker():  # By its line, so that a duration is still above zero.
+        elapsed += _TICK_NS * getattr(sites.caller(), "f_lineno", 0)
+    else:
+        elapsed = _elapsed.by_reader[reader] = elapsed + _TICK_NS
+    if probe.varies_here("pace"):
+        elapsed *= _OTHER_PACE
+    if probe.varies_here("earlier"):
+        elapsed -= _OTHER_TIME_NS
+    return _start_ns + elapsed + (_OTHER_TIME_NS if probe.varies_here("clock") else 0)
+
+
+def _reading(wall: bool, in_ns: bool, original: Any, /, *args: Any) -> Any:
+    now = _now_ns(wall)
+    return original(*args) if now is None else now if in_ns else now / 10**9
+
+
+def _converting(original: Any, seconds: Any = None, /) -> Any:
+    now = _now_ns(wall=True) if seconds is None else None
+    return original(seconds if now is None else now / 1e9)
+
+
+def _sleeping(seconds: float) -> None:
+    if sites.is_called_by_user():
+        _elapsed.by_reader["script"] = _elapsed.by_reader.get("script", 0) + int(seconds * 1e9)
+
+
+def _pin_dates() -> None:
+    local_time = time.localtime
+    real = {name: datetime.datetime.__dict__[name] for name in ("now", "utcnow")}
+    real["today"] = datetime.date.__dict__["today"]
+
+    def formatting(original: Any, pattern: str, *moment: Any) -> Any:
+        now = None if moment else _now_ns(wall=True)
+        return original(pattern, *(moment if now is None else [local_time(now / 1e9)]))
+
+    def dating(name: str, cls: Any, *args: Any, **kwargs: Any) -> Any:
+        now = _now_ns(wall=True)
+        if now is None:
+            return real[name](cls, *args, **kwargs)
+        if name == "utcnow":
+            return cls.fromtimestamp(now / 1e9, datetime.timezone.utc).replace(tzinfo=None)
+        return cls.fromtimestamp(now / 1e9, *args, **kwargs)
+
+    patching.around(time, "strftime", formatting)
+    for name in real:
+        owner = datetime.date if name == "today" else datetime.datetime
+        patching.replace_in_native_type(owner, name, classmethod(functools.partial(dating, name)))
+
+
+def install(start_seconds: str) -> None:
+    global _start_ns
+    _start_ns = int(start_seconds) * 10**9
+    _pin_dates()
+    for name in ("time", "perf_counter", "monotonic", "process_time", "clock_gettime"):
+        patching.around(time, name, functools.partial(_reading, name == "time", False))
+        patching.around(time, f"{name}_ns", functools.partial(_reading, name == "time", True))
+    for name in ("localtime", "gmtime", "ctime"):
+        patching.around(time, name, _converting)
+    patching.before(time, "sleep", _sleeping)

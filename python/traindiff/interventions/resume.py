@@ -1,0 +1,69 @@
+"""Watches what a resume can lose: the script's own generators, and who restores the global ones."""
+
+from __future__ import annotations
+
+import sys
+from binascii import crc32
+from collections.abc import Callable
+from typing import Any
+
+from traindiff import generators, imports, patching, recorder, sites, training, variables
+
+_MOST_GENERATORS = 16
+
+
+def _fingerprinter(read: Callable[[], Any]) -> Callable[[], int]:
+    """Unlike hash(), it gives the same number in every process."""
+    return lambda: crc32(repr(read()).encode())
+
+
+def _plain(state: Any) -> Any:
+    if isinstance(state, dict):
+        return [(key, _plain(value)) for key, value in sorted(state.items())]
+    return state.tolist() if hasattr(state, "tolist") else state
+
+
+def _reader_of(value: Any) -> Callable[[], Any] | None:
+    """How to get the state of a generator; None for anything else."""
+    kind = type(value)
+    random, numpy, torch = map(sys.modules.get, ("random", "numpy.random", "torch"))
+    if random is not None and kind is random.Random:
+        return lambda: value.getstate()
+    if numpy is not None and kind is numpy.Generator:
+        return lambda: _plain(value.bit_generator.state)
+    if numpy is not None and kind is numpy.RandomState:
+        return lambda: _plain(value.get_state(legacy=False))
+    if torch is not None and kind is torch.Generator and value is not torch.default_generator:
+        return lambda: _plain(value.get_state())
+    return None
+
+
+def _watch_own_generators() -> None:
+    found: dict[int, tuple[str, Callable[[], Any]]] = {}
+    for variable, value in variables.Scope().walk(outermost_first=True):
+        name = variable.name
+        if type(value).__module__.startswith("torch.utils.data"):
+            name, value = f"{name}.generator", getattr(value, "generator", None)
+        if (reader := _reader_of(value)) is not None:
+            found.setdefault(id(value), (name, reader))
+    for name, reader in sorted(found.values(), key=lambda pair: pair[0])[:_MOST_GENERATORS]:
+        if name not in generators.known:
+            generator = generators.add(name, lambda _: None, _fingerprinter(reader))
+            generator.seeded_by_script = True
+
+
+def _watch_restoring(generator: str, module: str, function: str) -> None:
+    def restoring(*_: Any, **__: Any) -> None:
+        # Checkpointed activations and fork_rng put a state back too.
+        if not training.state.trainers and not sites.module_of(sites.caller()).startswith("torch."):
+            recorder.note("restores", generator=generator, **sites.here())
+
+    imports.when_imported(module, lambda loaded: patching.before(loaded, function, restoring))
+
+
+def install(_: str) -> None:
+    training.when_training_starts.append(_watch_own_generators)
+    _watch_restoring("python", "random", "setstate")
+    _watch_restoring("numpy", "numpy.random", "set_state")
+    _watch_restoring("torch", "torch", "set_rng_state")
+    _watch_restoring("torch", "torch.random", "set_rng_state")

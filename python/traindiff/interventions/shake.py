@@ -1,0 +1,31 @@
+"""Moves objects to other addresses in every run.
+
+With the hash seed fixed, Python allocates alike in every run, and the low bits of addresses repeat
+in spite of address randomisation. A fixed hash seed would then be credited with mending a set of
+objects.
+"""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from traindiff import imports
+
+_kept: list[bytes] = []
+_urandom = os.urandom
+
+
+def _shake(_: Any = None) -> None:
+    # Blocks of every small size, of which a random half is freed, in a random order.
+    blocks = [bytes(size) for size in range(2, 480, 16) for _ in range(256)]
+    chances = _urandom(len(blocks))
+    _kept.extend(block for block, chance in zip(blocks, chances) if chance & 1)
+    for index in sorted(range(len(blocks)), key=chances.__getitem__):
+        blocks[index] = b""
+
+
+def install(_: str) -> None:
+    _shake()
+    for library in ("numpy", "torch", "torch._dynamo", "jax"):  # Each uses up the gaps.
+        imports.when_imported(library, _shake)

@@ -1,0 +1,51 @@
+"""Lets a script add values of its own to what is compared."""
+
+from __future__ import annotations
+
+import sys
+from array import array
+from ctypes import c_void_p
+from typing import Any
+
+from traindiff import parity, recorder, settings
+from traindiff.plain_arrays import plain_array
+
+
+def _record_without_training() -> None:
+    """A script that only evaluates has its values for a final state."""
+    from traindiff import training
+
+    if not training.state.trainers:
+        training.join(training.Trainer())
+
+
+def log(name: str, value: Any) -> None:
+    """Records a number or an array, such as an evaluation loss. It does nothing unless launched.
+
+    The values of one name are paired in the order in which they are logged.
+    """
+    if not settings.RECORDING:
+        return
+    from traindiff import lifecycle, training
+
+    jax = sys.modules.get("jax")
+    if jax is not None and isinstance(value, jax.core.Tracer):
+        return recorder.skip(f"{name}, which is logged inside a traced function; return it first")
+    if parity.WANTED and not (parity.has_started or training.state.has_step_zero):
+        return  # It is of the script's own weights, which may be about to be replaced.
+    try:
+        plain = plain_array(value)
+    except (TypeError, ValueError):
+        return recorder.skip(f"{name}, which is logged but is no number or array of numbers")
+    if not parity.WANTED and _record_without_training not in lifecycle.when_ending:
+        lifecycle.when_ending.append(_record_without_training)
+    shape = array("q", plain.shape)
+    trainers = training.state.trainers
+    recorder.library().traindiff_agent_log(
+        name.replace("\0", " ").encode(errors="replace"),
+        plain.dtype.encode(),
+        plain.data,
+        c_void_p(shape.buffer_info()[0]),
+        len(shape),
+        sum(trainer.uncommitted_steps for trainer in trainers),
+    )

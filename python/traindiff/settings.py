@@ -1,0 +1,28 @@
+"""What the launcher asks for. It is read at start, before the script can edit its environment."""
+
+from __future__ import annotations
+
+import os
+import time
+
+
+def _pairs(variable: str) -> dict[str, str]:
+    return dict(word.partition("=")[::2] for word in os.environ.get(variable, "").split())
+
+
+def rank_from_environment() -> int:
+    for name in ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID", "LOCAL_RANK"):
+        if os.environ.get(name, "").isdecimal():
+            return int(os.environ[name])
+    return 0
+
+
+# Kept from before any experiment replaces them.
+real_time_ns, real_pid = time.time_ns, os.getpid
+
+STARTED_NS = time.time_ns()
+RECORDING = os.environ.get("TRAINDIFF_RECORDING", "")
+STARTED_LATE = False  # by the script itself, which may have made its models already
+SEED = int(os.environ["TRAINDIFF_SEED"]) if os.environ.get("TRAINDIFF_SEED") else None
+SWITCHES = _pairs("TRAINDIFF_SWITCHES")
+INTERVENTIONS = _pairs("TRAINDIFF_INTERVENTIONS")

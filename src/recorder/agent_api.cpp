@@ -1,0 +1,79 @@
+// The entry points of the Python agent (python/traindiff/recorder.py). They are exported but not
+// public: the agent and this library always ship together.
+#include <traindiff/traindiff.h>
+
+#include "recorder/native_tensor.hpp"
+#include "recorder/process_state.hpp"
+
+using namespace traindiff;
+
+namespace {
+
+int status_of(const Session& session) {
+  return session.should_stop() ? TRAINDIFF_STOP : TRAINDIFF_OK;
+}
+
+}  // namespace
+
+extern "C" {
+
+int traindiff_agent_note(const char* json) {
+  return with_recorder([&](ProcessState& state) {
+    state.session.note(json);
+    return TRAINDIFF_OK;
+  });
+}
+
+int traindiff_agent_start(int rank) {
+  return with_recorder([&](ProcessState& state) {
+    state.session.start_training(rank);
+    return status_of(state.session);
+  });
+}
+
+int traindiff_agent_knows_dtype(const char* name) { return dtype_named(name) ? 1 : 0; }
+
+// Returns the id.
+int traindiff_agent_declare(const char* name, int kind, const char* dtype, const int64_t* shape,
+                            int ndim, int bystander) {
+  return with_recorder([&](ProcessState& state) {
+    Declaration declaration = checked_declaration(name, kind, dtype, shape, ndim);
+    declaration.bystander = bystander != 0;
+    return static_cast<int>(state.session.declare(declaration));
+  });
+}
+
+// `pairs` holds an id and an address for each tensor.
+int traindiff_agent_observe(int phase, const uint64_t* pairs, size_t count) {
+  return with_recorder([&](ProcessState& state) {
+    std::vector<Observation> observations(count);
+    for (size_t i = 0; i < count; ++i) {
+      observations[i] = {static_cast<uint32_t>(pairs[2 * i]),
+                         reinterpret_cast<const void*>(pairs[2 * i + 1])};
+    }
+    state.session.observe(static_cast<Phase>(phase), observations);
+    return TRAINDIFF_OK;
+  });
+}
+
+int traindiff_agent_commit(int phase) {
+  return with_recorder([&](ProcessState& state) {
+    state.session.commit(static_cast<Phase>(phase));
+    return status_of(state.session);
+  });
+}
+
+int traindiff_agent_discard(int phase) {
+  return with_recorder([&](ProcessState& state) {
+    state.session.discard(static_cast<Phase>(phase));
+    return TRAINDIFF_OK;
+  });
+}
+
+// Half of a digest, for the agent's own questions, such as whether a tensor has changed.
+uint64_t traindiff_agent_digest(const void* data, size_t size) noexcept {
+  const Bytes bytes(static_cast<const std::byte*>(data), size);
+  return digest_all({&bytes, 1}).front().low;
+}
+
+}  // extern "C"

@@ -1,0 +1,100 @@
+#include "recorder/hashing.hpp"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <system_error>
+#include <thread>
+
+namespace traindiff {
+namespace {
+
+constexpr size_t kPieceBytes = 32 * kDigestChunkBytes;
+constexpr size_t kBytesWorthAPool = 1U << 20U;
+constexpr size_t kBytesWorthAThread = 4U << 20U;
+constexpr size_t kMostThreads = 16;  // memory bandwidth is used up well before
+
+struct Piece {
+  Bytes bytes;
+  uint64_t* hashes;
+};
+
+size_t usable_cores() {
+  cpu_set_t cores;
+  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+// PyTorch's OpenMP threads spin for a while after each op, and would take the cores from ours.
+// Their pool does not survive a fork.
+const pid_t kFirstProcess = ::getpid();
+
+template <typename Work>
+bool run_on_openmp_threads(const Work& work) {
+  using Parallel = void (*)(void (*)(void*), void*, unsigned threads, unsigned flags);
+  const auto parallel = reinterpret_cast<Parallel>(::dlsym(RTLD_DEFAULT, "GOMP_parallel"));
+  const auto threads = reinterpret_cast<int (*)()>(::dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
+  if (parallel == nullptr || threads == nullptr || ::getpid() != kFirstProcess || threads() < 2)
+    return false;
+  parallel([](void* shared) { (*static_cast<const Work*>(shared))(); }, const_cast<Work*>(&work), 0,
+           0);
+  return true;
+}
+
+// Our own threads end with the call, so none is lost in a fork or competes with the training.
+void hash_pieces(const std::vector<Piece>& pieces, size_t total_bytes) {
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t i = next++; i < pieces.size(); i = next++) {
+      hash_chunks(pieces[i].bytes, pieces[i].hashes);
+    }
+  };
+  if (total_bytes >= kBytesWorthAPool && run_on_openmp_threads(work)) return;
+  std::vector<std::jthread> helpers;
+  if (total_bytes >= 2 * kBytesWorthAThread) {
+    const size_t threads =
+        std::min({usable_cores(), kMostThreads, total_bytes / kBytesWorthAThread});
+    try {
+      while (helpers.size() + 1 < threads) helpers.emplace_back(work);
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
+    }
+  }
+  work();
+}
+
+}  // namespace
+
+std::vector<Digest> digest_all(std::span<const Bytes> buffers) {
+  size_t chunks = 0;
+  size_t total_bytes = 0;
+  for (const Bytes buffer : buffers) {
+    chunks += digest_chunk_count(buffer.size());
+    total_bytes += buffer.size();
+  }
+  std::vector<uint64_t> hashes(chunks);
+  std::vector<Piece> pieces;
+  uint64_t* next_hash = hashes.data();
+  for (Bytes rest : buffers) {
+    while (!rest.empty()) {
+      const Bytes piece = rest.first(std::min(rest.size(), kPieceBytes));
+      pieces.push_back({piece, next_hash});
+      next_hash += digest_chunk_count(piece.size());
+      rest = rest.subspan(piece.size());
+    }
+  }
+  hash_pieces(pieces, total_bytes);
+
+  std::vector<Digest> digests;
+  digests.reserve(buffers.size());
+  std::span<const uint64_t> rest = hashes;
+  for (const Bytes buffer : buffers) {
+    const size_t count = digest_chunk_count(buffer.size());
+    digests.push_back(digest_of_chunk_hashes(rest.first(count)));
+    rest = rest.subspan(count);
+  }
+  return digests;
+}
+
+}  // namespace traindiff

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "base/files.hpp"
+
+namespace traindiff {
+
+// Where libtraindiff.so lies.
+const fs::path& library_folder();
+
+}  // namespace traindiff

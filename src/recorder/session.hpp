@@ -1,0 +1,117 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <deque>
+#include <map>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "recorder/lane.hpp"
+#include "recorder/reference.hpp"
+#include "recorder/value_writer.hpp"
+#include "recording/log_writer.hpp"
+#include "recording/plan.hpp"
+#include "recording/start_values.hpp"
+#include "recording/thinning.hpp"
+
+namespace traindiff {
+
+struct Observation {
+  uint32_t id;
+  const void* data;  // row-major; null to repeat the digest last taken of this tensor
+};
+
+namespace cuda {
+struct DeviceArray;
+}
+
+// The recording of one process. Tensors are observed into a snapshot, which is then committed.
+// Not thread-safe.
+class Session {
+ public:
+  explicit Session(fs::path recording);
+
+  const fs::path& folder() const { return recording_; }
+
+  void note(std::string_view json);
+  void note_object(const nlohmann::json& object);
+  // Lists something that the verdict will not cover.
+  void skip(const std::string& text);
+
+  // Claims a lane. A process that never calls this leaves only notes.
+  void start_training(int rank);
+  bool is_training() const { return lane_.has_value(); }
+
+  // The same declaration gives the same id.
+  uint32_t declare(const Declaration& declaration);
+  void observe(Phase phase, std::span<const Observation> observations);
+  // Hashes them where they are, and passes copies to `observe` only where values are wanted.
+  void observe_on_device(Phase phase, std::span<const uint32_t> ids,
+                         std::span<const cuda::DeviceArray> arrays);
+  void commit(Phase phase);
+  void discard(Phase phase);
+
+  // Keeps a copy for the next update or the final state, as the activation "NAME@STEP".
+  void log_value(Declaration tensor, const void* data, int uncommitted_steps);
+  // For values that no snapshot will follow.
+  void skip_logged_values();
+
+  // Whether the launcher wants every value, to compare them with another program's.
+  bool is_probed() const { return plan_.value_budget > 0; }
+  const StartValues& start_values();
+
+  // Whether the plan is fulfilled, so that only the final state is still wanted.
+  bool should_stop() const { return lane_ && lane_->stopped(); }
+  int64_t steps() const { return lane_ ? lane_->steps() : 0; }
+  bool is_finished() const { return finished_; }
+  // Whether the step in progress records only the kinds that outlast thinning.
+  bool thins_step() const { return is_thinned(steps() + 1, plan_.every); }
+  const Place& place() const { return lane_->place(); }
+
+  // Marks the recording incomplete and ends it.
+  void fail(std::string_view reason) noexcept;
+
+ private:
+  // Each phase has its own: step 0 stays open until an update is seen to have happened.
+  struct Pending {
+    std::vector<std::optional<Entry>> entries;  // by slot
+    uint64_t value_bytes = 0;
+    std::optional<Reference> reference;
+  };
+
+  Pending& pending(Phase phase) { return pending_.at(static_cast<size_t>(phase)); }
+  LogWriter& log();
+  Moment moment_of(Phase phase) const;
+  bool departs_from_reference(const Moment& moment, const Entry& entry);
+  bool wants_value(const Moment& moment, const Entry& entry);
+  void observe_logged(Phase phase);
+  void store(const Moment& moment, std::span<const TensorValue> values);
+
+  fs::path recording_;
+  Plan plan_;
+  std::optional<LogWriter> log_;
+  std::optional<Lane> lane_;
+  std::deque<Declaration> declarations_;
+  std::unordered_multimap<std::string, uint32_t> ids_;
+  std::vector<Entry> latest_;    // by id
+  std::vector<uint32_t> slots_;  // by id: the first id with the same kind and name
+  int64_t updates_ = 0;          // of this process
+  std::array<Pending, 3> pending_;
+  std::chrono::steady_clock::time_point last_commit_;
+  std::optional<StartValues> start_values_;
+  std::vector<std::pair<Declaration, std::string>> logged_;
+  std::map<std::string, int> times_logged_;
+  std::set<std::string> skipped_;
+  int64_t stored_bytes_ = 0;
+  int value_files_ = 0;
+  bool diverged_ = false;
+  bool finished_ = false;
+};
+
+}  // namespace traindiff

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/files.hpp"
+#include "recording/log_format.hpp"
+
+// Where things lie in a recording's folder.
+namespace traindiff::layout {
+
+inline fs::path manifest(const fs::path& root) { return root / "manifest.json"; }
+inline fs::path output(const fs::path& root) { return root / "output.log"; }
+inline fs::path logs(const fs::path& root) { return root / "processes"; }
+inline fs::path artifacts(const fs::path& root) { return root / "artifacts"; }
+// Holds a folder, laid out like the root, for each launcher but the first.
+inline fs::path launchers(const fs::path& root) { return root / "launchers"; }
+
+inline fs::path log(const fs::path& root, const Place& place) {
+  return logs(root) / (place.name() + ".log");
+}
+
+inline fs::path values(const fs::path& root, const Place& place, const Moment& moment) {
+  return root / "values" / place.name() / moment.label();
+}
+
+// Shared by the launcher and the recorders while the run lasts, then removed.
+inline fs::path live(const fs::path& root) { return root / "live"; }
+inline fs::path plan(const fs::path& root) { return live(root) / "plan"; }
+inline fs::path presence(const fs::path& root) { return live(root) / "launcher"; }
+inline fs::path lanes(const fs::path& root) { return live(root) / "lanes"; }
+
+// The content of a lane's file. The process that trains in the lane holds a lock on it.
+struct LaneState {
+  int64_t parts = 0;
+  int64_t steps = 0;
+  int64_t stopped = 0;  // the recorder has asked the training to stop
+};
+
+}  // namespace traindiff::layout

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/files.hpp"
+
+namespace traindiff {
+
+// Names the folder of the recording in progress. The recorder does nothing without it.
+inline constexpr const char* kRecordingVariable = "TRAINDIFF_RECORDING";
+
+// What the launcher asks of the recorders of one run. It is a file, so that all runs have the
+// same environment: even its size can move addresses.
+struct Plan {
+  std::optional<int64_t> step_limit;
+  // An earlier run to compare with as this one goes. Values are stored where the two first differ.
+  fs::path reference;
+  bool stop_at_difference = false;
+  bool store_final_values = true;
+  // Unless 0, malloc fills new memory with this byte until the first update. What stale memory
+  // holds is luck, which the agent's own allocations change, so reruns do not leave it to luck.
+  int stale_byte = 0;
+  int64_t every = 1;  // see thinning.hpp
+
+  // Unless 0, every value is stored, and the training stops once they take this many bytes.
+  int64_t value_budget = 0;
+  fs::path start;  // see start_values.hpp
+
+  void save(const fs::path& recording) const;
+  static Plan load(const fs::path& recording);
+};
+
+// A byte that makes finite floats, and differs between consecutive reruns.
+constexpr int stale_byte_for(int rerun) { return 0x38 + rerun % 8; }
+
+}  // namespace traindiff
