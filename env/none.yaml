@@ -1,0 +1,2 @@
+# Runs the command as it is: no seed, no variable, no switch.
+pin: []

@@ -1,0 +1,68 @@
+#include "cli/commands.hpp"
+#include "cli/launch_options.hpp"
+#include "cli/report_output.hpp"
+#include "diagnose/baseline/baseline_check.hpp"
+#include "diagnose/check.hpp"
+
+namespace traindiff {
+namespace {
+
+class CheckCommand : public Command {
+ public:
+  std::string name() const override { return "check"; }
+  std::string summary() const override {
+    return "Train twice and say whether, and where, the runs differ";
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.option("--runs", "N", runs_, 1,
+                     "Run up to N times, until one differs (default: 2; against a baseline, 1)");
+    arguments.option("--baseline", "FILE", baseline_, "Compare a run with this stored one");
+    arguments.flag("--update", update_, "Write the baseline, if the runs agree");
+    arguments.flag("--values", values_, "Keep the final weights beside it, for exact deviations");
+    options_.declare_recording(arguments);
+    output_.declare(arguments);
+    arguments.examples(
+        "  traindiff check -- python train.py\n"
+        "  traindiff check --profile none --runs 5 --steps 20 -- python train.py\n"
+        "  traindiff check --baseline train.baseline --update -- python train.py\n"
+        "  traindiff check --artifacts 'out/*.npz' -- ./train");
+  }
+
+  int run() override {
+    if (baseline_) output_.protect(*baseline_);
+    return output_.deliver([this] { return work(); });
+  }
+
+ private:
+  Report work() const {
+    if (baseline_ == "") throw Error("--baseline needs the name of a file");
+    if (!baseline_ && (update_ || values_)) {
+      throw Error(std::string(update_ ? "--update" : "--values") + " goes with --baseline FILE");
+    }
+    const bool needs_pair = !baseline_ || update_;
+    const int runs = run_count(runs_.value_or(needs_pair ? 2 : 1));
+    if (needs_pair && runs < 2) {
+      throw Error(
+          "--runs takes a whole number of at least 2, not '1': one run agrees with nothing");
+    }
+    Trials trials = options_.trials();
+    if (update_) return update_baseline(trials, *baseline_, runs, values_);
+    if (baseline_) return check_against_baseline(trials, *baseline_, runs);
+    std::optional<Recording> first;
+    return check(trials, runs, first);
+  }
+
+  std::optional<std::string> baseline_;
+  bool update_ = false;
+  bool values_ = false;
+  std::optional<int64_t> runs_;
+  LaunchOptions options_{"standard"};
+  ReportOutput output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_check_command() { return std::make_unique<CheckCommand>(); }
+
+}  // namespace traindiff

@@ -1,0 +1,84 @@
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/launch_options.hpp"
+#include "cli/report_output.hpp"
+#include "diagnose/exact.hpp"
+#include "parity/parity.hpp"
+
+namespace traindiff {
+namespace {
+
+std::vector<std::string> through_shell(const std::string& text, const std::string& name) {
+  if (trimmed(text).empty()) throw Error(name + " is empty; give each command as one quoted word");
+  return {"/bin/sh", "-c", text};
+}
+
+class CompareCommand final : public Command {
+ public:
+  std::string name() const override { return "compare"; }
+  std::string summary() const override {
+    return "Say whether two commands train alike, in any two frameworks";
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.positional("CMD_A", a_, "A shell command; the report uses its names");
+    arguments.positional("CMD_B", b_, "The other side");
+    arguments.flag("--exact", exact_, "Want equal bits, as of a straight and a resumed run");
+    arguments.flag("--copy-init", parity_.copy_init, "Start B from A's initial weights");
+    arguments.flag("--perturb-init", parity_.perturb_init,
+                   "Move both sides off constant initial values, which hide bugs");
+    arguments.option("--map", "FILE", map_, "Pair these tensors as the file says");
+    arguments.option("--rtol", "X", parity_.tolerance.rtol, 0.0,
+                     "In place of the measured noise, want |a - b| <= atol + rtol * |b|");
+    arguments.option("--atol", "X", parity_.tolerance.atol, 0.0, "The absolute part of that bound");
+    options_.declare_recording_options(arguments);
+    output_.declare(arguments);
+    arguments.examples(
+        "  traindiff compare --copy-init 'python torch_train.py' 'python flax_train.py'\n"
+        "  traindiff compare 'old/bin/python train.py' 'new/bin/python train.py'\n"
+        "  traindiff compare --exact 'python train.py' "
+        "'python train.py --stop 5 && python train.py --resume'");
+  }
+
+  int run() override {
+    return output_.deliver([this] { return compare(); });
+  }
+
+ private:
+  Report compare() {
+    const std::vector<std::string> a = through_shell(a_, "CMD_A");
+    const std::vector<std::string> b = through_shell(b_, "CMD_B");
+    if (exact_ && (parity_.copy_init || parity_.perturb_init || !map_.empty() ||
+                   parity_.tolerance.has_bound())) {
+      throw Error(
+          "--exact wants equal bits under equal names, so it takes none of --copy-init, "
+          "--perturb-init, --map, --rtol and --atol");
+    }
+    const RunRequest request = options_.request();
+    if (!exact_ &&
+        (!request.artifacts.empty() || request.plan.every != 1 || !request.per_rank.empty())) {
+      throw Error(
+          "--artifacts, --every and --per-rank need --exact; for files in other layouts, use "
+          "'traindiff diff --match-layouts'");
+    }
+    if (!map_.empty()) parity_.map = MapFile(map_);
+    Trials trials = options_.trials_for(a);
+    return exact_ ? compare_exactly(trials, a, b)
+                  : parity::compare_within_noise(trials, a, b, parity_);
+  }
+
+  std::string a_;
+  std::string b_;
+  bool exact_ = false;
+  std::string map_;
+  parity::Options parity_;
+  LaunchOptions options_{"standard"};
+  ReportOutput output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_compare_command() { return std::make_unique<CompareCommand>(); }
+
+}  // namespace traindiff

@@ -1,0 +1,43 @@
+#include <algorithm>
+
+#include "cli/commands.hpp"
+#include "cli/report_output.hpp"
+#include "doctor/doctor.hpp"
+
+namespace traindiff {
+namespace {
+
+class DoctorCommand : public Command {
+ public:
+  std::string name() const override { return "doctor"; }
+  std::string summary() const override {
+    return "Show what on this machine threatens reproducibility, and probe its GPU";
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.option("--probe", "TOPIC", options_.topics,
+                     "Run only these probes: cpu, cublas, cudnn, atomics, allocator, or none");
+    arguments.option("--runs", "N", processes_, 1, "Fresh processes for each probe (2)");
+    arguments.option("--python", "PATH", options_.python,
+                     "The Python whose frameworks are examined (the one on PATH)");
+    output_.declare(arguments);
+    arguments.examples("  traindiff doctor\n  traindiff doctor --probe cudnn --json doctor.json");
+  }
+
+  int run() override {
+    constexpr int64_t kMostProcesses = 1000;
+    if (processes_) options_.processes = static_cast<int>(std::min(*processes_, kMostProcesses));
+    return output_.deliver([&] { return doctor(options_); });
+  }
+
+ private:
+  DoctorOptions options_;
+  std::optional<int64_t> processes_;
+  ReportOutput output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_doctor_command() { return std::make_unique<DoctorCommand>(); }
+
+}  // namespace traindiff

@@ -1,0 +1,43 @@
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/launch_options.hpp"
+
+namespace traindiff {
+namespace {
+
+class EnvCommand : public Command {
+ public:
+  std::string name() const override { return "env"; }
+  std::string summary() const override { return "Print a profile's variables as shell exports"; }
+
+  void declare(Arguments& arguments) override {
+    options_.declare_pins(arguments);
+    arguments.examples("  eval \"$(traindiff env --profile strict)\"");
+  }
+
+  int run() override {
+    const Pins pins = options_.pins();
+    print_warnings(pins.warnings);
+    Settings exports = pins.seed || !pins.switches.empty() ? agent_variables(pins) : Settings();
+    exports.insert(pins.variables.begin(), pins.variables.end());
+    for (const auto& [variable, value] : exports) {
+      fmt::print("export {}={}\n", variable, shell_quoted(value));
+    }
+    if (pinned_process({}, pins).fixed_addresses) {
+      fmt::print(
+          "# No variable turns off address randomisation: use setarch -R, or traindiff run.\n");
+    }
+    return 0;
+  }
+
+ private:
+  LaunchOptions options_{"standard"};
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_env_command() { return std::make_unique<EnvCommand>(); }
+
+}  // namespace traindiff

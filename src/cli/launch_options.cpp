@@ -1,0 +1,108 @@
+#include "cli/launch_options.hpp"
+
+#include <fmt/core.h>
+
+#include "base/duration.hpp"
+#include "base/text.hpp"
+
+namespace traindiff {
+
+void LaunchOptions::declare_pins(Arguments& arguments) {
+  arguments.option("--profile", "NAME|FILE", profile_,
+                   "none, standard, strict or a YAML file (default: " + profile_ + ")");
+  arguments.option("--seed", "N", seed_, 0, "Seed the global generators with N plus the rank");
+  arguments.option("--set", "NAME=VALUE", assignments_,
+                   "Set a variable or a switch; may be repeated");
+}
+
+void LaunchOptions::declare_limits(Arguments& arguments) {
+  arguments.option("--steps", "N", steps_, 1, "Stop the command after N updates");
+  arguments.option("--timeout", "TIME", timeout_, "End a run that takes longer: 90, 90s, 5m or 2h");
+}
+
+void LaunchOptions::declare_launch(Arguments& arguments) {
+  declare_pins(arguments);
+  declare_limits(arguments);
+  arguments.command(command_);
+}
+
+void LaunchOptions::declare_recording(Arguments& arguments) {
+  declare_recording_options(arguments);
+  arguments.command(command_);
+}
+
+void LaunchOptions::declare_recording_options(Arguments& arguments) {
+  declare_pins(arguments);
+  declare_limits(arguments);
+  arguments.option("--artifacts", "GLOB", artifacts_,
+                   "Also compare the files that a run writes there; may be repeated");
+  arguments.option("--every", "N", every_, 1,
+                   "Record the state at every Nth step, and only the loss in between");
+  arguments.option("--per-rank", "GLOB", per_rank_,
+                   "Tensors with such names are meant to differ between ranks; may be repeated");
+  arguments.option("--out", "DIR", out_, "Record into this new or empty folder");
+}
+
+void LaunchOptions::declare_experiments(Arguments& arguments) {
+  arguments.option("--budget", "TIME", budget_, "Stop after this long and report what is known");
+  declare_recording(arguments);
+}
+
+Profile LaunchOptions::profile() const {
+  if (seed_ > kLargestSeed) throw Error(fmt::format("--seed is at most {}", kLargestSeed));
+  Profile profile = load_profile(profile_);
+  if (seed_) profile.seed = seed_;
+  return profile;
+}
+
+Pins LaunchOptions::pins() const {
+  return resolve_pins(profile(), assignments_, current_environment());
+}
+
+RunRequest LaunchOptions::request() const {
+  return {.command = command_,
+          .pins = pins(),
+          .plan = {.step_limit = steps_, .every = every_.value_or(1)},
+          .artifacts = artifacts_,
+          .timeout = parse_duration("--timeout", timeout_),
+          .per_rank = per_rank_,
+          .options = portable_options()};
+}
+
+std::vector<std::string> LaunchOptions::portable_options() const {
+  std::vector<std::string> words;
+  if (seed_) words.insert(words.end(), {"--seed", std::to_string(*seed_)});
+  if (steps_) words.insert(words.end(), {"--steps", std::to_string(*steps_)});
+  for (const auto& [name, values] : {std::pair("--set", &assignments_),
+                                     {"--artifacts", &artifacts_},
+                                     {"--per-rank", &per_rank_}}) {
+    for (const std::string& value : *values) words.insert(words.end(), {name, value});
+  }
+  return words;
+}
+
+Trials LaunchOptions::trials_for(std::vector<std::string> command) const {
+  const std::optional<double> budget = parse_duration("--budget", budget_);
+  RunRequest first = request();
+  first.command = std::move(command);
+  Trials trials(std::move(first), out_);
+  trials.set_budget(budget);
+  return trials;
+}
+
+int run_count(int64_t runs) { return static_cast<int>(std::min<int64_t>(runs, 1'000'000)); }
+
+void print_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) {
+    fmt::print(stderr, "traindiff: warning: {}\n", printable(warning));
+  }
+}
+
+int shell_status(const Outcome& outcome) {
+  if (outcome.timed_out) return 124;
+  if (!outcome.waited_for.empty()) return 2;
+  if (outcome.stopped) return 0;
+  return outcome.signal != 0 ? 128 + outcome.signal : outcome.exit_code;
+}
+
+}  // namespace traindiff

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/arguments.hpp"
+#include "diagnose/trials.hpp"
+
+namespace traindiff {
+
+// The options of the commands that launch something.
+class LaunchOptions {
+ public:
+  explicit LaunchOptions(std::string default_profile) : profile_(std::move(default_profile)) {}
+
+  void declare_pins(Arguments& arguments);
+  // The pins, the limits and the command.
+  void declare_launch(Arguments& arguments);
+  // All those, and where recordings go.
+  void declare_recording(Arguments& arguments);
+  // The same less the command, for a caller that takes its commands in another way.
+  void declare_recording_options(Arguments& arguments);
+
+  // All those, and a budget of time.
+  void declare_experiments(Arguments& arguments);
+
+  Profile profile() const;
+  const std::vector<std::string>& assignments() const { return assignments_; }
+  Pins pins() const;
+  RunRequest request() const;
+  Trials trials() const { return trials_for(command_); }
+  Trials trials_for(std::vector<std::string> command) const;
+  const std::string& out() const { return out_; }
+
+ private:
+  void declare_limits(Arguments& arguments);
+  std::vector<std::string> portable_options() const;
+
+  std::string profile_;
+  std::optional<int64_t> seed_;
+  std::vector<std::string> assignments_;
+  std::optional<int64_t> steps_;
+  std::string timeout_;
+  std::string budget_;
+  std::vector<std::string> artifacts_;
+  std::optional<int64_t> every_;
+  std::vector<std::string> per_rank_;
+  std::string out_;
+  std::vector<std::string> command_;
+};
+
+// The value of --runs, within what an int holds.
+int run_count(int64_t runs);
+
+void print_warnings(const std::vector<std::string>& warnings);
+
+// As a shell would report the command, with timeout(1)'s 124.
+int shell_status(const Outcome& outcome);
+
+}  // namespace traindiff

@@ -1,0 +1,76 @@
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "cli/launch_options.hpp"
+#include "diagnose/findings.hpp"
+#include "launch/interrupt.hpp"
+#include "launch/shared_folder.hpp"
+#include "recording/layout.hpp"
+
+namespace traindiff {
+namespace {
+
+void print_summary(const Recording& recording, const Settings& environment) {
+  print_warnings(warnings_of(recording));
+  const Manifest& manifest = recording.manifest();
+  const auto say = [](const std::string& text) {
+    fmt::print(stderr, "traindiff: {}\n", printable(text));
+  };
+  if (manifest.outcome.failed()) {
+    const Report failure = failure_report(recording, "the command", environment);
+    for (const std::string& line : failure.output_tail) fmt::print(stderr, "  | {}\n", line);
+    say(failure.error + (failure.headline.empty() ? "" : ": " + failure.headline));
+  } else if (!recording.defect().empty()) {
+    say("warning: the recording is incomplete: " + recording.defect());
+  } else if (recording.steps() == 0 && manifest.artifacts.files.empty()) {
+    say("warning: no step or checkpoint was seen; name the result's files with --artifacts");
+  }
+  const size_t files = manifest.artifacts.files.size();
+  say(fmt::format("recorded {}{}; the command's output is in {}",
+                  counted(recording.steps(), "step"),
+                  files > 0 ? " and " + counted(files, "file") : "",
+                  layout::output(recording.folder()).string()));
+}
+
+class RecordCommand : public Command {
+ public:
+  std::string name() const override { return "record"; }
+  std::string summary() const override { return "Run a command once and record it, for diff"; }
+
+  void declare(Arguments& arguments) override {
+    options_.declare_recording(arguments);
+    arguments.examples(
+        "  traindiff record --out before -- python train.py\n"
+        "  traindiff record --out after -- python train.py\n"
+        "  traindiff diff before after\n\n"
+        "On a cluster, every node or task records into the same folder:\n"
+        "  srun traindiff record --out /shared/before -- python train.py");
+  }
+
+  int run() override {
+    if (options_.out().empty())
+      throw Error("record needs --out DIR, a new folder for the recording");
+    RunRequest request = options_.request();
+    const SharedFolder out(options_.out(), node_name(request.command, request.pins.environment()));
+    request.workspace = out.root();
+    request.shared = true;
+    request.label = "recording";
+    try {
+      const Recording recording = record_run(request, out.own());
+      print_summary(recording, request.pins.environment());
+      return shell_status(recording.manifest().outcome);
+    } catch (const Interrupted& interrupted) {
+      return 128 + interrupted.signal();
+    }
+  }
+
+ private:
+  LaunchOptions options_{"standard"};
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_record_command() { return std::make_unique<RecordCommand>(); }
+
+}  // namespace traindiff

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <cstdio>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "cli/arguments.hpp"
+#include "report/junit_report.hpp"
+#include "report/report.hpp"
+
+namespace traindiff {
+
+// The options that say where a report goes, shared by every command that makes one.
+class ReportOutput {
+ public:
+  void declare(Arguments& arguments);
+
+  // Checks the destinations, runs `work`, and writes its report, which is an error report if
+  // `work` throws. Returns the exit status. Unless `work` fills `cases`, the command is one case.
+  int deliver(const std::function<Report()>& work, const std::vector<TestCase>& cases = {}) const;
+
+  // Standard output, unless a report in another format goes there.
+  std::FILE* text_stream() const;
+
+  // Keeps the report from being written over a file that the command itself needs.
+  void protect(const std::string& path) { protected_.push_back(path); }
+
+ private:
+  friend int report_usage_error(const std::vector<std::string>& words, const std::string& message);
+
+  void check_destination(size_t format) const;
+
+  std::array<std::string, 3> paths_;  // JSON, JUnit and HTML
+  std::vector<std::string> protected_;
+  std::vector<std::string> words_;
+  bool all_ = false;
+  bool git_bisect_ = false;
+};
+
+// Fails before the work, so that an hour of training is not lost to a typo.
+void check_json_destination(const fs::path& path);
+
+// Reports a command line that could not be parsed, honouring any destination among its `words`.
+int report_usage_error(const std::vector<std::string>& words, const std::string& message);
+
+}  // namespace traindiff

@@ -1,0 +1,39 @@
+#include "diagnose/sweep.hpp"
+
+#include "cli/commands.hpp"
+#include "cli/launch_options.hpp"
+#include "cli/report_output.hpp"
+
+namespace traindiff {
+namespace {
+
+class SweepCommand : public Command {
+ public:
+  std::string name() const override { return "sweep"; }
+  std::string summary() const override {
+    return "Find the settings that a command's result depends on";
+  }
+
+  void declare(Arguments& arguments) override {
+    options_.declare_experiments(arguments);
+    output_.declare(arguments);
+    arguments.examples("  traindiff sweep --steps 10 -- python train.py");
+  }
+
+  int run() override {
+    return output_.deliver([&] {
+      Trials trials = options_.trials();
+      return sweep(trials);
+    });
+  }
+
+ private:
+  LaunchOptions options_{"standard"};
+  ReportOutput output_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_sweep_command() { return std::make_unique<SweepCommand>(); }
+
+}  // namespace traindiff

@@ -1,0 +1,1 @@
+traindiff_component(diagnose PUBLIC traindiff_compare traindiff_launch)

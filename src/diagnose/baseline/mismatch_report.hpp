@@ -1,0 +1,12 @@
+#pragma once
+
+#include "diagnose/baseline/divergence.hpp"
+#include "diagnose/baseline/stored_values.hpp"
+
+namespace traindiff {
+
+// Adds where a run parts from its baseline, by how much, and the likely causes.
+void describe_mismatch(Report& report, const BaselineDivergence& divergence,
+                       const ConditionChanges& changes, const StoredValues& values);
+
+}  // namespace traindiff

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace traindiff {
+
+// Thrown where no more runs may be started.
+struct BudgetSpent {};
+
+}  // namespace traindiff

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "diagnose/departure.hpp"
+#include "diagnose/interventions.hpp"
+#include "diagnose/leftovers.hpp"
+#include "diagnose/trials.hpp"
+
+namespace traindiff {
+
+// Makes the search's experiments with the real command.
+class ProcessLaboratory : public Laboratory {
+ public:
+  explicit ProcessLaboratory(Trials& trials) : trials_(trials), leftovers_(trials.folder()) {}
+
+  Rerun rerun(PinSet pins) override;
+
+  // The runs of one set of pins.
+  struct Series {
+    std::optional<Recording> reference;
+    std::optional<Recording> differing;  // the first rerun that did
+    std::optional<Recording> latest;
+    std::vector<double> step_seconds;
+    int reruns = 0;
+  };
+  Series& series(PinSet pins) { return series_[pins]; }
+
+  // From now on pins can be applied, and runs are cut short where that is safe.
+  void begin_experiments(const Recording& first, const Recording& second);
+  const Interventions& interventions() const { return interventions_; }
+  const Leftovers& leftovers() const { return leftovers_; }
+
+  // A run outside any series, with more words for the agent.
+  struct Special {
+    PinSet pins = 0;
+    PinSet varied = 0;
+    std::vector<std::string> words;
+    const Recording* reference = nullptr;  // it stops where it departs from this one
+    std::optional<int64_t> step_limit;
+    std::string label;
+    bool keeps_values = false;  // those of the final state
+  };
+  Recording run(const Special& special);
+
+ private:
+  RunRequest request_for(PinSet pins, PinSet varied, const std::string& label) const;
+  Recording launch(const RunRequest& request, bool without_leftovers);
+
+  Trials& trials_;
+  Interventions interventions_;
+  Leftovers leftovers_;
+  std::map<PinSet, Series> series_;
+  std::optional<double> patience_;  // seconds; set once experiments have begun
+  int64_t usual_steps_ = 0;
+  bool worth_stopping_early_ = false;
+};
+
+}  // namespace traindiff

@@ -1,0 +1,201 @@
+#include "launch/recorded_run.hpp"
+
+#include <fmt/core.h>
+
+#include <fstream>
+
+#include "base/terminal.hpp"
+#include "base/text.hpp"
+#include "launch/artifacts.hpp"
+#include "launch/interrupt.hpp"
+#include "launch/machine.hpp"
+#include "launch/rank_watch.hpp"
+#include "launch/secrets.hpp"
+#include "launch/shared_folder.hpp"
+#include "launch/software/provenance.hpp"
+#include "recording/layout.hpp"
+#include "recording/log_reader.hpp"
+
+namespace traindiff {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// How long a command may take to leave once its training has been stopped. A pool whose worker
+// has exited waits for ever.
+constexpr auto kTimeToLeave = 5s;
+
+// The final state of a large model takes a while to write.
+bool final_states_written(const fs::path& folder) {
+  for (const auto& log : fs::directory_iterator(layout::logs(folder))) {
+    if (!Place::parse(log.path().stem())) continue;
+    LogReader reader(log.path());
+    while (reader.next()) {
+    }
+    if (!reader.has_ended()) return false;
+  }
+  return true;
+}
+
+void show_progress(ProgressBar& bar, const RunRequest& request, int64_t steps, double seconds) {
+  const std::optional<int64_t> total =
+      request.expected_steps ? request.expected_steps : request.plan.step_limit;
+  std::string label = fmt::format("{}, {:.0f} s", request.label, seconds);
+  if (steps > 0) label += fmt::format(", step {}", steps);
+  if (steps > 0 && total) label += fmt::format(" of {}", *total);
+  bar.show(label, steps > 0 && total > 0
+                      ? std::optional(static_cast<double>(steps) / static_cast<double>(*total))
+                      : std::nullopt);
+}
+
+Outcome watch(Process& process, const RunRequest& request, const fs::path& folder) {
+  const Clock::time_point start = Clock::now();
+  const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
+  ProgressBar bar;
+  RankWatch ranks(folder, request.shared ? request.workspace : folder);
+  Clock::time_point last_running = start;
+  std::optional<Outcome> outcome;
+  while (!(outcome = process.wait_for(100ms))) {
+    throw_if_interrupted();
+    const Progress progress = read_progress(folder);
+    if (!progress.stopped) last_running = Clock::now();
+    const bool timed_out = request.timeout && seconds() >= *request.timeout;
+    const std::string dead_peer = ranks.dead_peer(progress);
+    if (timed_out || !dead_peer.empty() ||
+        (Clock::now() - last_running > kTimeToLeave && final_states_written(folder))) {
+      outcome = process.terminate();
+      outcome->timed_out = timed_out;
+      outcome->waited_for = dead_peer;
+      break;
+    }
+    if (request.capture_output) show_progress(bar, request, progress.steps, seconds());
+  }
+  throw_if_interrupted();
+  outcome->stopped = read_progress(folder).stopped;
+  outcome->seconds = seconds();
+  return *outcome;
+}
+
+Manifest manifest_of(const RunRequest& request) {
+  const Settings environment = request.pins.environment();
+  Manifest manifest{.command = storable_command(request.command, environment),
+                    .directory = fs::current_path(),
+                    .profile = request.pins.profile,
+                    .seed = request.pins.seed,
+                    .environment = storable_environment(environment),
+                    .switches = request.pins.switches,
+                    .machine = describe_machine(),
+                    .warnings = request.pins.warnings,
+                    .every = request.plan.every,
+                    .per_rank = request.per_rank,
+                    .shared = request.shared,
+                    .node = request.shared ? node_name(request.command, environment) : "",
+                    .started_ns = std::chrono::system_clock::now().time_since_epoch() / 1ns};
+  for (const auto& [name, value] : request.pins.variables) manifest.pinned.insert(name);
+  return manifest;
+}
+
+ArtifactList collect(const ArtifactCollector& collector, const RunRequest& request,
+                     const fs::path& folder) {
+  const Recording so_far(folder, Recording::Extent::kOneLauncher);
+  std::vector<fs::path> written;
+  for (const Note* note : so_far.notes("write")) {
+    // A file that was opened for writing may have been left as an earlier run made it.
+    const fs::path path = (*note)["path"];
+    if (change_time(path) != note->integer("changed")) written.push_back(path);
+  }
+  const bool rests_on_saves = request.artifacts.empty() && so_far.steps() == 0;
+  ArtifactList list = rests_on_saves
+                          ? collector.collect_checkpoints(written, layout::artifacts(folder))
+                          : collector.collect_matches(layout::artifacts(folder));
+  list.outside_verdict = collector.digest_others(written, list, /*by_bytes=*/rests_on_saves);
+  return list;
+}
+
+// After a typo in the command, the same --out must do again.
+Process start_or_leave_nothing(const ProcessSpec& spec, const fs::path& folder,
+                               const fs::path& workspace) {
+  try {
+    return Process(spec);
+  } catch (const Error&) {
+    std::error_code ignored;
+    for (const fs::path& made : {layout::manifest(folder), layout::output(folder),
+                                 layout::logs(folder), layout::live(folder)})
+      fs::remove_all(made, ignored);
+    if (folder != workspace) fs::remove(folder, ignored);
+    throw;
+  }
+}
+
+}  // namespace
+
+Settings RunRequest::secrets() const { return with_secrets_of(command, pins.environment()); }
+
+std::string command_line_for(const std::string& verb, const RunRequest& request) {
+  std::vector<std::string> words = request.options;
+  words.emplace_back("--");
+  words.insert(words.end(), request.command.begin(), request.command.end());
+  return "traindiff " + verb + " " + storable_command_line(words, request.pins.environment());
+}
+
+ProcessSpec pinned_process(const std::vector<std::string>& command, const Pins& pins) {
+  ProcessSpec spec{.command = command, .environment = agent_variables(pins)};
+  spec.environment.merge(pins.environment());
+  const auto aslr = pins.switches.find("aslr");
+  spec.fixed_addresses = aslr != pins.switches.end() && aslr->second == "off";
+  return spec;
+}
+
+Recording record_run(const RunRequest& request, const fs::path& folder) {
+  catch_interrupts();
+  throw_if_interrupted();
+  fs::create_directories(layout::logs(folder));
+  fs::create_directories(layout::lanes(folder));
+  Manifest manifest = manifest_of(request);
+  ProcessSpec spec = pinned_process(request.command, request.pins);
+  spec.environment[kRecordingVariable] = folder;
+  if (request.capture_output) spec.output = layout::output(folder);
+  if (spec.fixed_addresses && !can_fix_addresses()) {
+    manifest.warnings.emplace_back("this system does not let address randomisation be turned off");
+  }
+  manifest.save(folder);
+  request.plan.save(folder);
+
+  const ArtifactCollector collector(request.artifacts, request.workspace);
+  {
+    Process process = start_or_leave_nothing(spec, folder, request.workspace);
+    manifest.outcome = watch(process, request, folder);
+  }
+  record_provenance(folder, manifest);
+  if (!manifest.outcome.failed()) manifest.artifacts = collect(collector, request, folder);
+  for (const auto& log : fs::directory_iterator(layout::logs(folder))) {
+    manifest.logs[log.path().filename()] = log.file_size();
+  }
+  manifest.complete = true;
+  manifest.save(folder);
+  fs::remove_all(layout::live(folder));
+  // The other launchers may not have finished.
+  return Recording(folder,
+                   request.shared ? Recording::Extent::kOneLauncher : Recording::Extent::kWhole);
+}
+
+std::vector<std::string> output_tail(const Recording& recording, const Settings& environment) {
+  constexpr std::streamoff kBytes = 64 << 10;
+  constexpr size_t kLines = 12;
+  constexpr size_t kLineWidth = 400;
+  std::ifstream file(recording.output(), std::ios::ate);
+  file.seekg(std::max<std::streamoff>(0, file.tellg() - kBytes));
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  std::vector<std::string> lines;
+  for (std::string line : split(without_secrets(text, environment), '\n')) {
+    // Of a line that a progress bar redrew, keep what a terminal would show.
+    line.erase(line.find_last_not_of(" \r") + 1);
+    line.erase(0, line.rfind('\r') + 1);
+    if (!line.empty()) lines.push_back(shortened(printable(line), kLineWidth));
+  }
+  if (lines.size() > kLines) lines.erase(lines.begin(), lines.end() - kLines);
+  return lines;
+}
+
+}  // namespace traindiff

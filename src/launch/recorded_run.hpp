@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launch/pins.hpp"
+#include "launch/process.hpp"
+#include "recording/plan.hpp"
+#include "recording/recording.hpp"
+
+namespace traindiff {
+
+struct RunRequest {
+  std::vector<std::string> command;
+  Pins pins;
+  Plan plan;
+  std::vector<std::string> artifacts;
+  std::optional<double> timeout;  // seconds
+  fs::path workspace;             // holds all our recordings
+  bool capture_output = true;
+  std::string label;  // for the progress bar
+  std::optional<int64_t> expected_steps;
+  std::vector<std::string> per_rank;
+  bool shared = false;               // other launchers may record into `workspace` too
+  std::vector<std::string> options;  // the user's, that another command would need too
+
+  // What to keep out of anything that quotes the command's output.
+  Settings secrets() const;
+};
+
+// What to type to run `request`'s command under another of our commands, less any secret.
+std::string command_line_for(const std::string& verb, const RunRequest& request);
+
+// The command with its pins and the agent, not recorded.
+ProcessSpec pinned_process(const std::vector<std::string>& command, const Pins& pins);
+
+// Runs the command once and records it in `folder`. A command that fails still gives a recording.
+// Throws an Error if it cannot start, and Interrupted once it has been stopped for Ctrl-C.
+Recording record_run(const RunRequest& request, const fs::path& folder);
+
+// The last lines that the command printed, less the secrets of `environment`.
+std::vector<std::string> output_tail(const Recording& recording, const Settings& environment);
+
+}  // namespace traindiff

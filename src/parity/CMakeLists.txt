@@ -1,0 +1,1 @@
+traindiff_component(parity PUBLIC traindiff_diagnose)

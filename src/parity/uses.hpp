@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compare/layouts/tensor_map.hpp"
+#include "recording/recording.hpp"
+
+namespace traindiff::parity {
+
+// Gives the parameters the uses that the run has noted, and sorts them by those, the unused last.
+void add_uses(const Recording& recording, MapSide& side);
+
+}  // namespace traindiff::parity
