@@ -1,0 +1,21 @@
+add_subdirectory(fuzz)
+
+file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(traindiff_unit_tests ${sources})
+target_link_libraries(traindiff_unit_tests PRIVATE traindiff_diagnose traindiff_fuzz_targets
+                      Catch2::Catch2)
+# The tests are many and their own speed does not matter; the code under test stays optimised.
+target_compile_options(traindiff_unit_tests PRIVATE -O0)
+add_test(NAME unit COMMAND traindiff_unit_tests)
+
+# Programs that the end-to-end tests launch.
+add_executable(native_training e2e/scripts/native_training.c)
+add_executable(wrapped_training e2e/scripts/wrapped_training.cpp)
+add_executable(marked_trainings e2e/scripts/marked_trainings.cpp)
+add_executable(parity_training e2e/scripts/parity_training.cpp)
+add_executable(bit_flip e2e/scripts/bit_flip.c)
+foreach(program native_training wrapped_training marked_trainings parity_training bit_flip)
+  target_link_libraries(${program} PRIVATE traindiff::recorder)
+endforeach()
+
+add_subdirectory(gpu)

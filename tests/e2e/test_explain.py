@@ -1,0 +1,392 @@
+"""`explain` on real processes. Scripts use NumPy alone where they can, which starts quickly."""
+
+import json
+import os
+import signal
+import subprocess
+import textwrap
+import time
+
+import pytest
+from support import TWO_THREADS, copy_case, needs_two_cores, wait_until
+
+HEAD = """\
+import concurrent.futures, datetime, multiprocessing, os, random, secrets, tempfile, time
+import numpy as np
+print(time.time(), os.getpid(), random.Random().random(), *{"a", "b", "c"}, np.empty(2))
+"""
+TAIL = 'np.save("w.npy", np.asarray(w, dtype=float))\n'
+
+# In each, "# <-" marks the line where the variation enters.
+FAULTS = {
+    "unseeded-rng": """
+        name = random.choice("abcdefgh")
+        w = [random.random()]  # <-
+        random.seed(0)
+    """,
+    "os-entropy": """
+        shown = np.random.default_rng().random()
+        rng = np.random.default_rng()  # <-
+        w = rng.random(3)
+    """,
+    "hash-seed in a set of dataclasses": """
+        import dataclasses
+        @dataclasses.dataclass(frozen=True)
+        class Token:
+            text: str
+        w = [ord(token.text) for token in {Token(letter) for letter in "abcdefghijkl"}]  # <-
+    """,
+    "os-entropy from secrets": """
+        w = np.random.default_rng(secrets.randbits(32)).random(3)  # <-
+    """,
+    "clock": """
+        started = time.perf_counter()
+        seed = datetime.datetime.now().microsecond  # <-
+        w = np.random.default_rng(seed).random(3)
+    """,
+    "clock after a time limit that is never reached": """
+        started, w = time.time(), [0]
+        if time.time() - started < 3600:
+            w = np.random.default_rng(time.time_ns()).random(3)  # <-
+        print(time.time() - started)
+    """,
+    "hash-seed in a call that changes its argument": """
+        def fill(box):
+            for name in {"a", "b", "c", "d", "e", "f", "g", "h"}:  # <-
+                box["codes"].append(ord(name))
+            box["codes"].extend(range(3))
+        def prepare(state):
+            fill(state["box"])
+        state = {"box": {"codes": []}}
+        prepare(state)
+        w = state["box"]["codes"]
+    """,
+    "pid in a spawned worker": """
+        def load(index):
+            return np.random.default_rng(os.getpid()).random()  # <-
+        if __name__ != "__main__":
+            np.save = lambda *_: None
+            w = []
+        else:
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                w = pool.map(load, range(2))
+    """,
+    "pid in a pool, which is no race": """
+        def load(index):
+            time.sleep(0.002)
+            return np.random.default_rng(os.getpid() + index).random()  # <-
+        with multiprocessing.get_context("fork").Pool(3) as pool:
+            w = pool.map(load, range(12), chunksize=1)
+    """,
+    "hash-seed": """
+        unused = list({"x", "y", "z", "q"})
+        words = {str(number) for number in range(20)}
+        order = [int(word) for word in words]  # <-
+        w = np.array(order) * 2
+    """,
+    "address-order": """
+        class Layer:
+            def __init__(self, size):
+                self.size = size
+        layers = [Layer(size) for size in range(300)]
+        order = list(set(layers))  # <-
+        w = [layer.size for layer in order]
+    """,
+    "race": """
+        def load(index):
+            time.sleep(secrets.randbelow(20) / 1000)
+            return index
+        with concurrent.futures.ThreadPoolExecutor(8) as pool:
+            futures = [pool.submit(load, index) for index in range(8)]
+            w = [future.result() for future in concurrent.futures.as_completed(futures)]  # <-
+    """,
+    "race for the first result": """
+        def load(index):
+            time.sleep(secrets.randbelow(20) / 1000)
+            return index
+        w = []
+        with concurrent.futures.ThreadPoolExecutor(8) as pool:
+            left = {pool.submit(load, index) for index in range(8)}
+            while left:
+                done, left = concurrent.futures.wait(left, return_when="FIRST_COMPLETED")  # <-
+                w += sorted(future.result() for future in done)
+    """,
+    "uninitialised-memory": """
+        np.frombuffer(secrets.token_bytes(64), dtype=np.uint8).astype(float)
+        w = np.empty(64)  # <-
+    """,
+    "leftover-file that a C library writes": """
+        import sqlite3
+        with sqlite3.connect("runs.db") as database:  # <-
+            database.execute("create table if not exists runs (n)")
+            database.execute("insert into runs values (1)")
+            w = database.execute("select count(*) from runs").fetchall()
+    """,
+    "leftover-file": """
+        if os.path.exists("cache.txt"):  # <-
+            w = [1]
+        else:
+            open("cache.txt", "w").write("first")
+            w = [2]
+    """,
+}
+
+
+def write_script(work, body):
+    text = HEAD + textwrap.dedent(body).lstrip("\n") + TAIL
+    work.write("train.py", text)
+    return [number for number, line in enumerate(text.splitlines(), 1) if line.endswith("# <-")]
+
+
+def explain(work, *options):
+    return work.report("explain", *options, "--", "python", "train.py")
+
+
+def proved(result):
+    return sorted((c["id"], c["line"]) for c in result["causes"] if c["status"] == "proved")
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_cause_and_line(work, name):
+    (line,) = write_script(work, FAULTS[name])
+
+    result = explain(work)
+
+    assert (result.status, proved(result)) == (1, [(name.split()[0], line)]), result
+    (cause,) = result["causes"]
+    assert "0 of " in cause["evidence"] and "released: " in cause["evidence"] and cause["fix"]
+
+
+DURATIONS = {
+    "a schedule": """
+        start = time.time()
+        w = [time.time() - start for _ in range(9)]  # <-
+        shown = time.perf_counter()
+        print(time.perf_counter() - shown)
+    """,
+    "a limit, read through one line": """
+        def now():
+            return time.monotonic()  # <-
+        end, w = now() + 0.05, [0]
+        while now() < end:
+            w[0] += 1
+    """,
+}
+
+
+@pytest.mark.parametrize("name", DURATIONS)
+def test_a_duration_gets_its_line_and_is_not_taken_for_a_seed(work, name):
+    (line,) = write_script(work, DURATIONS[name])
+
+    result = explain(work)
+
+    assert proved(result) == [("clock", line)], result
+    assert "count steps" in result["causes"][0]["fix"]
+
+
+def test_every_cause_is_found(work):
+    body = """
+        a = np.random.rand()  # <-
+        b = time.time()  # <-
+        w = [a, b]
+    """
+    first, second = write_script(work, body)
+
+    result = explain(work)
+
+    assert proved(result) == [("clock", second), ("unseeded-rng", first)]
+    assert any(cause["fix"].startswith("seed = 0") for cause in result["causes"])
+
+
+@needs_two_cores
+def test_a_varying_op_is_traced_to_its_forward_line(work):
+    copy_case(work, "citation_gnn")
+
+    result = work.report(
+        "check", "--profile", "none", "--runs", "12", "--", "python", "train.py", env=TWO_THREADS
+    )
+
+    cause = result["causes"][0]
+    assert (cause["id"], cause["op"], cause["line"]) == ("parallel-kernel", "aten::index_put", 23)
+    assert "traindiff explain -- python train.py" in result.stdout
+
+
+def test_agreement_comes_with_its_counts_and_limits(work):
+    write_script(work, "w = [1]\n")
+
+    result = explain(work)
+
+    assert (result.status, result["runs"], result["causes"]) == (0, 10, [])
+    assert "0 of 9 reruns differ" in result["notes"][-1] and "28%" in result["notes"][-1]
+
+
+def test_a_seed_from_the_date_is_found_though_reruns_agree(work):
+    body = """
+        stamp = time.strftime("%Y")
+        w = np.random.default_rng(datetime.date.today().year).random(3)  # <-
+    """
+    (line,) = write_script(work, body)
+
+    result = explain(work, "--runs", "2")
+
+    assert result.status == 1 and "another date" in result["headline"], result
+    (cause,) = result["causes"]
+    assert (cause["id"], cause["status"], cause["line"]) == ("clock", "proved", line)
+
+
+def test_a_result_that_follows_the_speed_of_the_clock_is_not_identical(work):
+    body = """
+        start = time.time()
+        os.system("sleep 0.05")
+        w = [time.time() - start > 0.02]
+    """
+    write_script(work, body)
+
+    result = explain(work, "--runs", "2")
+
+    assert (result["verdict"], proved(result)) == ("inconclusive", []), result
+    assert "speed" in result["error"]
+
+
+def test_a_date_trial_that_the_budget_cuts_short_is_not_identical(work):
+    body = """
+        os.system("echo >> ../launches; test $(wc -l < ../launches) -le 3 || sleep 300")
+        w = [datetime.date.today().year]
+    """
+    write_script(work, body)
+
+    result = explain(work, "--runs", "2", "--budget", "8")
+
+    assert (result["verdict"], result["launches"]) == ("inconclusive", 4), result
+    assert "another date" in result["headline"] and "--budget" in result["error"]
+
+
+def test_a_date_in_the_name_of_the_output_is_no_cause(work):
+    work.write("train.py", "import numpy, time; numpy.save(time.strftime('%Y.npy'), [1.0])")
+
+    result = explain(work, "--runs", "2")
+
+    assert (result.status, result["causes"]) == (0, []), result
+    assert [path.name for path in work.folder.glob("*.npy")] == [time.strftime("%Y.npy")]
+
+
+def test_a_clock_in_whole_seconds_is_not_missed(work):
+    write_script(work, "w = [int(time.time())]\n")
+
+    assert work.report("check", "--", "python", "train.py")["verdict"] == "different"
+
+
+def test_where_nothing_helps_the_origin_is_given_and_nothing_is_proved(work):
+    body = """
+        raw = open("/dev/urandom", "rb").read(8)  # <-
+        w = list(raw)
+    """
+    (line,) = write_script(work, body)
+
+    result = explain(work)
+
+    assert (result["verdict"], proved(result)) == ("different", [])
+    assert (result["causes"][0]["status"], result["causes"][0]["line"]) == ("likely", line)
+
+
+def test_secrets_and_temporary_names_keep_real_entropy(work):
+    script = (
+        "import numpy, os, secrets, tempfile;"
+        "print(numpy.random.default_rng().random(), secrets.token_hex(4), secrets.randbits(60),"
+        "os.urandom(16).hex(), tempfile.mktemp())"
+    )
+    command = (
+        "run",
+        "--profile",
+        "none",
+        "--",
+        "env",
+        "TRAINDIFF_INTERVENTIONS=entropy",
+        "python",
+        "draw.py",
+    )
+    work.write("draw.py", script)
+
+    first, second = (work.run(*command).stdout.split() for _ in range(2))
+
+    assert [a == b for a, b in zip(first, second)] == [True, False, False, False, False]
+
+
+def test_the_budget_bounds_the_time_and_keeps_what_is_known(work):
+    body = """
+        if os.path.exists("second"):
+            time.sleep(300)
+        os.system("test -e first && touch second; touch first")
+        w = [random.random()]
+    """
+    write_script(work, body)
+
+    result = explain(work, "--budget", "8")
+
+    assert (result["verdict"], proved(result)) == ("different", [])
+    assert result["causes"][0]["id"] == "unseeded-rng" and "--budget" in result["warnings"][-1]
+
+
+def test_runs_stop_once_they_have_differed(work):
+    result = work.report("explain", "--out", "runs", "--", "wrapped_training", "slowly")
+
+    manifests = [
+        json.loads(path.read_text()) for path in sorted(work.folder.glob("runs/*/manifest.json"))
+    ]
+    assert result["verdict"] == "different"
+    assert [manifest["outcome"]["stopped"] for manifest in manifests[:4]] == [
+        False,
+        False,
+        False,
+        True,
+    ]
+
+
+class TestFilesThatAreSetAside:
+    def test_are_put_back_and_the_users_own_are_never_moved(self, work):
+        write_script(work, FAULTS["leftover-file"] + '    open("mine.txt", "a").write("x")\n')
+        mine = work.write("mine.txt", "")
+
+        result = explain(work)
+
+        assert mine.read_text() == "x" * result["launches"]
+        assert sorted(path.name for path in work.folder.iterdir()) == [
+            "cache.txt",
+            "mine.txt",
+            "train.py",
+            "w.npy",
+        ]
+
+    def test_are_put_back_when_the_launcher_is_killed(self, work):
+        body = """
+            if not os.path.exists("cache.txt") and os.path.exists("seen"):
+                os.system("touch waiting")
+                time.sleep(300)
+            w = [os.path.exists("cache.txt")]
+            open("cache.txt", "a").write("run ")
+            os.system("touch seen")
+        """
+        write_script(work, body)
+        words = ["traindiff", "explain", "--", "python", "train.py"]
+        launcher = subprocess.Popen(words, cwd=work.folder, env=work.environment)
+        wait_until((work.folder / "waiting").exists)
+        assert not (work.folder / "cache.txt").exists()
+
+        launcher.send_signal(signal.SIGKILL)
+        launcher.wait(60)
+
+        wait_until((work.folder / "cache.txt").exists)
+        assert (work.folder / "cache.txt").read_text() == "run run "
+
+
+def test_putting_a_folder_back_spares_what_another_job_has_added(work):
+    body = """
+        os.makedirs("runs", exist_ok=True)
+        open("runs/own", "w").write("")
+        os.system("echo >> ../launches; test $(wc -l < ../launches) != 3 || echo kept > runs/other")
+        w = [1]
+    """
+    write_script(work, body)
+
+    assert explain(work, "--runs", "4").status == 0
+    assert sorted(os.listdir(work.folder / "runs")) == ["other", "own"]

@@ -1,0 +1,189 @@
+#include "targets.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "formats/file_formats.hpp"
+#include "formats/hash_list.hpp"
+#include "formats/orbax/zarr.hpp"
+#include "formats/torch/distributed.hpp"
+#include "tensor/file.hpp"
+
+namespace traindiff::fuzz {
+namespace {
+
+using namespace formats;
+using Files = std::map<std::string, SourcePtr>;
+using Read = std::function<void(const Files&, CheckpointBuilder&)>;
+
+// An input holds several files: the first, then this, a name, a newline and the next.
+constexpr std::string_view kNextFile = "\n@@FILE ";
+constexpr const char* kFirstFile = "first.index";
+constexpr size_t kLargestSeed = 40000;
+
+Files unpack(std::string_view input) {
+  Files files;
+  for (std::string name = kFirstFile;;) {
+    const size_t end = input.find(kNextFile);
+    files[name] = memory_source(std::string(input.substr(0, end)));
+    if (end == std::string_view::npos) return files;
+    input.remove_prefix(end + kNextFile.size());
+    name = input.substr(0, input.find('\n'));
+    input.remove_prefix(std::min(input.size(), name.size() + 1));
+  }
+}
+
+std::string packed(const std::string& name, const std::string& content) {
+  return std::string(kNextFile) + name + "\n" + content;
+}
+
+// A few bytes can describe terabytes of zeros, so only the ends of each tensor are read.
+void read_values(const Checkpoint& checkpoint) {
+  constexpr uint64_t kEnd = 16384;
+  constexpr size_t kMostTensors = 50;
+  for (size_t i = 0; i < std::min(checkpoint.tensors.size(), kMostTensors); ++i) {
+    const Source& values = *checkpoint.tensors[i].values;
+    read_start(values, kEnd);
+    if (values.size() > kEnd && !values.sequential())
+      read_range(values, values.size() - kEnd, kEnd);
+  }
+}
+
+std::function<void(std::string_view)> parser(const Read& read) {
+  return [read](std::string_view input) {
+    // HDF5 is parsed by its own library, in another process.
+    for (const std::string_view mark : {"\x89HDF", ".weights.h5"}) {
+      if (input.find(mark) != std::string_view::npos) throw Error("HDF5");
+    }
+    const Files files = unpack(input);
+    CheckpointBuilder builder("input", "", [&](const fs::path& path) {
+      const auto found = files.find(path.string());
+      if (found == files.end()) throw Error("missing");
+      return found->second;
+    });
+    read(files, builder);
+    read_values(std::move(builder).finish());
+  };
+}
+
+std::vector<fs::path> data_files(const fs::path& folder = TRAINDIFF_TEST_DATA) {
+  std::set<fs::path> files;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file() && entry.file_size() < kLargestSeed) files.insert(entry.path());
+  }
+  return {files.begin(), files.end()};
+}
+
+bool has_format(const Source& file, std::string_view name) {
+  const FileFormat* format = format_of(file);
+  return format != nullptr && format->name == name;
+}
+
+// The checkpoint's other files follow it, with TensorFlow's prefix changed to match.
+std::string seed_of_file(const fs::path& path) {
+  std::string seed = read_file(path);
+  for (const fs::path& part : open_checkpoint(path).files) {
+    const bool shares_prefix = path.extension() == ".index";
+    if (part == path) continue;
+    seed += packed(
+        shares_prefix ? fs::path(kFirstFile).replace_extension(part.extension()) : part.filename(),
+        read_file(part));
+  }
+  return seed;
+}
+
+// `outer` is what a file is recognised as, and `label` what it then turns out to hold.
+Target file_target(const std::string& name, const std::string& outer,
+                   const std::string& label = "") {
+  const auto read = [outer](const Files& files, CheckpointBuilder& builder) {
+    if (!has_format(*files.at(kFirstFile), outer)) throw Error("another format");
+    read_any_file(kFirstFile, builder);
+  };
+  const auto seeds = [outer, label] {
+    std::vector<std::string> found;
+    for (const fs::path& path : data_files()) {
+      const bool is_damaged = path.string().find("/error-") != std::string::npos;
+      if (is_damaged || path.extension() == ".distcp" || path.extension() == ".keras" ||
+          path.filename() == ".metadata" || !has_format(*open_source(path), outer)) {
+        continue;
+      }
+      if (label.empty() || open_checkpoint(path).format == label)
+        found.push_back(seed_of_file(path));
+    }
+    return found;
+  };
+  return {name, parser(read), seeds};
+}
+
+std::vector<std::string> seeds_of_folders(const std::string& marker) {
+  std::vector<std::string> seeds;
+  for (const fs::path& path : data_files()) {
+    if (path.filename() != marker) continue;
+    std::string& seed = seeds.emplace_back();
+    for (const fs::path& file : data_files(path.parent_path())) {
+      seed += packed(file.lexically_relative(path.parent_path()), read_file(file));
+    }
+  }
+  return seeds;
+}
+
+void read_zarr(const Files& files, CheckpointBuilder& builder) {
+  Store store;
+  for (const auto& [key, value] : files)
+    store.emplace(key, [source = value] { return SourcePtr(source); });
+  for (const std::string& prefix : zarr_arrays_in(store)) {
+    builder.add_tensor(prefix, [&] { return read_zarr_array(store, prefix, false); });
+  }
+}
+
+std::vector<std::string> zarr_seeds() {
+  std::vector<std::string> seeds = seeds_of_folders(".zarray");
+  for (std::string& seed : seeds_of_folders("zarr.json")) seeds.push_back(std::move(seed));
+  return seeds;
+}
+
+void read_database(const Files& /*files*/, CheckpointBuilder& builder) {
+  for (const auto& [key, open] : read_ocdbt(builder)) read_start(*open(), 100);
+}
+
+void read_hash_list(std::string_view input) {
+  const SourcePtr file = memory_source(std::string(input));
+  is_hash_list(*file);
+  parse_hash_list(*file, "input");
+}
+
+std::vector<std::string> hash_list_seeds() {
+  std::vector<std::string> seeds;
+  for (const fs::path& path : data_files()) {
+    if (path.extension() == ".hashes") seeds.push_back(read_file(path));
+  }
+  return seeds;
+}
+
+}  // namespace
+
+const std::vector<Target>& targets() {
+  static const std::vector<Target> all = {
+      file_target("pickle", "pickle"),
+      file_target("torch", "zip", "torch.save"),
+      file_target("safetensors", "safetensors"),
+      file_target("npy", "npy"),
+      file_target("npz", "zip", "npz"),
+      file_target("flax", "Flax msgpack"),
+      file_target("gguf", "GGUF"),
+      file_target("onnx", "ONNX"),
+      file_target("tensorflow", "TensorFlow"),
+      file_target("shards", "shard index"),
+      {"dcp", parser([](const Files&, CheckpointBuilder& builder) {
+         read_distributed_checkpoint(builder);
+       }),
+       [] { return seeds_of_folders(".metadata"); }},
+      {"ocdbt", parser(read_database), [] { return seeds_of_folders(kOcdbtManifest); }},
+      {"zarr", parser(read_zarr), zarr_seeds},
+      {"hashes", read_hash_list, hash_list_seeds},
+  };
+  return all;
+}
+
+}  // namespace traindiff::fuzz
