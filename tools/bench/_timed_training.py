@@ -1,0 +1,64 @@
+"""Prints the median step time of a model: `python _timed_training.py transformer|small STEPS`."""
+
+from __future__ import annotations
+
+import json
+import statistics
+import sys
+import time
+from typing import Any
+
+import torch
+from torch import nn
+
+WARM_UP = 3
+_spent = 0.0  # seconds in the agent's hooks
+
+
+def transformer() -> tuple[Any, Any, Any]:
+    layer = nn.TransformerEncoderLayer(384, 6, 1536, batch_first=True)
+    encoder = nn.TransformerEncoder(layer, 4, enable_nested_tensor=False)
+    tokens = torch.randint(4096, (8, 128))
+    return nn.Sequential(nn.Embedding(4096, 384), encoder, nn.Linear(384, 4096)), tokens, tokens
+
+
+def small() -> tuple[Any, Any, Any]:
+    blocks = [nn.Sequential(nn.Linear(128, 128), nn.LayerNorm(128), nn.GELU()) for _ in range(12)]
+    model = nn.Sequential(*blocks, nn.Linear(128, 10))
+    return model, torch.randn(384, 128), torch.randint(10, (384,))
+
+
+def _time_the_agent() -> None:
+    training = sys.modules.get("traindiff.training")
+    if training is None:
+        return
+    attempt = training._attempt
+
+    def timed(*args: Any, **kwargs: Any) -> None:
+        global _spent
+        start = time.perf_counter()
+        attempt(*args, **kwargs)
+        _spent += time.perf_counter() - start
+
+    vars(training)["_attempt"] = timed
+
+
+def main(name: str, steps: int) -> None:
+    _time_the_agent()
+    torch.manual_seed(0)
+    model, inputs, targets = {"transformer": transformer, "small": small}[name]()
+    optimizer = torch.optim.AdamW(model.parameters())
+    durations, in_agent = [], []
+    for _ in range(WARM_UP + steps):
+        start, spent = time.perf_counter(), _spent
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(inputs).flatten(0, -2), targets.flatten()).backward()
+        optimizer.step()
+        durations.append(time.perf_counter() - start)
+        in_agent.append(_spent - spent)
+    medians = [statistics.median(times[WARM_UP:]) for times in (durations, in_agent)]
+    print(json.dumps([sum(p.numel() for p in model.parameters()), *medians]))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,41 @@
+"""Installs the heavy programs that only some scorecards need, each in a folder of its own."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+_CACHE = Path(os.environ.get("TRAINDIFF_DEV_CACHE", "~/.cache/traindiff-dev")).expanduser()
+
+
+def python_with(name: str, *packages: str, inherits: bool = True) -> str:
+    """A Python that has these packages, and if it `inherits`, behind them all those of this one."""
+    folder = _CACHE / name
+    python = folder / "bin" / "python"
+    link = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)})) / "traindiff-dev.pth"
+    if not link.exists():
+        print(f"installing from PyPI: {' '.join(packages)}", flush=True)
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+        link.write_text(sysconfig.get_path("purelib") + "\n" if inherits else "")
+    return str(python)
+
+
+def conda_program(package: str, program: str) -> Path:
+    """The program from conda-forge, or else the one on PATH."""
+    path = _CACHE / package / "bin" / program
+    installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if not path.exists() and installer is not None:
+        print(f"installing from conda-forge: {package}", flush=True)
+        options = ["--quiet", "--yes", "--override-channels", "--channel", "conda-forge"]
+        subprocess.run(
+            [installer, "create", *options, "--prefix", path.parents[1], package], check=True
+        )
+    found = path if path.exists() else shutil.which(program)
+    if found is None:
+        raise SystemExit(f"install {program}, or micromamba so that it can be fetched")
+    return Path(found)

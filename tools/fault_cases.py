@@ -1,0 +1,67 @@
+"""Runs traindiff on the scripts with known faults in workloads/faults."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(__file__).resolve().parent.parent / "workloads" / "faults"
+
+Report = dict[str, Any]
+
+
+@dataclass
+class Case:
+    folder: Path
+    facts: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    def report(self, *words: str, files: dict[str, str] | None = None) -> Report:
+        """Runs `traindiff WORDS` in a fresh copy of the case, with `files` added."""
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = Path(shutil.copytree(self.folder, Path(scratch) / "case"))
+            for name, text in (files or {}).items():
+                (copy / name).write_text(text)
+            return report_of(words, copy)
+
+
+def report_of(words: tuple[str, ...], folder: Path) -> Report:
+    command = ["traindiff", words[0], "--json", "-", *words[1:]]
+    process = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    report: Report = json.loads(process.stdout)
+    report["text"] = process.stderr
+    return report
+
+
+def cases(kind: str) -> list[Case]:
+    """CASES=name,name in the environment chooses some."""
+    chosen = os.environ.get("CASES", "")
+    every = [
+        Case(path.parent, json.loads(path.read_text()))
+        for path in sorted(FOLDER.glob("*/case.json"))
+    ]
+    return [
+        c for c in every if c.facts["kind"] == kind and (not chosen or c.name in chosen.split(","))
+    ]
+
+
+def sound_scripts() -> list[tuple[Case, str]]:
+    return [(case, "fixed.py") for case in cases("rerun")] + [
+        (case, "train.py") for case in cases("clean")
+    ]
+
+
+def show(label: str, is_right: bool, text: str, report: Report) -> bool:
+    print(f"{label:38} {'ok   ' if is_right else 'WRONG'} {text}", flush=True)
+    if not is_right:
+        print(report["text"], flush=True)
+    return is_right
