@@ -1,11 +1,15 @@
-"""Prints the median step time of a model: `python _timed_training.py transformer|small STEPS`."""
+"""Trains a model in turns: `python _timed_training.py transformer|small SOCKET`.
+
+It sends its count of parameters. Then it answers each number of steps with their median time, and
+the part of that in the agent.
+"""
 
 from __future__ import annotations
 
-import json
 import statistics
 import sys
 import time
+from multiprocessing.connection import Client
 from typing import Any
 
 import torch
@@ -43,22 +47,26 @@ def _time_the_agent() -> None:
     vars(training)["_attempt"] = timed
 
 
-def main(name: str, steps: int) -> None:
+def main(name: str, socket: str) -> None:
     _time_the_agent()
     torch.manual_seed(0)
     model, inputs, targets = {"transformer": transformer, "small": small}[name]()
     optimizer = torch.optim.AdamW(model.parameters())
-    durations, in_agent = [], []
-    for _ in range(WARM_UP + steps):
+
+    def step() -> tuple[float, float]:
         start, spent = time.perf_counter(), _spent
         optimizer.zero_grad()
         nn.functional.cross_entropy(model(inputs).flatten(0, -2), targets.flatten()).backward()
         optimizer.step()
-        durations.append(time.perf_counter() - start)
-        in_agent.append(_spent - spent)
-    medians = [statistics.median(times[WARM_UP:]) for times in (durations, in_agent)]
-    print(json.dumps([sum(p.numel() for p in model.parameters()), *medians]))
+        return time.perf_counter() - start, _spent - spent
+
+    for _ in range(WARM_UP):
+        step()
+    with Client(socket) as bench:
+        bench.send(sum(p.numel() for p in model.parameters()))
+        while steps := bench.recv():
+            bench.send([statistics.median(times) for times in zip(*(step() for _ in range(steps)))])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(sys.argv[1], sys.argv[2])

@@ -2,50 +2,78 @@
 
 from __future__ import annotations
 
-import json
+import socket
 import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import NamedTuple
 
 SCRIPT = str(Path(__file__).with_name("_timed_training.py"))
-ROUNDS = 4
-# model: steps in a round, and the most that recording may add
-MODELS = {"transformer": (10, 0.02), "small": (200, 0.15)}
+ROUNDS = 10
+TURNS = 10
+# model: steps in a turn, and the most that recording may add
+MODELS = {"transformer": (1, 0.02), "small": (12, 0.15)}
 LONGEST_START = 0.020
+PATIENCE = 120  # seconds for a training to warm up
+REST = 0.05  # seconds for the other training's threads to stop spinning
 
 
-def timed(model: str, steps: int, recorded: bool) -> list[float]:
-    """Parameters, seconds a step, and seconds of that in the agent."""
-    command = ["python", SCRIPT, model, str(steps)]
-    with tempfile.TemporaryDirectory() as out:
-        if recorded:
-            launcher = ["traindiff", "record", "--profile", "none", "--out", out, "--"]
-            subprocess.run(launcher + command, check=True, capture_output=True)
-            output = (Path(out) / "output.log").read_text()
-        else:
-            output = subprocess.check_output(command, text=True)
-    figures: list[float] = json.loads(output.splitlines()[-1])
-    return figures
+class Turn(NamedTuple):
+    step: float
+    in_agent: float
+
+
+@contextmanager
+def training(model: str, recorded: bool) -> Iterator[Connection]:
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as server:
+        server.bind(f"{folder}/socket")
+        server.listen()
+        server.settimeout(PATIENCE)
+        launcher = ["traindiff", "record", "--profile", "none", "--out", f"{folder}/out", "--"]
+        command = [*(launcher if recorded else []), "python", SCRIPT, model, f"{folder}/socket"]
+        with (
+            subprocess.Popen(command, stderr=subprocess.DEVNULL if recorded else None) as process,
+            Connection(server.accept()[0].detach()) as connection,
+        ):
+            yield connection
+            connection.send(0)
+        if process.returncode != 0:
+            raise subprocess.CalledProcessError(process.returncode, command)
+
+
+def take_turn(connection: Connection, steps: int) -> Turn:
+    time.sleep(REST)
+    connection.send(steps)
+    return Turn(*connection.recv())
 
 
 def overhead(model: str, steps: int, limit: float) -> bool:
-    runs: dict[bool, list[list[float]]] = {False: [], True: []}
-    for number in range(ROUNDS):
-        for recorded in (number % 2 == 0, number % 2 == 1):
-            runs[recorded].append(timed(model, steps, recorded))
-    plain, watched = ([run[1] for run in runs[recorded]] for recorded in (False, True))
-    usual, recorded_step = statistics.median(plain), statistics.median(watched)
-    added = recorded_step / usual - 1
-    in_agent = statistics.median(run[2] for run in runs[True]) / usual
+    """The machine's speed drifts by more than the limit, so only adjacent turns are compared."""
+    rounds: list[list[tuple[Turn, Turn]]] = []
+    for _ in range(ROUNDS):
+        with training(model, recorded=False) as plain, training(model, recorded=True) as recorded:
+            parameters, _ = plain.recv(), recorded.recv()
+            rounds.append(
+                [(take_turn(plain, steps), take_turn(recorded, steps)) for _ in range(TURNS)]
+            )
+
+    def added(pairs: list[tuple[Turn, Turn]]) -> float:
+        return statistics.median(watched.step / usual.step - 1 for usual, watched in pairs)
+
+    pairs = [pair for each in rounds for pair in each]
+    step = statistics.median(usual.step for usual, _ in pairs)
+    in_agent = statistics.median(watched.in_agent / usual.step for usual, watched in pairs)
     print(
-        f"{model}, {runs[False][0][0]:,} parameters: plain {usual * 1e3:.1f} ms a step "
-        f"({min(plain) * 1e3:.1f} to {max(plain) * 1e3:.1f}), "
-        f"recorded {recorded_step * 1e3:.1f} ms: {added:+.1%}; "
-        f"in the agent {in_agent:.1%}; limit {limit:.0%}"
+        f"{model}, {parameters:,} parameters: plain {step * 1e3:.1f} ms a step; recorded "
+        f"{added(pairs):+.1%} ({min(map(added, rounds)):+.1%} to {max(map(added, rounds)):+.1%} "
+        f"by round); in the agent {in_agent:.1%}; limit {limit:.0%}"
     )
-    return max(added, in_agent) <= limit
+    return max(added(pairs), in_agent) <= limit
 
 
 def start_up() -> bool:
