@@ -139,18 +139,42 @@ def _adapt_python(random: Any) -> None:
         patching.before(random.SystemRandom, "seed", lambda *_: note_entropy("random.SystemRandom"))
 
 
-def _adapt_numpy(random: Any) -> None:
-    get_state = random.get_state
+class _NumpyFingerprint:
+    """`get_state` takes 1% of a 10 ms step, so it is spared while the generator has not moved."""
 
-    def fingerprint() -> int:
-        state = get_state(legacy=False)
+    _TWISTER_BYTES = 624 * 4 + 4  # its words, then its position
+
+    def __init__(self, random: Any) -> None:
+        self._get_state = random.get_state
+        self._get_source = getattr(random, "get_bit_generator", lambda: None)  # from NumPy 1.24
+        self._twister = random.MT19937
+        self._known: dict[int | None, int] = {}  # the last fingerprint, by the digest in place
+        if settings.RECORDING:
+            patching.before(random, "set_state", lambda *_, **__: self._known.clear())
+
+    def _digest_in_place(self) -> int | None:
+        source: Any = self._get_source()
+        if type(source) is not self._twister:
+            return None
+        return recorder.digest(source.ctypes.state_address, self._TWISTER_BYTES)
+
+    def __call__(self) -> int:
+        in_place = self._digest_in_place()
+        if in_place in self._known:
+            return self._known[in_place]
+        state = self._get_state(legacy=False)
         words = state["state"].get("key")
         if words is None:  # The script has put another bit generator in its place.
             return hash(tuple(v for v in state["state"].values() if isinstance(v, int)))
         position = (state["state"]["pos"], state["has_gauss"])
-        return hash((recorder.digest(words.ctypes.data, words.nbytes), position))
+        fingerprint = hash((recorder.digest(words.ctypes.data, words.nbytes), position))
+        # The digest does not show a spare normal value being drawn, or restored by `set_state`.
+        self._known = {} if in_place is None or state["has_gauss"] else {in_place: fingerprint}
+        return fingerprint
 
-    add("numpy", random.seed, fingerprint).watch_seeding(random, "seed")
+
+def _adapt_numpy(random: Any) -> None:
+    add("numpy", random.seed, _NumpyFingerprint(random)).watch_seeding(random, "seed")
     if settings.RECORDING:
         patching.before(random, "default_rng", lambda seed=None: note_seed("default_rng", seed))
         patching.before(random.bit_generator, "randbits", lambda _: note_entropy("numpy"))

@@ -31,11 +31,20 @@ size_t usable_cores() {
 // Their pool does not survive a fork.
 const pid_t kFirstProcess = ::getpid();
 
+// A search of PyTorch's libraries takes as long as hashing a small model, so a find is kept.
+template <typename Function>
+Function* loaded(const char* name, std::atomic<Function*>& found) {
+  if (found == nullptr) found = reinterpret_cast<Function*>(::dlsym(RTLD_DEFAULT, name));
+  return found;
+}
+
 template <typename Work>
 bool run_on_openmp_threads(const Work& work) {
-  using Parallel = void (*)(void (*)(void*), void*, unsigned threads, unsigned flags);
-  const auto parallel = reinterpret_cast<Parallel>(::dlsym(RTLD_DEFAULT, "GOMP_parallel"));
-  const auto threads = reinterpret_cast<int (*)()>(::dlsym(RTLD_DEFAULT, "omp_get_max_threads"));
+  using Parallel = void(void (*)(void*), void*, unsigned threads, unsigned flags);
+  static std::atomic<Parallel*> found_parallel;
+  static std::atomic<int (*)()> found_threads;
+  const auto parallel = loaded("GOMP_parallel", found_parallel);
+  const auto threads = loaded("omp_get_max_threads", found_threads);
   if (parallel == nullptr || threads == nullptr || ::getpid() != kFirstProcess || threads() < 2)
     return false;
   parallel([](void* shared) { (*static_cast<const Work*>(shared))(); }, const_cast<Work*>(&work), 0,

@@ -208,6 +208,7 @@ void Session::commit(Phase phase) {
   const auto now = std::chrono::steady_clock::now();
   const std::chrono::duration<double> elapsed = now - std::exchange(last_commit_, now);
   Snapshot snapshot{.moment = moment_of(phase), .seconds = elapsed.count()};
+  snapshot.entries.reserve(pending(phase).entries.size());
   for (const std::optional<Entry>& entry : pending(phase).entries) {
     if (entry) snapshot.entries.push_back(*entry);
   }

@@ -45,6 +45,7 @@ void LogWriter::declare(const Declaration& declaration) {
 
 void LogWriter::snapshot(const Snapshot& snapshot) {
   std::string payload;
+  payload.reserve((snapshot.entries.size() + 1) * sizeof(Entry));
   put(payload, snapshot.moment.phase);
   put(payload, snapshot.moment.step);
   put(payload, snapshot.seconds);

@@ -133,7 +133,7 @@ class Hooks:
 
 def _frame_of_step() -> FrameType | None:
     """The frame that calls an optimizer's hooks. It lasts as long as the step."""
-    frame = sites.caller()
+    frame: FrameType | None = sys._getframe(1)
     while frame is not None and sites.module_of(frame) != "torch.optim.optimizer":
         frame = frame.f_back
     return frame

@@ -48,6 +48,7 @@ _FUNC = "training with torch.func"
 _COMPILE = "training with torch.compile"
 _SUBCLASSES = "subclasses of Tensor"
 
+set_grad_enabled = getattr(torch._C, "_set_grad_enabled", torch.set_grad_enabled)
 is_transforming = find("_C._are_functorch_transforms_active", _FUNC, _never)
 is_wrapped = find("_C._functorch.is_functorch_wrapped_tensor", _FUNC, _never)
 unwrap = find("_C._functorch.get_unwrapped", _FUNC, None)

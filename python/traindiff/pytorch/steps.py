@@ -183,7 +183,8 @@ class Steps(training.Trainer):
             snapshot.flush()
 
     def _join(self) -> None:
-        training.join(self, _rank())
+        if self not in training.state.trainers:
+            training.join(self, _rank())
 
     def _is_time_to_look(self) -> bool:
         """For manual updates beside or after an optimizer's. Walking every graph would be slow."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -21,11 +20,24 @@ _LARGEST_DENSIFIED = 1 << 24
 _SMALLEST_TRUSTED = 1 << 18  # elements; smaller tensors are simply read again
 
 
-@contextlib.contextmanager
-def unobserved() -> Iterator[None]:
-    """Hides the agent's own ops from autograd, dispatch modes and torch.func's transforms."""
-    with torch.no_grad(), private.without_dispatch(), private.without_transforms():
-        yield
+class unobserved:
+    """Hides the agent's own ops from autograd, dispatch modes and torch.func's transforms.
+
+    It is entered several times a step, so it does without the slow `contextmanager` and `no_grad`.
+    """
+
+    def __enter__(self) -> None:
+        self._had_grad = torch.is_grad_enabled()
+        private.set_grad_enabled(False)
+        self._dispatch = private.without_dispatch()
+        self._dispatch.__enter__()
+        self._transforms = private.without_transforms()
+        self._transforms.__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        self._transforms.__exit__(None, None, None)
+        self._dispatch.__exit__(None, None, None)
+        private.set_grad_enabled(self._had_grad)
 
 
 @functools.cache
