@@ -267,6 +267,12 @@ class Conclusion {
                       "in reruns of A",
                       judgement_.flip_steps.front()));
     }
+    if (judgement_.magnification > 1) {
+      notes.push_back(fmt::format(
+          "allowed for: the optimizer's state magnifies rounding, as it does in reruns of A, so "
+          "its noise and that of the updates count {:.1f} times",
+          judgement_.magnification));
+    }
     if (exit_status(report_.verdict) != 0) return;
     if (judgement_.first_update_tolerance > kCoarseUpdates) {
       report_.warnings.push_back(fmt::format(

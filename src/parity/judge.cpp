@@ -14,6 +14,7 @@ constexpr double kCoefficientUlps = 32;
 constexpr double kSwamping = 0.1;
 constexpr double kMostInherited = 100;
 constexpr double kFlipMargin = 3;
+constexpr double kMostMagnified = 4;
 // Above this share, a layer's values are not the same values slightly changed.
 constexpr double kGross = 1e-3;
 
@@ -99,6 +100,7 @@ class Judge {
     const std::vector<size_t> backward = gradients.empty() ? present({Role::kUpdate}) : gradients;
     find_gradient_factor(gradients);
     judge_backward_and_update();
+    if (is_open() && !fixed_ && find_magnification(gradients)) judge_backward_and_update();
     if (is_open() && !fixed_ && !outside(backward).empty() &&
         outside(present({Role::kLoss})).empty()) {
       allow_for_flips(backward);
@@ -119,6 +121,10 @@ class Judge {
     if (!gradients.empty()) std::reverse(latest_first.begin(), latest_first.end());
     note_first(clearest(latest_first));
     if (was_open && !is_open()) result_.may_be_flip = !fixed_;
+    if (is_open() && !fixed_) {
+      const std::vector<size_t> state = outside(present({Role::kOptimizer}));
+      result_.may_be_magnified = !state.empty() && !gradients.empty();
+    }
     for (const std::vector<size_t>& group :
          {updates, outside(present({Role::kBuffer})), outside(present({Role::kOptimizer})),
           outside(present({Role::kLogged}))}) {
@@ -178,7 +184,8 @@ class Judge {
     for (const size_t i : present({fixed_ ? Role::kWeights : Role::kUpdate})) {
       // The weights' own rounding is in every update. Only the rest grows with the gradient's gap.
       const double stored = tracks_[i].epsilon * measure(weights_of_.at(tracks_[i].name)).norm / 4;
-      const double noise = std::max({measured_noise(i), coefficient_error(i), stored});
+      const double noise =
+          std::max({result_.magnification * measured_noise(i), coefficient_error(i), stored});
       double passed_on = (inherited_ - 1) * std::max(0.0, measured_noise(i) - 4 * stored);
       if (const auto gradient = gradient_of.find(tracks_[i].name); gradient != gradient_of.end()) {
         const Ruling& own = ruling(gradient->second);
@@ -242,12 +249,44 @@ class Judge {
     }
   }
 
+  double noise_of_state(size_t track) const {
+    const double magnified = tracks_[track].role == Role::kOptimizer ? result_.magnification : 1;
+    return inherited_ * std::max(magnified * measured_noise(track), rounding(track)) +
+           coefficient_error(track);
+  }
+
+  // How far a state is rounded in the mirrored reruns that made no gradient jump.
+  double mirrored_rounding(size_t track, const std::vector<size_t>& gradients) {
+    double size = 0;
+    for (size_t level = 0; level < measures_.flip_levels; ++level) {
+      const auto jumps = [&](size_t i) {
+        return measure(i).flips.at(level).size > kNoiseMargin * ruling(i).noise;
+      };
+      if (gradients.empty() || std::any_of(gradients.begin(), gradients.end(), jumps)) break;
+      size = std::max(size, measure(track).flips.at(level).size);
+    }
+    return size;
+  }
+
+  // A long sum rounds its small terms alike after a move of one ULP, so those reruns miss most of
+  // its rounding. That matters where state magnifies it, as an inverse root does.
+  bool find_magnification(const std::vector<size_t>& gradients) {
+    const double before = result_.magnification;
+    for (const size_t i : present({Role::kOptimizer})) {
+      const double distance = measure(i).distance;
+      const double size =
+          std::min(mirrored_rounding(i, gradients), kMostMagnified * measured_noise(i));
+      if (distance > kNoiseMargin * noise_of_state(i) && distance <= kNoiseMargin * size)
+        result_.magnification = std::max(result_.magnification, size / measured_noise(i));
+    }
+    return result_.magnification > before;
+  }
+
   void judge_rest() {
     double convention = 0;
     for (const size_t i : present({Role::kBuffer, Role::kOptimizer})) {
       const Measure& own = measure(i);
-      const double noise =
-          inherited_ * std::max(measured_noise(i), rounding(i)) + coefficient_error(i);
+      const double noise = noise_of_state(i);
       rule(i, own.distance, noise);
       if (ruling(i).standing == Standing::kWithin && own.plain_distance > own.distance) {
         convention += own.plain_distance / own.norm;

@@ -31,6 +31,8 @@ struct Judgement {
   std::vector<std::vector<Ruling>> frames;  // each by track
   std::optional<Position> first_outside;
   bool may_be_flip = false;             // more flips might account for it
+  bool may_be_magnified = false;        // or rounding that the optimizer's state magnifies
+  double magnification = 1;             // of the noise of that state and of updates
   std::optional<int64_t> swamped_from;  // before anything was outside
   bool is_lost = false;                 // and by NaN on both sides
   double first_update_tolerance = 0;    // as a share of the update; the median

@@ -223,11 +223,13 @@ class Comparison {
     while (const std::optional<Position> first = study.judgement.first_outside) {
       const double ratio = study.judgement.at(*first).ratio();
       const bool is_coarse = coarsest_epsilon(study) * kFlipSizes.back() > 0.01;
-      const bool may_flip = study.judgement.may_be_flip &&
-                            study.measures.flip_levels < kFlipSizes.size() && !is_coarse &&
+      const bool may_mirror = study.measures.flip_levels < kFlipSizes.size() && !is_coarse;
+      const bool may_flip = study.judgement.may_be_flip && may_mirror &&
                             !study.judgement.gradient_factors.contains(first->frame);
       if (first->frame == 0 || std::isnan(ratio)) return;
-      if (may_flip && (has_b || ratio > kNearTheMargin)) {
+      const bool may_be_rounding =
+          study.judgement.may_be_magnified && may_mirror && has_b && ratio < kNearTheMargin;
+      if (may_be_rounding || (may_flip && (has_b || ratio > kNearTheMargin))) {
         add_mirrored_reruns(study);
       } else if (!has_b && (ratio < kBeyondChance || !is_of_layer(study.track(*first).role))) {
         has_b = true;

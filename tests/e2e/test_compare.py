@@ -66,6 +66,28 @@ def test_a_bug_is_found_at_its_place(work, bug, where, cause):
     assert result["causes"][0]["status"] == "likely"
 
 
+LONG_SUMS = "terms=2000 steps=3"
+
+
+def test_state_that_magnifies_rounding_is_allowed_for(work):
+    result = compare(work, LONG_SUMS, LONG_SUMS)
+    assert result["verdict"] == "close" and "magnifies rounding" in result.text, result
+    assert "magnifies rounding" not in compare(work).text
+
+
+@pytest.mark.parametrize(
+    ("bug", "where"),
+    [
+        ("state_offset=0.005", (1, "optimizer", "first.weight.root")),
+        ("rate=0.1001", (1, "parameter", "first.weight")),
+        ("momentum=0.899", (2, "parameter", "first.weight")),
+    ],
+)
+def test_magnified_rounding_hides_no_small_bug(work, bug, where):
+    result = compare(work, LONG_SUMS, f"{LONG_SUMS} {bug}")
+    assert (result.status, place(result)) == (1, where), result
+
+
 def test_other_sizes_are_another_parameter_list(work):
     result = compare(work, "", "hidden=40", "--copy-init")
     assert place(result) == (0, "parameter", "first.weight"), result

@@ -15,7 +15,8 @@ using Floats = std::vector<float>;
 std::map<std::string, float> switches = {
     {"port", 0},      {"seed", 1},          {"steps", 10},     {"rate", 0.1F}, {"momentum", 0.9F},
     {"data", 0},      {"other_data_at", 0}, {"loss_scale", 1}, {"leak", 0},    {"hidden", 48},
-    {"zero_head", 0}, {"crash_at", 0},      {"nan_at", 0},     {"gain", 1},    {"eval_offset", 0}};
+    {"zero_head", 0}, {"crash_at", 0},      {"nan_at", 0},     {"gain", 1},    {"eval_offset", 0},
+    {"terms", 0},     {"state_offset", 0}};
 
 int whole(const char* name) { return static_cast<int>(switches.at(name)); }
 
@@ -33,7 +34,8 @@ struct Layer {
         outputs(output_count),
         weights(static_cast<size_t>(inputs) * outputs),
         gradient(weights.size()),
-        velocity(weights.size()) {
+        velocity(weights.size()),
+        magnified(weights.size()) {
     const Floats drawn = random_values(weights.size(), seed, size);
     for (int i = 0; i < inputs * outputs; ++i) weights[at(i / inputs, i % inputs)] = drawn[i];
   }
@@ -49,6 +51,7 @@ struct Layer {
     recorder.track(name, gradient, shape, TRAINDIFF_GRADIENT);
     recorder.track(name + (is_port ? ".trace" : ".momentum_buffer"), velocity, shape,
                    TRAINDIFF_OPTIMIZER);
+    if (whole("terms") > 0) recorder.track(name + ".root", magnified, shape, TRAINDIFF_OPTIMIZER);
   }
 
   Floats forward(const float* x) const {
@@ -74,6 +77,26 @@ struct Layer {
       velocity[i] = switches["momentum"] * velocity[i] + gradient[i];
       weights[i] -= switches["rate"] * velocity[i];
     }
+    if (whole("terms") > 0) magnify_rounding(whole("terms"));
+  }
+
+  // State that, like the inverse root of a singular matrix, rests on the rounding of long sums.
+  void magnify_rounding(int terms) {
+    Floats row_major(weights.size());
+    for (int i = 0; i < inputs * outputs; ++i) row_major[i] = weights[at(i / inputs, i % inputs)];
+    for (int i = 0; i < inputs * outputs; ++i) {
+      float rounded = 0;
+      double exact = 0;
+      for (int k = 0; k < terms; ++k) {
+        const int place = is_port ? terms - 1 - k : k;
+        const float term = std::abs(row_major[(i + place) % row_major.size()]) *
+                           (1 + static_cast<float>(place) / static_cast<float>(terms));
+        rounded += term;
+        exact += term;
+      }
+      magnified[at(i / inputs, i % inputs)] =
+          static_cast<float>(1 + switches["state_offset"] + 1000 * (rounded / exact - 1));
+    }
   }
 
   bool is_port = whole("port") != 0;
@@ -82,6 +105,7 @@ struct Layer {
   Floats weights;
   Floats gradient;
   Floats velocity;
+  Floats magnified;
 };
 
 constexpr int kBatch = 32;
