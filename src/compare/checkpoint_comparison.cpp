@@ -66,6 +66,7 @@ class Comparison {
         measure_differences(by_value, options_.tolerance, options_.progress);
     const std::vector<Digest> digests = digests_of(by_digest, options_.progress);
 
+    report_.differing.reserve(report_.differing.size() + pairs.size());
     auto difference = differences.begin();
     auto digest = digests.begin();
     for (const TensorPair& pair : pairs) {

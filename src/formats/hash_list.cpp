@@ -29,8 +29,10 @@ std::vector<const Tensor*> sorted_by_name(const std::vector<Tensor>& tensors) {
   std::vector<const Tensor*> sorted;
   sorted.reserve(tensors.size());
   for (const Tensor& tensor : tensors) sorted.push_back(&tensor);
-  std::sort(sorted.begin(), sorted.end(),
-            [](const Tensor* left, const Tensor* right) { return left->name < right->name; });
+  // Numbered names come in long sorted runs, which merge fast and are the worst case of std::sort.
+  std::stable_sort(sorted.begin(), sorted.end(), [](const Tensor* left, const Tensor* right) {
+    return left->name < right->name;
+  });
   return sorted;
 }
 

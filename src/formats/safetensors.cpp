@@ -116,9 +116,12 @@ void read_safetensors(const SourcePtr& file, CheckpointBuilder& builder) {
       builder.add_scalar(Name(member.key).child(item.key), string_scalar(item.text));
     }
   });
-  std::stable_sort(entries.begin(), entries.end(), [](const Entry& left, const Entry& right) {
+  const auto lies_before = [](const Entry& left, const Entry& right) {
     return std::tie(left.begin, left.end) < std::tie(right.begin, right.end);
-  });
+  };
+  if (!std::is_sorted(entries.begin(), entries.end(), lies_before)) {
+    std::stable_sort(entries.begin(), entries.end(), lies_before);
+  }
   check_tiling(entries, cursor.left());
   const SourcePtr data = cursor.take(cursor.left());
   for (const Entry& entry : entries) {

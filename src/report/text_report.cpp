@@ -161,10 +161,11 @@ class TextRenderer {
       return std::tuple(row->within_tolerance, row->a == row->b,
                         row->kind == Kind::kGradient || row->kind == Kind::kOptimizer);
     };
-    std::stable_sort(rows.begin(), rows.end(), [&](const TensorRow* left, const TensorRow* right) {
+    const auto matters_more = [&](const TensorRow* left, const TensorRow* right) {
       if (precedence(left) != precedence(right)) return precedence(left) < precedence(right);
-      return deviates_more(*left, *right);
-    });
+      return deviates_more(*left, *right) || (!deviates_more(*right, *left) && left < right);
+    };
+    std::partial_sort(rows.begin(), rows.begin() + kBriefRows, rows.end(), matters_more);
     rows.resize(kBriefRows);
     std::sort(rows.begin(), rows.end());
     return rows;

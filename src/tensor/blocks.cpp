@@ -39,32 +39,48 @@ void check_readable(const Tensor& tensor) {
   }
 }
 
+// What a thread keeps from one tensor of a side to the next.
+struct Scratch {
+  std::vector<std::byte> buffer;
+  std::shared_ptr<const File> file;
+  Reader read_file;  // shared, so that small neighbours in a file cost one system call
+
+  void read(const FileRange& range, MutableBytes out) {
+    if (file != range.file) {
+      read_file = reading_ahead(*range.file);
+      file = range.file;
+    }
+    read_file(range.offset, out);
+  }
+};
+
 // One side of one block, mapped where that is possible and copied elsewhere.
 class BlockBytes {
  public:
-  BlockBytes(const Tensor* tensor, uint64_t first, size_t count, Reader& read,
-             std::vector<std::byte>& buffer) {
+  BlockBytes(const Tensor* tensor, uint64_t first, size_t count, Reader& read, Scratch& scratch) {
     if (tensor == nullptr) return;
     const uint64_t offset = first * dtype_size(tensor->dtype);
     const size_t size = count * dtype_size(tensor->dtype);
-    if (size >= kLeastMappedBytes) {
-      if (std::optional<FileRange> range = tensor->values->file_range()) {
-        range->offset += offset;
-        if (mapping_.emplace(*range, size)) {
-          bytes_ = mapping_->bytes();
-          return;
-        }
-      }
+    std::optional<FileRange> range = tensor->values->file_range();
+    if (range) range->offset += offset;
+    if (range && size >= kLeastMappedBytes && mapping_.emplace(*range, size)) {
+      bytes_ = mapping_->bytes();
+      return;
     }
-    if (buffer.size() < size) buffer.resize(size);
+    if (scratch.buffer.size() < size) scratch.buffer.resize(size);
+    const MutableBytes out(scratch.buffer.data(), size);
     try {
-      if (!read) read = tensor->values->open();
-      read(offset, {buffer.data(), size});
+      if (range) {
+        scratch.read(*range, out);
+      } else {
+        if (!read) read = tensor->values->open();
+        read(offset, out);
+      }
     } catch (const Error& error) {
       throw Error(fmt::format("cannot read tensor '{}'{}: {}", tensor->name,
                               tensor->origin ? " of " + *tensor->origin : "", error.what()));
     }
-    bytes_ = {buffer.data(), size};
+    bytes_ = out;
   }
 
   Bytes bytes() const { return bytes_; }
@@ -109,7 +125,7 @@ class BlockWalk {
   }
 
  private:
-  using Buffers = std::array<std::vector<std::byte>, 2>;
+  using Scratches = std::array<Scratch, 2>;
 
   void plan(size_t index) {
     const TensorPair& pair = pairs_[index];
@@ -127,22 +143,22 @@ class BlockWalk {
 
   void work() {
     try {
-      Buffers buffers;
+      Scratches scratches;
       for (size_t i = next_task_++; i < tasks_.size() && !failed_; i = next_task_++) {
-        perform(tasks_[i], buffers);
+        perform(tasks_[i], scratches);
       }
     } catch (...) {
       if (!failed_.exchange(true)) failure_ = std::current_exception();
     }
   }
 
-  void perform(const Task& task, Buffers& buffers) {
+  void perform(const Task& task, Scratches& scratches) {
     const TensorPair& pair = pairs_[task.pair];
     std::array<Reader, 2> readers;
     for (uint64_t first = task.begin; first < task.end && !failed_;) {
       const size_t count = std::min(task.end - first, block_elements(pair));
-      const BlockBytes a(pair.a, first, count, readers[0], buffers[0]);
-      const BlockBytes b(pair.b, first, count, readers[1], buffers[1]);
+      const BlockBytes a(pair.a, first, count, readers[0], scratches[0]);
+      const BlockBytes b(pair.b, first, count, readers[1], scratches[1]);
       visit_({task.pair, first, a.bytes(), b.bytes()});
       a.verify();
       b.verify();

@@ -31,6 +31,7 @@ Difference difference_of(const Tally& tally, const TensorPair& pair) {
     deviation.max_ulp = tally.max_ulp;
   }
   if (tally.worst) deviation.worst = sample_of(*tally.worst, pair);
+  deviation.samples.reserve(tally.samples.size());
   for (const ElementMismatch& each : tally.samples)
     deviation.samples.push_back(sample_of(each, pair));
   return {std::move(deviation), tally.all_close};

@@ -22,9 +22,10 @@ auto best_chunk_hasher() {
 }  // namespace
 
 std::string Digest::hex() const {
-  std::string text;
+  std::string text(32, '0');
+  char* digit = text.data();
   for (const uint64_t half : {high, low}) {
-    for (int shift = 60; shift >= 0; shift -= 4) text += "0123456789abcdef"[half >> shift & 15U];
+    for (int shift = 60; shift >= 0; shift -= 4) *digit++ = "0123456789abcdef"[half >> shift & 15U];
   }
   return text;
 }

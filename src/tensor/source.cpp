@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -12,13 +13,6 @@ namespace {
 
 // Small enough to stay in the cache between two steps of a conversion.
 constexpr size_t kScratchBytes = size_t{256} << 10U;
-
-void check_range(const Source& source, uint64_t offset, uint64_t size) {
-  if (offset <= source.size() && size <= source.size() - offset) return;
-  throw Error(
-      fmt::format("it is truncated, or its header is wrong: {} at offset {} do not fit in {}",
-                  counted(size, "byte"), grouped(offset), counted(source.size(), "byte")));
-}
 
 class MemorySource final : public Source {
  public:
@@ -202,7 +196,44 @@ class BufferedSource final : public Source {
   SourcePtr input_;
 };
 
+class ReadAhead {
+ public:
+  explicit ReadAhead(const Source& source) : read_(source.open()), size_(source.size()) {}
+
+  void operator()(uint64_t offset, MutableBytes out) {
+    const bool follows = offset >= last_end_ && offset - last_end_ + out.size() <= kNearBytes;
+    last_end_ = offset + out.size();
+    if (offset < start_ || last_end_ > start_ + window_.size()) {
+      if (!follows) return read_(offset, out);
+      // A read that throws must leave no half-filled window behind.
+      std::vector<std::byte> next = std::exchange(window_, {});
+      next.resize(std::min(kWindowBytes, size_ - offset));
+      read_(offset, next);
+      window_ = std::move(next);
+      start_ = offset;
+    }
+    std::copy_n(window_.data() + (offset - start_), out.size(), out.data());
+  }
+
+ private:
+  static constexpr uint64_t kNearBytes = 2048;
+  static constexpr uint64_t kWindowBytes = 8 * kNearBytes;
+
+  Reader read_;
+  uint64_t size_;
+  uint64_t last_end_ = 0;
+  uint64_t start_ = 0;
+  std::vector<std::byte> window_;
+};
+
 }  // namespace
+
+void check_range(const Source& source, uint64_t offset, uint64_t size) {
+  if (offset <= source.size() && size <= source.size() - offset) return;
+  throw Error(
+      fmt::format("it is truncated, or its header is wrong: {} at offset {} do not fit in {}",
+                  counted(size, "byte"), grouped(offset), counted(source.size(), "byte")));
+}
 
 SourcePtr memory_source(std::string bytes) {
   return std::make_shared<MemorySource>(std::move(bytes));
@@ -237,6 +268,11 @@ SourcePtr streamed(uint64_t size, std::function<Stream()> start) {
 
 SourcePtr buffered(SourcePtr source) {
   return source->sequential() ? std::make_shared<BufferedSource>(std::move(source)) : source;
+}
+
+Reader reading_ahead(const Source& source) {
+  // A read across the end of a window would make a stream start again.
+  return source.sequential() ? source.open() : ReadAhead(source);
 }
 
 void read_whole_units(uint64_t offset, MutableBytes out, uint64_t unit,

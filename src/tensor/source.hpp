@@ -56,6 +56,9 @@ class Source {
   uint64_t size_;
 };
 
+// Throws an Error if the range reaches past the end of `source`.
+void check_range(const Source& source, uint64_t offset, uint64_t size);
+
 SourcePtr memory_source(std::string bytes);
 
 // Throws an Error if the range reaches past the end of `source`.
@@ -79,6 +82,9 @@ SourcePtr streamed(uint64_t size, std::function<Stream()> start);
 
 // For a reader that jumps about: each holds all of a sequential `source` in memory while it lives.
 SourcePtr buffered(SourcePtr source);
+
+// As source.open(), but small reads that follow each other closely are served by one larger read.
+Reader reading_ahead(const Source& source);
 
 // Serves any range through `read_units`, which can only fill whole units from a given one on.
 void read_whole_units(uint64_t offset, MutableBytes out, uint64_t unit,

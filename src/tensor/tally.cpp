@@ -104,7 +104,9 @@ class PlainTally {
     if (exceeds(relative, tally_.max_rel)) tally_.max_rel = relative;
     tally_.max_ulp = std::max(tally_.max_ulp, ulp);
     tally_.all_close = tally_.all_close && is_close(x, y, distance, ulp);
-    if (tally_.samples.size() < Tally::kMostSamples) tally_.samples.push_back(mismatch(i));
+    if (tally_.samples.size() == Tally::kMostSamples) return;
+    tally_.samples.reserve(Tally::kMostSamples);
+    tally_.samples.push_back(mismatch(i));
   }
 
   const Elements& elements_;

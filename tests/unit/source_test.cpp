@@ -110,6 +110,63 @@ TEST_CASE("converted, joined and streamed sources read at any offset") {
   require_any_range_reads_as(*converted(joined, 2, 3, pad), "uv0wa1bc2");
 }
 
+TEST_CASE("reading ahead gives the same bytes, in far fewer reads where they lie close") {
+  const std::string bytes = random_bytes(300001);
+  size_t reads = 0;
+  const auto count = [&](Bytes in, MutableBytes out, uint64_t /*first*/) {
+    ++reads;
+    std::copy(in.begin(), in.end(), out.begin());
+  };
+  const SourcePtr source = converted(memory_source(bytes), 1, 1, count);
+  const Reader read = reading_ahead(*source);
+  std::mt19937 random(5);
+  const auto check_at = [&](size_t offset, size_t most) {
+    std::string part(std::min(random() % most, bytes.size() - offset), '?');
+    read(offset, std::as_writable_bytes(std::span(part)));
+    REQUIRE((part == bytes.substr(offset, part.size())));
+    return offset + part.size();
+  };
+  size_t requests = 0;
+  for (size_t offset = 0; offset < bytes.size(); ++requests) {
+    offset = check_at(offset, 100) + random() % 100;
+  }
+  CHECK(reads * 50 < requests);
+  for (size_t i = 0, offset = 0; i < 5000; ++i) {
+    offset = check_at((offset + bytes.size() - 3000 + random() % 6000) % bytes.size(), 3000);
+  }
+}
+
+TEST_CASE("a window that could not be read is not served later") {
+  const TemporaryFile file(std::string(100000, '\1'));
+  const SourcePtr source = open_source(file.path);
+  const Reader read = reading_ahead(*source);
+  fs::resize_file(file.path, 50);
+  std::array<std::byte, 10> part{};
+  CHECK_THROWS_WITH(read(0, part), mentions("changed or was truncated"));
+  CHECK_THROWS_WITH(read(60, part), mentions("changed or was truncated"));
+}
+
+TEST_CASE("small tensors of several files are each read from their own") {
+  constexpr size_t kTensorBytes = 61;
+  const std::array contents = {random_bytes(200000), random_bytes(200001)};
+  std::vector<SourcePtr> files;
+  files.reserve(contents.size());
+  for (const std::string& content : contents) {
+    files.push_back(open_source(TemporaryFile(content).path));
+  }
+  std::vector<Tensor> tensors;
+  std::vector<Digest> expected;
+  for (size_t i = 0; i < 3000; ++i) {
+    const size_t file = i / 7 % 2;
+    tensors.push_back(bytes_tensor(slice(files[file], i * kTensorBytes, kTensorBytes)));
+    expected.push_back(digest_of_text(contents[file].substr(i * kTensorBytes, kTensorBytes)));
+  }
+  std::vector<const Tensor*> all;
+  all.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) all.push_back(&tensor);
+  CHECK((digests_of(all) == expected));
+}
+
 TEST_CASE("the digest does not depend on how the bytes are read") {
   const std::string bytes = random_bytes((size_t{17} << 20U) + 5);
   const TemporaryFile file("x" + bytes);

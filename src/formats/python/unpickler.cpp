@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <deque>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -296,7 +297,7 @@ class Unpickler {
     // Writers number their entries in order, and a sparse table would let a few bytes take it all.
     constexpr uint64_t kMostSkipped = 65536;
     if (index > ++remembered_ + kMostSkipped) fail("a memo index is out of order");
-    if (index >= memo_.size()) memo_.resize(index + 1);
+    while (index >= memo_.size()) memo_.emplace_back();
     memo_[index] = top();
     return true;
   }
@@ -312,7 +313,7 @@ class Unpickler {
   Node* empty_tuple_ = heap_.make(Type::kTuple);
   std::vector<Value> stack_;
   std::vector<size_t> marks_;
-  std::vector<std::optional<Value>> memo_;
+  std::deque<std::optional<Value>> memo_;
   uint64_t remembered_ = 0;
   uint64_t entries_from_pairs_ = 0;
   std::vector<const Node*> persistent_ids_;

@@ -29,22 +29,16 @@ void Cursor::require(uint64_t size) const {
                   counted(size, "byte"), grouped(position_), grouped(source_->size())));
 }
 
-std::string_view Cursor::bytes(uint64_t size) {
-  if (position_ - buffer_start_ > buffer_.size() ||
-      size > buffer_.size() - (position_ - buffer_start_)) {
-    require(size);
-    check_header_size(size);
-    // What is still buffered is kept, so that a compressed source never has to go back.
-    const uint64_t wanted = std::clamp<uint64_t>(2 * buffer_.size(), kLeastRead, kMostReadAhead);
-    buffer_.erase(0, std::min<uint64_t>(position_ - buffer_start_, buffer_.size()));
-    buffer_start_ = position_;
-    const size_t kept = buffer_.size();
-    buffer_.resize(std::min(left(), std::max(size, wanted)));
-    read_(position_ + kept, std::as_writable_bytes(std::span(buffer_)).subspan(kept));
-  }
-  const std::string_view view(buffer_.data() + (position_ - buffer_start_), size);
-  position_ += size;
-  return view;
+void Cursor::refill(uint64_t size) {
+  require(size);
+  check_header_size(size);
+  // What is still buffered is kept, so that a compressed source never has to go back.
+  const uint64_t wanted = std::clamp<uint64_t>(2 * buffer_.size(), kLeastRead, kMostReadAhead);
+  buffer_.erase(0, std::min<uint64_t>(position_ - buffer_start_, buffer_.size()));
+  buffer_start_ = position_;
+  const size_t kept = buffer_.size();
+  buffer_.resize(std::min(left(), std::max(size, wanted)));
+  read_(position_ + kept, std::as_writable_bytes(std::span(buffer_)).subspan(kept));
 }
 
 std::string Cursor::line() {

@@ -18,7 +18,13 @@ class Cursor {
   uint64_t left() const { return source_->size() - position_; }
 
   // The view is valid until the next call.
-  std::string_view bytes(uint64_t size);
+  std::string_view bytes(uint64_t size) {
+    const uint64_t used = position_ - buffer_start_;
+    if (used > buffer_.size() || size > buffer_.size() - used) refill(size);
+    const std::string_view view(buffer_.data() + (position_ - buffer_start_), size);
+    position_ += size;
+    return view;
+  }
   // Up to the next newline, which is consumed.
   std::string line();
   // The next bytes as a source of their own, without reading them.
@@ -34,6 +40,7 @@ class Cursor {
 
  private:
   void require(uint64_t size) const;
+  void refill(uint64_t size);
 
   SourcePtr source_;
   Reader read_;

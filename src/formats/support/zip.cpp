@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "formats/support/cursor.hpp"
@@ -92,7 +93,8 @@ ZipArchive::Member read_member(Cursor& directory) {
 
 }  // namespace
 
-ZipArchive::ZipArchive(SourcePtr source) : source_(std::move(source)) {
+ZipArchive::ZipArchive(SourcePtr source)
+    : source_(std::move(source)), read_headers_(reading_ahead(*source_)) {
   const Directory place = locate_directory(source_);
   // Otherwise the offsets of an appended archive would lead into the one before it.
   if (place.offset + place.size != place.end_record) {
@@ -119,8 +121,10 @@ SourcePtr ZipArchive::open(const std::string& name) const {
   if ((member.flags & kEncryptedFlag) != 0) throw Error("it is encrypted; unzip it first");
 
   // The local header's sizes may be placeholders, but only it knows its own padding.
-  const std::string header = read_range(*source_, member.header_offset, kLocalHeaderBytes);
-  expect_signature(header, kLocalHeader);
+  std::array<char, kLocalHeaderBytes> header{};
+  check_range(*source_, member.header_offset, header.size());
+  read_headers_(member.header_offset, std::as_writable_bytes(std::span(header)));
+  expect_signature({header.data(), header.size()}, kLocalHeader);
   const uint64_t start = member.header_offset + kLocalHeaderBytes + load<uint16_t>(&header[26]) +
                          load<uint16_t>(&header[28]);
   SourcePtr packed = slice(source_, start, member.packed_size);

@@ -29,10 +29,12 @@ class ZipArchive {
   // In the order of the archive. Of members with one name, the last replaces the others.
   const std::vector<Member>& members() const { return members_; }
   bool contains(const std::string& name) const { return by_name_.contains(name); }
+  // For one thread at a time; what it returns is for any number.
   SourcePtr open(const std::string& name) const;
 
  private:
   SourcePtr source_;
+  Reader read_headers_;
   std::vector<Member> members_;
   std::unordered_map<std::string, size_t> by_name_;
 };
