@@ -22,12 +22,12 @@ set(TRAINDIFF_RUNTIME_DIR ${PROJECT_BINARY_DIR}/lib/traindiff)
 include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
 
-foreach(component base tensor report formats recording cuda recorder launch compare diagnose parity
-        doctor suite cli)
+foreach(component base tensor report formats recording cuda recorder preload workspace launch
+        compare diagnose parity doctor suite cli)
   add_subdirectory(src/${component})
 endforeach()
 add_subdirectory(python)
-add_dependencies(traindiff traindiff_recorder traindiff_agent traindiff_cuda_module)
+add_dependencies(traindiff traindiff_recorder traindiff_preload traindiff_agent traindiff_cuda_module)
 include(cmake/Install.cmake)
 if(TRAINDIFF_WORKLOADS)
   add_subdirectory(workloads)

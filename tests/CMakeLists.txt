@@ -18,4 +18,9 @@ foreach(program native_training wrapped_training marked_trainings parity_trainin
   target_link_libraries(${program} PRIVATE traindiff::recorder)
 endforeach()
 
+add_executable(file_operations e2e/scripts/file_operations.c)
+add_executable(static_file_operations e2e/scripts/file_operations.c)
+target_link_options(static_file_operations PRIVATE -static -fno-sanitize=all)
+target_compile_options(static_file_operations PRIVATE -fno-sanitize=all)
+
 add_subdirectory(gpu)

@@ -1,7 +1,11 @@
-"""Notes the files, variables and threads that the script touches."""
+"""Notes the files, variables and threads that the script touches, each with its line.
+
+These notes are evidence. The launcher's ledger says which files count.
+"""
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 from _thread import _local
@@ -20,6 +24,7 @@ when_writing: list[Callable[[], None]] = []
 _thread = _local()
 _noted: set[tuple[str, str]] = set()
 _reads = 0
+_workers = itertools.count(1)
 _environment_at_start = dict(os.environb)
 
 
@@ -141,6 +146,10 @@ def _note_concurrency(what: str) -> None:
         recorder.note("concurrency", what=what, **sites.here())
 
 
+def _count_worker(*_: Any, **__: Any) -> None:
+    recorder.note("worker", number=next(_workers))
+
+
 def _watch_concurrency(module: str, owner: str | None, function: str, what: str) -> None:
     def adapt(loaded: Any) -> None:
         target = loaded if owner is None else getattr(loaded, owner)
@@ -176,7 +185,10 @@ def install() -> None:
 
     recorder.note("python")
     sys.addaudithook(_audit)
-    os.register_at_fork(after_in_child=_noted.clear)
+    os.register_at_fork(after_in_child=_noted.clear, after_in_parent=_count_worker)
+    imports.when_imported(
+        "threading", lambda it: patching.before(it.Thread, "start", _count_worker)
+    )
     for framework in ("numpy", "torch", "flax", "tensorflow"):
         imports.when_imported(f"safetensors.{framework}", _adapt_safetensors)
     imports.when_imported("h5py", _adapt_h5py)

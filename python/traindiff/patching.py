@@ -58,7 +58,7 @@ def before(owner: Any, name: str, observe: Callable[..., None]) -> None:
         try:
             observe(*args, **kwargs)
         except Exception as error:
-            recorder.warn(f"the agent could not watch {name}: {error!r}")
+            recorder.warn(f"traindiff's agent could not watch {name}: {error!r}")
         return original(*args, **kwargs)
 
     around(owner, name, call)

@@ -15,6 +15,9 @@ from traindiff import generators, packages, recorder, settings
 from traindiff.snapshot import Snapshot
 
 Function = TypeVar("Function", bound=Callable[..., None])
+Result = TypeVar("Result")
+
+_MOST_LOSSES = 256
 
 
 class Trainer:
@@ -88,16 +91,29 @@ def muted() -> Iterator[None]:
         state.is_muted = before
 
 
-def _attempt(function: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+def attempt(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result | None:
+    """For a hook whose result is needed. It gives None once the recording has ended."""
+    return None if state.ended else _attempt(function, *args, **kwargs)
+
+
+def _attempt(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result | None:
     try:
-        function(*args, **kwargs)
+        return function(*args, **kwargs)
     except Exception as error:
         import traceback
 
         state.ended = True
         print("traindiff: the recording ends here; the training goes on", file=sys.stderr)
         traceback.print_exc()
-        recorder.fail(f"the agent failed: {error!r}")
+        recorder.fail(f"traindiff's agent failed, which is no fault of the script: {error!r}")
+        return None
+
+
+def bounded(losses: list[Any]) -> list[Any]:
+    """The losses of one step. Past a limit they are added up, so that each still counts."""
+    if len(losses) <= _MOST_LOSSES:
+        return losses
+    return [*losses[: _MOST_LOSSES - 1], sum(each.sum() for each in losses[_MOST_LOSSES - 1 :])]
 
 
 def join(trainer: Trainer, rank: int | None = None) -> None:

@@ -29,6 +29,13 @@ void write_all(const FileDescriptor& file, std::string_view bytes, const fs::pat
   }
 }
 
+void make_private_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw Error("cannot make the folder " + folder.string() + ": " + error.message());
+  fs::permissions(folder, fs::perms::owner_all, error);
+}
+
 std::string read_file(const fs::path& path) {
   const FileDescriptor file = open_file(path, O_RDONLY);
   std::string content;

@@ -36,6 +36,9 @@ FileDescriptor open_file(const fs::path& path, int flags);
 // Writes every byte; `path` only names the file in the error.
 void write_all(const FileDescriptor& file, std::string_view bytes, const fs::path& path);
 
+// Makes the folder if need be, and lets only its owner enter it.
+void make_private_folder(const fs::path& folder);
+
 std::string read_file(const fs::path& path);
 
 // Readers see the old content or the new, never a part.

@@ -27,8 +27,9 @@ class BisectCommand : public Command {
     return output_.deliver([&] {
       if (good_.empty() || bad_.empty())
         throw Error("bisect needs --good A and --bad B; make each with: env > FILE");
-      Trials trials = options_.trials();
-      return bisect(trials, {good_, bad_, options_.profile(), options_.assignments()});
+      return options_.try_out([&](Trials& trials) {
+        return bisect(trials, {good_, bad_, options_.profile(), options_.assignments()});
+      });
     });
   }
 

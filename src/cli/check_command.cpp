@@ -20,6 +20,7 @@ class CheckCommand : public Command {
     arguments.option("--baseline", "FILE", baseline_, "Compare a run with this stored one");
     arguments.flag("--update", update_, "Write the baseline, if the runs agree");
     arguments.flag("--values", values_, "Keep the final weights beside it, for exact deviations");
+    options_.declare_keep(arguments);
     options_.declare_recording(arguments);
     output_.declare(arguments);
     arguments.examples(
@@ -46,11 +47,12 @@ class CheckCommand : public Command {
       throw Error(
           "--runs takes a whole number of at least 2, not '1': one run agrees with nothing");
     }
-    Trials trials = options_.trials();
-    if (update_) return update_baseline(trials, *baseline_, runs, values_);
-    if (baseline_) return check_against_baseline(trials, *baseline_, runs);
-    std::optional<Recording> first;
-    return check(trials, runs, first);
+    return options_.try_out([&](Trials& trials) {
+      if (update_) return update_baseline(trials, *baseline_, runs, values_);
+      if (baseline_) return check_against_baseline(trials, *baseline_, runs);
+      std::optional<Recording> first;
+      return check(trials, runs, first);
+    });
   }
 
   std::optional<std::string> baseline_;

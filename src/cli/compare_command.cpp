@@ -32,6 +32,7 @@ class CompareCommand final : public Command {
     arguments.option("--rtol", "X", parity_.tolerance.rtol, 0.0,
                      "In place of the measured noise, want |a - b| <= atol + rtol * |b|");
     arguments.option("--atol", "X", parity_.tolerance.atol, 0.0, "The absolute part of that bound");
+    options_.declare_keep(arguments);
     options_.declare_recording_options(arguments);
     output_.declare(arguments);
     arguments.examples(
@@ -63,9 +64,10 @@ class CompareCommand final : public Command {
           "'traindiff diff --match-layouts'");
     }
     if (!map_.empty()) parity_.map = MapFile(map_);
-    Trials trials = options_.trials_for(a);
-    return exact_ ? compare_exactly(trials, a, b)
-                  : parity::compare_within_noise(trials, a, b, parity_);
+    return options_.try_out(a, [&](Trials& trials) {
+      return exact_ ? compare_exactly(trials, a, b)
+                    : parity::compare_within_noise(trials, a, b, parity_);
+    });
   }
 
   std::string a_;

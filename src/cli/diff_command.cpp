@@ -29,6 +29,8 @@ class DiffCommand final : public Command {
                      "Compare only tensors with such names; repeatable");
     arguments.option("--exclude", "GLOB", options_.filter.exclude,
                      "Leave out tensors with such names; repeatable");
+    arguments.option("--ignore", "GLOB", options_.ignored,
+                     "Leave out such files of a folder or a recording; repeatable");
     arguments.flag("--match-layouts", match_layouts_,
                    "Pair tensors by value, whatever their names and layouts");
     arguments.option("--map", "FILE", map_,

@@ -27,8 +27,9 @@ class ExplainCommand : public Command {
 
   int run() override {
     return output_.deliver([&] {
-      Trials trials = options_.trials();
-      return explain(trials, run_count(runs_.value_or(kUsualRuns)) - 1);
+      return options_.try_out([&](Trials& trials) {
+        return explain(trials, run_count(runs_.value_or(kUsualRuns)) - 1);
+      });
     });
   }
 

@@ -7,8 +7,9 @@
 #include "base/terminal.hpp"
 #include "cli/commands.hpp"
 #include "cli/report_output.hpp"
-#include "compare/checkpoint_comparison.hpp"
+#include "compare/series_comparison.hpp"
 #include "formats/hash_list.hpp"
+#include "formats/values/any_file.hpp"
 
 namespace traindiff {
 namespace {
@@ -21,19 +22,10 @@ void check_decodable(const Checkpoint& checkpoint, const NameFilter& filter) {
   }
 }
 
-std::vector<Tensor> hashed_tensors(const std::vector<Tensor>& tensors, const NameFilter& filter,
-                                   const Progress& progress) {
-  std::vector<const Tensor*> chosen;
-  for (const Tensor& tensor : tensors) {
-    if (filter.accepts(tensor.name)) chosen.push_back(&tensor);
-  }
-  const std::vector<Digest> digests = digests_of(chosen, progress);
-  std::vector<Tensor> hashed;
-  hashed.reserve(chosen.size());
-  for (size_t i = 0; i < chosen.size(); ++i) {
-    hashed.push_back({chosen[i]->name, chosen[i]->dtype, chosen[i]->shape, nullptr, digests[i]});
-  }
-  return hashed;
+template <typename Named>
+std::vector<Named> chosen(std::vector<Named> items, const NameFilter& filter) {
+  std::erase_if(items, [&](const Named& item) { return !filter.accepts(item.name); });
+  return items;
 }
 
 class HashCommand final : public Command {
@@ -49,6 +41,7 @@ class HashCommand final : public Command {
                      "List only tensors with such names; repeatable");
     arguments.option("--exclude", "GLOB", filter_.exclude,
                      "Leave out tensors with such names; repeatable");
+    arguments.option("--ignore", "GLOB", ignored_, "Leave out such files of a folder; repeatable");
     arguments.option("--json", "FILE", json_path_,
                      "Write the digests as JSON; - is standard output");
     arguments.examples(
@@ -87,15 +80,23 @@ class HashCommand final : public Command {
     ProgressBar bar;
     std::vector<HashedCheckpoint> hashed;
     bool has_tensors = false;
-    for (const Series::Entry& entry : open_series(path_).entries) {
+    const Series series = without_ignored(open_series(path_), ignored_);
+    for (const Series::Entry& entry : series.entries) {
       const Checkpoint checkpoint = entry.open();
       const std::string label = "hashing " + checkpoint.label;
       const Progress progress = [&](double fraction) { bar.show(label, fraction); };
       check_decodable(checkpoint, filter_);
-      HashedCheckpoint each{entry.name, hashed_tensors(checkpoint.tensors, filter_, progress),
-                            hashed_tensors(checkpoint.attributes, filter_, {})};
+      HashedCheckpoint each{entry.name,
+                            hashed_tensors(chosen(checkpoint.tensors, filter_), progress),
+                            hashed_tensors(chosen(checkpoint.attributes, filter_)),
+                            chosen(counted_values(values_of(checkpoint)), filter_)};
       has_tensors |= !checkpoint.tensors.empty();
-      if (!each.tensors.empty()) hashed.push_back(std::move(each));
+      if (!each.tensors.empty() || !each.values.empty()) hashed.push_back(std::move(each));
+    }
+    for (const Series::Entry& entry : series.others) {
+      HashedCheckpoint each{
+          .name = entry.name, .values = counted_values(entry.open().values), .is_other = true};
+      if (!each.values.empty() && filter_.include.empty()) hashed.push_back(std::move(each));
     }
     if (hashed.empty())
       throw Error(has_tensors ? kNothingSelected : "there is no tensor in " + path_);
@@ -105,6 +106,7 @@ class HashCommand final : public Command {
   std::string path_;
   std::string json_path_;
   NameFilter filter_;
+  std::vector<std::string> ignored_;
 };
 
 }  // namespace

@@ -35,7 +35,9 @@ void LaunchOptions::declare_recording_options(Arguments& arguments) {
   declare_pins(arguments);
   declare_limits(arguments);
   arguments.option("--artifacts", "GLOB", artifacts_,
-                   "Also compare the files that a run writes there; may be repeated");
+                   "Files that a run must write, compared bit for bit; may be repeated");
+  arguments.option("--ignore", "GLOB", ignored_,
+                   "Files that do not count toward the verdict; may be repeated");
   arguments.option("--every", "N", every_, 1,
                    "Record the state at every Nth step, and only the loss in between");
   arguments.option("--per-rank", "GLOB", per_rank_,
@@ -43,8 +45,13 @@ void LaunchOptions::declare_recording_options(Arguments& arguments) {
   arguments.option("--out", "DIR", out_, "Record into this new or empty folder");
 }
 
+void LaunchOptions::declare_keep(Arguments& arguments) {
+  arguments.flag("--keep", keep_, "Leave the first run's changes to files, as one plain run would");
+}
+
 void LaunchOptions::declare_experiments(Arguments& arguments) {
   arguments.option("--budget", "TIME", budget_, "Stop after this long and report what is known");
+  declare_keep(arguments);
   declare_recording(arguments);
 }
 
@@ -64,6 +71,7 @@ RunRequest LaunchOptions::request() const {
           .pins = pins(),
           .plan = {.step_limit = steps_, .every = every_.value_or(1)},
           .artifacts = artifacts_,
+          .ignored = ignored_,
           .timeout = parse_duration("--timeout", timeout_),
           .per_rank = per_rank_,
           .options = portable_options()};
@@ -75,19 +83,22 @@ std::vector<std::string> LaunchOptions::portable_options() const {
   if (steps_) words.insert(words.end(), {"--steps", std::to_string(*steps_)});
   for (const auto& [name, values] : {std::pair("--set", &assignments_),
                                      {"--artifacts", &artifacts_},
+                                     {"--ignore", &ignored_},
                                      {"--per-rank", &per_rank_}}) {
     for (const std::string& value : *values) words.insert(words.end(), {name, value});
   }
   return words;
 }
 
-Trials LaunchOptions::trials_for(std::vector<std::string> command) const {
+Report LaunchOptions::try_out(std::vector<std::string> command, const Work& work) const {
   const std::optional<double> budget = parse_duration("--budget", budget_);
   RunRequest first = request();
   first.command = std::move(command);
-  Trials trials(std::move(first), out_);
+  Trials trials(std::move(first), out_, keep_);
   trials.set_budget(budget);
-  return trials;
+  Report report = work(trials);
+  trials.finish(report);
+  return report;
 }
 
 int run_count(int64_t runs) { return static_cast<int>(std::min<int64_t>(runs, 1'000'000)); }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "cli/arguments.hpp"
 #include "diagnose/trials.hpp"
 
@@ -22,6 +23,9 @@ class LaunchOptions {
   // The same less the command, for a caller that takes its commands in another way.
   void declare_recording_options(Arguments& arguments);
 
+  // For a command that undoes what its launches change.
+  void declare_keep(Arguments& arguments);
+
   // All those, and a budget of time.
   void declare_experiments(Arguments& arguments);
 
@@ -29,8 +33,12 @@ class LaunchOptions {
   const std::vector<std::string>& assignments() const { return assignments_; }
   Pins pins() const;
   RunRequest request() const;
-  Trials trials() const { return trials_for(command_); }
-  Trials trials_for(std::vector<std::string> command) const;
+
+  // Lets `work` launch the command, and then puts the user's files back.
+  using Work = std::function<Report(Trials&)>;
+  Report try_out(const Work& work) const { return try_out(command_, work); }
+  Report try_out(std::vector<std::string> command, const Work& work) const;
+
   const std::string& out() const { return out_; }
 
  private:
@@ -44,6 +52,8 @@ class LaunchOptions {
   std::string timeout_;
   std::string budget_;
   std::vector<std::string> artifacts_;
+  std::vector<std::string> ignored_;
+  bool keep_ = false;
   std::optional<int64_t> every_;
   std::vector<std::string> per_rank_;
   std::string out_;

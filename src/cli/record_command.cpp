@@ -23,10 +23,10 @@ void print_summary(const Recording& recording, const Settings& environment) {
     say(failure.error + (failure.headline.empty() ? "" : ": " + failure.headline));
   } else if (!recording.defect().empty()) {
     say("warning: the recording is incomplete: " + recording.defect());
-  } else if (recording.steps() == 0 && manifest.artifacts.files.empty()) {
-    say("warning: no step or checkpoint was seen; name the result's files with --artifacts");
+  } else if (recording.steps() == 0 && manifest.artifacts.saved == 0) {
+    say("warning: no step or saved file was seen; name the result's files with --artifacts");
   }
-  const size_t files = manifest.artifacts.files.size();
+  const size_t files = manifest.artifacts.saved;
   say(fmt::format("recorded {}{}; the command's output is in {}",
                   counted(recording.steps(), "step"),
                   files > 0 ? " and " + counted(files, "file") : "",
@@ -57,7 +57,7 @@ class RecordCommand : public Command {
     request.shared = true;
     request.label = "recording";
     try {
-      const Recording recording = record_run(request, out.own());
+      const Recording recording = record_in_place(request, out.own());
       print_summary(recording, request.pins.environment());
       return shell_status(recording.manifest().outcome);
     } catch (const Interrupted& interrupted) {

@@ -24,36 +24,43 @@ namespace {
 
 constexpr int kGitBisectSkip = 125;
 
-struct Format {
-  std::string_view option;
-  std::string_view name;
-  std::string_view extension;
-  std::string_view start;
-};
-
 enum FormatNumber : size_t { kJson, kJunit, kHtml };
-constexpr std::array<Format, 3> kFormats = {{{"--json", "a JSON", ".json", "{"},
-                                             {"--junit", "an XML", ".xml", "<?xml"},
-                                             {"--html", "an HTML", ".html", "<!DOCTYPE"}}};
+constexpr std::array<std::string_view, 3> kOptions = {"--json", "--junit", "--html"};
 
-bool holds_another_format(const fs::path& path, const Format& format) {
-  std::error_code ignored;
-  if (!fs::is_regular_file(path, ignored) || path.extension() == format.extension) return false;
-  std::ifstream file(path);
-  std::string start(format.start);
-  (file >> std::ws).read(start.data(), static_cast<std::streamsize>(start.size()));
-  return start != format.start;
+// How every release has begun its reports; a line break of another system changes nothing.
+bool starts_as_report(const std::string& text) {
+  std::string start = text;
+  std::erase_if(start, [](char c) { return c == ' ' || c == '\n' || c == '\r'; });
+  const auto has = [&](const char* part) { return start.find(part) != std::string::npos; };
+  if (start.starts_with(R"({"schema":1,"verdict":)"))
+    return has(R"(,"headline":)") && has(R"(,"profile":)") && has(R"(,"launches":)");
+  if (start.starts_with(R"({"schema":1,"digest":)")) return has(R"(,"checkpoints":[)");
+  if (start.starts_with("<?xml")) return has(R"(?><testsuitesname="traindiff"tests=)");
+  return start.starts_with("<!DOCTYPEhtml>") &&
+         has("default-src'none';style-src'unsafe-inline';") && has("traindiff");
 }
 
-void check_file(const fs::path& path, const Format& format) {
+// An empty file, as mktemp makes, holds nothing to lose.
+bool holds_something_else(const fs::path& path) {
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored) || fs::is_empty(path, ignored))
+    return false;
+  std::string start(64U << 10U, '\0');
+  start.resize(std::ifstream(path).read(start.data(), std::ssize(start)).gcount());
+  return !starts_as_report(start);
+}
+
+void check_file(const fs::path& path, std::string_view option) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) {
-    throw Error(fmt::format("{} {} is a folder; name a file", format.option, path.string()));
+    throw Error(fmt::format("{} {} is a folder; name a file", option, path.string()));
   }
-  if (holds_another_format(path, format)) {
+  // With standard output sent to a file, /dev/stdout is one, and holds what came before.
+  if (!path.string().starts_with("/dev/std") && !path.string().starts_with("/dev/fd/") &&
+      holds_something_else(path)) {
     throw Error(fmt::format(
-        "{} would overwrite {}, which is not {} file; name another file, or - for standard output",
-        format.option, path.string(), format.name));
+        "{} would overwrite {}, which is not a report of traindiff's; name another file, or - for "
+        "standard output",
+        option, path.string()));
   }
   const fs::path target = fs::exists(path, ignored) ? path : fs::absolute(path).parent_path();
   if (::access(target.c_str(), W_OK) != 0) throw_system_error("write " + path.string());
@@ -79,8 +86,7 @@ std::string title_of(const std::vector<std::string>& words) {
   auto word = words.begin();
   for (; word != words.end() && *word != "--"; ++word) {
     const std::string option = word->substr(0, word->find('='));
-    const auto is_it = [&](const Format& format) { return format.option == option; };
-    if (option != "--out" && std::none_of(kFormats.begin(), kFormats.end(), is_it)) {
+    if (option != "--out" && std::count(kOptions.begin(), kOptions.end(), option) == 0) {
       kept.push_back(*word);
     } else if (option == *word && word + 1 != words.end()) {
       ++word;
@@ -90,19 +96,17 @@ std::string title_of(const std::vector<std::string>& words) {
   return storable_command_line(kept, current_environment());
 }
 
-bool holds_something_else(const fs::path& path) {
-  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return false;
-  std::string start(4096, '\0');
-  start.resize(std::ifstream(path).read(start.data(), std::ssize(start)).gcount());
-  const auto has = [&](const char* text) { return start.find(text) != std::string::npos; };
-  const bool is_report =
-      start.starts_with('<') ? has("traindiff") : has("\"schema\"") && has("\"verdict\"");
-  return !start.empty() && !is_report;
+// A value that was saved, or a setting, can be a secret of the environment under any name.
+void hide_secrets(Report& report) {
+  const SecretValues secrets(current_environment());
+  for (ScalarRow& row : report.scalars) {
+    for (std::string* text : {&row.a, &row.b}) *text = secrets.hide(*text);
+  }
 }
 
 }  // namespace
 
-void check_json_destination(const fs::path& path) { check_file(path, kFormats[kJson]); }
+void check_json_destination(const fs::path& path) { check_file(path, kOptions[kJson]); }
 
 void ReportOutput::declare(Arguments& arguments) {
   words_ = arguments.words();
@@ -125,9 +129,9 @@ void ReportOutput::check_destination(size_t format) const {
   for (const std::string& other : taken) {
     if (!is_same_place(path, other)) continue;
     throw Error(fmt::format("{} {} is named for something else too; name another file",
-                            kFormats[format].option, path));
+                            kOptions[format], path));
   }
-  if (path != "-") check_file(path, kFormats[format]);
+  if (path != "-") check_file(path, kOptions[format]);
 }
 
 int ReportOutput::deliver(const std::function<Report()>& work,
@@ -151,9 +155,10 @@ int ReportOutput::deliver(const std::function<Report()>& work,
   }
   if (report.error.empty()) {
     if (std::string error = attempt([&] { report = work(); }); !error.empty()) {
-      report.error = without_secrets(std::move(error), current_environment());
+      report.error = without_secrets(error, current_environment());
     }
   }
+  hide_secrets(report);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
 
   const auto render = [&](size_t format) {
@@ -174,6 +179,7 @@ int ReportOutput::deliver(const std::function<Report()>& work,
     write([&, &path = paths_[format]] {
       const std::string text = render(format);
       if (path == "-") return print(stdout, text);
+      check_file(path, kOptions[format]);  // The command may have made a file of that name.
       write_all(open_file(path, O_WRONLY | O_CREAT | O_TRUNC), text, path);
     });
   }
@@ -190,8 +196,8 @@ int report_usage_error(const std::vector<std::string>& words, const std::string&
   ReportOutput output;
   output.words_ = words;
   for (size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
-    for (size_t format = 0; format < kFormats.size(); ++format) {
-      const std::string option(kFormats[format].option);
+    for (size_t format = 0; format < kOptions.size(); ++format) {
+      const std::string option(kOptions[format]);
       if (words[i] == option && i + 1 < words.size() && !words[i + 1].starts_with("--")) {
         output.paths_[format] = words[i + 1];
       }

@@ -3,8 +3,8 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"
-#include "diagnose/trials.hpp"
 #include "launch/interrupt.hpp"
+#include "workspace/workspace.hpp"
 
 namespace traindiff {
 namespace {
@@ -40,10 +40,12 @@ class RunCommand : public Command {
   static Outcome count_steps(RunRequest request) {
     request.capture_output = false;
     request.plan.store_final_values = false;
-    Trials trials(request, "");
-    Outcome outcome = trials.run(trials.request()).manifest().outcome;
+    request.follows_files = request.describes_files = false;
+    Workspace workspace("");
+    request.workspace = workspace.folder();
+    Outcome outcome = record_in_place(request, workspace.next_run()).manifest().outcome;
     std::error_code ignored;
-    fs::remove_all(trials.folder(), ignored);
+    fs::remove_all(workspace.folder(), ignored);
     return outcome;
   }
 

@@ -4,9 +4,9 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/report_output.hpp"
-#include "launch/workspace.hpp"
 #include "suite/entry_run.hpp"
 #include "suite/suite.hpp"
+#include "workspace/workspace.hpp"
 
 namespace traindiff {
 namespace {

@@ -21,10 +21,8 @@ class SweepCommand : public Command {
   }
 
   int run() override {
-    return output_.deliver([&] {
-      Trials trials = options_.trials();
-      return sweep(trials);
-    });
+    return output_.deliver(
+        [&] { return options_.try_out([&](Trials& trials) { return sweep(trials); }); });
   }
 
  private:

@@ -5,14 +5,16 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include <unordered_set>
 #include "base/text.hpp"
 #include "compare/tensor_matching.hpp"
+#include "compare/value_comparison.hpp"
+#include "formats/values/any_file.hpp"
+#include "report/phrases.hpp"
 #include "tensor/difference.hpp"
 
 namespace traindiff {
 namespace {
-
-constexpr const char* kMissing = "missing";
 
 std::optional<TensorType> type_of(const Tensor* tensor) {
   return tensor ? std::optional(TensorType{tensor->dtype, tensor->shape}) : std::nullopt;
@@ -41,7 +43,7 @@ class Comparison {
     note_missing(a_, &TensorPair::a, &TensorPair::b);
     note_missing(b_, &TensorPair::b, &TensorPair::a);
     update_max_abs(report_);
-    decide();
+    sum_up();
     return std::move(report_);
   }
 
@@ -121,35 +123,52 @@ class Comparison {
     row.within_tolerance = same_dtype && difference.all_close;
   }
 
-  // Across formats, or against bare weights, a scalar that one side lacks says nothing.
+  // Bare weights, another format or a wrapped model lack plain values for reasons of their own.
   void compare_scalars() {
-    const bool list_missing = a_.format == b_.format && !a_.scalars.empty() && !b_.scalars.empty();
-    std::vector<ScalarRow> rows;
-    std::unordered_map<std::string_view, size_t> row_of;
-    for (const auto& [side, text] :
-         {std::pair(&a_, &ScalarRow::a), std::pair(&b_, &ScalarRow::b)}) {
-      for (const Scalar& scalar : side->scalars) {
-        const auto [row, is_new] = row_of.emplace(scalar.name, rows.size());
-        if (is_new) rows.push_back({scalar.name, kMissing, kMissing});
-        rows[row->second].*text = scalar.text;
-      }
+    const std::vector<PlainValue> a = values_of(a_);
+    const std::vector<PlainValue> b = values_of(b_);
+    const bool are_alike = options_.lone_values_count ||
+                           (a_.tensors.empty() && b_.tensors.empty()) ||
+                           (share_a_name(a, b) && matching_.notes.empty() &&
+                            (a_.format == b_.format || a_.scalars.empty() || b_.scalars.empty()));
+    compare_values(a, b, are_alike, options_, report_);
+    if (!are_alike) {
+      skip_lone_values(a, b, a_.label);
+      skip_lone_values(b, a, b_.label);
     }
-    for (ScalarRow& row : rows) {
-      if (row.a == row.b || (!list_missing && (row.a == kMissing || row.b == kMissing))) continue;
-      if (options_.filter.accepts(row.name)) report_.scalars.push_back(std::move(row));
+    std::vector<std::string> excused;
+    for (const ScalarRow& row : report_.scalars) {
+      add_scalar_facts(row, report_.facts);
+      if (row.outcome == ScalarRow::Outcome::kExcused) excused.push_back(row.name);
     }
+    if (!excused.empty()) report_.excused.push_back(excuse_phrase(excused));
+    std::stable_sort(report_.scalars.begin(), report_.scalars.end(),
+                     [](auto& left, auto& right) { return left.outcome < right.outcome; });
+  }
+
+  void skip_lone_values(const std::vector<PlainValue>& own, const std::vector<PlainValue>& other,
+                        const std::string& label) {
+    std::unordered_set<std::string_view> shared;
+    for (const PlainValue& value : other) shared.insert(value.name);
+    std::vector<std::string> names;
+    for (const PlainValue& value : own) {
+      if (value.standing != Standing::kBookkeeping && !shared.contains(value.name) &&
+          options_.filter.accepts(value.name))
+        names.push_back(value.name);
+    }
+    if (!names.empty())
+      report_.skipped.push_back(
+          fmt::format("plain values, which only {} has: {}", label, listed(names)));
   }
 
   void list_skipped() {
     for (const Checkpoint* side : {&a_, &b_}) {
       for (const UnreadableTensor& each : side->unreadable) {
         if (!options_.filter.accepts(each.name)) continue;
-        if (unreadable_++ == 0) {
-          report_.error = fmt::format(
-              "tensor '{}' of {} cannot be decoded: {}; leave it out with "
-              "--exclude",
-              each.name, side->label, each.reason);
-        }
+        ++unreadable_;
+        report_.facts.doubts.push_back(
+            fmt::format("tensor '{}' of {} cannot be decoded: {}; leave it out with --exclude",
+                        each.name, side->label, each.reason));
         report_.skipped.push_back(fmt::format("{} of {}: {}", each.name, side->label, each.reason));
       }
     }
@@ -180,7 +199,7 @@ class Comparison {
     }
   }
 
-  void decide() {
+  void sum_up() {
     const std::vector<TensorRow>& rows = report_.differing;
     const auto close = static_cast<size_t>(std::count_if(
         rows.begin(), rows.end(), [](const TensorRow& row) { return row.within_tolerance; }));
@@ -194,29 +213,30 @@ class Comparison {
           "a hash list has no values: compare the checkpoints themselves to "
           "see how far they differ");
     }
-    if (rows.size() > close + unknown) {
-      report_.error.clear();
-      conclude(Verdict::kDifferent, both);
-    } else if (unreadable_ > 0) {
-      conclude(Verdict::kInconclusive, "not every tensor of " + both + " can be decoded");
-    } else if (unknown > 0) {
-      report_.error = "digests differ, and a tolerance needs the values, which a hash list lacks";
-      conclude(Verdict::kInconclusive, both);
-    } else if (matching_.pairs.empty()) {
+    Facts& facts = report_.facts;
+    facts.differs |= rows.size() > close + unknown;
+    facts.is_close |= close > 0;
+    // Equal settings beside weights that were all left out are no agreement.
+    facts.compared =
+        !matching_.pairs.empty() ||
+        (facts.compared && (matching_.filtered_out.empty() || !options_.filter.include.empty()));
+    if (unknown > 0)
+      facts.doubts.emplace_back(
+          "digests differ, and a tolerance needs the values, which a hash list lacks");
+    conclude(report_);
+    if (report_.verdict == Verdict::kIdentical) {
+      report_.headline = fmt::format("{}: {}", both, size);
+    } else if (report_.verdict == Verdict::kClose) {
+      report_.headline =
+          fmt::format("{} agree within {}: {}", both, tolerance_text(options_.tolerance), size);
+    } else if (report_.verdict == Verdict::kInconclusive && facts.doubts.empty()) {
+      report_.headline = "nothing to compare";
       report_.error = matching_.filtered_out.empty() ? fmt::format("there is no tensor in {}", both)
                                                      : kNothingSelected;
-      conclude(Verdict::kInconclusive, "nothing to compare");
-    } else if (close > 0) {
-      conclude(Verdict::kClose, fmt::format("{} agree within {}: {}", both,
-                                            tolerance_text(options_.tolerance), size));
     } else {
-      conclude(Verdict::kIdentical, fmt::format("{}: {}", both, size));
+      const bool is_undecodable = report_.verdict == Verdict::kInconclusive && unreadable_ > 0;
+      report_.headline = is_undecodable ? "not every tensor of " + both + " can be decoded" : both;
     }
-  }
-
-  void conclude(Verdict verdict, std::string headline) {
-    report_.verdict = verdict;
-    report_.headline = std::move(headline);
   }
 
   const Checkpoint& a_;

@@ -12,14 +12,18 @@ struct CompareOptions {
   Tolerance tolerance;
   NameFilter filter;
   Progress progress;
+  std::vector<std::string> ignored;  // patterns for files
+  bool settings_may_differ = false;  // the two sides were given other commands or variables
+  // Otherwise a plain value that one side lacks counts only between saves of one kind.
+  bool lone_values_count = false;
 };
 
-// The error of a comparison in which the filter took no tensor.
+// The reason given where the filter took no tensor.
 inline constexpr const char* kNothingSelected =
     "--include and --exclude leave no tensor; 'traindiff hash' lists the names";
 
-// The verdict is identical, close or different; or inconclusive, if there was no tensor to compare
-// or one could not be decoded. Throws an Error if a file cannot be read.
+// The verdict is identical, close or different; or inconclusive, if there was nothing to compare
+// or a tensor could not be decoded. Throws an Error if a file cannot be read.
 Report compare_checkpoints(const Checkpoint& a, const Checkpoint& b, const CompareOptions& options);
 
 // "--rtol 1e-05 --ulp 2".

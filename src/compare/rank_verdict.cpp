@@ -68,8 +68,10 @@ void report_drift(RecordingComparison& comparison, const Recording& where) {
   comparison.drift_leads = !between_runs || !between_runs->step ||
                            std::pair(drift.first.first_step, at_exit) <=
                                std::pair(between_runs->step, between_runs->at_exit);
-  const Verdict of_runs = std::exchange(report.verdict, Verdict::kDifferent);
-  if (!report.error.empty()) report.warnings.push_back(std::exchange(report.error, ""));
+  const Verdict of_runs = report.verdict;
+  if (!report.error.empty()) report.warnings.push_back(report.error);
+  report.facts.differs = true;
+  conclude(report);
   if (!comparison.drift_leads && of_runs == Verdict::kDifferent) return;
 
   const std::string odd = ranks_phrase(drift.odd_ranks);

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "compare/artifact_comparison.hpp"
+#include "compare/file_comparison.hpp"
 #include "compare/rank_verdict.hpp"
 #include "compare/recording_values.hpp"
 #include "recording/thinning.hpp"
@@ -26,20 +26,29 @@ std::string nan_obstacle(const Recording& recording) {
   return "";
 }
 
+// Two runs that only load a finished training agree, whatever the training would do.
+std::string idle_obstacle(const Recording& recording) {
+  const std::vector<std::string>& checkpoints = recording.manifest().artifacts.idle_on;
+  if (recording.steps() > 0 || checkpoints.empty()) return "";
+  return fmt::format(
+      "the run read {} and took no step, as if its training were over; move that away so that the "
+      "run trains",
+      listed(checkpoints));
+}
+
 std::string unobserved_obstacle(const Recording& recording) {
   if (recording.manifest().marked) {
     return "no step was seen within the marks. In Python, import traindiff.marks before anything "
            "is taken from JAX or TensorFlow";
   }
   if (recording.notes("python").empty()) {
-    return "no training step or checkpoint was seen, and the Python agent did not load. It cannot "
-           "under python -I, -E or -S, or if a script replaces PYTHONPATH (add :$PYTHONPATH); in a "
-           "container or over ssh, run `traindiff record` inside. "
+    return "no training step or saved result was seen, and the Python agent did not load. It "
+           "cannot "
+           "under python -I, -E or -S; in a container or over ssh, run `traindiff record` inside. "
            "Other programs can use the C API, or name their output with --artifacts";
   }
-  return "no PyTorch, JAX or TensorFlow update was seen, and the run left no checkpoint; name the "
-         "files that "
-         "hold its result with --artifacts";
+  return "no PyTorch, JAX or TensorFlow update was seen, and the run saved nothing but logs and "
+         "settings; have it save its result, or name the files that hold it with --artifacts";
 }
 
 class Judge {
@@ -60,11 +69,12 @@ class Judge {
     report_.tensors = divergence_.tensors;
     report_.elements = divergence_.elements;
     add_state();
-    add_artifacts();
+    add_files();
     add_skipped();
     add_thinning();
-    decide();
-    RecordingComparison comparison{std::move(report_), std::move(divergence_)};
+    add_doubts();
+    sum_up();
+    RecordingComparison comparison{std::move(report_), std::move(divergence_), std::move(files_)};
     comparison.runs_agree = comparison.report.verdict == Verdict::kIdentical;
     judge_ranks(comparison, a_, b_, wanted);
     return comparison;
@@ -93,35 +103,25 @@ class Judge {
     if (!divergence_.extent.empty()) {
       report_.notes.push_back("the runs are not equally long: " + divergence_.extent);
     }
+    report_.facts.compared = report_.steps > 0 && report_.tensors > 0;
+    if (divergence_.differs() || !report_.differing.empty())
+      (is_close() ? report_.facts.is_close : report_.facts.differs) = true;
   }
 
-  void add_artifacts() {
-    artifacts_ = compare_artifacts(a_, b_, options_);
-    report_.tensors += artifacts_.tensors;
-    report_.elements += artifacts_.elements;
-    report_.scalars = artifacts_.scalars;
-    for (const TensorRow& row : artifacts_.differing) report_.differing.push_back(row);
-    for (const std::string& note : artifacts_.notes) report_.notes.push_back(note);
-    if (!report_.first_divergence && !artifacts_.differing.empty()) {
-      report_.first_divergence = {.tensor = artifacts_.differing.front()};
-    }
-    if (report_.steps == 0 && !artifacts_.compared.empty()) {
+  void add_files() {
+    files_ = compare_files(a_, b_, options_);
+    add_file_comparison(report_, files_);
+    report_.files = files_.compared.size();
+    if (report_.steps == 0 && !files_.compared.empty()) {
       report_.notes.push_back("no step was seen, so the verdict rests on " +
-                              listed(artifacts_.compared));
+                              listed(files_.compared));
     }
   }
 
   void add_skipped() {
-    for (const std::string& text : artifacts_.skipped) add_once(report_.skipped, text);
     for (const Recording* recording : {&a_, &b_}) {
       for (const Note* note : recording->notes("skipped"))
         add_once(report_.skipped, (*note)["text"]);
-    }
-    if (!artifacts_.differing_outside.empty() && !divergence_.differs() &&
-        report_.differing.empty()) {
-      report_.skipped.push_back(
-          listed(artifacts_.differing_outside) +
-          ": not the same in both runs, but outside the verdict unless --artifacts names it");
     }
     if (!divergence_.uncompared.empty()) {
       report_.skipped.push_back(listed(divergence_.uncompared) +
@@ -159,18 +159,32 @@ class Judge {
         last_whole, *first->step));
   }
 
-  // Why runs in which no difference was found may still not be called the same, or "".
-  std::string obstacle() const {
-    for (const Recording* recording : {&a_, &b_}) {
-      if (recording->defect().empty()) continue;
-      return fmt::format("{} is incomplete: {}", recording->folder().filename().string(),
-                         recording->defect());
+  // Why runs in which no difference is found may still not be called the same, the gravest first.
+  void add_doubts() {
+    std::vector<std::string> doubts;
+    const auto for_each_run = [&](const auto& reason_in) {
+      for (const Recording* recording : {&a_, &b_}) {
+        if (std::string reason = reason_in(*recording); !reason.empty())
+          doubts.push_back(std::move(reason));
+      }
+    };
+    for_each_run([](const Recording& run) {
+      return run.defect().empty() ? ""
+                                  : fmt::format("{} is incomplete: {}",
+                                                run.folder().filename().string(), run.defect());
+    });
+    for_each_run(idle_obstacle);
+    doubts.insert(doubts.end(), report_.facts.doubts.begin(), report_.facts.doubts.end());
+    if (!report_.facts.compared) {
+      doubts.push_back(report_.steps == 0 ? unobserved_obstacle(a_)
+                                          : "the final state holds no tensor to compare");
     }
-    if (!artifacts_.obstacle.empty()) return artifacts_.obstacle;
-    if (report_.steps == 0 && artifacts_.compared.empty()) return unobserved_obstacle(a_);
-    if (report_.tensors == 0) return "the final state holds no tensor to compare";
-    const std::string nan = nan_obstacle(a_);
-    return nan.empty() ? nan_obstacle(b_) : nan;
+    for_each_run(nan_obstacle);
+    for_each_run([](const Recording& run) {
+      const std::vector<const Note*> unread = run.notes("skipped");
+      return unread.empty() ? "" : "traindiff could not compare " + (*unread.front())["text"];
+    });
+    report_.facts.doubts = std::move(doubts);
   }
 
   // A tolerance judges the final state, the only one whose values both runs have stored.
@@ -180,31 +194,31 @@ class Judge {
                        [](const TensorRow& row) { return row.within_tolerance; });
   }
 
-  void decide() {
-    const bool differs = divergence_.differs() || !report_.differing.empty();
-    const std::string reason = obstacle();
-    if (differs && !is_close()) {
-      report_.verdict = Verdict::kDifferent;
-      report_.headline = "the runs differ";
-      if (!a_.defect().empty() || !b_.defect().empty()) report_.warnings.push_back(reason);
-      if (report_.differing.empty() && reason.empty()) {
-        report_.notes.emplace_back("the final states are equal again");
-      }
-    } else if (!reason.empty()) {
-      return make_inconclusive(report_, reason);
-    } else {
-      report_.verdict = differs ? Verdict::kClose : Verdict::kIdentical;
-      report_.headline =
-          differs ? "the final states agree within the tolerance" : agreement_phrase(report_);
+  void sum_up() {
+    conclude(report_);
+    const std::vector<std::string>& doubts = report_.facts.doubts;
+    if (report_.verdict == Verdict::kInconclusive) {
+      report_.headline = "no verdict is possible";
+      return;
     }
-    if (!report_.differing.empty() || reason.empty()) update_max_abs(report_);
+    if (report_.verdict == Verdict::kDifferent) {
+      report_.headline = "the runs differ";
+      if (!a_.defect().empty() || !b_.defect().empty()) report_.warnings.push_back(doubts.front());
+      if (report_.differing.empty() && doubts.empty())
+        report_.notes.emplace_back("the final states are equal again");
+    } else {
+      report_.headline = report_.verdict == Verdict::kClose
+                             ? "the final states agree within the tolerance"
+                             : agreement_phrase(report_);
+    }
+    if (!report_.differing.empty() || doubts.empty()) update_max_abs(report_);
   }
 
   const Recording& a_;
   const Recording& b_;
   const CompareOptions& options_;
   RecordingDivergence divergence_;
-  ArtifactComparison artifacts_;
+  FileComparison files_;
   Report report_;
 };
 

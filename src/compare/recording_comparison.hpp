@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compare/checkpoint_comparison.hpp"
+#include "compare/file_comparison.hpp"
 #include "compare/recording_divergence.hpp"
 #include "compare/replica_drift.hpp"
 #include "report/report.hpp"
@@ -10,6 +10,7 @@ namespace traindiff {
 struct RecordingComparison {
   Report report;  // the verdict and the figures, without causes
   RecordingDivergence divergence;
+  FileComparison files;
   std::optional<ReplicaDrift> drift;  // between the ranks of either run
   bool drifts_in_both = false;
   // The drift comes no later than any difference between the runs, and is the report's first
@@ -18,7 +19,7 @@ struct RecordingComparison {
   bool runs_agree = false;  // with each other, whatever their ranks do
 };
 
-// Decides what may be said of two recordings. Every rule for a verdict on runs is applied here.
+// Gathers the facts about two recordings, and gives the verdict that they call for.
 RecordingComparison compare_recordings(const Recording& a, const Recording& b,
                                        const CompareOptions& options = {});
 

@@ -7,8 +7,10 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "compare/file_comparison.hpp"
 #include "compare/series_pairing.hpp"
 #include "formats/naming.hpp"
+#include "formats/values/stamps.hpp"
 
 namespace traindiff {
 namespace {
@@ -33,10 +35,16 @@ Report compare_entries(const EntryPair& pair, const CompareOptions& options) {
 // Says in a report which checkpoint of a folder it is about.
 void locate(Report& report, const std::string& name) {
   for (TensorRow& row : report.differing) row.file = name;
+  for (ScalarRow& row : report.scalars) row.file = name;
   if (report.verdict != Verdict::kDifferent) return;
   const auto row = std::find_if(report.differing.begin(), report.differing.end(),
                                 [](const TensorRow& each) { return !each.within_tolerance; });
-  report.first_divergence = {.step = step_in_name(name), .tensor = *row};
+  report.first_divergence = {
+      .step = step_in_name(name),
+      .tensor =
+          row != report.differing.end()
+              ? *row
+              : TensorRow{.name = report.scalars.front().name, .kind = Kind::kFile, .file = name}};
 }
 
 class SeriesComparison {
@@ -57,7 +65,7 @@ class SeriesComparison {
     }
     if (!lone_.empty()) report_.notes.insert(report_.notes.begin(), listed(lone_));
     update_max_abs(report_);
-    decide(pairs.size());
+    sum_up(pairs.size());
     return std::move(report_);
   }
 
@@ -70,47 +78,38 @@ class SeriesComparison {
   }
 
   void add(const EntryPair& pair, Report part) {
-    // --include may well take nothing from one file of a checkpoint, such as the optimizer's.
-    const bool nothing_selected = part.error == kNothingSelected;
     locate(part, pair.name());
     if (part.verdict == Verdict::kDifferent && different_++ == 0) {
       report_.first_divergence = part.first_divergence;
       first_ = phrase(pair);
     }
-    if (part.verdict == Verdict::kInconclusive && !nothing_selected && report_.error.empty()) {
-      report_.error = part.error;
-    }
+    report_.facts.add(part.facts);
     if (!pair.a || !pair.b) lone_.push_back(phrase(pair));
     report_.tensors += part.tensors;
     report_.elements += part.elements;
     std::move(part.differing.begin(), part.differing.end(), std::back_inserter(report_.differing));
-    for (const ScalarRow& scalar : part.scalars) {
-      report_.scalars.push_back({scalar.name + " in " + pair.name(), scalar.a, scalar.b});
-    }
+    std::move(part.scalars.begin(), part.scalars.end(), std::back_inserter(report_.scalars));
+    append_new(report_.excused, part.excused);
     append_new(report_.skipped, part.skipped);
     append_new(report_.notes, part.notes);
   }
 
-  void decide(size_t pairs) {
+  void sum_up(size_t pairs) {
     const std::string both = fmt::format("{} and {}", a_.label, b_.label);
     const std::string size =
         fmt::format("{}, {}, {}", counted(pairs, "checkpoint"), counted(report_.tensors, "tensor"),
                     counted(report_.elements, "value"));
-    if (different_ > 0) {
-      report_.verdict = Verdict::kDifferent;
+    conclude(report_);
+    if (report_.verdict == Verdict::kDifferent) {
       report_.headline = fmt::format("{} of {} checkpoints; the first: {}", grouped(different_),
                                      grouped(pairs), first_);
-      report_.error.clear();
-    } else if (!report_.error.empty() || report_.tensors == 0) {
-      report_.verdict = Verdict::kInconclusive;
+    } else if (report_.verdict == Verdict::kInconclusive) {
       report_.headline = both;
       if (report_.error.empty()) report_.error = kNothingSelected;
-    } else if (!report_.differing.empty()) {
-      report_.verdict = Verdict::kClose;
+    } else if (report_.verdict == Verdict::kClose) {
       report_.headline =
           fmt::format("{} agree within {}: {}", both, tolerance_text(options_.tolerance), size);
     } else {
-      report_.verdict = Verdict::kIdentical;
       report_.headline = fmt::format("{}: {}", both, size);
     }
   }
@@ -124,21 +123,85 @@ class SeriesComparison {
   std::vector<std::string> lone_;
 };
 
-}  // namespace
-
-Report compare_series(const Series& a, const Series& b, const CompareOptions& options) {
+Report compare_checkpoints_of(const Series& a, const Series& b, const CompareOptions& options) {
+  if (a.entries.empty() && b.entries.empty()) return {};
   const SeriesPairing pairing = pair_series(a, b);
-
   Report report = pairing.pairs.size() == 1 ? compare_entries(pairing.pairs.front(), options)
                                             : SeriesComparison(a, b, options).run(pairing.pairs);
   const std::string& name = pairing.pairs.front().name();
   if (pairing.pairs.size() == 1 && step_in_name(name)) locate(report, name);
-  for (const auto* lines : {&pairing.skipped, &a.skipped, &b.skipped})
-    append_new(report.skipped, *lines);
-  std::vector<std::string> others = a.other_files;
-  append_new(others, b.other_files);
-  if (!others.empty())
-    report.skipped.push_back("files that are not checkpoints: " + listed(others));
+  append_new(report.skipped, pairing.skipped);
+  return report;
+}
+
+// An index of shards says only how the tensors are laid out.
+std::vector<SavedFile> other_files_of(const Series& series) {
+  std::vector<SavedFile> files;
+  for (const Series::Entry& entry : series.others) {
+    if (entry.name.ends_with(".index.json")) continue;
+    files.push_back({.name = entry.name,
+                     .key = without_stamps(entry.name, {}),
+                     .role = role_of_file(entry.name),
+                     .size = 1,
+                     .content = entry.open()});
+  }
+  return files;
+}
+
+// Against one checkpoint, or a list of version 1, a folder stands for its checkpoints alone.
+void add_other_files(const Series& a, const Series& b, const CompareOptions& options,
+                     Report& report) {
+  const auto is_whole = [](const Series& series) {
+    return !series.lacks_values && (!series.others.empty() || series.entries.size() != 1 ||
+                                    !series.entries.front().name.empty());
+  };
+  if (a.lacks_values || b.lacks_values) {
+    report.skipped.emplace_back(
+        "plain values and other files, which a hash list of version 1 does not cover");
+  }
+  if (!is_whole(a) || !is_whole(b) || !options.filter.include.empty()) {
+    std::vector<std::string> names;
+    for (const Series* side : {&a, &b}) {
+      for (const Series::Entry& entry : side->others) add_once(names, entry.name);
+    }
+    if (!names.empty())
+      report.skipped.push_back("files that are not checkpoints: " + listed(names));
+    return;
+  }
+  const Verdict of_checkpoints = report.verdict;
+  const FileComparison files = compare_files(other_files_of(a), other_files_of(b), {}, options);
+  add_file_comparison(report, files);
+  update_max_abs(report);
+  if (decide(report.facts) == of_checkpoints) return;
+  conclude(report);
+  report.headline = fmt::format("{} and {}", a.label, b.label);
+  if (report.verdict == Verdict::kIdentical)
+    report.headline += ": " + counted(files.compared.size(), "file");
+  if (report.verdict == Verdict::kInconclusive && report.error.empty())
+    report.error = "neither holds a checkpoint or another result";
+}
+
+}  // namespace
+
+Series without_ignored(Series series, const std::vector<std::string>& patterns) {
+  std::vector<std::string> names;
+  for (auto* entries : {&series.entries, &series.others}) {
+    std::erase_if(*entries, [&](const Series::Entry& entry) {
+      const bool is_left_out = is_ignored(entry.name, patterns);
+      if (is_left_out) names.push_back(entry.name);
+      return is_left_out;
+    });
+  }
+  if (!names.empty()) series.skipped.push_back("by --ignore: " + listed(names));
+  return series;
+}
+
+Report compare_series(const Series& whole_a, const Series& whole_b, const CompareOptions& options) {
+  const Series a = without_ignored(whole_a, options.ignored);
+  const Series b = without_ignored(whole_b, options.ignored);
+  Report report = compare_checkpoints_of(a, b, options);
+  for (const Series* side : {&a, &b}) append_new(report.skipped, side->skipped);
+  add_other_files(a, b, options, report);
   return report;
 }
 

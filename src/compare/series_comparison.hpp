@@ -9,4 +9,7 @@ namespace traindiff {
 // that one side lacks is a difference.
 Report compare_series(const Series& a, const Series& b, const CompareOptions& options);
 
+// Less the files that the patterns of --ignore take, which it lists as skipped.
+Series without_ignored(Series series, const std::vector<std::string>& patterns);
+
 }  // namespace traindiff

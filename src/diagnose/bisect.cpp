@@ -13,16 +13,14 @@
 #include "diagnose/conditions.hpp"
 #include "diagnose/departure.hpp"
 #include "diagnose/findings.hpp"
-#include "diagnose/leftovers.hpp"
 #include "diagnose/minimise.hpp"
+#include "diagnose/proof.hpp"
 #include "launch/knobs.hpp"
 #include "launch/secrets.hpp"
 #include "recording/layout.hpp"
 
 namespace traindiff {
 namespace {
-
-constexpr int kConfirmingRuns = 3;
 
 enum class Effect : uint8_t { kNone, kOtherBits, kFailure, kUnclear };
 
@@ -48,10 +46,7 @@ Choice without(Choice choice, const Choice& dropped) {
 class Bisection {
  public:
   Bisection(Trials& trials, const BisectRequest& request)
-      : trials_(trials),
-        sides_(request),
-        leftovers_(trials.folder()),
-        everything_(sides_.changes().all().size()) {
+      : trials_(trials), sides_(request), everything_(sides_.changes().all().size()) {
     std::iota(everything_.begin(), everything_.end(), 0);
     if (everything_.empty()) {
       throw Error(fmt::format("{} and {} hold the same settings, so there is nothing to bisect",
@@ -93,7 +88,7 @@ class Bisection {
     if (good) request.plan.reference = good->folder();
     request.plan.stop_at_difference = !is_first_of_a_side && sought_ == Effect::kOtherBits;
     request.plan.store_final_values = is_first_of_a_side;
-    const Recording run = leftovers_.run_afresh(trials_, request);
+    const Recording run = trials_.run(request);
     for (const Note* read : run.notes("getenv")) looked_up_.insert((*read)["name"]);
     if (!into.first) into.first = run;
     const std::optional<uint64_t> departure = departure_of(*good, run);
@@ -135,6 +130,10 @@ class Bisection {
     if (report_.verdict != Verdict::kIdentical) return false;
     report_.verdict = Verdict::kError;  // until the other side has run
     if (sample({}, 2).repeats()) return true;
+    return stop_as_unrepeatable();
+  }
+
+  bool stop_as_unrepeatable() {
     report_.next = command_line_for("explain", trials_.request());
     return stop("the good side does not repeat, so no difference could be blamed on a variable");
   }
@@ -170,7 +169,6 @@ class Bisection {
     if (!bad.repeats()) {
       report_.warnings.emplace_back(
           "the bad side does not repeat; these are the changes that make it so");
-      confirming_runs_ = 2 * kConfirmingRuns;
     }
     return true;
   }
@@ -208,7 +206,7 @@ class Bisection {
       if (!shows_effect(found)) continue;
       report_.causes.push_back(cause_for(found, is_coupled));
       confirm(found, is_coupled, report_.causes.back());
-      if (!report_.causes.back().proved) return;
+      if (report_.causes.empty() || !report_.causes.back().proved) return;
     } while (!remaining.empty() && shows_effect(remaining));
   }
 
@@ -255,39 +253,49 @@ class Bisection {
     return cause;
   }
 
+  RunOutcome run_again(Choice choice, bool is_coupled) {
+    std::sort(choice.begin(), choice.end());
+    Sample& runs = samples_[choice];
+    launch(choice, runs);
+    const Effect effect = runs.effects.back();
+    if (effect == Effect::kUnclear) return RunOutcome::kUnclear;
+    // Changes that only work together break the command when one is left out.
+    return (is_coupled ? effect == sought_ : has_effect(effect)) ? RunOutcome::kOdd
+                                                                 : RunOutcome::kUsual;
+  }
+
+  // Each member has to be needed.
   void confirm(const Choice& found, bool is_coupled, Cause& cause) {
-    const auto count = [](const Sample& runs, Effect effect) {
-      return static_cast<size_t>(std::count(runs.effects.begin(), runs.effects.end(), effect));
-    };
-    const Sample& changed = sample(found, confirming_runs_);
-    size_t released_runs = 0;
-    size_t released_effects = 0;
+    Proof all{.holds = true};
     for (const size_t member : found) {
-      const Sample& released =
-          sample(without(found, {member}), confirming_runs_ - (found.size() > 1 ? 1 : 0));
-      released_runs += released.effects.size();
-      released_effects += count(released, Effect::kOtherBits) +
-                          (is_coupled ? 0 : count(released, Effect::kFailure));
+      const Proof proof = prover_.prove(
+          [&](bool with_it) {
+            return run_again(with_it ? found : without(found, {member}), is_coupled);
+          },
+          {1, 1});
+      all = {proof.holds,
+             {all.with.runs + proof.with.runs, all.with.odd + proof.with.odd},
+             {all.without.runs + proof.without.runs, all.without.odd + proof.without.odd}};
+      if (!all.holds) break;
     }
-    const bool steady = changed.repeats() || confirming_runs_ > kConfirmingRuns;
-    cause.proved =
-        steady && count(changed, sought_) == changed.effects.size() && released_effects == 0;
-    cause.evidence =
-        fmt::format("with only {} changed: {} of {} {}; without {}: {} of {}",
-                    found.size() > 1 ? "these" : "this", count(changed, sought_),
-                    counted(changed.effects.size(), "run"),
-                    sought_ == Effect::kFailure ? "fail" : "differ from the good side",
-                    found.size() > 1 ? "any one of them" : "it", released_effects, released_runs);
+    cause.proved = all.holds;
+    cause.evidence = fmt::format(
+        "with only {} changed: {} of {} {}; without {}: {} of {}",
+        found.size() > 1 ? "these" : "this", all.with.odd, counted(all.with.runs, "run"),
+        sought_ == Effect::kFailure ? "fail" : "differ from the good side",
+        found.size() > 1 ? "any one of them" : "it", all.without.odd, all.without.runs);
+    if (found.size() > 1 || all.without.odd == 0) return;
+    report_.causes.clear();
+    stop_as_unrepeatable();
   }
 
   Trials& trials_;
   BisectSides sides_;
-  Leftovers leftovers_;
+  Prover prover_;
   Choice everything_;
   std::map<Choice, Sample> samples_;
   std::set<std::string> looked_up_;
   Effect sought_ = Effect::kNone;
-  size_t confirming_runs_ = kConfirmingRuns;
   Report report_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/secret_text.hpp"
 #include "base/text.hpp"
 #include "launch/env_file.hpp"
 #include "launch/knobs.hpp"

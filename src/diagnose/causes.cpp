@@ -99,11 +99,17 @@ std::string source_line(const Recording& recording, const std::string& file, int
   for (int number = 1; number <= line; ++number) {
     if (!std::getline(source, text)) return "";
   }
-  return without_secrets(std::string(trimmed(text)), current_environment());
+  return without_secrets(std::string(trimmed(text)), current_environment(), TextKind::kCode);
+}
+
+void confirm_at(Cause& cause, const Note& note, const Recording& recording) {
+  place_at(cause, note, recording);
+  cause.line_confirmed = !note["file"].empty();
 }
 
 void place_at(Cause& cause, const Note& note, const Recording& recording) {
   if (note["file"].empty()) return;
+  cause.line_confirmed = false;
   cause.file = note["file"];
   cause.line = static_cast<int>(note.integer("line").value_or(0));
   cause.source = source_line(recording, cause.file, cause.line);

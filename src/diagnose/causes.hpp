@@ -24,4 +24,7 @@ std::string source_line(const Recording& recording, const std::string& file, int
 // Gives `cause` the file and line that `note` names, if any.
 void place_at(Cause& cause, const Note& note, const Recording& recording);
 
+// The same where an experiment has singled out that very line.
+void confirm_at(Cause& cause, const Note& note, const Recording& recording);
+
 }  // namespace traindiff

@@ -5,7 +5,6 @@
 #include "base/text.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/findings.hpp"
-#include "diagnose/leftovers.hpp"
 #include "diagnose/op_trace.hpp"
 #include "report/phrases.hpp"
 
@@ -31,28 +30,6 @@ std::string trace_for(const Report& report) {
   return "";
 }
 
-// A replay stops early, so what it writes must not take the place of the finished runs' files.
-Recording run_beside_outputs(Trials& trials, const RunRequest& request,
-                             std::initializer_list<const Recording*> finished, Report& report) {
-  Leftovers outputs(trials.folder());
-  for (const Recording* run : finished) outputs.learn_from(*run);
-  const std::set<fs::path> made = outputs.paths();
-  Recording replay = outputs.run_afresh(trials, request);
-  outputs.move_out_all_but(made);
-  std::vector<std::string> rewritten;
-  for (const Note* write : replay.notes("write")) {
-    const fs::path path = (*write)["path"];
-    if (write->integer("changed") != -1 && !outputs.paths().contains(path) &&
-        fs::is_regular_file(path))
-      add_once(rewritten, path.lexically_proximate(replay.manifest().directory));
-  }
-  if (!rewritten.empty()) {
-    report.notes.push_back(fmt::format("{} was last written by a replay that stopped at step {}",
-                                       listed(rewritten), replay.steps()));
-  }
-  return replay;
-}
-
 // The first run stored no values where the runs part, since nobody knew where that would be. One
 // replay gets them, and traces that step.
 void replay_divergence(Trials& trials, RecordingComparison& comparison, const Recording& first,
@@ -65,11 +42,12 @@ void replay_divergence(Trials& trials, RecordingComparison& comparison, const Re
   RunRequest request = trials.request();
   request.label = fmt::format("replay to step {}", step);
   request.artifacts.clear();
+  request.describes_files = false;
   request.plan = {.step_limit = comparison.divergence.first.front().either().moment.step,
                   .reference = later.folder(),
                   .store_final_values = false};
   if (!trace.empty()) request.pins.interventions = {trace};
-  const Recording replay = run_beside_outputs(trials, request, {&first, &later}, report);
+  const Recording replay = trials.run(request);
   if (!report.first_divergence->tensor.deviation) size_first_divergence(comparison, later, replay);
 
   // The size of the first difference is evidence too.
@@ -82,58 +60,110 @@ void replay_divergence(Trials& trials, RecordingComparison& comparison, const Re
   }
 }
 
-Report compare_with_first(Trials& trials, const Recording& first, const Recording& later,
-                          int number) {
-  RecordingComparison comparison = compare_recordings(first, later);
-  Report& report = comparison.report;
-  report.runs = number;
-  add_findings(comparison, first, later);
-  if (report.verdict == Verdict::kIdentical) report.headline = agreement_phrase(report);
-  if (report.verdict == Verdict::kDifferent && !comparison.drift_leads) {
-    report.headline =
-        fmt::format("run {} differs from run 1 under profile {}", number, report.profile);
-    replay_divergence(trials, comparison, first, later);
-    report.next = command_line_for("explain", trials.request());
+class Checker {
+ public:
+  Checker(Trials& trials, int runs, std::optional<Recording>& first)
+      : trials_(trials), runs_(runs), first_(first), request_(trials.request()) {}
+
+  Report check() && {
+    request_.label = fmt::format("run 1 of {}", runs_);
+    Recording run = trials_.run(request_);
+    if (run.manifest().outcome.failed()) return failure(run, 1);
+    request_.plan.reference = run.folder();
+    first_ = std::move(run);
+    trials_.wait_for_next_second();
+    Report report = second_run();
+    for (int number = 3; number <= runs_ && report.verdict == Verdict::kIdentical; ++number)
+      report = judge(rerun(number), number);
+    if (report.verdict == Verdict::kIdentical && !leftover_note_.empty())
+      report.notes.push_back(leftover_note_);
+    return report;
   }
-  if (const std::vector<std::string> files = files_handed_on(first, later); !files.empty()) {
-    if (report.verdict == Verdict::kIdentical) {
-      report.leaned_on.push_back(listed(files) +
-                                 ", which the first run made and the later ones read");
-    } else if (report.verdict == Verdict::kDifferent && !comparison.runs_agree) {
-      report.notes.push_back("run 1 created " + listed(files) +
-                             "; remove that first, so that explain starts as run 1 did");
+
+ private:
+  Recording rerun(int number, const Recording* after = nullptr) {
+    request_.label = fmt::format("run {} of {}", number, runs_);
+    request_.plan.stale_byte = stale_byte_for(number);
+    return trials_.run(request_, after);
+  }
+
+  // It starts on the files of the first, as a second run by hand would. If they could have made a
+  // difference, or hidden one, it is run again without them.
+  Report second_run() {
+    const Recording on_top = rerun(2, &*first_);
+    const ArtifactList& found = on_top.manifest().artifacts;
+    if (!found.used_leftovers) return judge(on_top, 2);
+    const bool is_put_off = was_put_off(*first_, on_top);
+    if (on_top.manifest().outcome.failed() && !is_put_off) return failure(on_top, 2);
+    const RecordingComparison with_files = compare_recordings(*first_, on_top);
+    if (with_files.runs_agree && found.leftovers.empty() && !with_files.files.leans_on_leftovers)
+      return judge(on_top, 2);
+
+    Report report = judge(rerun(2), 2);
+    if (report.verdict != Verdict::kIdentical) return report;
+    if (is_put_off) {
+      leftover_note_ =
+          on_top.manifest().outcome.failed()
+              ? "the command fails if it finds the files of an earlier run"
+              : "the command has nothing left to do if it finds the files of an earlier run";
+    } else if (!with_files.runs_agree) {
+      return blame_leftovers(on_top);
     }
+    return report;
   }
-  if (exit_status(report.verdict) == 2 && !(first.defect() + later.defect()).empty()) {
-    report.output_tail =
-        output_tail(first.defect().empty() ? later : first, trials.request().secrets());
+
+  Report blame_leftovers(const Recording& on_top) {
+    Report report = judge(on_top, 2);
+    report.runs = 3;
+    if (report.verdict != Verdict::kDifferent) return report;
+    report.headline =
+        "a run that finds the files of run 1 differs from it under profile " + report.profile;
+    std::erase_if(report.causes, [](const Cause& cause) { return cause.id != "leftover-file"; });
+    const std::vector<std::string>& read = on_top.manifest().artifacts.leftovers;
+    if (report.causes.empty()) report.causes.push_back(make_cause("leftover-file", ""));
+    report.causes.resize(1);
+    report.causes.front().evidence = fmt::format(
+        "a run that starts as run 1 did agrees with it; one that {} does not",
+        read.empty() ? "finds its files" : "reads the " + listed(read) + " that it left");
+    return report;
   }
-  return std::move(report);
-}
+
+  Report failure(const Recording& run, int number) const {
+    Report report = failure_report(run, fmt::format("run {}", number), request_.secrets());
+    report.runs = number;
+    return report;
+  }
+
+  Report judge(const Recording& later, int number) {
+    if (later.manifest().outcome.failed()) return failure(later, number);
+    const Recording& first = *first_;
+    RecordingComparison comparison = compare_recordings(first, later);
+    Report& report = comparison.report;
+    report.runs = number;
+    add_findings(comparison, first, later);
+    if (report.verdict == Verdict::kIdentical) report.headline = agreement_phrase(report);
+    if (report.verdict == Verdict::kDifferent && !comparison.drift_leads) {
+      report.headline =
+          fmt::format("run {} differs from run 1 under profile {}", number, report.profile);
+      replay_divergence(trials_, comparison, first, later);
+      report.next = command_line_for("explain", trials_.request());
+    }
+    if (exit_status(report.verdict) == 2 && !(first.defect() + later.defect()).empty())
+      report.output_tail = output_tail(first.defect().empty() ? later : first, request_.secrets());
+    return std::move(report);
+  }
+
+  Trials& trials_;
+  int runs_;
+  std::optional<Recording>& first_;
+  RunRequest request_;
+  std::string leftover_note_;
+};
 
 }  // namespace
 
 Report check(Trials& trials, int runs, std::optional<Recording>& first) {
-  RunRequest request = trials.request();
-  Report report;
-  for (int number = 1; number <= runs; ++number) {
-    request.label = fmt::format("run {} of {}", number, runs);
-    if (first) request.plan.stale_byte = stale_byte_for(number);
-    Recording run = trials.run(request);
-    if (run.manifest().outcome.failed()) {
-      report = failure_report(run, fmt::format("run {}", number), request.secrets());
-      report.runs = number;
-      break;
-    }
-    if (!first) {
-      request.plan.reference = run.folder();
-      first = std::move(run);
-      trials.wait_for_next_second();
-      continue;
-    }
-    report = compare_with_first(trials, *first, run, number);
-    if (report.verdict != Verdict::kIdentical) break;
-  }
+  Report report = Checker(trials, runs, first).check();
   report.launches = trials.launches();
   return report;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "compare/file_pairing.hpp"
 #include "compare/recording_comparison.hpp"
 
 namespace traindiff {
@@ -19,12 +20,27 @@ std::optional<uint64_t> departure_of(const Recording& reference, const Recording
     if (mismatch.either().moment != divergence.first.front().either().moment) break;
     signature += mismatch.b ? mismatch.b->entry.digest.hex() : mismatch.a->tensor.key();
   }
-  for (const TensorRow& row : report.differing) {
-    if (!divergence.first.empty() || !row.deviation) continue;
-    signature +=
-        fmt::format("{} {} {}", row.name, row.deviation->mismatched, row.deviation->max_abs);
+  if (divergence.first.empty()) {
+    // In sum, since the names of files may hold a time, and threads write in any order.
+    const std::vector<SavedFile> in_reference = saved_files_of(reference);
+    const std::vector<SavedFile> in_rerun = saved_files_of(rerun);
+    uint64_t files = 0;
+    std::set<std::string> differing;
+    for (const TensorRow& row : report.differing) differing.insert(row.file);
+    for (const FilePair& pair : pair_files(in_reference, in_rerun)) {
+      if (pair.b != nullptr && differing.contains(pair.either().name))
+        files += pair.b->digest().low;
+    }
+    signature += fmt::format("{} {}", differing.size(), files);
   }
   return digest_of_text(signature).low | 1U;
+}
+
+bool agrees_so_far(const Recording& reference, const Recording& rerun) {
+  if (!rerun.manifest().outcome.stopped || rerun.steps() >= reference.steps())
+    return departure_of(reference, rerun) == 0U;
+  const std::vector<Mismatch> first = find_divergence(reference, rerun).first;
+  return first.empty() || first.front().either().moment.phase == Phase::kFinal;
 }
 
 }  // namespace traindiff

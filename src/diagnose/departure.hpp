@@ -10,4 +10,7 @@ namespace traindiff {
 // verdict is possible.
 std::optional<uint64_t> departure_of(const Recording& reference, const Recording& rerun);
 
+// As `departure_of(...) == 0`, for a rerun that may have been stopped where it left another run.
+bool agrees_so_far(const Recording& reference, const Recording& rerun);
+
 }  // namespace traindiff

@@ -6,7 +6,6 @@
 
 #include "base/text.hpp"
 #include "diagnose/findings.hpp"
-#include "diagnose/leftovers.hpp"
 #include "diagnose/resume_point.hpp"
 #include "launch/secrets.hpp"
 
@@ -18,13 +17,11 @@ using Words = std::vector<std::string>;
 class ExactComparison {
  public:
   ExactComparison(Trials& trials, Words command_a, Words command_b)
-      : trials_(trials),
-        leftovers_(trials.folder()),
-        command_a_(std::move(command_a)),
-        command_b_(std::move(command_b)) {}
+      : trials_(trials), command_a_(std::move(command_a)), command_b_(std::move(command_b)) {}
 
   Report compare() {
-    const Recording a = leftovers_->run_afresh(trials_, request_for(command_a_, "command A"));
+    const Recording a = trials_.run(request_for(command_a_, "command A"));
+    trials_.hold_latest();
     if (a.manifest().outcome.failed()) return failure(a, "command A", 1);
     Recording b = run_b(a);
     if (b.manifest().outcome.failed()) return failure(b, "command B", 2);
@@ -61,14 +58,12 @@ class ExactComparison {
   Recording run_b(const Recording& a) {
     RunRequest request = request_for(command_b_, "command B");
     request.plan.reference = a.folder();
-    const bool a_left_files = !leftovers_->paths().empty();
-    Recording b = leftovers_->run_afresh(trials_, request);
+    Recording b = trials_.run(request);
     const Outcome& outcome = b.manifest().outcome;
-    if (!outcome.failed() || outcome.timed_out || !a_left_files || b.steps() > 0) return b;
-    leftovers_.emplace(trials_.folder());  // This puts them back.
-    Recording with_files = trials_.run(request);
+    if (!outcome.failed() || outcome.timed_out || !trials_.has_left_files(a) || b.steps() > 0)
+      return b;
+    Recording with_files = trials_.run(request, &a);
     b_needs_files_of_a_ = !with_files.manifest().outcome.failed();
-    if (b_needs_files_of_a_) leftovers_->learn_from(a);
     return with_files;
   }
 
@@ -86,11 +81,12 @@ class ExactComparison {
     const Moment moment = comparison.divergence.first.front().either().moment;
     RunRequest request = request_for(command_a_, "command A again");
     request.artifacts.clear();
+    request.describes_files = false;
     request.plan.reference = b.folder();
     request.plan.store_final_values = false;
     if (moment.phase != Phase::kFinal) request.plan.step_limit = moment.step;
     trials_.wait_for_next_second();
-    const Recording replay = leftovers_->run_afresh(trials_, request);
+    const Recording replay = trials_.run(request);
     if (!replay.defect().empty()) {
       report.warnings.push_back("a second run of A failed, so A may not even repeat itself: " +
                                 replay.defect());
@@ -116,7 +112,6 @@ class ExactComparison {
   }
 
   Trials& trials_;
-  std::optional<Leftovers> leftovers_;
   Words command_a_;
   Words command_b_;
   bool b_needs_files_of_a_ = false;

@@ -35,9 +35,15 @@ void measure_cost(Cause& cause, const std::vector<double>& pinned,
   cause.fix_cost_is_noise = *least_pinned <= *most_released && *least_released <= *most_pinned;
 }
 
+// The threads and processes that Python code started, or the Pythons that a shell did.
+size_t workers_of(const Recording& run) {
+  return run.notes("worker").size() + std::max<size_t>(run.notes("python").size(), 1) - 1;
+}
+
 class Explainer {
  public:
-  explicit Explainer(Trials& trials) : trials_(trials), laboratory_(trials), search_(laboratory_) {}
+  explicit Explainer(Trials& trials)
+      : trials_(trials), laboratory_(trials), search_(laboratory_, prover_) {}
 
   Report explain(int reruns) && {
     try {
@@ -49,7 +55,7 @@ class Explainer {
       if (judge_as_it_is()) {
         find_causes();
       } else if (report_.verdict == Verdict::kIdentical) {
-        try_another_date(report_, laboratory_);
+        try_another_date(report_, laboratory_, prover_);
       }
     } catch (const BudgetSpent&) {
       budget_spent_ = true;
@@ -84,8 +90,8 @@ class Explainer {
   void find_causes() {
     const ProcessLaboratory::Series& runs = laboratory_.series(0);
     laboratory_.begin_experiments(*runs.reference, *runs.differing);
-    const std::vector<PinSet> ladder = laboratory_.interventions().ladder(
-        report_.causes, !laboratory_.leftovers().paths().empty());
+    const std::vector<PinSet> ladder =
+        laboratory_.interventions().ladder(report_.causes, laboratory_.has_leftovers());
     const SearchResult result = search_.find_causes(ladder);
     budget_spent_ = result.budget_spent;
     if (result.unusable != 0) {
@@ -108,7 +114,7 @@ class Explainer {
                    fmt::format("pinned ({}): {}; released: {}", facts.label,
                                counts_phrase(result.pinned), counts_phrase(member.released)),
                    facts.source);
-    cause.proved = member.proved;
+    cause.proved = member.proof.holds;
     if (pin == Pin::kFixedSeeds) {
       cause.summary = kVaryingSeed;
       cause.fix = "seed = 0  # a constant, in place of whatever this seed is made from";
@@ -149,9 +155,13 @@ class Explainer {
       report_.notes.push_back(
           fmt::format("{}, with: {}", counts_phrase(result.pinned), label_of(*result.sufficient)));
     }
+    // A clock or a pid that is held still makes runs share a folder that is named after it.
+    if ((*result.sufficient & (bit(Pin::kClock) | bit(Pin::kPid))) != 0 &&
+        !laboratory_.uses_leftovers())
+      std::erase_if(members, [](const Member& member) { return member.pin == bit(Pin::kFiles); });
     if (members.empty()) return;
     std::stable_partition(members.begin(), members.end(),
-                          [](const Member& member) { return member.proved; });
+                          [](const Member& member) { return member.proof.holds; });
     report_.causes.clear();
     for (const Member& member : members) {
       Cause& cause = report_.causes.emplace_back(cause_for(member, result));
@@ -161,24 +171,41 @@ class Explainer {
         "with the pins, a cause that shows in fewer than {:.0f}% of reruns cannot be ruled out",
         100 * rate_not_ruled_out(result.pinned.reruns())));
     for (size_t i = 0; i < members.size(); ++i) {
-      if (members[i].pin == bit(Pin::kFill) && members[i].proved)
-        compare_patterns(report_.causes[i], *result.sufficient);
+      if (members[i].pin == bit(Pin::kFill) && members[i].proof.holds)
+        compare_patterns(report_.causes[i], members[i].proof, *result.sufficient);
     }
     for (size_t i = 0; i < members.size(); ++i) {
-      locate(report_.causes[i], pins_in(members[i].pin).front(), *result.sufficient, laboratory_);
+      const bool is_confounded = members[i].pin == bit(Pin::kOneThread) &&
+                                 blame_workers(report_.causes[i], *result.sufficient);
+      if (!is_confounded)
+        locate(report_.causes[i], pins_in(members[i].pin).front(), *result.sufficient, laboratory_);
     }
+  }
+
+  // A script may size its own pool by the number of threads, and one worker races with nobody.
+  bool blame_workers(Cause& cause, PinSet pins) {
+    const Recording& released = *laboratory_.series(pins & ~bit(Pin::kOneThread)).reference;
+    const size_t usual = workers_of(released);
+    const size_t pinned = workers_of(*laboratory_.series(pins).reference);
+    if (pinned >= usual) return false;
+    cause =
+        make_cause("race", fmt::format("{}; but with one thread the script also starts {} in place "
+                                       "of {}, so that proves nothing about a kernel",
+                                       cause.evidence, counted(pinned, "worker"), usual));
+    for (const Note* start : released.notes("concurrency")) place_at(cause, *start, released);
+    return true;
   }
 
   // One pattern that repeats may only have steadied something else. A second must repeat too, and
   // give another result.
-  void compare_patterns(Cause& cause, PinSet pins) {
+  void compare_patterns(Cause& cause, const Proof& proof, PinSet pins) {
     ProcessLaboratory::Special other{
         .pins = pins, .varied = bit(Pin::kFill), .label = "a second fill pattern"};
     const Recording first = laboratory_.run(other);
     other.reference = &first;
     const bool repeats = departure_of(first, laboratory_.run(other)) == 0U;
     const bool differs = departure_of(*laboratory_.series(pins).reference, first) > 0U;
-    cause.proved = repeats && differs;
+    cause.proved = proof.holds && repeats && differs;
     cause.evidence += !repeats  ? "; but a second pattern does not repeat"
                       : differs ? "; a second pattern repeats too, with another result"
                                 : "; but a second pattern gives the same result";
@@ -233,6 +260,11 @@ class Explainer {
                       "(95% confidence; --runs)",
                       counts_phrase(plain), 100 * rate_not_ruled_out(plain.reruns())));
     }
+    if (laboratory_.series(0).is_put_off) {
+      report_.notes.emplace_back(
+          "the command fails or has nothing to do if it finds the files of an earlier run, so each "
+          "run started without them");
+    }
     if (budget_spent_ && plain.reruns() > 0) {
       report_.warnings.emplace_back("--budget ran out; this is what was known by then");
     }
@@ -247,6 +279,7 @@ class Explainer {
 
   Trials& trials_;
   ProcessLaboratory laboratory_;
+  Prover prover_;
   Search search_;
   std::optional<RecordingComparison> comparison_;
   Report report_;

@@ -15,6 +15,7 @@
 #include "launch/knobs.hpp"
 #include "launch/recorded_run.hpp"
 #include "recording/layout.hpp"
+#include "report/phrases.hpp"
 
 namespace traindiff {
 namespace {
@@ -141,7 +142,14 @@ void add_findings(RecordingComparison& comparison, const Recording& a, const Rec
   }
   report.history = history_of(a, b, report.differing);
   add_changes_table(report, {conditions_of(a), conditions_of(b)}, "A", "B", /*brief=*/0);
-  if (report.verdict == Verdict::kIdentical) report.leaned_on = leanings_of(a);
+  if (report.verdict == Verdict::kIdentical) {
+    report.leaned_on = leanings_of(a);
+    const std::vector<const Note*> unseeded = a.notes("unseeded");
+    report.rests_on_our_seed = std::any_of(unseeded.begin(), unseeded.end(), [](const Note* note) {
+      return (*note)["pinned"] == "true";
+    });
+    report.headline = agreement_phrase(report);
+  }
   if (report.verdict == Verdict::kInconclusive) explain_nans(a, report);
   if (report.verdict != Verdict::kDifferent) return;
   report.causes = causes_of(comparison, a, b);

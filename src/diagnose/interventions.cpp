@@ -15,7 +15,7 @@ namespace {
 
 constexpr auto kFacts = std::to_array<PinFacts>({
     {"new memory filled", "uninitialised-memory", Locator::kProbe, "fill"},
-    {"created files set aside", "leftover-file", Locator::kFile, ""},
+    {"files of earlier runs undone", "leftover-file", Locator::kFile, ""},
     {"PyTorch seeded", "unseeded-rng", Locator::kProbe, "torch"},
     {"TensorFlow seeded", "unseeded-rng", Locator::kProbe, "tensorflow"},
     {"NumPy seeded", "unseeded-rng", Locator::kProbe, "numpy"},
@@ -47,6 +47,9 @@ constexpr PinSet kSteadyMemory = kBroad | bit(Pin::kHashSeed);
 // As floats of any width these are finite and near 1, so neither vanishes in a sum.
 constexpr int kFillByte = 0x3F;
 constexpr int kOtherFillByte = 0x3E;
+
+// How far the agent moves the clock to vary it, to the hour: see its clock.py.
+constexpr double kOtherTime = 400 * 86400 + 3600;
 
 std::string varying_seed_sites(const Recording& first, const Recording& second) {
   std::set<std::pair<std::string, std::string>> given;
@@ -140,6 +143,10 @@ void Interventions::apply(PinSet set, Pins& pins, PinSet varied) const {
   ask(Pin::kSeedPython, "seed-python=0");
   ask(Pin::kEntropy, "entropy");
   ask(Pin::kClock, fmt::format("clock={}", clock_start_));
+  if (has(Pin::kClock)) {
+    const auto start = static_cast<double>(clock_start_);
+    pins.made_up_times = {start, start + kOtherTime, start - kOtherTime - 3600};
+  }
   ask(Pin::kPid, "pid");
   ask(Pin::kListing, "listing=sorted");
   ask(Pin::kIdentity, fmt::format("identity={}{}", value(Pin::kIdentity), uses_id_ ? ",id" : ""));

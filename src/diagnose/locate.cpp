@@ -11,6 +11,7 @@
 #include "diagnose/causes.hpp"
 #include "diagnose/op_trace.hpp"
 #include "diagnose/statement_trace.hpp"
+#include "workspace/saved_files.hpp"
 
 namespace traindiff {
 namespace {
@@ -53,7 +54,7 @@ class SourceProbe {
     const Note* line = first_that_matters(lines, /*seen_to_matter=*/all_varied > 0U, reference);
     if (line == nullptr) return;
     if (cause.id == "clock") line = past_time_limits(line, lines, reference);
-    place_at(cause, *line, reference);
+    confirm_at(cause, *line, reference);
     if (cause.id == "os-entropy" && cause.summary != kVaryingSeed)
       cause.fix = make_cause(cause.id, "", (*line)["detail"]).fix;
   }
@@ -66,7 +67,7 @@ class SourceProbe {
     std::reverse(lines.begin(), lines.end());  // The reading that ends a duration says more.
     const Note* line = first_that_matters(lines, /*seen_to_matter=*/false, reference);
     if (line == nullptr) return;
-    place_at(cause, *line, reference);
+    confirm_at(cause, *line, reference);
     cause.summary = "the time that has passed reaches the training";
     cause.fix = "progress = step / total_steps  # count steps, in place of seconds";
   }
@@ -128,7 +129,7 @@ bool place_by_statements(Cause& cause, Special special, PinSet varied, std::opti
     const Recording other = laboratory.run(special);
     if (departure_of(reference, other) == 0U && varied == 0 && attempt < kAttempts) continue;
     const Note* origin = first_origin(reference, other);
-    if (origin != nullptr) place_at(cause, *origin, reference);
+    if (origin != nullptr) confirm_at(cause, *origin, reference);
     return origin != nullptr;
   }
   return false;
@@ -140,7 +141,9 @@ bool place_by_ops(Cause& cause, PinSet pins, ProcessLaboratory& laboratory) {
                         .words = {fmt::format("ops={}", step)},
                         .step_limit = std::max<int64_t>(step, 1),
                         .label = "repeating each op"};
-  return place_at_varying_op(cause, laboratory.run(special), step);
+  const bool is_placed = place_at_varying_op(cause, laboratory.run(special), step);
+  cause.line_confirmed = is_placed;
+  return is_placed;
 }
 
 bool place_at_unordered_results(Cause& cause, const Recording& run) {
@@ -157,13 +160,18 @@ void place_at_file(Cause& cause, PinSet released, ProcessLaboratory& laboratory)
   if (!series.differing) return;
   const Recording asking =
       laboratory.run({.pins = released, .words = {"asking"}, .label = "finding the line"});
-  const std::set<fs::path>& created = laboratory.leftovers().paths();
+  std::set<fs::path> created;
+  for (const Note* write : series.reference->notes("write")) created.insert((*write)["path"]);
+  for (const SavedFile& file : saved_files_of(*series.reference))
+    created.insert(fs::absolute(file.name));
   for (const auto& [run, type] :
        {std::pair(&asking, "asked"), {&*series.differing, "read"}, {&*series.reference, "write"}}) {
     std::vector<const Note*> notes = run->notes(type);
     // An output folder is asked for too, but it is files that are read back.
-    std::stable_partition(notes.begin(), notes.end(),
-                          [](const Note* note) { return !fs::is_directory((*note)["path"]); });
+    std::stable_partition(notes.begin(), notes.end(), [&](const Note* note) {
+      const auto next = created.upper_bound((*note)["path"]);
+      return next == created.end() || !is_within(*next, (*note)["path"]);
+    });
     for (const Note* note : notes) {
       const fs::path path = (*note)["path"];
       if (!created.contains(path) || note->site().empty()) continue;

@@ -7,19 +7,20 @@
 #include "compare/recording_comparison.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/locate.hpp"
+#include "formats/values/any_file.hpp"
 
 namespace traindiff {
 namespace {
 
-// Chance sorts twelve runs into two such groups once in 924 times, which meets the search's level.
-constexpr int kRunsOnEachDate = 6;
-
-// A date in the name of an output, or in a log, is not a difference of the training.
+// A date in the name of an output, or spelled out in its text, is not a difference of the training.
 bool values_differ(const RecordingComparison& comparison) {
-  const std::vector<TensorRow>& rows = comparison.report.differing;
-  return comparison.divergence.differs() ||
-         std::any_of(rows.begin(), rows.end(),
-                     [](const TensorRow& row) { return row.deviation.has_value(); });
+  const Report& report = comparison.report;
+  const auto paired = std::count_if(report.differing.begin(), report.differing.end(),
+                                    [](const TensorRow& row) { return row.a && row.b; });
+  const auto words = std::count_if(report.scalars.begin(), report.scalars.end(), [](auto& row) {
+    return row.outcome == ScalarRow::Outcome::kCounts && row.count == 0 && row.name != kWholeFile;
+  });
+  return comparison.divergence.differs() || paired > words;
 }
 
 Recording run_on(bool another_date, ProcessLaboratory& laboratory) {
@@ -31,7 +32,7 @@ Recording run_on(bool another_date, ProcessLaboratory& laboratory) {
 
 }  // namespace
 
-void try_another_date(Report& report, ProcessLaboratory& laboratory) {
+void try_another_date(Report& report, ProcessLaboratory& laboratory, Prover& prover) {
   const ProcessLaboratory::Series& plain = laboratory.series(0);
   if (plain.reference->notes("python").empty()) return;
   laboratory.begin_experiments(*plain.reference, *plain.latest);
@@ -57,23 +58,28 @@ void try_another_date(Report& report, ProcessLaboratory& laboratory) {
     report.error = "the result may follow the machine's speed; look for a time limit in the script";
     return;
   }
-  for (int runs = 1; runs < kRunsOnEachDate; ++runs) {
-    if (departure_of(today, run_on(/*another_date=*/false, laboratory)) != 0U ||
-        departure_of(later, run_on(/*another_date=*/true, laboratory)) != 0U) {
-      report.headline = "the reruns agree, but further runs with a fixed clock do not";
-      report.error = "a rare cause may have shown; try more --runs";
-      return;
-    }
+  const Proof proof = prover.prove(
+      [&](bool another_date) {
+        const Recording run = run_on(another_date, laboratory);
+        if (!run.defect().empty()) return RunOutcome::kUnclear;
+        return values_differ(compare_recordings(today, run)) ? RunOutcome::kOdd
+                                                             : RunOutcome::kUsual;
+      },
+      {1, 1});
+  if (!proof.holds) {
+    report.headline = "the reruns agree, but further runs with a fixed clock do not";
+    report.error = "a rare cause may have shown; try more --runs";
+    return;
   }
   report = std::move(comparison.report);
   report.headline = "the reruns agree today, and differ on another date";
-  report.experiments.push_back({"clock fixed", kRunsOnEachDate, "all agree"});
-  report.experiments.push_back({"on another date", kRunsOnEachDate, "all give one other result"});
+  const std::string differing = fmt::format("{} of {} differ", proof.with.odd, proof.with.runs);
+  report.experiments.push_back({"clock fixed", proof.without.runs + 1, "all agree"});
+  report.experiments.push_back({"on another date", proof.with.runs, differing});
   Cause& cause = report.causes.emplace_back(make_cause(
-      "clock",
-      fmt::format("{0} runs on today's date agree; {0} on another date agree, and differ from them",
-                  kRunsOnEachDate)));
-  cause.proved = true;
+      "clock", fmt::format("{} runs on today's date agree; on another date, {} from them",
+                           proof.without.runs + 1, differing)));
+  cause.proved = proof.holds;
   locate(cause, Pin::kClock, bit(Pin::kClock), laboratory);
 }
 

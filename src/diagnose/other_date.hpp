@@ -7,6 +7,6 @@ namespace traindiff {
 
 // For a command whose reruns agree: a seed from the date or the hour shows only on another day.
 // If the result depends on the date, `report` is replaced by one that says so.
-void try_another_date(Report& report, ProcessLaboratory& laboratory);
+void try_another_date(Report& report, ProcessLaboratory& laboratory, Prover& prover);
 
 }  // namespace traindiff

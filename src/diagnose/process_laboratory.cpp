@@ -27,14 +27,29 @@ RunRequest ProcessLaboratory::request_for(PinSet pins, PinSet varied,
   return request;
 }
 
-Recording ProcessLaboratory::launch(const RunRequest& request, bool without_leftovers) {
-  if (without_leftovers) return leftovers_.run_afresh(trials_, request);
-  Recording recording = trials_.run(request);
-  leftovers_.learn_from(recording);
-  return recording;
+// With files released, reruns take turns at finding those of the first run and not. A proof needs
+// one way throughout: with them if it is about them, and else without.
+Recording ProcessLaboratory::launch(RunRequest request, PinSet pins, PinSet tested) {
+  Series& runs = series_[pins];
+  const bool is_turn = tested == 0 ? runs.reruns % 2 == 0 : tested == bit(Pin::kFiles);
+  request.plan.reference = runs.reference->folder();
+  request.plan.stop_at_difference = worth_stopping_early_;
+  request.plan.stale_byte = stale_byte_for(runs.reruns++);
+  if (is_turn && (pins & bit(Pin::kFiles)) == 0 && has_leftovers_ && !runs.is_put_off) {
+    Recording on_top = trials_.run(request, &*runs.reference);
+    uses_leftovers_ |= pins == 0 && on_top.manifest().artifacts.used_leftovers;
+    runs.is_put_off = was_put_off(*runs.reference, on_top);
+    if (!runs.is_put_off) return on_top;
+    has_leftovers_ = pins != 0;
+  }
+  return trials_.run(request);
 }
 
-Rerun ProcessLaboratory::rerun(PinSet pins) {
+bool ProcessLaboratory::first_runs_agree(PinSet left, PinSet right) {
+  return departure_of(*series_[left].reference, *series_[right].reference) == 0U;
+}
+
+Rerun ProcessLaboratory::rerun(PinSet pins, PinSet tested) {
   Series& runs = series_[pins];
   const auto keep = [&](Recording recording) {
     for (const Training& training : recording.trainings()) {
@@ -42,23 +57,22 @@ Rerun ProcessLaboratory::rerun(PinSet pins) {
     }
     runs.latest = std::move(recording);
   };
-  RunRequest request = request_for(pins, 0, label_of(pins));
   if (!runs.reference) {
-    keep(launch(request, /*without_leftovers=*/true));
+    keep(trials_.run(request_for(pins, 0, label_of(pins))));
     if (runs.latest->manifest().outcome.failed()) return {.failed = true};
     runs.reference = runs.latest;
+    if (pins == 0) has_leftovers_ = trials_.has_left_files(*runs.reference);
+    if (has_leftovers_ && (pins & bit(Pin::kFiles)) == 0) trials_.hold_latest();
     if ((pins & bit(Pin::kClock)) == 0) trials_.wait_for_next_second();
-    request = request_for(pins, 0, label_of(pins));
   }
-  request.plan.reference = runs.reference->folder();
-  request.plan.stop_at_difference = worth_stopping_early_;
-  request.plan.stale_byte = stale_byte_for(runs.reruns);
-  // With files released, runs take turns at finding them and not, as a first and a second run do.
-  const bool is_second_of_pair = ++runs.reruns % 2 == 1;
-  keep(launch(request, (pins & bit(Pin::kFiles)) != 0 || !is_second_of_pair));
+  keep(launch(request_for(pins, 0, label_of(pins)), pins, tested));
   const std::optional<uint64_t> departure = departure_of(*runs.reference, *runs.latest);
   if (departure > 0U && !runs.differing) runs.differing = runs.latest;
-  return {.failed = !departure, .departure = departure.value_or(0)};
+  const bool is_released = (tested & ~pins) != 0;
+  return {.failed = !departure,
+          .departure = departure.value_or(0),
+          .repeats_pinned =
+              is_released && agrees_so_far(*series_[pins | tested].reference, *runs.latest)};
 }
 
 Recording ProcessLaboratory::run(const Special& special) {
@@ -75,11 +89,7 @@ Recording ProcessLaboratory::run(const Special& special) {
     request.plan.reference = special.reference->folder();
     request.plan.stop_at_difference = true;
   }
-  // An output that is named after a made-up time or seed could later pass for the newest.
-  const std::set<fs::path> earlier = leftovers_.paths();
-  Recording recording = launch(request, /*without_leftovers=*/true);
-  leftovers_.move_out_all_but(earlier);
-  return recording;
+  return trials_.run(request);
 }
 
 }  // namespace traindiff

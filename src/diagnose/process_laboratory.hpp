@@ -5,7 +5,6 @@
 
 #include "diagnose/departure.hpp"
 #include "diagnose/interventions.hpp"
-#include "diagnose/leftovers.hpp"
 #include "diagnose/trials.hpp"
 
 namespace traindiff {
@@ -13,9 +12,10 @@ namespace traindiff {
 // Makes the search's experiments with the real command.
 class ProcessLaboratory : public Laboratory {
  public:
-  explicit ProcessLaboratory(Trials& trials) : trials_(trials), leftovers_(trials.folder()) {}
+  explicit ProcessLaboratory(Trials& trials) : trials_(trials) {}
 
-  Rerun rerun(PinSet pins) override;
+  Rerun rerun(PinSet pins, PinSet tested) override;
+  bool first_runs_agree(PinSet left, PinSet right) override;
 
   // The runs of one set of pins.
   struct Series {
@@ -24,13 +24,17 @@ class ProcessLaboratory : public Laboratory {
     std::optional<Recording> latest;
     std::vector<double> step_seconds;
     int reruns = 0;
+    bool is_put_off = false;  // by the files of an earlier run
   };
   Series& series(PinSet pins) { return series_[pins]; }
 
   // From now on pins can be applied, and runs are cut short where that is safe.
   void begin_experiments(const Recording& first, const Recording& second);
   const Interventions& interventions() const { return interventions_; }
-  const Leftovers& leftovers() const { return leftovers_; }
+  // Whether runs leave files that a later run could train with.
+  bool has_leftovers() const { return has_leftovers_; }
+  // Whether a run of the command as it is has read, or asked for, what an earlier one left.
+  bool uses_leftovers() const { return uses_leftovers_; }
 
   // A run outside any series, with more words for the agent.
   struct Special {
@@ -46,11 +50,12 @@ class ProcessLaboratory : public Laboratory {
 
  private:
   RunRequest request_for(PinSet pins, PinSet varied, const std::string& label) const;
-  Recording launch(const RunRequest& request, bool without_leftovers);
+  Recording launch(RunRequest request, PinSet pins, PinSet tested);
 
   Trials& trials_;
   Interventions interventions_;
-  Leftovers leftovers_;
+  bool has_leftovers_ = false;
+  bool uses_leftovers_ = false;
   std::map<PinSet, Series> series_;
   std::optional<double> patience_;  // seconds; set once experiments have begun
   int64_t usual_steps_ = 0;

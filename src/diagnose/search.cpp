@@ -10,8 +10,6 @@ namespace {
 
 constexpr int kScreeningReruns = 2;
 constexpr int kConfirmingReruns = 8;
-constexpr int kMostReruns = 30;
-constexpr double kLuck = 0.002;
 
 std::vector<PinSet> each_of(PinSet pins) {
   std::vector<PinSet> single;
@@ -30,19 +28,19 @@ int RerunCounts::differing() const {
   return reruns() - static_cast<int>(std::count(departures.begin(), departures.end(), 0));
 }
 
-int RerunCounts::odd_runs() const {
+uint64_t RerunCounts::usual() const {
   std::map<uint64_t, int> groups = {{0, 1}};
-  int largest = 1;
-  for (const uint64_t departure : departures) largest = std::max(largest, ++groups[departure]);
-  return reruns() + 1 - largest;
+  uint64_t largest = 0;
+  for (const uint64_t departure : departures) {
+    if (++groups[departure] > groups[largest]) largest = departure;
+  }
+  return largest;
 }
 
-double chance_of_luck(const RerunCounts& pinned, const RerunCounts& released) {
-  const double released_runs = released.reruns() + 1;
-  const double all_runs = released_runs + pinned.reruns() + 1;
-  double chance = 1;
-  for (int i = 0; i < released.odd_runs(); ++i) chance *= (released_runs - i) / (all_runs - i);
-  return chance;
+int RerunCounts::odd_runs() const {
+  const uint64_t common = usual();
+  return reruns() + (common == 0 ? 0 : 1) -
+         static_cast<int>(std::count(departures.begin(), departures.end(), common));
 }
 
 double rate_not_ruled_out(int agreeing_reruns) {
@@ -56,13 +54,14 @@ RerunCounts& Search::counts(PinSet pins) {
   return history_.emplace_back(pins, RerunCounts()).second;
 }
 
-void Search::rerun(PinSet pins) {
-  const Rerun outcome = laboratory_.rerun(pins);
+Rerun Search::rerun(PinSet pins, PinSet tested) {
+  const Rerun outcome = laboratory_.rerun(pins, tested);
   if (outcome.failed) {
     counts(pins).failed = true;
   } else {
     counts(pins).departures.push_back(outcome.departure);
   }
+  return outcome;
 }
 
 const RerunCounts& Search::try_pins(PinSet pins, int reruns) {
@@ -105,23 +104,34 @@ PinSet Search::without_needless(PinSet pins, PinSet suspects) {
   return without_needless(without_needless(pins, suspects & ~better), better);
 }
 
+// A run is odd unless it gives the pinned result. A pin may also move a result that is steady
+// without it, so until a released run has given the pinned result, the usual released one is not
+// odd either. That only ever lowers the stake.
+Proof Search::prove_member(PinSet pins, PinSet pin) {
+  const PinSet released = pins & ~pin;
+  const RerunCounts before = try_pins(released, 1);
+  if (before.failed) return {};
+  bool is_moved = !laboratory_.first_runs_agree(pins, released);
+  const auto run = [&](bool with_cause) {
+    const uint64_t usual = counts(released).usual();
+    const Rerun outcome = rerun(with_cause ? released : pins, pin);
+    if (outcome.failed) return RunOutcome::kUnclear;
+    is_moved = is_moved && !(with_cause && outcome.repeats_pinned);
+    const bool is_usual = !with_cause
+                              ? outcome.departure == 0
+                              : outcome.repeats_pinned || (is_moved && outcome.departure == usual);
+    return is_usual ? RunOutcome::kUsual : RunOutcome::kOdd;
+  };
+  return prover_.prove(run, {before.reruns(), before.odd_runs()});
+}
+
 // False if the set turns out not to be enough: a cause that seldom shows was released by luck.
 bool Search::confirm(PinSet pins) {
-  if (!try_pins(pins, kConfirmingReruns).agrees()) return false;
   for (const PinSet pin : each_of(pins)) {
-    while (true) {
-      const RerunCounts pinned = counts(pins);
-      const RerunCounts released = counts(pins & ~pin);
-      if (!pinned.agrees()) return false;
-      if (chance_of_luck(pinned, released) <= kLuck || released.failed) break;
-      const bool may_release = released.reruns() < kMostReruns;
-      const bool may_pin = pinned.reruns() < kMostReruns && released.odd_runs() >= 3;
-      if (!may_release && !may_pin) break;
-      rerun(may_pin && (!may_release || pinned.reruns() <= released.reruns() + 2) ? pins
-                                                                                  : pins & ~pin);
-    }
+    if (!counts(pins).agrees()) return false;
+    proofs_[{pins, pin}] = prove_member(pins, pin);
   }
-  return true;
+  return try_pins(pins, kConfirmingReruns).agrees();
 }
 
 SearchResult Search::result_for(std::optional<PinSet> pins) {
@@ -130,10 +140,7 @@ SearchResult Search::result_for(std::optional<PinSet> pins) {
   result.sufficient = pins;
   result.pinned = counts(*pins);
   for (const PinSet pin : each_of(*pins)) {
-    const RerunCounts released = counts(*pins & ~pin);
-    const bool proved = result.pinned.reruns() >= kConfirmingReruns &&
-                        chance_of_luck(result.pinned, released) <= kLuck;
-    result.members.push_back({pin, released, proved});
+    result.members.push_back({pin, counts(*pins & ~pin), proofs_[{*pins, pin}]});
   }
   return result;
 }

@@ -4,7 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include <map>
 #include "diagnose/budget.hpp"
+#include "diagnose/proof.hpp"
 
 // Finds the smallest set of pins that makes reruns agree, and tests each member both ways. It
 // knows nothing of processes, so it is tested against a fake.
@@ -17,13 +19,17 @@ struct Rerun {
   bool failed = false;
   // 0 if it agreed with the first run under these pins; equal for reruns that departed alike.
   uint64_t departure = 0;
+  // For a run with the tested pin released: it agreed with the first run that had the pin.
+  bool repeats_pinned = false;
 };
 
 class Laboratory {
  public:
   virtual ~Laboratory() = default;
   // One more run under `pins`. The first call for a set also makes the run to compare with.
-  virtual Rerun rerun(PinSet pins) = 0;
+  // `tested` is the pin that a proof is about, or 0; it may or may not be among `pins`.
+  virtual Rerun rerun(PinSet pins, PinSet tested) = 0;
+  virtual bool first_runs_agree(PinSet left, PinSet right) = 0;
 };
 
 // The reruns made under one set of pins.
@@ -33,8 +39,9 @@ struct RerunCounts {
 
   int reruns() const { return static_cast<int>(departures.size()); }
   int differing() const;
-  // Runs outside the largest group of equal ones. If the first run was the odd one, every rerun
-  // differs from it, yet that is a single event.
+  // The departure of the largest group of equal runs, and the runs outside it. If the first run was
+  // the odd one, every rerun differs from it, yet that is a single event.
+  uint64_t usual() const;
   int odd_runs() const;
   bool agrees() const { return !failed && differing() == 0; }
 };
@@ -42,7 +49,7 @@ struct RerunCounts {
 struct Member {
   PinSet pin = 0;
   RerunCounts released;  // with the other members still pinned
-  bool proved = false;
+  Proof proof;
 };
 
 struct SearchResult {
@@ -55,7 +62,7 @@ struct SearchResult {
 
 class Search {
  public:
-  explicit Search(Laboratory& laboratory) : laboratory_(laboratory) {}
+  Search(Laboratory& laboratory, Prover& prover) : laboratory_(laboratory), prover_(prover) {}
 
   // Reruns until one differs or fails, or there are `reruns` in all.
   const RerunCounts& try_pins(PinSet pins, int reruns);
@@ -68,22 +75,21 @@ class Search {
 
  private:
   RerunCounts& counts(PinSet pins);
-  void rerun(PinSet pins);
+  Rerun rerun(PinSet pins, PinSet tested = 0);
   bool seems_to_agree(PinSet pins);
   std::optional<PinSet> first_that_agrees(const std::vector<PinSet>& ladder);
   void drop_failing_pins(PinSet pins);
   PinSet without_needless(PinSet pins, PinSet suspects);
+  Proof prove_member(PinSet pins, PinSet pin);
   bool confirm(PinSet pins);
   SearchResult result_for(std::optional<PinSet> pins);
 
   Laboratory& laboratory_;
+  Prover& prover_;
+  std::map<std::pair<PinSet, PinSet>, Proof> proofs_;  // by the set and its member
   std::vector<std::pair<PinSet, RerunCounts>> history_;
   PinSet unusable_ = 0;
 };
-
-// The chance that `released` would show so many odd runs, and `pinned` none, if the pin did
-// nothing (Fisher's exact test).
-double chance_of_luck(const RerunCounts& pinned, const RerunCounts& released);
 
 // The highest rate of differing reruns that this many agreeing ones leave open, at 95% confidence.
 double rate_not_ruled_out(int agreeing_reruns);

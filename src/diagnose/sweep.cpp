@@ -8,15 +8,11 @@
 #include "diagnose/causes.hpp"
 #include "diagnose/departure.hpp"
 #include "diagnose/findings.hpp"
-#include "diagnose/leftovers.hpp"
+#include "diagnose/proof.hpp"
 #include "launch/knobs.hpp"
 
 namespace traindiff {
 namespace {
-
-// With fewer, a script that flips between two results by chance would often pass for proof.
-constexpr int kVariedRuns = 3;
-constexpr int kClosingRuns = 2;
 
 struct Variation {
   std::string label;
@@ -83,8 +79,7 @@ std::vector<Variation> variations_of(const Pins& base, const Recording& run) {
 
 class Sweep {
  public:
-  explicit Sweep(Trials& trials)
-      : trials_(trials), leftovers_(trials.folder()), base_(trials.request().pins) {
+  explicit Sweep(Trials& trials) : trials_(trials), base_(trials.request().pins) {
     // The NaN fill would hide what MALLOC_PERTURB_ is there to show.
     if (base_.switches.contains("torch.fill_uninitialized"))
       base_.set("torch.fill_uninitialized", "off");
@@ -109,7 +104,7 @@ class Sweep {
     if (reference_) request.plan.reference = reference_->folder();
     request.plan.stop_at_difference = !to_the_end;
     request.plan.store_final_values = to_the_end;
-    return leftovers_.run_afresh(trials_, request);
+    return trials_.run(request);
   }
 
   void stop(const std::string& reason) { make_inconclusive(report_, reason); }
@@ -138,43 +133,42 @@ class Sweep {
   void try_all() {
     report_.experiments_are_result = true;
     const std::vector<Variation> variations = variations_of(base_, *reference_);
-    for (const Variation& variation : variations) try_one(variation);
+    for (const Variation& variation : variations) {
+      if (try_one(variation)) continue;
+      report_.causes.clear();
+      return stop_as_unrepeatable();
+    }
     if (!untested_.empty())
       report_.skipped.push_back(listed(untested_) + ", under which a run gives no verdict");
-    if (!report_.causes.empty()) return confirm_causes();
+    if (!report_.causes.empty()) return;
     if (!untested_.empty()) return stop("some settings could not be tried, and no other matters");
     report_.headline = fmt::format("none of {} changes the result under profile {}",
                                    counted(variations.size(), "setting"), report_.profile);
   }
 
-  // Releasing every change must bring the first result back, or the differences were chance.
-  void confirm_causes() {
-    for (int run = 0; run < kClosingRuns; ++run) {
-      if (departure_of(*reference_, launch(base_, "as it is", false)) == 0U) continue;
-      report_.causes.clear();
-      return stop_as_unrepeatable();
-    }
-    for (size_t i = 0; i < report_.causes.size(); ++i) {
-      report_.causes[i].proved = repeated_[i] && !has_seen_chance_;
-      report_.causes[i].evidence += fmt::format("; as it is: 0 of {}", 2 + kClosingRuns);
-    }
-    if (has_seen_chance_) {
-      report_.warnings.emplace_back(
-          "a setting changed the result only now and then, so chance may be behind the others too");
-    }
+  RunOutcome run_again(const Pins& pins, const std::string& label) {
+    const Recording run = launch(pins, label, false);
+    const Outcome& outcome = run.manifest().outcome;
+    if (outcome.failed() && !outcome.timed_out) return RunOutcome::kOdd;
+    const std::optional<uint64_t> departure = departure_of(*reference_, run);
+    return !departure        ? RunOutcome::kUnclear
+           : *departure == 0 ? RunOutcome::kUsual
+                             : RunOutcome::kOdd;
   }
 
-  void try_one(const Variation& variation) {
+  // False if the command turns out not to repeat as it is.
+  bool try_one(const Variation& variation) {
     const Recording run = launch(variation.pins, variation.label, true);
     const Outcome& outcome = run.manifest().outcome;
     const bool fails = outcome.failed() && !outcome.timed_out;
     const Report compared =
         outcome.failed() ? Report() : compare_recordings(*reference_, run).report;
     Experiment& row = report_.experiments.emplace_back(Experiment{variation.label, 1, "same"});
-    if (compared.verdict == Verdict::kIdentical) return;
+    if (compared.verdict == Verdict::kIdentical) return true;
     if (!fails && compared.verdict != Verdict::kDifferent) {
       row.outcome = outcome.timed_out ? "times out" : "inconclusive";
-      return untested_.push_back(variation.label);
+      untested_.push_back(variation.label);
+      return true;
     }
     row.outcome = fails ? "fails" : "differs";
     row.max_abs = compared.max_abs;
@@ -183,13 +177,14 @@ class Sweep {
       return variation.variable.empty() ? cause.id == variation.cause
                                         : cause.variables == std::vector{variation.variable};
     };
-    if (std::any_of(report_.causes.begin(), report_.causes.end(), same_dependence)) return;
+    if (std::any_of(report_.causes.begin(), report_.causes.end(), same_dependence)) return true;
 
     if (report_.causes.empty()) {
       report_.first_divergence = compared.first_divergence;
       report_.max_abs = compared.max_abs;
     }
-    report_.verdict = Verdict::kDifferent;
+    report_.facts.differs = true;
+    conclude(report_);
     Cause& cause = report_.causes.emplace_back(
         make_cause(variation.cause, variation.label + ": 1 of 1 runs differ"));
     if (!variation.variable.empty()) cause.variables = {variation.variable};
@@ -201,28 +196,25 @@ class Sweep {
     }
     report_.headline =
         fmt::format("the result depends on {}", counted(report_.causes.size(), "setting"));
-    repeated_.push_back(false);
-    const std::optional<uint64_t> first = departure_of(*reference_, run);
-    bool alike = true;
-    int departed = 1;
-    for (row.runs = 1; row.runs < kVariedRuns; ++row.runs) {
-      const std::optional<uint64_t> departure =
-          departure_of(*reference_, launch(variation.pins, variation.label, false));
-      alike = alike && departure == first;
-      departed += departure == 0U ? 0 : 1;
-    }
-    repeated_.back() = alike;
-    has_seen_chance_ |= departed < kVariedRuns;
-    cause.evidence = fmt::format("{}: {} of {} runs {}{}", variation.label, departed, kVariedRuns,
-                                 fails ? "fail" : "differ", alike ? ", alike" : "");
+    const Proof proof = prover_.prove(
+        [&](bool is_varied) {
+          return is_varied ? run_again(variation.pins, variation.label)
+                           : run_again(base_, "as it is");
+        },
+        {1, 1});
+    row.runs += proof.with.runs;
+    cause.proved = proof.holds;
+    cause.evidence =
+        fmt::format("{}: {} of {} runs {}; as it is: {} of {}", variation.label, proof.with.odd + 1,
+                    row.runs, fails ? "fail" : "differ", proof.without.odd, proof.without.runs);
+    // A difference that never comes back was chance too.
+    return proof.without.odd == 0 && (proof.with.odd > 0 || proof.with.runs == 0);
   }
 
   Trials& trials_;
-  Leftovers leftovers_;
+  Prover prover_;
   Pins base_;
   std::optional<Recording> reference_;
-  std::vector<bool> repeated_;  // for each cause
-  bool has_seen_chance_ = false;
   std::vector<std::string> untested_;
   Report report_;
 };

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "formats/values/plain_value.hpp"
 #include "tensor/tensor.hpp"
 
 namespace traindiff {
@@ -31,6 +32,8 @@ struct Checkpoint {
   std::vector<Scalar> scalars;
   std::vector<UnreadableTensor> unreadable;
   std::vector<fs::path> files;
+  // In place of scalars, from a hash list or a recording. `values_of` gives either.
+  std::vector<PlainValue> values;
 };
 
 // Opens a file, recognised by its content, or the checkpoint that stands for a folder. A hash list

@@ -8,14 +8,17 @@ namespace {
 constexpr uint64_t kLeastComparedBytes = 4096;
 constexpr size_t kMostDepth = 2;
 
-std::optional<Checkpoint> read_embedded(const CheckpointBuilder& outer, const SourcePtr& bytes) {
-  if (outer.depth() == kMostDepth || format_of(*bytes) == nullptr) return std::nullopt;
+}  // namespace
+
+std::optional<Checkpoint> read_embedded(const std::string& label, const SourcePtr& bytes,
+                                        size_t depth) {
+  if (depth > kMostDepth || format_of(*bytes) == nullptr) return std::nullopt;
   const fs::path own_name = "embedded";
   const auto open = [&](const fs::path& path) {
     if (path != own_name) throw Error("it refers to another file");
     return bytes;
   };
-  CheckpointBuilder builder(outer.so_far().label, "", open, outer.depth() + 1);
+  CheckpointBuilder builder(label, "", open, depth);
   try {
     read_any_file(own_name, builder);
   } catch (const Error&) {
@@ -24,11 +27,10 @@ std::optional<Checkpoint> read_embedded(const CheckpointBuilder& outer, const So
   return std::move(builder).finish();
 }
 
-}  // namespace
-
 void add_embedded_bytes(CheckpointBuilder& builder, const Name& name, const SourcePtr& bytes) {
   const Name attribute = name.as_attribute();
-  if (const std::optional<Checkpoint> inner = read_embedded(builder, bytes)) {
+  if (const std::optional<Checkpoint> inner =
+          read_embedded(builder.so_far().label, bytes, builder.depth() + 1)) {
     for (const std::vector<Tensor>* tensors : {&inner->tensors, &inner->attributes}) {
       for (const Tensor& each : *tensors) {
         builder.add_tensor(attribute.child(each.name), [&] {

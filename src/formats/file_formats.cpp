@@ -11,6 +11,7 @@
 #include "formats/pickle_file.hpp"
 #include "formats/safetensors.hpp"
 #include "formats/shards.hpp"
+#include "formats/support/decompress.hpp"
 #include "formats/support/zip.hpp"
 #include "formats/tensorflow/bundle.hpp"
 #include "formats/torch/archive.hpp"
@@ -50,6 +51,15 @@ void read_zip(const SourcePtr& file, CheckpointBuilder& builder) {
       "unzip it first");
 }
 
+// As joblib compresses its pickles. It leaves every other packed file to be unpacked by its owner.
+bool is_packed_pickle(std::string_view head, const Source& /*file*/) {
+  return looks_like_packed(head) && looks_like_pickle(unpacked_start(head));
+}
+
+void read_packed_pickle(const SourcePtr& file, CheckpointBuilder& builder) {
+  read_pickle_file(unpacked_file(file), builder);
+}
+
 // The more a test can be met by chance, the later it comes.
 constexpr auto kFormats = std::to_array<FileFormat>({
     {"zip", by_head<looks_like_zip>, whatever_its_name<read_zip>},
@@ -59,6 +69,7 @@ constexpr auto kFormats = std::to_array<FileFormat>({
     {"TensorFlow", looks_like_tensor_bundle, read_tensor_bundle},
     {"safetensors", by_head<looks_like_safetensors>, whatever_its_name<read_safetensors>},
     {"shard index", looks_like_shard_index, whatever_its_name<read_shard_index>},
+    {"pickle", is_packed_pickle, whatever_its_name<read_packed_pickle>},
     {"pickle", by_head<looks_like_pickle>, whatever_its_name<read_pickle_file>, false},
     {"ONNX", by_head<looks_like_onnx>, whatever_its_name<read_onnx>, false},
     {"Flax msgpack", by_head<looks_like_flax>, whatever_its_name<read_flax>, false},

@@ -18,6 +18,13 @@ Json rows_of(const std::vector<Tensor>& tensors) {
   return rows;
 }
 
+Json rows_of(const std::vector<PlainValue>& values) {
+  Json rows = Json::array();
+  for (const PlainValue& value : values)
+    rows.push_back({{"name", value.name}, {"digest", value.essence.hex()}});
+  return rows;
+}
+
 }  // namespace
 
 std::string format_hash_json(const std::vector<HashedCheckpoint>& checkpoints,
@@ -33,7 +40,8 @@ std::string format_hash_json(const std::vector<HashedCheckpoint>& checkpoints,
     json["checkpoints"].push_back({{"name", checkpoint.name},
                                    {"digest", digest_of_whole(checkpoint).hex()},
                                    {"tensors", rows_of(checkpoint.tensors)},
-                                   {"attributes", rows_of(checkpoint.attributes)}});
+                                   {"attributes", rows_of(checkpoint.attributes)},
+                                   {"values", rows_of(checkpoint.values)}});
   }
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -8,6 +8,7 @@
 #include <set>
 #include <utility>
 
+#include <array>
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "formats/support/limits.hpp"
@@ -17,7 +18,8 @@ namespace traindiff {
 namespace {
 
 constexpr std::string_view kSignature = "traindiff-hash";
-constexpr std::string_view kVersion = "1";
+constexpr std::string_view kVersion = "2";
+constexpr std::array<std::string_view, 3> kValueWords = {"value", "setting", "doubtful"};
 constexpr std::string_view kAttribute = "attribute";
 
 void append_field(std::string& record, std::string_view field) {
@@ -55,6 +57,24 @@ void append_lines(std::string& text, std::string_view lead, const std::vector<Te
   }
 }
 
+std::vector<const PlainValue*> sorted_by_name(const std::vector<PlainValue>& values) {
+  std::vector<const PlainValue*> sorted;
+  sorted.reserve(values.size());
+  for (const PlainValue& value : values) sorted.push_back(&value);
+  std::stable_sort(sorted.begin(), sorted.end(),
+                   [](auto* left, auto* right) { return left->name < right->name; });
+  return sorted;
+}
+
+std::string value_lines(const std::vector<PlainValue>& values) {
+  std::string text;
+  for (const PlainValue* value : sorted_by_name(values)) {
+    text += fmt::format("{} {}  {}\n", kValueWords.at(static_cast<size_t>(value->standing)),
+                        value->essence.hex(), formats::quoted_name(value->name));
+  }
+  return text;
+}
+
 // Removes the first word from `rest` and returns it.
 std::string_view next_word(std::string_view& rest) {
   const std::string_view word = rest.substr(0, rest.find_first_of(" \t"));
@@ -66,15 +86,6 @@ template <typename Number>
 bool parse_number(std::string_view text, Number& number, int base = 10) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
   return error == std::errc() && end == text.end();
-}
-
-Digest parse_digest(std::string_view word) {
-  Digest digest;
-  if (word.size() != 32 || !parse_number(word.substr(0, 16), digest.high, 16) ||
-      !parse_number(word.substr(16), digest.low, 16)) {
-    throw Error(fmt::format("'{}' is not a digest of 32 hexadecimal digits", shortened(word, 40)));
-  }
-  return digest;
 }
 
 Tensor parse_tensor(std::string_view digest, std::string_view rest) {
@@ -106,9 +117,16 @@ class ListParser {
     if (!std::exchange(started_, true)) return check_version(word, rest);
     if (word == "total") {
       total_ = parse_digest(rest);
-    } else if (word == "checkpoint") {
-      checkpoints_.push_back({formats::unquoted_name(rest)});
+    } else if (word == "checkpoint" || word == "file") {
+      checkpoints_.push_back({.name = formats::unquoted_name(rest), .is_other = word == "file"});
       names_.clear();
+    } else if (const auto* kind = std::find(kValueWords.begin(), kValueWords.end(), word);
+               kind != kValueWords.end()) {
+      if (checkpoints_.empty()) checkpoints_.emplace_back();
+      const Digest digest = parse_digest(next_word(rest));
+      checkpoints_.back().values.push_back(
+          {formats::unquoted_name(rest), "digest " + digest.hex().substr(0, 12),
+           static_cast<Standing>(kind - kValueWords.begin()), digest});
     } else {
       if (checkpoints_.empty()) checkpoints_.emplace_back();
       const bool is_attribute = word == kAttribute;
@@ -121,7 +139,9 @@ class ListParser {
     }
   }
 
-  std::vector<HashedCheckpoint> finish() && {
+  bool lacks_values() const { return lacks_values_; }
+
+  std::vector<HashedCheckpoint> finish() {
     if (!total_) throw Error("it is truncated: its last line, the total, is missing");
     if (checkpoints_.empty()) throw Error("it lists no tensor");
     if (digest_of_whole(checkpoints_) != *total_) {
@@ -133,23 +153,24 @@ class ListParser {
   }
 
  private:
-  static void check_version(std::string_view word, std::string_view version) {
+  void check_version(std::string_view word, std::string_view version) {
     if (word != kSignature) throw Error(fmt::format("a list starts with '{}'", kSignature));
-    if (version == kVersion) return;
+    lacks_values_ = version == "1";
+    if (version == kVersion || lacks_values_) return;
     throw Error(
-        fmt::format("version '{}' is unknown to this traindiff, which reads version {}; "
+        fmt::format("version '{}' is unknown to this traindiff, which reads up to version {}; "
                     "upgrade it",
                     shortened(version, 40), kVersion));
   }
 
   bool started_ = false;
+  bool lacks_values_ = false;
   std::vector<HashedCheckpoint> checkpoints_;
   std::set<std::pair<bool, std::string>> names_;
   std::optional<Digest> total_;
 };
 
-std::vector<HashedCheckpoint> parse_lines(const std::string& text) {
-  ListParser parser;
+std::vector<HashedCheckpoint> parse_lines(const std::string& text, ListParser& parser) {
   size_t number = 0;
   for (const std::string& whole : split(text, '\n')) {
     ++number;
@@ -161,16 +182,43 @@ std::vector<HashedCheckpoint> parse_lines(const std::string& text) {
       throw Error(fmt::format("line {}: {}", number, error.what()));
     }
   }
-  return std::move(parser).finish();
+  return parser.finish();
 }
 
 }  // namespace
+
+Digest parse_digest(std::string_view word) {
+  Digest digest;
+  if (word.size() != 32 || !parse_number(word.substr(0, 16), digest.high, 16) ||
+      !parse_number(word.substr(16), digest.low, 16)) {
+    throw Error(fmt::format("'{}' is not a digest of 32 hexadecimal digits", shortened(word, 40)));
+  }
+  return digest;
+}
+
+std::vector<Tensor> hashed_tensors(const std::vector<Tensor>& tensors, const Progress& progress) {
+  std::vector<const Tensor*> all;
+  all.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) all.push_back(&tensor);
+  const std::vector<Digest> digests = digests_of(all, progress);
+  std::vector<Tensor> hashed;
+  hashed.reserve(all.size());
+  for (size_t i = 0; i < all.size(); ++i)
+    hashed.push_back({all[i]->name, all[i]->dtype, all[i]->shape, nullptr, digests[i]});
+  return hashed;
+}
+
+std::vector<PlainValue> counted_values(std::vector<PlainValue> values) {
+  std::erase_if(values, [](auto& value) { return value.standing == Standing::kBookkeeping; });
+  return values;
+}
 
 Digest digest_of_whole(const HashedCheckpoint& checkpoint) {
   std::string record;
   append_tensors(record, checkpoint.tensors);
   if (!checkpoint.attributes.empty()) append_field(record, kAttribute);
   append_tensors(record, checkpoint.attributes);
+  if (!checkpoint.values.empty()) append_field(record, value_lines(checkpoint.values));
   return digest_of_text(record);
 }
 
@@ -187,10 +235,12 @@ Digest digest_of_whole(const std::vector<HashedCheckpoint>& checkpoints) {
 std::string format_hash_list(const std::vector<HashedCheckpoint>& checkpoints) {
   std::string text = fmt::format("{} {}\n", kSignature, kVersion);
   for (const HashedCheckpoint& checkpoint : checkpoints) {
-    if (checkpoints.size() > 1)
-      text += "checkpoint " + formats::quoted_name(checkpoint.name) + "\n";
+    if (checkpoints.size() > 1 || checkpoint.is_other)
+      text += (checkpoint.is_other ? "file " : "checkpoint ") +
+              formats::quoted_name(checkpoint.name) + "\n";
     append_lines(text, "", checkpoint.tensors);
     append_lines(text, fmt::format("{} ", kAttribute), checkpoint.attributes);
+    text += value_lines(checkpoint.values);
   }
   return text + "total " + digest_of_whole(checkpoints).hex() + "\n";
 }
@@ -206,12 +256,20 @@ bool is_hash_list(const Source& file) {
 Series parse_hash_list(const Source& file, const std::string& label) try {
   formats::check_limit(file.size(), 10 * formats::kMostHeaderBytes, "bytes");
   Series series{label};
-  for (HashedCheckpoint& each : parse_lines(normalised_text(read_start(file, file.size())))) {
+  ListParser parser;
+  for (HashedCheckpoint& each :
+       parse_lines(normalised_text(read_start(file, file.size())), parser)) {
     const auto checkpoint = std::make_shared<Checkpoint>(
-        Checkpoint{each.name.empty() ? label : fmt::format("{} in {}", each.name, label),
-                   "hash list", std::move(each.tensors), std::move(each.attributes)});
-    series.entries.push_back({each.name, [checkpoint] { return *checkpoint; }});
+        Checkpoint{.label = each.name.empty() ? label : fmt::format("{} in {}", each.name, label),
+                   .format = "hash list",
+                   .tensors = std::move(each.tensors),
+                   .attributes = std::move(each.attributes),
+                   .values = std::move(each.values)});
+    (each.is_other ? series.others : series.entries).push_back({each.name, [checkpoint] {
+                                                                  return *checkpoint;
+                                                                }});
   }
+  series.lacks_values = parser.lacks_values();
   return series;
 } catch (const Error& error) {
   throw Error(fmt::format("cannot read the hash list {}: {}", label, error.what()));

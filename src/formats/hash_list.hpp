@@ -13,7 +13,18 @@ struct HashedCheckpoint {
   std::string name;  // as in a Series
   std::vector<Tensor> tensors;
   std::vector<Tensor> attributes;
+  std::vector<PlainValue> values;
+  bool is_other = false;  // a file of a folder that is no checkpoint
 };
+
+std::vector<Tensor> hashed_tensors(const std::vector<Tensor>& tensors,
+                                   const Progress& progress = {});
+
+// The reverse of `Digest::hex`. Throws an Error for any other word.
+Digest parse_digest(std::string_view word);
+
+// Those that are not bookkeeping.
+std::vector<PlainValue> counted_values(std::vector<PlainValue> values);
 
 // Covers the sorted, length-prefixed names, dtypes, shapes and digests.
 Digest digest_of_whole(const HashedCheckpoint& checkpoint);

@@ -21,7 +21,7 @@ namespace {
 // clang-format off
 enum class ModelField { kGraph = 7, kMetadata = 14, kTraining = 20, kFunction = 25 };
 enum class GraphField { kNode = 1, kInitializer = 5, kSparseInitializer = 15 };
-enum class NodeField { kOutput = 2, kAttribute = 5 };
+enum class NodeField { kInput = 1, kOutput = 2, kOperator = 4, kAttribute = 5 };
 enum class AttributeField { kName = 1, kFloat = 2, kInt = 3, kTensor = 5, kGraph = 6, kFloats = 7,
                             kInts = 8, kTensors = 10, kGraphs = 11, kSparse = 22, kSparses = 23 };
 enum class TensorField { kDims = 1, kType = 2, kFloats = 4, kInt32s = 5, kInt64s = 7,
@@ -137,6 +137,7 @@ class OnnxReader {
       }
     });
     if (!has_graph) throw Error("it has no graph: it is truncated, or not an ONNX model");
+    if (structure_) builder_.add_scalar(Name("(graph)"), summarised("operators", *structure_));
   }
 
  private:
@@ -154,6 +155,8 @@ class OnnxReader {
     std::optional<std::string> output;
     for_each_field(message, [&](const ProtoField& field) {
       const auto id = static_cast<NodeField>(field.id);
+      if (id == NodeField::kInput || id == NodeField::kOutput || id == NodeField::kOperator)
+        add_to_structure(field.text());
       if (id == NodeField::kOutput && !output) output = field.text();
       if (id == NodeField::kAttribute) attribute(Name(output.value_or("")), field.bytes(), depth);
     });
@@ -163,6 +166,7 @@ class OnnxReader {
     Name name = output.as_attribute();
     std::string key;
     std::optional<AttributeField> numbers;
+    bool has_parts = false;
     for_each_field(message, [&](const ProtoField& field) {
       using enum AttributeField;
       const auto id = static_cast<AttributeField>(field.id);
@@ -171,12 +175,21 @@ class OnnxReader {
       if (id == kTensor || id == kTensors) add_dense(name, field.bytes());
       if (id == kSparse || id == kSparses) add_sparse(name, field.bytes());
       if (id == kGraph || id == kGraphs) graph(field.bytes(), depth + 1);
+      has_parts |= id == kTensor || id == kTensors || id == kSparse || id == kSparses ||
+                   id == kGraph || id == kGraphs;
       if (id == kFloat || id == kInt || id == kFloats || id == kInts) numbers = id;
     });
     // Linear models and tree ensembles keep their weights in lists; strides and the like are graph.
     const bool is_value = key.starts_with("value") || key.ends_with("ids");
-    if (numbers == AttributeField::kFloats || (numbers && is_value))
+    if (numbers == AttributeField::kFloats || (numbers && is_value)) {
       add_numbers(name, message, *numbers);
+    } else if (!has_parts) {
+      add_to_structure(bytes_scalar(message));
+    }
+  }
+
+  void add_to_structure(const std::string& part) {
+    structure_ = digest_of_text(structure_.value_or(Digest()).hex() + part);
   }
 
   void add_numbers(const Name& name, const SourcePtr& message, AttributeField field) {
@@ -264,6 +277,7 @@ class OnnxReader {
   }
 
   CheckpointBuilder& builder_;
+  std::optional<Digest> structure_;  // of the operators, their wiring and their settings
 };
 
 }  // namespace

@@ -9,10 +9,22 @@
 #include "formats/shards.hpp"
 #include "formats/survey.hpp"
 #include "formats/tensorflow/bundle.hpp"
+#include "formats/values/any_file.hpp"
+#include "formats/values/vocabulary.hpp"
 #include "tensor/file.hpp"
 
 namespace traindiff {
 namespace {
+
+Checkpoint other_file(const fs::path& path, const std::string& name) {
+  std::error_code ignored;
+  const SourcePtr content = fs::is_symlink(path) && !fs::exists(path, ignored)
+                                ? memory_source(fs::read_symlink(path))
+                                : open_source(path);
+  if (role_of_file(name) == FileRole::kLog)
+    return {.label = name, .values = {value_of_bytes(content, Standing::kBookkeeping)}};
+  return {.label = name, .values = values_of_file(content, name, {})};
+}
 
 Series series_of_folder(const fs::path& folder) {
   const Survey survey = survey_folder(folder);
@@ -22,15 +34,19 @@ Series series_of_folder(const fs::path& folder) {
         {found.path == folder ? "" : found.path.lexically_relative(folder).string(),
          [path = found.path] { return formats::read_checkpoint(path); }});
   }
+  std::vector<std::string> names;
+  bool has_result = false;
   for (const fs::path& file : survey.other_files) {
-    series.other_files.push_back(file.lexically_relative(folder));
+    const std::string name = names.emplace_back(file.lexically_relative(folder));
+    const FileRole role = role_of_file(name);
+    has_result |= role != FileRole::kLog && role != FileRole::kSettings;
+    series.others.push_back({name, [file, name] { return other_file(file, name); }});
   }
   if (!survey.unentered.empty())
     series.skipped.push_back("folders that were not entered: " + listed(survey.unentered));
-  if (series.entries.empty()) {
-    throw Error(fmt::format(
-        "there is no checkpoint with a tensor in {}: it {}", series.label,
-        series.other_files.empty() ? "is empty" : "holds only " + listed(series.other_files)));
+  if (series.entries.empty() && !has_result) {
+    throw Error(fmt::format("there is no checkpoint with a tensor in {}: it {}", series.label,
+                            names.empty() ? "is empty" : "holds only " + listed(names)));
   }
   return series;
 }
@@ -67,6 +83,8 @@ Series open_series(const fs::path& path) {
 }
 
 const Series::Entry& principal_entry(const Series& series) {
+  if (series.entries.empty())
+    throw Error("there is no checkpoint with a tensor in " + series.label);
   if (series.entries.size() == 1) return series.entries.front();
   const Series::Entry* best = nullptr;
   std::vector<std::string> names;

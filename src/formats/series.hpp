@@ -16,8 +16,9 @@ struct Series {
   };
 
   std::string label;
-  std::vector<Entry> entries;  // in step order, never none
-  std::vector<std::string> other_files;
+  std::vector<Entry> entries;  // in step order
+  std::vector<Entry> others;   // the files that are no checkpoints; each has only plain values
+  bool lacks_values = false;   // as a hash list of version 1 does, and so the other files too
   std::vector<std::string> skipped;  // lines for a report
 };
 

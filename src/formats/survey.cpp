@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include <map>
 #include "formats/file_formats.hpp"
 #include "formats/folder_formats.hpp"
 #include "formats/naming.hpp"
@@ -41,6 +42,16 @@ class Surveyor {
  public:
   explicit Surveyor(fs::path root) : root_(std::move(root)) {}
 
+  // Only these files are seen, with the folders that lead to them.
+  Survey run(const std::vector<fs::path>& files) && {
+    given_.emplace();
+    for (fs::path path : files) {
+      while (path.has_relative_path() && (*given_)[path.parent_path()].insert(path).second)
+        path = path.parent_path();
+    }
+    return std::move(*this).run();
+  }
+
   Survey run() && {
     walk(root_, 0, false);
     // A link such as "latest" to a folder that was seen already would only repeat it.
@@ -59,6 +70,7 @@ class Surveyor {
     for (const fs::path& file : files_) {
       if (!claimed_.contains(file.lexically_normal())) survey_.other_files.push_back(file);
     }
+    if (given_) return std::move(survey_);
     std::sort(survey_.checkpoints.begin(), survey_.checkpoints.end(),
               [&](const FoundCheckpoint& left, const FoundCheckpoint& right) {
                 return comes_before(left.path.lexically_relative(root_),
@@ -68,6 +80,23 @@ class Surveyor {
   }
 
  private:
+  std::set<fs::directory_entry> entries_of(const fs::path& folder) {
+    if (!given_) return {fs::directory_iterator(folder), {}};
+    const std::set<fs::path>& paths = (*given_)[folder];
+    return std::set<fs::directory_entry>(paths.begin(), paths.end());
+  }
+
+  // Asking means listing, and a run may have put one file into a folder of millions.
+  bool may_be_checkpoint(const fs::path& folder) {
+    if (!given_) return true;
+    const std::set<fs::path>& paths = (*given_)[folder];
+    return std::any_of(paths.begin(), paths.end(), [](const fs::path& path) {
+      const std::string name = path.filename();
+      return name.starts_with('.') || name.starts_with('_') || name == "checkpoint" ||
+             name.ends_with(".ocdbt") || name == "zarr.json";
+    });
+  }
+
   void follow(const fs::path& link) {
     if (!visited_.contains(fs::canonical(link))) return walk(link, 0, false);
     survey_.unentered.push_back(fmt::format("{} (a link to {})",
@@ -79,13 +108,14 @@ class Surveyor {
     check_nesting(depth);
     if (!visited_.insert(fs::canonical(folder)).second) return;
     const size_t first_file = files_.size();
-    const FolderFormat* format = is_owned ? nullptr : folder_format_of(folder);
-    const std::set<fs::directory_entry> entries{fs::directory_iterator(folder), {}};
-    for (const fs::directory_entry& entry : entries) {
+    const FolderFormat* format =
+        is_owned || !may_be_checkpoint(folder) ? nullptr : folder_format_of(folder);
+    for (const fs::directory_entry& entry : entries_of(folder)) {
       const std::string name = entry.path().filename();
       // Beside version control and caches, macOS leaves a "._" twin of each file that it copies.
-      if (name == ".cache") survey_.unentered.push_back(entry.path().lexically_relative(root_));
-      if (name == ".git" || name == ".cache" || name.starts_with("._")) continue;
+      if (!given_ && name == ".cache")
+        survey_.unentered.push_back(entry.path().lexically_relative(root_));
+      if (!given_ && (name == ".git" || name == ".cache" || name.starts_with("._"))) continue;
       std::error_code ignored;
       if (!entry.is_directory(ignored)) {
         if (!entry.is_other(ignored)) files_.push_back(entry.path());
@@ -103,7 +133,7 @@ class Surveyor {
                  std::back_inserter(found.files), [&](const fs::path& file) {
                    return format->owns(folder, file.lexically_relative(folder));
                  });
-    add(std::move(found));
+    if (!given_ || !found.files.empty()) add(std::move(found));
   }
 
   void examine(const fs::path& file) {
@@ -148,6 +178,7 @@ class Surveyor {
   }
 
   fs::path root_;
+  std::optional<std::map<fs::path, std::set<fs::path>>> given_;  // by their folders
   Survey survey_;
   std::vector<fs::path> files_;
   std::vector<fs::path> links_;
@@ -166,6 +197,8 @@ Survey survey_folder(const fs::path& folder) {
     throw Error(fmt::format("cannot list {}: {}", error.path1().string(), error.code().message()));
   }
 }
+
+Survey survey_files(const std::vector<fs::path>& files) { return Surveyor("/").run(files); }
 
 std::vector<FoundCheckpoint> find_checkpoints(const fs::path& folder) {
   return survey_folder(folder).checkpoints;

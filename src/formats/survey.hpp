@@ -16,4 +16,7 @@ struct Survey {
 
 Survey survey_folder(const fs::path& folder);
 
+// The same for files that may lie anywhere, by their absolute paths. They come in no order.
+Survey survey_files(const std::vector<fs::path>& files);
+
 }  // namespace traindiff

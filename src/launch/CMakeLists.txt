@@ -1,4 +1,4 @@
-traindiff_component(launch PUBLIC traindiff_recording
+traindiff_component(launch PUBLIC traindiff_workspace
                     PRIVATE traindiff_formats yaml-cpp::yaml-cpp OpenSSL::Crypto)
 
 foreach(name knobs none standard strict)

@@ -5,11 +5,13 @@
 
 #include <algorithm>
 
+#include <fcntl.h>
 #include "base/error.hpp"
 #include "base/installation.hpp"
 #include "base/text.hpp"
 #include "launch/knobs.hpp"
 #include "launch/secrets.hpp"
+#include "preload/journal_format.hpp"
 
 namespace traindiff {
 namespace {
@@ -133,7 +135,8 @@ Settings current_environment() {
 Pins resolve_pins(const Profile& profile, const std::vector<std::string>& assignments,
                   Settings user_environment) {
   // What an outer `traindiff run` or `env` left must not seed a run under another profile.
-  for (const char* name : {kSeedVariable, kSwitchesVariable, kInterventionsVariable}) {
+  for (const char* name :
+       {kSeedVariable, kSwitchesVariable, kInterventionsVariable, preload::kLedgerVariable}) {
     user_environment.erase(name);
   }
   Pins pins{
@@ -159,6 +162,19 @@ Settings agent_variables(const Pins& pins) {
     variables[kInterventionsVariable] = joined(pins.interventions, " ");
   }
   return variables;
+}
+
+Settings preload_variables(const Pins& pins) {
+  std::string library = runtime_file("libtraindiff_preload.so");
+  if (library.find_first_of(" :") != std::string::npos) {
+    // The loader splits the list at those, and has no way to quote them.
+    static const FileDescriptor opened = open_file(library, O_RDONLY);
+    library = fmt::format("/proc/{}/fd/{}", ::getpid(), opened.get());
+  }
+  const std::string theirs = pins.environment()["LD_PRELOAD"];
+  const bool has_it = theirs.find(library) != std::string::npos;
+  return {{"LD_PRELOAD", has_it ? theirs : theirs + (theirs.empty() ? "" : ":") + library},
+          {preload::kAgentVariable, runtime_file("agent/sitecustomize.py").parent_path()}};
 }
 
 }  // namespace traindiff

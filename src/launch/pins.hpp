@@ -16,6 +16,7 @@ struct Pins {
   Settings variables;  // laid over it
   Settings switches;
   std::vector<std::string> interventions;  // for the agent, in experiments
+  std::vector<double> made_up_times;       // at which an intervention may start the clock
   std::vector<std::string> warnings;
 
   // `inherited` with `variables` laid over it.
@@ -33,5 +34,8 @@ Pins resolve_pins(const Profile& profile, const std::vector<std::string>& assign
 
 // The variables that load the agent into Python and tell it and native programs the pins.
 Settings agent_variables(const Pins& pins);
+
+// Those that load the preloaded library, after any of the user's own.
+Settings preload_variables(const Pins& pins);
 
 }  // namespace traindiff

@@ -62,8 +62,8 @@ bool has_dead_training(const fs::path& folder) {
 
 }  // namespace
 
-Progress read_progress(const fs::path& folder) {
-  Progress progress;
+RunProgress read_progress(const fs::path& folder) {
+  RunProgress progress;
   bool running = false;
   for (const LaneView& lane : read_lanes(folder)) {
     progress.steps = std::max(progress.steps, lane.state.steps);
@@ -77,7 +77,7 @@ Progress read_progress(const fs::path& folder) {
 RankWatch::RankWatch(fs::path folder, fs::path root)
     : folder_(std::move(folder)), root_(std::move(root)) {}
 
-std::string RankWatch::dead_peer(const Progress& progress) {
+std::string RankWatch::dead_peer(const RunProgress& progress) {
   const Clock::time_point now = Clock::now();
   if (progress.all_steps != all_steps_) {
     if (all_steps_ > 0) longest_step_ = std::max(longest_step_, now - last_step_);

@@ -9,13 +9,13 @@
 namespace traindiff {
 
 // How far the trainings of one launcher have come.
-struct Progress {
+struct RunProgress {
   int64_t steps = 0;      // of the furthest
   int64_t all_steps = 0;  // of all together
   bool stopped = false;   // every training has been told to stop
 };
 
-Progress read_progress(const fs::path& folder);
+RunProgress read_progress(const fs::path& folder);
 
 // Notices a job that stands still because one of its ranks or launchers has died. The others
 // would wait for it in a collective, for many minutes or for ever.
@@ -25,7 +25,7 @@ class RankWatch {
   RankWatch(fs::path folder, fs::path root);
 
   // Call it often. Gives whom the job is waiting for, or "".
-  std::string dead_peer(const Progress& progress);
+  std::string dead_peer(const RunProgress& progress);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -6,15 +6,17 @@
 
 #include "base/terminal.hpp"
 #include "base/text.hpp"
-#include "launch/artifacts.hpp"
+#include "launch/env_file.hpp"
 #include "launch/interrupt.hpp"
 #include "launch/machine.hpp"
 #include "launch/rank_watch.hpp"
 #include "launch/secrets.hpp"
 #include "launch/shared_folder.hpp"
 #include "launch/software/provenance.hpp"
+#include "preload/programs.hpp"
 #include "recording/layout.hpp"
 #include "recording/log_reader.hpp"
+#include "workspace/run_outputs.hpp"
 
 namespace traindiff {
 namespace {
@@ -49,16 +51,18 @@ void show_progress(ProgressBar& bar, const RunRequest& request, int64_t steps, d
                       : std::nullopt);
 }
 
-Outcome watch(Process& process, const RunRequest& request, const fs::path& folder) {
+Outcome watch(Process& process, const RunRequest& request, const fs::path& folder,
+              LaunchLedger& ledger) {
   const Clock::time_point start = Clock::now();
   const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
   ProgressBar bar;
   RankWatch ranks(folder, request.shared ? request.workspace : folder);
   Clock::time_point last_running = start;
   std::optional<Outcome> outcome;
-  while (!(outcome = process.wait_for(100ms))) {
+  while (!(outcome = process.wait_for(ledger.is_in_demand() ? 5ms : 100ms))) {
     throw_if_interrupted();
-    const Progress progress = read_progress(folder);
+    ledger.follow();
+    const RunProgress progress = read_progress(folder);
     if (!progress.stopped) last_running = Clock::now();
     const bool timed_out = request.timeout && seconds() >= *request.timeout;
     const std::string dead_peer = ranks.dead_peer(progress);
@@ -91,26 +95,40 @@ Manifest manifest_of(const RunRequest& request) {
                     .per_rank = request.per_rank,
                     .shared = request.shared,
                     .node = request.shared ? node_name(request.command, environment) : "",
-                    .started_ns = std::chrono::system_clock::now().time_since_epoch() / 1ns};
+                    .started_ns = std::chrono::system_clock::now().time_since_epoch() / 1ns,
+                    .artifacts = {.patterns = request.artifacts,
+                                  .ignored = request.ignored,
+                                  .durations = request.durations}};
   for (const auto& [name, value] : request.pins.variables) manifest.pinned.insert(name);
   return manifest;
 }
 
-ArtifactList collect(const ArtifactCollector& collector, const RunRequest& request,
-                     const fs::path& folder) {
+void collect(const LaunchLedger& ledger, const NamedFiles& named, const RunRequest& request,
+             const fs::path& folder, Manifest& manifest) {
   const Recording so_far(folder, Recording::Extent::kOneLauncher);
-  std::vector<fs::path> written;
-  for (const Note* note : so_far.notes("write")) {
-    // A file that was opened for writing may have been left as an earlier run made it.
-    const fs::path path = (*note)["path"];
-    if (change_time(path) != note->integer("changed")) written.push_back(path);
-  }
-  const bool rests_on_saves = request.artifacts.empty() && so_far.steps() == 0;
-  ArtifactList list = rests_on_saves
-                          ? collector.collect_checkpoints(written, layout::artifacts(folder))
-                          : collector.collect_matches(layout::artifacts(folder));
-  list.outside_verdict = collector.digest_others(written, list, /*by_bytes=*/rests_on_saves);
-  return list;
+  const SecretValues secrets(request.secrets());
+  collect_outputs(
+      ledger, named,
+      {.recording = folder,
+       .reference = request.plan.reference,
+       .keeps_copies = request.plan.store_final_values,
+       .has_steps = so_far.steps() > 0,
+       .made_optimizer = !so_far.notes("optimizer").empty(),
+       .made_up_times = request.pins.made_up_times,
+       .without_secrets = [&](std::string text) { return secrets.hide(std::move(text)); }},
+      manifest);
+}
+
+// The preloaded library hands a program that it cannot enter to the launcher, so such a command is
+// started by one that it can.
+void start_within_reach(ProcessSpec& spec) {
+  const auto folders = spec.environment.find("PATH");
+  preload::PathBuffer program;
+  if (preload::find_program(spec.command.front().c_str(),
+                            folders == spec.environment.end() ? nullptr : folders->second.c_str(),
+                            program) &&
+      preload::reach_of(program.data()) != preload::Reach::kLibrary)
+    spec.command.insert(spec.command.begin(), {"/bin/sh", "-c", R"(exec "$0" "$@")"});
 }
 
 // After a typo in the command, the same --out must do again.
@@ -130,7 +148,18 @@ Process start_or_leave_nothing(const ProcessSpec& spec, const fs::path& folder,
 
 }  // namespace
 
-Settings RunRequest::secrets() const { return with_secrets_of(command, pins.environment()); }
+Settings RunRequest::secrets() const {
+  Settings known = with_secrets_of(command, pins.environment());
+  // Scripts load this file themselves, so what it holds is not in the command's environment.
+  try {
+    if (std::error_code error; !fs::is_regular_file(".env", error)) return known;
+    for (const auto& [name, value] : parse_env_file(read_file(".env"), ".env"))
+      known[name + " in .env"] = value;
+  } catch (const Error&) {
+    return known;  // It is no file of ours to complain about.
+  }
+  return known;
+}
 
 std::string command_line_for(const std::string& verb, const RunRequest& request) {
   std::vector<std::string> words = request.options;
@@ -141,13 +170,14 @@ std::string command_line_for(const std::string& verb, const RunRequest& request)
 
 ProcessSpec pinned_process(const std::vector<std::string>& command, const Pins& pins) {
   ProcessSpec spec{.command = command, .environment = agent_variables(pins)};
+  spec.environment.merge(preload_variables(pins));
   spec.environment.merge(pins.environment());
   const auto aslr = pins.switches.find("aslr");
   spec.fixed_addresses = aslr != pins.switches.end() && aslr->second == "off";
   return spec;
 }
 
-Recording record_run(const RunRequest& request, const fs::path& folder) {
+Recording record_run(const RunRequest& request, const fs::path& folder, LaunchLedger& ledger) {
   catch_interrupts();
   throw_if_interrupted();
   fs::create_directories(layout::logs(folder));
@@ -155,6 +185,7 @@ Recording record_run(const RunRequest& request, const fs::path& folder) {
   Manifest manifest = manifest_of(request);
   ProcessSpec spec = pinned_process(request.command, request.pins);
   spec.environment[kRecordingVariable] = folder;
+  if (request.follows_files) spec.environment[preload::kLedgerVariable] = ledger.journal().folder();
   if (request.capture_output) spec.output = layout::output(folder);
   if (spec.fixed_addresses && !can_fix_addresses()) {
     manifest.warnings.emplace_back("this system does not let address randomisation be turned off");
@@ -162,13 +193,25 @@ Recording record_run(const RunRequest& request, const fs::path& folder) {
   manifest.save(folder);
   request.plan.save(folder);
 
-  const ArtifactCollector collector(request.artifacts, request.workspace);
-  {
+  const NamedFiles named(request.artifacts, request.workspace);
+  if (request.follows_files) start_within_reach(spec);
+  const auto hide_secrets = [&] {
+    if (request.capture_output) remove_secrets_from(layout::output(folder), request.secrets());
+  };
+  try {
     Process process = start_or_leave_nothing(spec, folder, request.workspace);
-    manifest.outcome = watch(process, request, folder);
+    manifest.outcome = watch(process, request, folder, ledger);
+  } catch (const Error&) {
+    hide_secrets();
+    throw;
   }
+  ledger.seal();
+  hide_secrets();
+  ledger.check_whole();
+  ledger.describe_leftovers(manifest.artifacts);
   record_provenance(folder, manifest);
-  if (!manifest.outcome.failed()) manifest.artifacts = collect(collector, request, folder);
+  if (request.describes_files && !manifest.outcome.failed())
+    collect(ledger, named, request, folder, manifest);
   for (const auto& log : fs::directory_iterator(layout::logs(folder))) {
     manifest.logs[log.path().filename()] = log.file_size();
   }
@@ -178,6 +221,13 @@ Recording record_run(const RunRequest& request, const fs::path& folder) {
   // The other launchers may not have finished.
   return Recording(folder,
                    request.shared ? Recording::Extent::kOneLauncher : Recording::Extent::kWhole);
+}
+
+Recording record_in_place(const RunRequest& request, const fs::path& folder) {
+  LaunchLedger ledger(LaunchJournal::create(layout::ledger(folder),
+                                            {.workspace = request.workspace, .keeps = false}),
+                      LibraryCaches(request.pins.environment()));
+  return record_run(request, folder, ledger);
 }
 
 std::vector<std::string> output_tail(const Recording& recording, const Settings& environment) {

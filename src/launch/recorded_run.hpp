@@ -8,6 +8,7 @@
 #include "launch/process.hpp"
 #include "recording/plan.hpp"
 #include "recording/recording.hpp"
+#include "workspace/launch_ledger.hpp"
 
 namespace traindiff {
 
@@ -16,10 +17,14 @@ struct RunRequest {
   Pins pins;
   Plan plan;
   std::vector<std::string> artifacts;
-  std::optional<double> timeout;  // seconds
-  fs::path workspace;             // holds all our recordings
+  std::vector<std::string> ignored;
+  std::set<std::string> durations;  // see ArtifactList
+  std::optional<double> timeout;    // seconds
+  fs::path workspace;               // holds all our recordings
   bool capture_output = true;
-  std::string label;  // for the progress bar
+  bool follows_files = true;    // with the ledger
+  bool describes_files = true;  // for a verdict
+  std::string label;            // for the progress bar
   std::optional<int64_t> expected_steps;
   std::vector<std::string> per_rank;
   bool shared = false;               // other launchers may record into `workspace` too
@@ -37,7 +42,10 @@ ProcessSpec pinned_process(const std::vector<std::string>& command, const Pins& 
 
 // Runs the command once and records it in `folder`. A command that fails still gives a recording.
 // Throws an Error if it cannot start, and Interrupted once it has been stopped for Ctrl-C.
-Recording record_run(const RunRequest& request, const fs::path& folder);
+Recording record_run(const RunRequest& request, const fs::path& folder, LaunchLedger& ledger);
+
+// The same for the user's own run, whose changes to files are not undone.
+Recording record_in_place(const RunRequest& request, const fs::path& folder);
 
 // The last lines that the command printed, less the secrets of `environment`.
 std::vector<std::string> output_tail(const Recording& recording, const Settings& environment);

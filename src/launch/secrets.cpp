@@ -4,6 +4,7 @@
 #include <cctype>
 #include <utility>
 
+#include <fstream>
 #include "base/text.hpp"
 #include "launch/knobs.hpp"
 
@@ -11,26 +12,6 @@ namespace traindiff {
 namespace {
 
 bool is_alphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
-
-bool has_secret_name(std::string name) {
-  for (char& c : name) c = is_alphanumeric(c) ? static_cast<char>(std::toupper(c)) : '_';
-  if (name == "PWD" || name == "OLDPWD" || name == "DESKTOP_SESSION" ||
-      name.starts_with("XDG_SESSION_")) {
-    return false;
-  }
-  for (const char* part : {"SECRET", "PASSW", "PASSPHRASE", "CREDENTIAL", "PRIVATE", "COOKIE",
-                           "WEBHOOK", "AUTHORIZATION", "CONNECTION_STRING", "BEARER"}) {
-    if (name.find(part) != std::string::npos) return true;
-  }
-  // Whole words or endings only: TOKENIZERS_PARALLELISM and MAX_TOKENS are no secrets.
-  const std::vector<std::string> words = split(name, '_');
-  return std::any_of(words.begin(), words.end(), [](const std::string& word) {
-    return word.ends_with("TOKEN") || word.ends_with("KEY") || word.ends_with("AUTH") ||
-           word == "KEYS" || word == "PASS" || word == "PWD" || word == "PW" || word == "PAT" ||
-           word == "DSN" || word == "JWT" || word == "CREDS" || word == "SESSION" ||
-           word == "SALT" || word == "SAS" || word == "SIG" || word == "SIGNATURE";
-  });
-}
 
 bool has_login_in_url(std::string_view value) {
   const size_t scheme = value.find("://");
@@ -50,37 +31,10 @@ bool names_a_secret_inside(std::string_view value) {
   return false;
 }
 
-// Keys are long runs of mixed letters and digits. Paths of package stores are too, and are spared.
-bool has_key_like_run(std::string_view value) {
-  constexpr size_t kShortestKey = 20;
-  if (value.starts_with('/')) return false;
-  size_t length = 0;
-  bool digit = false;
-  bool upper = false;
-  bool lower = false;
-  for (const char c : value) {
-    const bool inside = is_alphanumeric(c);
-    length = inside ? length + 1 : 0;
-    digit = inside && (digit || (c >= '0' && c <= '9'));
-    upper = inside && (upper || (c >= 'A' && c <= 'Z'));
-    lower = inside && (lower || (c >= 'a' && c <= 'z'));
-    if (length >= kShortestKey && int{digit} + int{upper} + int{lower} >= 2) return true;
-  }
-  return false;
-}
-
 bool is_secret(const std::string& name, const std::string& value) {
   if (value.empty() || find_knob(name) != nullptr) return false;
   return has_secret_name(name) || has_login_in_url(value) || names_a_secret_inside(value) ||
          has_key_like_run(value) || value.find("-----BEGIN") != std::string::npos;
-}
-
-// The keys of well-known services say what they are.
-bool is_known_key(std::string_view value) {
-  const auto prefixes = {"hf_", "ghp_", "gho_", "github_pat_", "glpat-", "sk-", "xoxb-", "AKIA"};
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](const char* prefix) { return value.starts_with(prefix); }) &&
-         has_key_like_run(value);
 }
 
 // As in `env NAME=VALUE` and `--set NAME=VALUE`, where a value alone can give a secret away.
@@ -95,6 +49,17 @@ bool assigns_secret(std::string word) {
          is_secret(name, word.substr(equals + 1));
 }
 
+// An option, or a key of a configuration as in `--opts WANDB.API_KEY X`.
+bool names_next_argument(const std::string& argument) {
+  const bool is_one_name = std::all_of(argument.begin(), argument.end(), [](char c) {
+    return is_alphanumeric(c) || c == '_' || c == '-' || c == '.';
+  });
+  const std::string last = argument.substr(argument.rfind('.') + 1);
+  const bool is_key = surely_names_secret(last) ||
+                      (has_secret_name(last) && (last != argument || lower_case(last) != last));
+  return is_one_name && (argument.starts_with('-') ? has_secret_name(argument) : is_key);
+}
+
 }  // namespace
 
 std::string storable_value(const std::string& name, const std::string& value) {
@@ -107,25 +72,68 @@ Settings storable_environment(const Settings& environment) {
   return storable;
 }
 
-std::string without_secrets(std::string text, const Settings& environment) {
+SecretValues::SecretValues(const Settings& environment) {
   constexpr size_t kShortestSecret = 6;  // shorter values, such as "true", are everywhere
-  const std::string_view mark = kRedacted;
   for (const auto& [name, value] : environment) {
-    if (value.size() < kShortestSecret) continue;
-    for (size_t at = text.find(value); at != std::string::npos && is_secret(name, value);
-         at = text.find(value, at + mark.size())) {
+    if (value.size() < kShortestSecret || !is_secret(name, value)) continue;
+    values_.push_back(value);
+    scrubbed(value, TextKind::kCommand, &values_);  // A URL's password may be printed alone.
+  }
+  std::erase_if(values_, [](const std::string& value) { return value.size() < kShortestSecret; });
+  std::sort(values_.begin(), values_.end(),
+            [](auto& left, auto& right) { return left.size() > right.size(); });
+}
+
+std::string SecretValues::hide(std::string text) const {
+  const std::string_view mark = kRedacted;
+  for (const std::string& value : values_) {
+    for (size_t at = text.find(value); at != std::string::npos;
+         at = text.find(value, at + mark.size()))
       text.replace(at, value.size(), mark);
-    }
   }
   return text;
+}
+
+std::string without_secrets(const std::string& text, const Settings& environment, TextKind kind) {
+  return scrubbed(SecretValues(environment).hide(text), kind);
+}
+
+void remove_secrets_from(const fs::path& file, const Settings& environment) {
+  constexpr size_t kBlockBytes = 1U << 20U;
+  const SecretValues secrets(environment);
+  const fs::path partial = file.string() + ".partial";
+  std::ifstream from(file);
+  if (!from) return;
+  std::ofstream to(partial);
+  for (std::string block(kBlockBytes, '\0'); from.read(block.data(), kBlockBytes).gcount() > 0;) {
+    std::string lines = block.substr(0, from.gcount());
+    if (std::string rest; std::getline(from, rest)) lines += from.eof() ? rest : rest + '\n';
+    to << scrubbed(secrets.hide(std::move(lines)), TextKind::kOutput);
+  }
+  to.close();
+  // On a full disk, part of the output is better than a secret.
+  std::error_code ignored;
+  fs::rename(partial, file, ignored);
 }
 
 std::vector<std::string> storable_command(std::vector<std::string> command,
                                           const Settings& environment) {
   bool follows_secret_option = false;
+  bool follows_secret_name = false;
   for (std::string& argument : command) {
+    // Its value is the whole of the next argument, spaces and all.
+    const bool is_value = std::exchange(follows_secret_name, names_next_argument(argument));
+    const size_t sign = argument.find('=');
+    if (is_value && !argument.starts_with('-')) {
+      argument = kRedacted;
+      follows_secret_name = false;
+    } else if (sign != std::string::npos && argument.starts_with('-') &&
+               names_next_argument(argument.substr(0, sign))) {
+      argument.replace(sign + 1, std::string::npos, kRedacted);
+    }
     // An argument can be a shell's whole command line.
-    std::vector<std::string> words = split(without_secrets(argument, environment) + " ", ' ');
+    std::vector<std::string> words =
+        split(without_secrets(argument, environment, TextKind::kCommand) + " ", ' ');
     for (std::string& word : words) {
       if (word.empty()) continue;
       const size_t equals = word.find('=');
@@ -133,7 +141,9 @@ std::vector<std::string> storable_command(std::vector<std::string> command,
       const bool names_secret = word == "Bearer" || word == "Basic" ||
                                 (equals == std::string::npos && is_option && has_secret_name(word));
       if (std::exchange(follows_secret_option, names_secret) && !is_option) {
-        word = kRedacted;
+        if (word.find(kRedacted) == std::string::npos) word = kRedacted;
+      } else if (word.find(kRedacted) != std::string::npos) {
+        continue;
       } else if (has_login_in_url(word) || names_a_secret_inside(word)) {
         word = (equals < word.find(':') ? word.substr(0, equals + 1) : "") + kRedacted;
       } else if (assigns_secret(word) || is_known_key(word.substr(equals + 1))) {
@@ -148,6 +158,15 @@ std::vector<std::string> storable_command(std::vector<std::string> command,
 Settings with_secrets_of(const std::vector<std::string>& command, Settings environment) {
   const std::vector<std::string> words = split(joined(command, " "), ' ');
   const std::string stored = joined(storable_command(command, environment), " ");
+  std::vector<std::string> parts;
+  for (const std::string& argument : command) {
+    scrubbed(argument, TextKind::kCommand, &parts);
+    if (argument.find(' ') != std::string::npos &&
+        stored.find(argument.substr(0, argument.find(' ') + 1)) == std::string::npos)
+      parts.push_back(argument);
+  }
+  for (const std::string& part : parts)
+    environment["SECRET " + std::to_string(environment.size())] = part;
   for (const std::string& word : words) {
     if (stored.find(word) != std::string::npos) continue;
     std::string value = word.substr(word.find('=') + 1);

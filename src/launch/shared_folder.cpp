@@ -14,10 +14,10 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "launch/workspace.hpp"
 #include "recording/layout.hpp"
 #include "recording/ranks.hpp"
 #include "recording/recording.hpp"
+#include "workspace/workspace.hpp"
 
 namespace traindiff {
 namespace {

@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "diagnose/findings.hpp"
-#include "diagnose/leftovers.hpp"
 #include "parity/starts.hpp"
 #include "recording/layout.hpp"
 
@@ -41,11 +40,11 @@ SideLauncher::SideLauncher(Trials& trials, std::array<std::vector<std::string>, 
 
 // A rerun must not find its own checkpoint and resume. B may well need what A has written.
 Recording SideLauncher::launch(Side side, const RunRequest& request) {
-  std::optional<Recording>& first = first_runs_.at(static_cast<size_t>(side));
-  if (!first) return first.emplace(trials_.run(request));
-  Leftovers leftovers(trials_.folder());
-  leftovers.learn_from(*first);
-  return leftovers.run_afresh(trials_, request);
+  if (side == Side::kB) return trials_.run(request, first_of_a_ ? &*first_of_a_ : nullptr);
+  if (first_of_a_) return trials_.run(request);
+  first_of_a_ = trials_.run(request);
+  trials_.hold_latest();
+  return *first_of_a_;
 }
 
 std::unique_ptr<ProbedRun> SideLauncher::run(Side side, const std::string& purpose, bool from_start,
@@ -55,6 +54,7 @@ std::unique_ptr<ProbedRun> SideLauncher::run(Side side, const std::string& purpo
   request.command = commands_.at(static_cast<size_t>(side));
   request.label = purpose.empty() ? name : name + ", " + purpose;
   request.artifacts.clear();
+  request.describes_files = false;
   add_comparison_pins(request.pins, trials_.folder());
   request.plan = {.step_limit = steps ? steps : request.plan.step_limit.value_or(kDefaultSteps),
                   .value_budget = value_budget_,

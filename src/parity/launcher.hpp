@@ -36,7 +36,7 @@ class SideLauncher {
 
   Trials& trials_;
   std::array<std::vector<std::string>, 2> commands_;
-  std::array<std::optional<Recording>, 2> first_runs_;
+  std::optional<Recording> first_of_a_;
   int64_t value_budget_ = 0;
 };
 

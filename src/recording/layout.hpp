@@ -12,6 +12,7 @@ inline fs::path manifest(const fs::path& root) { return root / "manifest.json"; 
 inline fs::path output(const fs::path& root) { return root / "output.log"; }
 inline fs::path logs(const fs::path& root) { return root / "processes"; }
 inline fs::path artifacts(const fs::path& root) { return root / "artifacts"; }
+inline fs::path saved_files(const fs::path& root) { return root / "files.msgpack"; }
 // Holds a folder, laid out like the root, for each launcher but the first.
 inline fs::path launchers(const fs::path& root) { return root / "launchers"; }
 
@@ -27,6 +28,7 @@ inline fs::path values(const fs::path& root, const Place& place, const Moment& m
 inline fs::path live(const fs::path& root) { return root / "live"; }
 inline fs::path plan(const fs::path& root) { return live(root) / "plan"; }
 inline fs::path presence(const fs::path& root) { return live(root) / "launcher"; }
+inline fs::path ledger(const fs::path& root) { return live(root) / "ledger"; }
 inline fs::path lanes(const fs::path& root) { return live(root) / "lanes"; }
 
 // The content of a lane's file. The process that trains in the lane holds a lock on it.

@@ -11,8 +11,9 @@ namespace traindiff {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, exit_code, signal, timed_out, stopped, seconds,
                                    waited_for)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArtifactList, patterns, files, stale, beside_checkpoints,
-                                   outside_verdict, unmatched)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArtifactList, patterns, unmatched, stale, ignored, left_out,
+                                   files, is_whole, saved, unseen, unwatched, idle_on,
+                                   used_leftovers, leftovers, durations, outside_verdict)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, command, directory, profile, environment, pinned,
                                    switches, machine, warnings, started_ns, outcome, artifacts,
                                    logs, complete, every, per_rank, shared, node, marked)
@@ -20,14 +21,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, command, directory, profile, enviro
 namespace {
 
 constexpr const char* kFormat = "traindiff recording";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 
-// The fields that the first release did not write.
+// The fields that a recording of version 1 may lack.
 void add_later_fields(nlohmann::json& json) {
   const nlohmann::json defaults = Manifest();
   for (const char* field : {"every", "per_rank", "shared", "node", "marked"})
     json.emplace(field, defaults.at(field));
   json.at("outcome").emplace("waited_for", "");
+  for (const auto& [field, value] : defaults.at("artifacts").items())
+    json.at("artifacts").emplace(field, value);
 }
 
 }  // namespace
@@ -59,7 +62,7 @@ Manifest Manifest::load(const fs::path& recording) {
   try {
     nlohmann::json json = nlohmann::json::parse(read_file(path));
     if (json.at("format") != kFormat) throw Error(path.string() + " is not a traindiff manifest");
-    if (json.at("version") != kVersion) {
+    if (json.at("version") != 1 && json.at("version") != kVersion) {
       throw Error(recording.string() + " has format version " + json.at("version").dump() +
                   ", and this traindiff reads up to " + std::to_string(kVersion) +
                   "; upgrade traindiff");

@@ -13,9 +13,6 @@ namespace traindiff {
 
 using Settings = std::map<std::string, std::string>;
 
-// Stands for the value of a variable that may be a secret.
-inline constexpr const char* kRedacted = "<redacted>";
-
 // How a command ended.
 struct Outcome {
   int exit_code = 0;
@@ -32,13 +29,23 @@ struct Outcome {
   std::string description() const;
 };
 
+// About the files that the run left. What each holds is in a file of its own.
 struct ArtifactList {
-  std::vector<std::string> patterns;  // empty where the files are those that the agent saw saved
-  std::vector<std::string> files;     // as they lie in the recording's folder of artifacts
-  std::vector<std::string> stale;     // matched, but not written by this run
-  std::vector<std::string> beside_checkpoints;  // in a matched folder: logs and the like
-  Settings outside_verdict;            // other files that the run wrote, each with a digest
+  std::vector<std::string> patterns;   // of --artifacts
   std::vector<std::string> unmatched;  // patterns that matched no file written by this run
+  std::vector<std::string> stale;      // matched, but not written by this run
+  std::vector<std::string> ignored;    // the patterns of --ignore
+  std::vector<std::string> left_out;   // the files that they took
+  std::vector<std::string> files;      // of which the recording has copies, as they lie there
+  bool is_whole = false;               // every file that the run left is described
+  uint64_t saved = 0;                  // how many those are
+  std::vector<std::string> unseen;     // why that is still not all that the run did
+  std::vector<std::string> unwatched;  // programs whose files only a survey of the folder found
+  std::vector<std::string> idle_on;    // checkpoints that left the training nothing to do
+  bool used_leftovers = false;         // it came upon files that an earlier run had left
+  std::vector<std::string> leftovers;  // those of them that it read
+  std::set<std::string> durations;     // saved values that were shown to follow the clock
+  Settings outside_verdict;            // in version 1: other files, each with a digest
 };
 
 struct Manifest {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include "report/phrases.hpp"
 
 namespace traindiff {
 namespace {
@@ -78,6 +79,8 @@ Json cause_json(const Cause& cause) {
   json["summary"] = cause.summary;
   json["file"] = or_null(cause.file);
   json["line"] = cause.line > 0 ? Json(cause.line) : Json();
+  json["line_status"] =
+      cause.line > 0 ? Json(cause.line_confirmed ? "confirmed" : "guess") : Json();
   json["source"] = or_null(cause.source);
   json["op"] = or_null(cause.op);
   json["variables"] = cause.variables;
@@ -99,7 +102,7 @@ Json experiment_json(const Experiment& experiment) {
 }
 
 Json scalar_json(const ScalarRow& scalar) {
-  return {{"name", scalar.name}, {"a", scalar.a}, {"b", scalar.b}};
+  return {{"name", scalar_phrase(scalar)}, {"a", scalar.a}, {"b", scalar.b}};
 }
 
 Json cell_json(const ResultTable::Cell& cell) {
@@ -132,6 +135,7 @@ std::string render_json(const Report& report) {
   json["steps"] = or_null(report.steps);
   json["tensors"] = report.tensors;
   json["elements"] = report.elements;
+  json["files"] = report.files;
   json["max_abs"] = number(report.max_abs);
   json["first_divergence"] = divergence_json(report.first_divergence);
   json["differing"] = array_of(report.differing, row_json);
@@ -141,6 +145,7 @@ std::string render_json(const Report& report) {
   json["tables"] = Json::object();
   for (const ResultTable& table : report.tables) json["tables"][table.key] = table_json(table);
   json["leaned_on"] = report.leaned_on;
+  json["excused"] = report.excused;
   json["skipped"] = report.skipped;
   json["notes"] = report.notes;
   json["warnings"] = report.warnings;

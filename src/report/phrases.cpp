@@ -81,6 +81,20 @@ std::string divergence_phrase(const Divergence& divergence) {
                      divergence.values_from_another_pair ? ", in another pair of runs" : "");
 }
 
+std::string excuse_phrase(const std::vector<std::string>& values) {
+  return "times, paths, ids and other bookkeeping: " + listed(values);
+}
+
+std::string scalar_phrase(const ScalarRow& row) {
+  return row.file.empty() ? row.name : row.name + " in " + row.file;
+}
+
+std::string place_phrase(const Cause& cause) {
+  if (cause.line == 0) return cause.file;
+  return fmt::format("{}:{}{}", cause.file, cause.line,
+                     cause.proved && !cause.line_confirmed ? " (a guess)" : "");
+}
+
 std::string cost_phrase(const Cause& cause) {
   if (!cause.fix_cost) return "";
   return fmt::format("{:+.0f}% step time{}", *cause.fix_cost * 100,
@@ -88,9 +102,22 @@ std::string cost_phrase(const Cause& cause) {
 }
 
 std::string agreement_phrase(const Report& report) {
-  return fmt::format("{} runs agree bit for bit under profile {}: {}{}, {}", report.runs,
-                     report.profile, report.steps > 0 ? counted(*report.steps, "step") + ", " : "",
-                     counted(report.tensors, "tensor"), counted(report.elements, "value"));
+  return fmt::format("{} runs agree bit for bit under profile {}{}: {}", report.runs,
+                     report.profile, seed_phrase(report), extent_phrase(report));
+}
+
+std::string seed_phrase(const Report& report) {
+  return report.rests_on_our_seed ? ", with a seed that only traindiff set" : "";
+}
+
+std::string extent_phrase(const Report& report) {
+  std::vector<std::string> parts;
+  if (report.steps > 0) parts.push_back(counted(*report.steps, "step"));
+  if (report.tensors > 0 || report.files == 0)
+    parts.insert(parts.end(),
+                 {counted(report.tensors, "tensor"), counted(report.elements, "value")});
+  if (report.files > 0) parts.push_back(counted(report.files, "file"));
+  return joined(parts, ", ");
 }
 
 }  // namespace traindiff

@@ -37,4 +37,19 @@ std::string cost_phrase(const Cause& cause);
 // "2 runs agree bit for bit under profile standard: 10 steps, 6 tensors, 1,217 values".
 std::string agreement_phrase(const Report& report);
 
+// What a headline adds where runs may agree only thanks to the launcher's seed, or "".
+std::string seed_phrase(const Report& report);
+
+// "20 steps, 4 tensors, 66 values, 1 file".
+std::string extent_phrase(const Report& report);
+
+// The line of a report that lists these values as bookkeeping.
+std::string excuse_phrase(const std::vector<std::string>& values);
+
+// "intercept in model.pkl".
+std::string scalar_phrase(const ScalarRow& row);
+
+// "train.py:12", with "(a guess)" where a cause is proved and its line is not.
+std::string place_phrase(const Cause& cause);
+
 }  // namespace traindiff

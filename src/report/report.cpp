@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include "base/text.hpp"
+#include "report/phrases.hpp"
 
 namespace traindiff {
 
@@ -12,10 +14,27 @@ std::string_view verdict_name(Verdict verdict) {
   return kNames[static_cast<size_t>(verdict)];
 }
 
+void conclude(Report& report) {
+  report.verdict = decide(report.facts);
+  const bool has_reason = report.verdict == Verdict::kInconclusive && !report.facts.doubts.empty();
+  report.error = has_reason ? report.facts.doubts.front() : "";
+}
+
+void add_scalar_facts(const ScalarRow& row, Facts& facts) {
+  facts.differs |= row.outcome == ScalarRow::Outcome::kCounts;
+  facts.is_close |= row.outcome == ScalarRow::Outcome::kClose;
+  if (row.outcome != ScalarRow::Outcome::kDoubtful) return;
+  facts.doubts.push_back(scalar_phrase(row) +
+                         " differs, and may be a result or only bookkeeping; if it does not " +
+                         "matter, leave it out with " +
+                         (row.file.empty() ? "--exclude " + shell_quoted(row.name)
+                                           : "--ignore " + shell_quoted(row.file)));
+}
+
 void make_inconclusive(Report& report, std::string reason, std::string headline) {
-  report.verdict = Verdict::kInconclusive;
+  report.facts = {.doubts = {std::move(reason)}};
   report.headline = std::move(headline);
-  report.error = std::move(reason);
+  conclude(report);
 }
 
 int exit_status(Verdict verdict) {
@@ -36,11 +55,17 @@ const TensorRow* worst_row(const std::vector<TensorRow>& rows) {
 }
 
 void update_max_abs(Report& report) {
-  if (const TensorRow* worst = worst_row(report.differing)) {
-    report.max_abs = worst->deviation->max_abs;
-  } else {
-    report.max_abs = report.differing.empty() ? std::optional(0.0) : std::nullopt;
+  const TensorRow* worst = worst_row(report.differing);
+  report.max_abs = worst != nullptr ? std::optional(worst->deviation->max_abs) : std::nullopt;
+  bool differs = !report.differing.empty();
+  for (const ScalarRow& row : report.scalars) {
+    if (row.outcome > ScalarRow::Outcome::kClose) continue;
+    differs = true;
+    // Beside tensors that differ, a count of steps would only hide their deviation.
+    if (worst == nullptr && row.deviation)
+      report.max_abs = std::max(report.max_abs.value_or(0), row.deviation->max_abs);
   }
+  if (!differs) report.max_abs = 0.0;
 }
 
 }  // namespace traindiff

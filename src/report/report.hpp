@@ -7,14 +7,12 @@
 #include <vector>
 
 #include "report/history.hpp"
+#include "report/verdict.hpp"
 #include "tensor/deviation.hpp"
 #include "tensor/dtype.hpp"
 #include "tensor/kind.hpp"
 
 namespace traindiff {
-
-// kNone is for a report that compares nothing, as that of `doctor`.
-enum class Verdict : uint8_t { kIdentical, kClose, kDifferent, kInconclusive, kError, kNone };
 
 struct TensorType {
   DType dtype = DType::kFloat32;
@@ -44,11 +42,18 @@ struct Divergence {
   bool values_from_another_pair = false;
 };
 
-// A value beside the tensors, such as an epoch, that differs without touching the verdict.
+// A saved value that is no tensor, such as an intercept or a column of predictions, and differs.
 struct ScalarRow {
+  enum class Outcome : uint8_t { kCounts, kClose, kDoubtful, kExcused };
+
   std::string name;
   std::string a;
   std::string b;
+  Outcome outcome = Outcome::kCounts;
+  std::string file;    // that holds it, where several were compared
+  uint64_t count = 0;  // of numbers, where each side has as many
+  std::optional<Deviation> deviation;
+  bool may_be_duration = false;
 };
 
 struct Cause {
@@ -57,7 +62,8 @@ struct Cause {
   std::string summary;
   std::string file;
   int line = 0;
-  std::string source;  // the text of that line
+  bool line_confirmed = false;  // by an experiment on that very line; if not, it is a guess
+  std::string source;           // the text of that line
   std::string op;
   std::vector<std::string> variables;
   std::string evidence;
@@ -97,6 +103,7 @@ struct ResultTable {
 // The result of any command. Renderers show it and decide nothing.
 struct Report {
   Verdict verdict = Verdict::kError;
+  Facts facts;
   std::string headline;  // the sentence beside the verdict
   std::string profile;
   int runs = 0;
@@ -104,6 +111,7 @@ struct Report {
   std::optional<int64_t> steps;
   uint64_t tensors = 0;
   uint64_t elements = 0;
+  uint64_t files = 0;  // that the runs saved, and the verdict rests on
   std::optional<double> max_abs;
   std::optional<Divergence> first_divergence;
   std::vector<TensorRow> differing;  // in the final state
@@ -113,8 +121,10 @@ struct Report {
   std::vector<Cause> causes;  // best first
   std::vector<Experiment> experiments;
   bool experiments_are_result = false;
+  bool rests_on_our_seed = false;
   std::vector<std::string> leaned_on;  // what the runs agreed only thanks to
   std::vector<std::string> skipped;    // what the verdict does not cover
+  std::vector<std::string> excused;    // what differs, and why that does not count
   std::vector<std::string> notes;
   std::vector<std::string> warnings;
   std::string error;
@@ -125,6 +135,12 @@ struct Report {
 };
 
 std::string_view verdict_name(Verdict verdict);
+
+// Gives the report the verdict that its facts call for, and for an inconclusive one, the first
+// doubt as its reason.
+void conclude(Report& report);
+
+void add_scalar_facts(const ScalarRow& row, Facts& facts);
 
 void make_inconclusive(Report& report, std::string reason,
                        std::string headline = "no verdict is possible");

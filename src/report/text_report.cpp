@@ -220,9 +220,7 @@ class TextRenderer {
     field(cause.proved ? "proved" : "likely", fmt::format("{} [{}]", cause.summary, cause.id),
           cause.proved ? kRed : kYellow);
     std::vector<std::string> place;
-    if (!cause.file.empty()) {
-      place.push_back(cause.line > 0 ? fmt::format("{}:{}", cause.file, cause.line) : cause.file);
-    }
+    if (!cause.file.empty()) place.push_back(place_phrase(cause));
     if (!cause.source.empty()) place.push_back(shortened(cause.source, 72));
     if (!cause.op.empty()) place.push_back("(" + cause.op + ")");
     verbatim("", joined(place, "   "));
@@ -246,7 +244,7 @@ class TextRenderer {
   void scalars() {
     std::vector<std::string> lines;
     for (const ScalarRow& scalar : report_.scalars) {
-      lines.push_back(fmt::format("{}: {} vs {}", scalar.name, scalar.a, scalar.b));
+      lines.push_back(fmt::format("{}: {} vs {}", scalar_phrase(scalar), scalar.a, scalar.b));
     }
     gap_wanted_ = true;
     items("scalar", lines);
@@ -267,6 +265,7 @@ class TextRenderer {
   void remarks() {
     gap_wanted_ = true;
     items("leaned on", report_.leaned_on);
+    items("excused", report_.excused);
     items("skipped", report_.skipped, kYellow);
     items("note", report_.notes);
     items("warning", report_.warnings, kYellow);

@@ -40,6 +40,11 @@ void append_digests(std::span<const Tensor* const> tensors, const Progress& prog
 
 }  // namespace
 
+Tensor tensor_of_bytes(SourcePtr bytes, std::string name) {
+  const auto size = static_cast<int64_t>(bytes->size());
+  return {std::move(name), DType::kUInt8, {size}, std::move(bytes)};
+}
+
 uint64_t byte_size(const Tensor& tensor) {
   return element_count(tensor.shape) * dtype_size(tensor.dtype);
 }

@@ -26,6 +26,9 @@ struct Tensor {
 // Told the fraction of the work that is done. Calls come from any thread, one at a time.
 using Progress = std::function<void(double fraction)>;
 
+// The bytes as one flat tensor.
+Tensor tensor_of_bytes(SourcePtr bytes, std::string name = {});
+
 uint64_t byte_size(const Tensor& tensor);
 
 Digest digest_of(const Tensor& tensor);

@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import stat
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from conftest import ROOT
@@ -20,6 +22,42 @@ TWO_THREADS = {"OMP_NUM_THREADS": "2", "MKL_DYNAMIC": "FALSE"}
 def copy_case(work, name):
     shutil.copytree(ROOT / "workloads" / "faults" / name, work.folder, dirs_exist_ok=True)
     return json.loads((work.folder / "case.json").read_text())
+
+
+def tree_of(*folders):
+    """Everything below the folders: each one's kind and mode, content or target, and time."""
+    found = {}
+    for folder in folders:
+        for parent, subfolders, files in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in subfolders + files):
+                status = os.lstat(path)
+                if stat.S_ISREG(status.st_mode):
+                    found[path] = (status.st_mode, Path(path).read_bytes(), status.st_mtime_ns)
+                else:
+                    found[path] = (status.st_mode, os.path.islink(path) and os.readlink(path))
+    return found
+
+
+def start(work, *words):
+    """Starts traindiff, and does not wait for it."""
+    return subprocess.Popen(
+        ["traindiff", *map(str, words)],
+        cwd=work.folder,
+        env=work.environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def has_printed(out, word, run=1):
+    log = out / f"run-{run:03}" / "output.log"
+    return log.exists() and word in log.read_text()
+
+
+def children_of(pid):
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 def wait_until(condition):

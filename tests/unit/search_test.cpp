@@ -29,22 +29,28 @@ class FakeLaboratory : public Laboratory {
   FakeLaboratory(std::vector<Fault> faults, uint64_t seed)
       : faults_(std::move(faults)), random_(seed) {}
 
-  Rerun rerun(PinSet pins) override {
+  Rerun rerun(PinSet pins, PinSet tested) override {
     if (launches >= budget) throw BudgetSpent();
     if ((pins & breaks) != 0) return {.failed = true};
     if (!references_.contains(pins)) references_[pins] = run(pins);
     const uint64_t result = run(pins);
-    return {.departure = result == references_[pins] ? 0 : result + 1};
+    return {.departure = result == references_[pins] ? 0 : result + 1,
+            .repeats_pinned = tested != 0 && result == references_[pins | tested]};
+  }
+
+  bool first_runs_agree(PinSet left, PinSet right) override {
+    return references_.at(left) == references_.at(right);
   }
 
   int launches = 0;
   int budget = 100000;
   PinSet breaks = 0;
+  PinSet moves = 0;  // these give another result, and mend nothing
 
  private:
   uint64_t run(PinSet pins) {
     ++launches;
-    uint64_t result = 0;
+    uint64_t result = pins & moves;
     for (const Fault& fault : faults_) {
       const bool shows = (pins & fault.mended_by) == 0 &&
                          static_cast<double>(random_() % 1000) < 1000 * fault.rate;
@@ -60,12 +66,14 @@ class FakeLaboratory : public Laboratory {
 
 PinSet proved_pins(const SearchResult& result) {
   PinSet pins = 0;
-  for (const Member& member : result.members) pins |= member.proved ? member.pin : 0;
+  for (const Member& member : result.members) pins |= member.proof.holds ? member.pin : 0;
   return pins;
 }
 
-SearchResult search(FakeLaboratory& laboratory, const std::vector<PinSet>& ladder) {
-  Search searcher(laboratory);
+SearchResult search(FakeLaboratory& laboratory, const std::vector<PinSet>& ladder,
+                    uint64_t seed = 0) {
+  Prover prover(~seed);
+  Search searcher(laboratory, prover);
   return searcher.try_pins(0, 9).agrees() ? SearchResult() : searcher.find_causes(ladder);
 }
 
@@ -75,8 +83,8 @@ TEST_CASE("a right first guess is proved in few launches") {
   FakeLaboratory laboratory({{4, 1, 1000}}, 1);
   const SearchResult result = search(laboratory, {4, kEveryPin});
   CHECK(proved_pins(result) == 4);
-  CHECK(result.pinned.reruns() == 8);
-  CHECK(laboratory.launches <= 16);
+  CHECK(result.pinned.reruns() >= 8);
+  CHECK(laboratory.launches <= 20);
 }
 
 TEST_CASE("every cause is found, after a wrong guess too") {
@@ -110,12 +118,33 @@ TEST_CASE("nothing is proved where no pin helps, or before the counts are in") {
 }
 
 TEST_CASE("an odd first run is one event, however many reruns differ from it") {
-  const RerunCounts pinned{.departures = std::vector<uint64_t>(8)};
-  CHECK(chance_of_luck(pinned, {.departures = {7, 7, 7, 7}}) > 0.3);
-  CHECK(chance_of_luck(pinned, {.departures = {1, 2, 3, 4}}) < 0.01);
+  CHECK(RerunCounts{.departures = {7, 7, 7, 7}}.odd_runs() == 1);
+  CHECK(RerunCounts{.departures = {1, 2, 3, 4}}.odd_runs() == 4);
 }
 
-TEST_CASE("with flaky and interacting causes, a wrong one is proved in under 1% of trials") {
+TEST_CASE("a pin that moves the result is not proved to mend a rare flip") {
+  int proved = 0;
+  for (uint64_t seed = 0; seed < 2000; ++seed) {
+    FakeLaboratory laboratory({{0, 0.1, 1}}, seed);
+    laboratory.moves = 1;
+    proved += proved_pins(search(laboratory, {1}, seed)) != 0 ? 1 : 0;
+  }
+  CHECK(proved <= 4);
+}
+
+TEST_CASE("a cause with two outcomes is proved, whether or not its pin moves the result") {
+  for (const PinSet moves : {0U, 1U}) {
+    int proved = 0;
+    for (uint64_t seed = 0; seed < 200; ++seed) {
+      FakeLaboratory laboratory({{1, 0.5, 1}}, seed);
+      laboratory.moves = moves;
+      proved += proved_pins(search(laboratory, {1}, seed)) == 1 ? 1 : 0;
+    }
+    CHECK(proved > 180);
+  }
+}
+
+TEST_CASE("with flaky and interacting causes, a wrong one is proved in at most 0.2% of trials") {
   constexpr int kTrials = 1000;
   int wrong = 0;
   int proved = 0;
@@ -136,12 +165,12 @@ TEST_CASE("with flaky and interacting causes, a wrong one is proved in under 1% 
     FakeLaboratory laboratory(faults, trial);
     const PinSet guess = any_pin();
     const PinSet found =
-        proved_pins(search(laboratory, {guess, guess | any_pin() | any_pin(), kEveryPin}));
+        proved_pins(search(laboratory, {guess, guess | any_pin() | any_pin(), kEveryPin}, trial));
     wrong += (found & ~guilty) != 0 ? 1 : 0;
     proved += found != 0 ? 1 : 0;
   }
   INFO("wrong " << wrong << ", proved " << proved);
-  CHECK(wrong < kTrials / 100);
+  CHECK(wrong <= kTrials / 500);
   CHECK(proved > kTrials / 3);  // A search that proves nothing is never wrong.
 }
 

@@ -38,11 +38,12 @@ def _time_the_agent() -> None:
         return
     attempt = training._attempt
 
-    def timed(*args: Any, **kwargs: Any) -> None:
+    def timed(*args: Any, **kwargs: Any) -> Any:
         global _spent
         start = time.perf_counter()
-        attempt(*args, **kwargs)
+        result = attempt(*args, **kwargs)
         _spent += time.perf_counter() - start
+        return result
 
     vars(training)["_attempt"] = timed
 

@@ -43,6 +43,7 @@ class _Elapsed(threading.local):
 
 _elapsed = _Elapsed()
 _start_ns = 0
+_tick_ns = _TICK_NS
 
 
 def _reader(wall: bool) -> str | None:
@@ -61,9 +62,9 @@ def _now_ns(wall: bool) -> int | None:
         return None
     elapsed = _elapsed.by_reader.get(reader, 0)
     if probe.is_worker():  # By its line, so that a duration is still above zero.
-        elapsed += _TICK_NS * getattr(sites.caller(), "f_lineno", 0)
+        elapsed += _tick_ns * getattr(sites.caller(), "f_lineno", 0)
     else:
-        elapsed = _elapsed.by_reader[reader] = elapsed + _TICK_NS
+        elapsed = _elapsed.by_reader[reader] = elapsed + _tick_ns
     if probe.varies_here("pace"):
         elapsed *= _OTHER_PACE
     if probe.varies_here("earlier"):
@@ -82,7 +83,7 @@ def _converting(original: Any, seconds: Any = None, /) -> Any:
 
 
 def _sleeping(seconds: float) -> None:
-    if sites.is_called_by_user():
+    if _tick_ns == _TICK_NS and sites.is_called_by_user():
         _elapsed.by_reader["script"] = _elapsed.by_reader.get("script", 0) + int(seconds * 1e9)
 
 
@@ -109,9 +110,12 @@ def _pin_dates() -> None:
         patching.replace_in_native_type(owner, name, classmethod(functools.partial(dating, name)))
 
 
-def install(start_seconds: str) -> None:
-    global _start_ns
-    _start_ns = int(start_seconds) * 10**9
+def install(seconds: str) -> None:
+    """Takes the start, and perhaps a tick. With that, every duration is a multiple of it."""
+    global _start_ns, _tick_ns
+    start, _, tick = seconds.partition(",")
+    _start_ns = int(start) * 10**9
+    _tick_ns = int(tick) * 10**9 if tick else _TICK_NS
     _pin_dates()
     for name in ("time", "perf_counter", "monotonic", "process_time", "clock_gettime"):
         patching.around(time, name, functools.partial(_reading, name == "time", False))

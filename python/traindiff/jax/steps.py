@@ -21,8 +21,6 @@ from traindiff.snapshot import Snapshot
 if TYPE_CHECKING:
     from traindiff.parity.jax_probe import Probe
 
-_MOST_LOSSES = 256
-
 
 class _Begun(NamedTuple):
     call: Call
@@ -138,7 +136,7 @@ class Steps(training.Trainer):
         ]
         self._rescued = {}
         self._losses += [item.array for item in results if item.kind == recorder.LOSS]
-        del self._losses[_MOST_LOSSES:]
+        self._losses = training.bounded(self._losses)
         if not updated:
             return
         losses = [Item(loss_name(i), recorder.LOSS, loss) for i, loss in enumerate(self._losses)]

@@ -48,6 +48,14 @@ def _observe(work: Callable[..., None], *args: Any) -> None:
     work(*args)
 
 
+def _shapes_of(tree: Any) -> trees.Shapes:
+    return training.attempt(trees.shapes_of, tree) or ()
+
+
+def _is_concrete(tree: Any) -> bool:
+    return training.attempt(trees.is_traced, tree) is False
+
+
 def _spread(facts: Facts) -> None:
     """Tells the functions around it that a gradient is taken. One within another is no step."""
     for outer in reversed(_active.stack):
@@ -77,9 +85,9 @@ def _run(facts: Facts, function: Any, args: tuple[Any, ...], kwargs: dict[str, A
     finally:
         if outermost:
             _active.call = None
-    if outermost and call.is_step and not trees.is_traced(result):
+    if outermost and call.is_step and _is_concrete(result):
         call.result = result
-    elif outermost and _steps.probe is not None and not trees.is_traced(result):
+    elif outermost and _steps.probe is not None and _is_concrete(result):
         _observe(_steps.probe.on_other_call, call, result)
     return result
 
@@ -186,7 +194,7 @@ def _differentiating(original: Any, /, *args: Any, **options: Any) -> Any:
     @functools.wraps(gradient)
     def call(*arguments: Any, **keywords: Any) -> Any:
         present = [arguments[i] for i in positions if -len(arguments) <= i < len(arguments)]
-        facts.differentiated = [shapes for shapes in map(trees.shapes_of, present) if shapes]
+        facts.differentiated = [shapes for shapes in map(_shapes_of, present) if shapes]
         return _run(facts, gradient, arguments, keywords)
 
     call.__dict__["_traindiff_facts"] = facts
@@ -197,15 +205,13 @@ def _vjp(original: Any, function: Any, /, *primals: Any, **options: Any) -> Any:
     if _is_jaxs_own_call() or not primals:
         return original(function, *primals, **options)
     facts = Facts(function, is_gradient=True)
-    facts.differentiated = [trees.shapes_of(primals[0])]
+    facts.differentiated = [_shapes_of(primals[0])]
     return _run(facts, functools.partial(original, function, **options), primals, {})
 
 
 def _looping(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     bodies = [
-        value
-        for value in (*args, *kwargs.values())
-        if callable(value) and not trees.shapes_of(value)
+        value for value in (*args, *kwargs.values()) if callable(value) and not _shapes_of(value)
     ]
     if not bodies or _is_jaxs_own_call():
         return original(*args, **kwargs)

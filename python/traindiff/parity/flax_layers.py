@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 
-from traindiff import patching
+from traindiff import patching, training
 from traindiff.jax import nnx as nnx_state
 
 # It is given the module's parameters, its path where it has one, its arguments and its result.
@@ -19,21 +19,28 @@ _observers: list[Observer] = []
 _patched: set[type] = set()
 
 
+def _on_linen_module(module: Any, args: Any, result: Any) -> None:
+    parameters = jax.tree_util.tree_leaves(module.variables.get("params", {}))
+    _observers[-1](parameters, module.path, args, result)
+
+
 def _linen_call(call: Any, args: Any, kwargs: Any, context: Any) -> Any:
     result = call(*args, **kwargs)
-    module = context.module
-    if _observers and context.method_name == "__call__" and module.scope is not None:
-        parameters = jax.tree_util.tree_leaves(module.variables.get("params", {}))
-        _observers[-1](parameters, module.path, args, result)
+    if _observers and context.method_name == "__call__" and context.module.scope is not None:
+        training.attempt(_on_linen_module, context.module, args, result)
     return result
+
+
+def _on_nnx_module(module: Any, args: Any, result: Any) -> None:
+    nnx = sys.modules["flax.nnx"]
+    found = [node for _, node in nnx.iter_graph(module) if isinstance(node, nnx.Param)]
+    _observers[-1](list(map(nnx_state.array_of, found)), (), args, result)
 
 
 def _nnx_call(original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
     result = original(module, *args, **kwargs)
     if _observers:
-        nnx = sys.modules["flax.nnx"]
-        found = [node for _, node in nnx.iter_graph(module) if isinstance(node, nnx.Param)]
-        _observers[-1](list(map(nnx_state.array_of, found)), (), args, result)
+        training.attempt(_on_nnx_module, module, args, result)
     return result
 
 

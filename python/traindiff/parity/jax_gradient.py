@@ -16,6 +16,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from traindiff import training
 from traindiff.jax import trees
 from traindiff.parity import MOST_CALLS, flax_layers
 from traindiff.parity.jax_uses import Uses
@@ -35,13 +36,13 @@ class Site:
         self._indices = {id(leaf.array): index for index, leaf in enumerate(leaves)}
 
     def send(self, what: str, arrays: list[Any], index: int = 0) -> None:
-        def receive(*values: Any) -> None:
+        def keep(*values: Any) -> None:
             if what in ("loss", "gradient") or wants_layers:
                 self.sent.setdefault((what, index), []).append([np.array(v) for v in values])
                 if self not in running:
                     running.append(self)
 
-        jax.debug.callback(receive, *arrays)
+        jax.debug.callback(functools.partial(training.attempt, keep), *arrays)
 
     def _on_random(self, op: str) -> None:
         self.random_ops.append((op, len(self.layers)))
@@ -79,6 +80,15 @@ def _traced_afresh() -> Any:
     return _trace_key(next(_trace_numbers))
 
 
+def _site_for(arguments: tuple[Any, ...], chosen: Any) -> Site:
+    several = isinstance(chosen, (tuple, list))
+    return Site(tuple(arguments[i] for i in chosen) if several else arguments[chosen])
+
+
+def _send_gradient(site: Site, tree: Any) -> None:
+    site.send("gradient", [leaf.array for leaf in trees.leaves("", tree, True)])
+
+
 def probed(transform: Any, function: Any, /, *args: Any, **options: Any) -> Callable[..., Any]:
     """`transform(function, ...)`, where that is jax.grad or jax.value_and_grad."""
     chosen = args[0] if args else options.get("argnums", 0)
@@ -86,10 +96,10 @@ def probed(transform: Any, function: Any, /, *args: Any, **options: Any) -> Call
     traced: list[Site] = []
 
     def watched(*arguments: Any, **keywords: Any) -> Any:
-        if _tracing:  # a derivative that is part of the loss
+        # Within another, it is a derivative that is part of the loss.
+        site = None if _tracing else training.attempt(_site_for, arguments, chosen)
+        if site is None:
             return function(*arguments, **keywords)
-        several = isinstance(chosen, (tuple, list))
-        site = Site(tuple(arguments[i] for i in chosen) if several else arguments[chosen])
         _tracing.append(site)
         try:
             with (
@@ -100,7 +110,7 @@ def probed(transform: Any, function: Any, /, *args: Any, **options: Any) -> Call
                 result = function(*arguments, **keywords)
         finally:
             _tracing.pop()
-        site.send("loss", [result[0] if has_aux else result])
+        training.attempt(lambda: site.send("loss", [result[0] if has_aux else result]))
         traced.append(site)
         return result
 
@@ -112,7 +122,7 @@ def probed(transform: Any, function: Any, /, *args: Any, **options: Any) -> Call
         if traced:
             with_value = transform.__name__ == "value_and_grad"
             tree = result[1] if with_value else result[0] if has_aux else result
-            traced.pop().send("gradient", [x.array for x in trees.leaves("", tree, True)])
+            training.attempt(_send_gradient, traced.pop(), tree)
         return result
 
     return call

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch.nn.modules import module as module_hooks
 
-from traindiff import parity, recorder
+from traindiff import parity, recorder, training
 from traindiff.pytorch import private, tensors
 from traindiff.snapshot import Snapshot
 
@@ -24,6 +25,16 @@ class _Source(NamedTuple):
     parameters: tuple[Any, ...]
     transposed: bool
     tensor: Any  # kept, so that no other takes its id
+
+
+class _Op(NamedTuple):
+    """What is known of an op before it runs."""
+
+    name: str
+    taken: list[tuple[int, _Source]]  # with their positions among the arguments
+    has_inputs: bool
+    generator_states: list[Any]
+    sequence: int
 
 
 _next_sequence = private.find("autograd._get_sequence_nr", "layers' values", lambda: 0)
@@ -46,6 +57,14 @@ def _op_name(function: Any) -> str:
 def _is_in_place(function: Any) -> bool:
     name: str = getattr(function, "__name__", "")
     return name in _AUGMENTED or (name.endswith("_") and not name.endswith("__"))
+
+
+def _is_computed(tensor: Any) -> bool:
+    """PyTorch refuses to say for a view that was made under no_grad and then written to."""
+    try:
+        return tensor.grad_fn is not None
+    except RuntimeError:
+        return False
 
 
 def _generator_states() -> list[Any]:
@@ -87,8 +106,12 @@ class FirstPass(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         self._bytes = 0
         self._is_watching = True
         self._hooks = [
-            module_hooks.register_module_forward_pre_hook(self._before_module),
-            module_hooks.register_module_forward_hook(self._after_module, always_call=True),
+            module_hooks.register_module_forward_pre_hook(
+                partial(training.attempt, self._before_module)
+            ),
+            module_hooks.register_module_forward_hook(
+                partial(training.attempt, self._after_module), always_call=True
+            ),
         ]
         self.__enter__()
 
@@ -160,14 +183,23 @@ class FirstPass(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return bool(torch.is_grad_enabled() or not parameter.requires_grad)
 
     def _source_of(self, tensor: Any) -> _Source | None:
-        if isinstance(tensor, torch.nn.Parameter) or (tensor.is_leaf and tensor.requires_grad):
+        is_bare = tensor.requires_grad and not _is_computed(tensor)
+        if isinstance(tensor, torch.nn.Parameter) or is_bare:
             return _Source((tensor,), False, tensor)
         return self._sources.get(id(tensor))
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if not self._is_watching:
-            return func(*args, **kwargs)
+        op = training.attempt(self._before_op, func, args, kwargs) if self._is_watching else None
+        result = func(*args, **kwargs)
+        if op is None or not self._is_watching:
+            return result
+        if training.attempt(self._starts_bare_tensors, op, result):
+            result = func(*args, **kwargs)
+        training.attempt(self._after_op, op, result)
+        return result
+
+    def _before_op(self, func: Any, args: Any, kwargs: dict[str, Any]) -> _Op:
         op = _op_name(func)
         taken, inputs = [], []
         arguments = args[:1] if op in _BORROWING else (*args, *kwargs.values())
@@ -184,31 +216,28 @@ class FirstPass(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             self._start_new(
                 [(at, source) for at, source in taken if at and source.tensor.requires_grad]
             )
-        result = func(*args, **kwargs)
-        if not self._is_watching:
-            return result
+        return _Op(op, taken, bool(inputs), states, sequence)
+
+    def _after_op(self, op: _Op, result: Any) -> None:
+        name, taken, has_inputs, states, sequence = op
         if states and not all(map(torch.equal, states, _generator_states())):
-            self._events.append(_Event(sequence, "random", None, {"op": op}))
-        if taken and self._starts_bare_tensors(taken, result):
-            result = func(*args, **kwargs)
-        if taken and inputs:
+            self._events.append(_Event(sequence, "random", None, {"op": name}))
+        if taken and has_inputs:
             for position, source in taken:
-                fields = {"op": op, "position": position, "transposed": source.transposed}
+                fields = {"op": name, "position": position, "transposed": source.transposed}
                 counted = filter(self._counts, source.parameters)
                 self._events += [_Event(sequence, "use", each, fields) for each in counted]
         elif taken:
             parameters = tuple(each for _, source in taken for each in source.parameters)
-            transposed = taken[0][1].transposed != (op in _TRANSPOSING)
+            transposed = taken[0][1].transposed != (name in _TRANSPOSING)
             for _, tensor in tensors.within(result, depth=1):
-                if tensor.grad_fn is not None:
+                if _is_computed(tensor):
                     self._sources[id(tensor)] = _Source(parameters, transposed, tensor)
-        return result
 
-    def _starts_bare_tensors(self, taken: list[tuple[int, _Source]], result: Any) -> bool:
+    def _starts_bare_tensors(self, op: _Op, result: Any) -> bool:
         """Only an op's result shows that it is part of a pass, and not of an initialisation."""
-        if all(tensor.grad_fn is None for _, tensor in tensors.within(result, depth=1)):
-            return False
-        return self._start_new(taken)
+        results = tensors.within(result, depth=1) if op.taken else []
+        return any(_is_computed(tensor) for _, tensor in results) and self._start_new(op.taken)
 
     def _start_new(self, taken: list[tuple[int, _Source]]) -> bool:
         new = {id(p): p for _, s in taken for p in s.parameters if id(p) not in self._started}

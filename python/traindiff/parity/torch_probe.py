@@ -86,15 +86,19 @@ class Probe:
 
     def _loss_function(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
         loss = original(*args, **kwargs)
-        if private.is_compiling() or private.is_transforming():
-            return loss
+        if not (private.is_compiling() or private.is_transforming()):
+            training.attempt(
+                self._on_loss, loss, args[1] if len(args) > 1 else kwargs.get("target")
+            )
+        return loss
+
+    def _on_loss(self, loss: Any, target: Any) -> None:
         if loss.requires_grad:
-            self.on_batch("target", args[1] if len(args) > 1 else kwargs.get("target"))
+            self.on_batch("target", target)
         elif loss.dim() == 0 and not loss.is_meta:
             self._evaluations += 1
             step = training.state.steps
             recorder.note("evaluation", step=step, loss=repr(float(loss)), index=self._evaluations)
-        return loss
 
     def _before_clipping(self, *_: Any, **__: Any) -> None:
         """Optax clips within its update, so there the gradient is seen before."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from traindiff import recorder, sites
+from traindiff import recorder, sites, training
 from traindiff.pytorch import private, tensors
 from traindiff.snapshot import Snapshot
 
@@ -62,7 +62,7 @@ class Batches:
         if fingerprint is not None:
             self._latest["input"] = fingerprint
             if self.on_input is not None:
-                self.on_input("input", inputs)
+                training.attempt(self.on_input, "input", inputs)
             self.stop_awaiting()
 
     def mark_as_trained_on(self) -> None:

@@ -128,7 +128,7 @@ class Hooks:
         try:
             work(*args)
         except Exception as error:
-            recorder.warn(f"the agent could not follow a module: {error!r}")
+            recorder.skip(f"a module or a batch on which its own agent failed: {error!r}")
 
 
 def _frame_of_step() -> FrameType | None:

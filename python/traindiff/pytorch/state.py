@@ -13,6 +13,8 @@ from traindiff.naming import Names
 from traindiff.pytorch import distributed, modules, optimizers, tensors
 from traindiff.snapshot import Snapshot
 
+_DEEPEST_STATE = 16  # only against a container that holds itself
+
 
 class Item(NamedTuple):
     name: str
@@ -259,7 +261,7 @@ class State:
             named = [(item.name, slots.get(id(item.tensor)), item.bystander) for item in self.items]
             named += [(key, slots[id(key)], False) for key in optimizer.state if type(key) is str]
             for owner, value, bystander in named:
-                for name, tensor in tensors.within(value, owner):
+                for name, tensor in tensors.within(value, owner, _DEEPEST_STATE):
                     unique = names.unique(name) if len(stepped) > 1 else name
                     tensors.add(snapshot, unique, recorder.OPTIMIZER, tensor, bystander)
 

@@ -21,7 +21,6 @@ from traindiff.snapshot import Snapshot
 if TYPE_CHECKING:
     from traindiff.parity.torch_probe import Probe
 
-_MOST_LOSSES = 256
 _MOST_PROBES = 2
 _PASSES_WITH_OPS_NOTED = 4
 _LARGEST_LOSS = 4096  # elements; a larger root of a backward pass is an activation
@@ -124,6 +123,7 @@ class Steps(training.Trainer):
 
     def on_new_optimizer(self, optimizer: Any) -> None:
         self._made_optimizers.add(optimizer)
+        recorder.note("optimizer")
 
     def hold_modules(self) -> None:
         """Keeps modules made since the last step, which may be gone by the exit."""
@@ -282,7 +282,7 @@ class Steps(training.Trainer):
         elif not accumulates and self._losses and not self._losses_are_provisional:
             return
         kept = [root.detach().clone() for root in roots if root.numel() <= _LARGEST_LOSS]
-        self._losses = (self._losses + kept)[:_MOST_LOSSES] if accumulates else kept
+        self._losses = training.bounded(self._losses + kept) if accumulates else kept
         self._losses_are_provisional = not accumulates
 
     def _add_losses(self, snapshot: Snapshot) -> None:

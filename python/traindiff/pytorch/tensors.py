@@ -66,7 +66,16 @@ def _stays_on_device(tensor: Any) -> bool:
 
 def _has_memory(tensor: Any) -> bool:
     """Sharded training frees the storage of tensors that keep their shape."""
-    return bool(tensor.untyped_storage().nbytes() > 0 or tensor.numel() == 0)
+    return bool(
+        tensor.numel() == 0 or (tensor.untyped_storage().nbytes() > 0 and tensor.data_ptr())
+    )
+
+
+def _wrapped_tensors(wrapper: Any) -> dict[str, Any]:
+    """A subclass with no memory of its own keeps its value in its attributes."""
+    slots = [name for kind in type(wrapper).__mro__ for name in vars(kind).get("__slots__", ())]
+    attributes = {**{name: getattr(wrapper, name, None) for name in slots}, **vars(wrapper)}
+    return {name: part for name, part in within(attributes) if part is not wrapper}
 
 
 def _parts(tensor: Any) -> dict[str, Any]:
@@ -77,6 +86,8 @@ def _parts(tensor: Any) -> dict[str, Any]:
         return {f".{name}": getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]}
     if type(tensor) not in PLAIN_TYPES:
         with private.without_subclasses():
+            if tensor.layout is _STRIDED and tensor.numel() > 0 and not tensor.data_ptr():
+                return _wrapped_tensors(tensor)
             return {"": tensor.as_subclass(torch.Tensor)}
     if tensor.is_nested:
         return {f".{index}": part for index, part in enumerate(tensor.unbind())}
@@ -107,6 +118,8 @@ def _readable(name: str, tensor: Any, may_stay: bool = True) -> Iterator[tuple[s
     elif parts := _parts(tensor):
         for suffix, part in parts.items():
             yield from _readable(name + suffix, part, may_stay)
+    elif type(tensor) not in PLAIN_TYPES:
+        recorder.skip(f"{name}, a {type(tensor).__name__} that holds no tensor to read")
     elif not _has_memory(tensor):
         recorder.skip(f"{name}, whose memory was freed when it was to be read")
     else:

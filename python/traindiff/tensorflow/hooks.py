@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from traindiff import patching
+from traindiff import patching, training
 from traindiff.tensorflow import graphs, state, steps
 from traindiff.tensorflow.steps import Steps
 
@@ -71,7 +71,7 @@ def _after_call(trainer: Steps, facts: graphs.Facts, result: Any) -> None:
 
 
 def _call(original: Any, function: Any, tensor_inputs: Any, *args: Any, **kwargs: Any) -> Any:
-    facts = graphs.facts_of(function.graph)
+    facts = training.attempt(graphs.facts_of, function.graph)
     if facts is None:
         return original(function, tensor_inputs, *args, **kwargs)
     steps.observe(_before_call, facts, tensor_inputs)

@@ -16,7 +16,6 @@ from traindiff.snapshot import Snapshot
 from traindiff.tensorflow import state
 from traindiff.tensorflow.state import State
 
-_MOST_LOSSES = 256
 _LARGEST_LOSS = 4096  # elements; a larger target of a gradient is an activation
 _SEVERAL_UPDATES = (
     "one compiled call makes several updates (steps_per_execution, or a loop in a tf.function); "
@@ -46,7 +45,7 @@ class Steps(training.Trainer):
     def keep_loss(self, loss: Any) -> None:
         value = None if loss is None else state.on_host(loss)
         if value is not None and getattr(value, "size", 1) <= _LARGEST_LOSS:
-            self._losses = [*self._losses, value][:_MOST_LOSSES]
+            self._losses = training.bounded([*self._losses, value])
 
     def before_gradient(self, sources: list[Any]) -> None:
         self.end_last_step()

@@ -7,9 +7,10 @@
 #include <cmath>
 #include <memory>
 
-#include "compare/artifact_files.hpp"
 #include "compare/recording_tracks.hpp"
 #include "compare/recording_values.hpp"
+#include "diagnose/baseline/saved_summary.hpp"
+#include "formats/naming.hpp"
 #include "launch/knobs.hpp"
 #include "report/phrases.hpp"
 #include "tensor/numbers.hpp"
@@ -140,22 +141,37 @@ void add_steps(Baseline::Part& part, const Recording& run, const Track& track, i
   part.final_digests = final_sums.texts();
 }
 
-Baseline::Part part_of_file(const Artifact& artifact) {
-  Checkpoint checkpoint = artifact.is_checkpoint ? open_checkpoint(artifact.path)
-                                                 : bytes_of(artifact.path, artifact.name);
-  std::vector<Tensor>& tensors = checkpoint.tensors;
-  tensors.insert(tensors.end(), checkpoint.attributes.begin(), checkpoint.attributes.end());
-  Baseline::Part part{.file = artifact.name};
+std::optional<Tensor> stored_values(const SavedFile& file, std::optional<Checkpoint>& opened,
+                                    const std::string& name) {
+  if (file.copy.empty()) return std::nullopt;
+  if (!opened)
+    opened = file.is_checkpoint ? open_checkpoint(file.copy) : checkpoint_of_bytes(file.copy);
+  for (const auto* tensors : {&opened->tensors, &opened->attributes}) {
+    for (const Tensor& tensor : *tensors) {
+      if (tensor.name == name) return tensor;
+    }
+  }
+  return std::nullopt;
+}
+
+Baseline::Part part_of_file(SavedFile saved, bool with_durations) {
+  const auto file = std::make_shared<SavedFile>(std::move(saved));
+  const auto opened = std::make_shared<std::optional<Checkpoint>>();
+  std::vector<Tensor> tensors = file->content.tensors;
+  tensors.insert(tensors.end(), file->content.attributes.begin(), file->content.attributes.end());
+  if (with_durations) tensors.insert(tensors.end(), file->timed.begin(), file->timed.end());
+  Baseline::Part part{.file = file->name.starts_with('/') ? "outside" + file->key : file->key};
   KindSums sums;
   for (const Tensor& tensor : tensors) {
-    // A file's name may hold a time or a run's id.
-    const Declaration declared{artifact.is_checkpoint ? tensor.name : "bytes", Kind::kFile,
+    const Declaration declared{file->is_checkpoint ? tensor.name : "bytes", Kind::kFile,
                                tensor.dtype, tensor.shape};
-    const Digest digest = digest_of(tensor);
+    const Digest digest = tensor.stored_digest.value();
     sums.add(Kind::kFile, combined(identity_of(declared), digest));
     part.items.push_back({.tensor = declared,
                           .final_digest = final_digest_of(declared, digest),
-                          .final_values = [tensor] { return tensor; }});
+                          .final_values = [file, opened, name = tensor.name] {
+                            return stored_values(*file, *opened, name);
+                          }});
   }
   part.final_digests = sums.texts();
   return part;
@@ -199,6 +215,43 @@ Conditions shareable_conditions(const Recording& run) {
   return conditions;
 }
 
+Baseline summary_of(const Recording& run, const std::optional<Baseline::Detail>& detail,
+                    const std::set<std::string>& durations, bool covers_files) {
+  Baseline baseline{.conditions = shareable_conditions(run),
+                    .artifacts = run.manifest().artifacts.patterns,
+                    .saved = saved_summary(run, durations),
+                    .ignored = run.manifest().artifacts.ignored,
+                    .durations = durations};
+  std::vector<Track> tracks;
+  for (const TrackPair& pair : pair_tracks(run, run)) tracks.push_back(pair.a);
+  // Trainings that ran at once took their lanes by chance.
+  std::stable_sort(tracks.begin(), tracks.end(), [](const Track& left, const Track& right) {
+    return std::tie(left[0]->place.rank, left[0]->initial_state, left[0]->all_state) <
+           std::tie(right[0]->place.rank, right[0]->initial_state, right[0]->all_state);
+  });
+  for (const Track& track : tracks) {
+    Baseline::Part part{.rank = track[0]->place.rank, .items = items_of(run, track)};
+    part.updates = length_of(track);
+    baseline.parts.push_back(std::move(part));
+  }
+  // The files that the verdict mainly rests on are listed tensor by tensor.
+  std::vector<SavedFile> files = saved_files_of(run);
+  std::erase_if(files, [&](const SavedFile& file) {
+    return !file.is_named && !(file.is_checkpoint && !file.is_cached && run.steps() == 0 &&
+                               baseline.artifacts.empty());
+  });
+  std::stable_sort(files.begin(), files.end(),
+                   [](auto& left, auto& right) { return comes_before(left.name, right.name); });
+  for (SavedFile& file : files)
+    baseline.parts.push_back(part_of_file(std::move(file), !covers_files));
+  baseline.detail = detail ? *detail : affordable_detail(baseline);
+  for (size_t i = 0; i < baseline.parts.size(); ++i) {
+    keep_listed(baseline.parts[i], baseline.detail);
+    if (i < tracks.size()) add_steps(baseline.parts[i], run, tracks[i], baseline.detail.stride);
+  }
+  return baseline;
+}
+
 }  // namespace
 
 std::string_view Baseline::Step::mark(size_t item) const {
@@ -228,29 +281,12 @@ std::string final_digest_of(const Declaration& tensor, const Digest& digest) {
   return digest_text(combined(identity_of(tensor), digest), Baseline::kFinalDigestLength);
 }
 
-Baseline summarise(const Recording& run, const std::optional<Baseline::Detail>& detail) {
-  Baseline baseline{.conditions = shareable_conditions(run),
-                    .artifacts = run.manifest().artifacts.patterns};
-  std::vector<Track> tracks;
-  for (const TrackPair& pair : pair_tracks(run, run)) tracks.push_back(pair.a);
-  // Trainings that ran at once took their lanes by chance.
-  std::stable_sort(tracks.begin(), tracks.end(), [](const Track& left, const Track& right) {
-    return std::tie(left[0]->place.rank, left[0]->initial_state, left[0]->all_state) <
-           std::tie(right[0]->place.rank, right[0]->initial_state, right[0]->all_state);
-  });
-  for (const Track& track : tracks) {
-    Baseline::Part part{.rank = track[0]->place.rank, .items = items_of(run, track)};
-    part.updates = length_of(track);
-    baseline.parts.push_back(std::move(part));
-  }
-  for (const Artifact& artifact : artifacts_of(run))
-    baseline.parts.push_back(part_of_file(artifact));
-  baseline.detail = detail ? *detail : affordable_detail(baseline);
-  for (size_t i = 0; i < baseline.parts.size(); ++i) {
-    keep_listed(baseline.parts[i], baseline.detail);
-    if (i < tracks.size()) add_steps(baseline.parts[i], run, tracks[i], baseline.detail.stride);
-  }
-  return baseline;
+Baseline summarise(const Recording& run, const std::set<std::string>& durations) {
+  return summary_of(run, {}, durations, /*covers_files=*/true);
+}
+
+Baseline summarise_like(const Baseline& stored, const Recording& run) {
+  return summary_of(run, stored.detail, stored.durations, stored.covers_files);
 }
 
 // In one thread and in order, so that equal values give equal figures.

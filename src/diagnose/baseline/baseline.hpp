@@ -9,6 +9,7 @@
 
 #include "diagnose/conditions.hpp"
 #include "tensor/tensor.hpp"
+#include "workspace/saved_files.hpp"
 
 namespace traindiff {
 
@@ -66,6 +67,10 @@ struct Baseline {
   std::vector<std::string> artifacts;
   Detail detail;
   std::vector<Part> parts;
+  bool covers_files = true;  // Version 1 has only the files that are among `parts`.
+  std::vector<SavedFile> saved;
+  std::vector<std::string> ignored;
+  std::set<std::string> durations;
 
   int64_t steps() const;
 };
@@ -73,8 +78,11 @@ struct Baseline {
 // Covers the name, kind, dtype and shape as well as the values' `digest`.
 std::string final_digest_of(const Declaration& tensor, const Digest& digest);
 
-// Without `detail`, it says as much as keeps a file small.
-Baseline summarise(const Recording& run, const std::optional<Baseline::Detail>& detail = {});
+// It says as much as keeps a file small.
+Baseline summarise(const Recording& run, const std::set<std::string>& durations);
+
+// To compare with `stored`.
+Baseline summarise_like(const Baseline& stored, const Recording& run);
 
 // Reads the item's values, if the run has stored them.
 void add_statistics(Baseline::Item& item);

@@ -4,12 +4,12 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
-#include "compare/artifact_files.hpp"
 #include "compare/step_history.hpp"
 #include "diagnose/baseline/file_format.hpp"
 #include "diagnose/baseline/mismatch_report.hpp"
 #include "diagnose/check.hpp"
 #include "diagnose/findings.hpp"
+#include "report/phrases.hpp"
 #include "tensor/file.hpp"
 
 namespace traindiff {
@@ -57,25 +57,32 @@ RunRequest request_like(const Baseline& baseline, RunRequest request) {
                                 : std::nullopt;
   }
   if (request.artifacts.empty()) request.artifacts = baseline.artifacts;
+  for (const std::string& pattern : baseline.ignored) add_once(request.ignored, pattern);
   request.plan.every = baseline.every;
   request.expected_steps = baseline.steps();
   return request;
 }
 
-// Two runs would show a difference in these; a baseline cannot.
-void add_what_is_not_kept(Report& report, const Recording& run) {
-  std::vector<std::string> with_scalars;
-  for (const Artifact& artifact : artifacts_of(run)) {
-    if (artifact.is_checkpoint && !open_checkpoint(artifact.path).scalars.empty())
-      with_scalars.push_back(artifact.name);
-  }
-  if (!with_scalars.empty())
-    report.skipped.push_back("the scalars in " + listed(with_scalars) + ", which are not tensors");
-  std::vector<std::string> outside;
-  for (const auto& [name, digest] : run.manifest().artifacts.outside_verdict)
-    outside.push_back(name);
-  if (!outside.empty())
-    report.skipped.push_back(listed(outside) + ": outside the verdict unless --artifacts names it");
+// Other machines and other software may well write other settings beside equal results.
+FileComparison compare_saved(const Baseline& stored, const Baseline& now) {
+  const Conditions& before = stored.conditions;
+  const Conditions& after = now.conditions;
+  return compare_files(
+      stored.saved, now.saved, {},
+      {.ignored = now.ignored,
+       .settings_may_differ =
+           std::tie(before.command, before.settings, before.machine, before.software) !=
+           std::tie(after.command, after.settings, after.machine, after.software)});
+}
+
+// A file that only the run has is one that version 1 did not notice, unless it was asked for.
+void excuse_unpaired(const Baseline& stored, const Baseline& now, BaselineDivergence& divergence) {
+  if (stored.artifacts != now.artifacts) return;
+  std::erase_if(divergence.unpaired_files, [&](const std::string& name) {
+    return stored.covers_files || (stored.artifacts.empty() &&
+                                   std::none_of(stored.parts.begin(), stored.parts.end(),
+                                                [&](auto& part) { return part.file == name; }));
+  });
 }
 
 class BaselineJudge {
@@ -92,7 +99,7 @@ class BaselineJudge {
     report.logs.resize(1);
     report.history = {};
     if (!run.defect().empty()) report.output_tail = output_tail(run, request.secrets());
-    if (!run.defect().empty() || report.tensors == 0 || alone.drift ||
+    if (!run.defect().empty() || !report.facts.compared || alone.drift ||
         report.verdict == Verdict::kError) {
       return report;
     }
@@ -102,21 +109,24 @@ class BaselineJudge {
 
     const bool is_cut_short =
         run.manifest().outcome.stopped && request.plan.step_limit < stored_.steps();
-    const Baseline now = summarise(run, stored_.detail);
+    const Baseline now = summarise_like(stored_, run);
     BaselineDivergence divergence = find_divergence(stored_, now, is_cut_short);
     const ConditionChanges changes(stored_.conditions, now.conditions);
-    add_what_is_not_kept(report, run);
+    excuse_unpaired(stored_, now, divergence);
     if (!divergence.uncompared.empty()) {
       report.skipped.push_back(listed(divergence.uncompared) +
                                ", which only one side had at exit, and did not train");
     }
     if (divergence.differs()) {
       add_difference(report, divergence, changes, request);
-    } else if (report.verdict == Verdict::kIdentical) {
-      report = agreement(std::move(report), divergence, changes, is_cut_short);
+    } else {
+      if (!is_cut_short && divergence.unpaired_files.empty())
+        add_saved_files(report, now, changes, request);
+      if (report.verdict == Verdict::kIdentical)
+        report = agreement(std::move(report), divergence, changes, is_cut_short);
     }
     add_changes_table(report, changes, "baseline", "this run",
-                      divergence.differs() ? kBriefChanges : 0);
+                      report.verdict == Verdict::kDifferent ? kBriefChanges : 0);
     mark_final_deviations(divergence.history, report.differing);
     report.history = [history = std::move(divergence.history)] { return history; };
     return report;
@@ -128,6 +138,41 @@ class BaselineJudge {
     report.max_abs.reset();
     report.leaned_on.clear();
     return report;
+  }
+
+  void add_saved_files(Report& report, const Baseline& now, const ConditionChanges& changes,
+                       const RunRequest& request) const {
+    if (!stored_.covers_files) {
+      std::vector<std::string> names;
+      names.reserve(now.saved.size());
+      for (const SavedFile& file : now.saved) names.push_back(file.name);
+      if (names.empty()) return;
+      return report.skipped.push_back(
+          "a baseline of version 1 does not cover saved files, but for the tensors that it lists; "
+          "--update adds " +
+          listed(names));
+    }
+    FileComparison files = compare_saved(stored_, now);
+    files.report.tensors = 0;
+    if (files.report.facts.differs) begin_difference(report, changes);
+    add_file_comparison(report, files);
+    conclude(report);
+    if (report.verdict == Verdict::kInconclusive) report.headline = "no verdict is possible";
+    if (report.verdict != Verdict::kDifferent) return;
+    report.max_abs.reset();
+    report.causes = causes_among(changes, "the training agrees, and a saved file differs");
+    if (report.causes.empty()) report.next = command_line_for("check", request);
+  }
+
+  void begin_difference(Report& report, const ConditionChanges& changes) const {
+    if (!report.error.empty()) report.warnings.push_back(report.error);
+    report.facts.differs = true;
+    conclude(report);
+    report.notes.clear();  // They describe the run's agreement with itself.
+    report.leaned_on.clear();
+    report.headline =
+        fmt::format("this run differs from {}{}", file_.string(),
+                    changes.has_other_hardware() ? ", which was made on other hardware" : "");
   }
 
   Report agreement(Report report, const BaselineDivergence& divergence,
@@ -145,9 +190,8 @@ class BaselineJudge {
                                       listed(divergence.unpaired_files)));
     }
     report.headline =
-        fmt::format("this run matches {} bit for bit under profile {}: {}{}, {}", file_.string(),
-                    report.profile, report.steps > 0 ? counted(*report.steps, "step") + ", " : "",
-                    counted(report.tensors, "tensor"), counted(report.elements, "value"));
+        fmt::format("this run matches {} bit for bit under profile {}{}: {}", file_.string(),
+                    report.profile, seed_phrase(report), extent_phrase(report));
     if (!changes.machine.empty()) {
       report.notes.push_back(
           fmt::format("the baseline was made on {}: {}",
@@ -172,13 +216,7 @@ class BaselineJudge {
 
   void add_difference(Report& report, const BaselineDivergence& divergence,
                       const ConditionChanges& changes, const RunRequest& request) const {
-    if (!report.error.empty()) report.warnings.push_back(std::exchange(report.error, ""));
-    report.verdict = Verdict::kDifferent;
-    report.notes.clear();  // They describe the run's agreement with itself.
-    report.leaned_on.clear();
-    report.headline =
-        fmt::format("this run differs from {}{}", file_.string(),
-                    changes.has_other_hardware() ? ", which was made on other hardware" : "");
+    begin_difference(report, changes);
     describe_mismatch(report, divergence, changes, open_values(report));
     if (changes.has_other_hardware()) {
       report.notes.insert(
@@ -197,8 +235,12 @@ class BaselineJudge {
 std::string replacement_note(const fs::path& file, const Recording& run) {
   try {
     const Baseline old = load_baseline(file);
-    const Baseline now = summarise(run, old.detail);
+    const Baseline now = summarise_like(old, run);
     const BaselineDivergence divergence = find_divergence(old, now, /*run_was_cut_short=*/false);
+    if (!divergence.differs() && old.covers_files) {
+      const Report files = compare_saved(old, now).report;
+      if (files.facts.differs) return "the results have changed in " + files.differing.front().file;
+    }
     if (!divergence.differs())
       return divergence.unpaired_files.empty() ? "the results are as before" : "";
     if (!divergence.first) return "the results have changed: " + divergence.extent;
@@ -212,7 +254,7 @@ std::string replacement_note(const fs::path& file, const Recording& run) {
 
 void write_baseline(const fs::path& file, const Recording& run, const RunRequest& request,
                     bool with_values, Report& report) {
-  Baseline baseline = summarise(run);
+  Baseline baseline = summarise(run, request.durations);
   baseline.every = request.plan.every;
   if (run.manifest().outcome.stopped) baseline.step_limit = request.plan.step_limit;
   for (Baseline::Part& part : baseline.parts) {

@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "formats/hash_list.hpp"
 
 namespace traindiff {
 namespace {
@@ -17,7 +18,10 @@ namespace {
 using Words = std::vector<std::string>;
 
 constexpr std::string_view kMagic = "traindiff baseline ";
-constexpr std::string_view kVersion = "1";
+constexpr std::string_view kVersion = "2";
+constexpr std::array<std::string_view, 4> kRoleNames = {"plain", "result", "record", "settings"};
+constexpr std::array<std::string_view, 3> kFormNames = {"file", "checkpoint", "link"};
+constexpr std::array<std::string_view, 3> kStandingNames = {"value", "option", "doubtful"};
 constexpr std::array<std::string_view, 3> kPhaseNames = {"step", "exit", "start"};
 constexpr size_t kMostFullNames = 1000;
 constexpr std::string_view kRemedy = "restore it from git, or write it again with --update";
@@ -127,6 +131,19 @@ std::string part_text(const Baseline::Part& part, const Baseline::Part& first) {
   return text + "final" + digest_fields(part.final_digests) + "\n";
 }
 
+std::string saved_text(const SavedFile& file) {
+  std::string text = fmt::format("\nsaved {} {} {}\n",
+                                 kFormNames[file.is_link         ? 2
+                                            : file.is_checkpoint ? 1
+                                                                 : 0],
+                                 kRoleNames.at(static_cast<size_t>(file.role)), escaped(file.key));
+  for (const PlainValue& value : file.content.values) {
+    text += fmt::format("{} {} {}\n", kStandingNames.at(static_cast<size_t>(value.standing)),
+                        value.essence.hex(), escaped(value.name));
+  }
+  return text;
+}
+
 template <typename Names>
 std::optional<size_t> position_in(const Names& names, std::string_view name) {
   const auto found = std::find(names.begin(), names.end(), name);
@@ -144,6 +161,12 @@ class Parser {
     if (keyword == "steps") baseline_.step_limit = number<int64_t>(word(1), 1);
     if (keyword == "every") baseline_.every = number<int64_t>(word(1), 1);
     if (keyword == "artifacts") baseline_.artifacts.push_back(rest(1));
+    if (keyword == "traindiff") baseline_.covers_files = word(2) != "1";
+    if (keyword == "ignore") baseline_.ignored.push_back(rest(1));
+    if (keyword == "duration") baseline_.durations.insert(rest(1));
+    if (keyword == "saved") read_saved();
+    if (const auto standing = position_in(kStandingNames, keyword))
+      read_value(static_cast<Standing>(*standing));
     if (keyword == "detail") read_detail();
     if (keyword == "setting") read_fact(conditions.settings);
     if (keyword == "machine") read_fact(conditions.machine);
@@ -230,6 +253,23 @@ class Parser {
         {.rank = number<int>(found["rank"], 0), .updates = number<int64_t>(found["steps"], 0)});
   }
 
+  void read_saved() {
+    const std::optional<size_t> role = position_in(kRoleNames, word(2));
+    if (!role) throw Error(fmt::format("'{}' is not a kind of file", word(2)));
+    baseline_.saved.push_back({.name = rest(3),
+                               .key = rest(3),
+                               .role = static_cast<FileRole>(*role),
+                               .is_checkpoint = word(1) == kFormNames[1],
+                               .is_link = word(1) == kFormNames[2],
+                               .size = 1});
+  }
+
+  void read_value(Standing standing) {
+    if (baseline_.saved.empty()) throw Error("it belongs to no file");
+    baseline_.saved.back().content.values.push_back(
+        {rest(2), "digest " + word(1).substr(0, 12), standing, parse_digest(word(1))});
+  }
+
   void read_shared() {
     Baseline::Part& current = part();
     const std::vector<Baseline::Item> first = baseline_.parts.front().items;
@@ -274,7 +314,7 @@ bool has_magic(const std::vector<Line>& lines, const std::string& label) {
   if (!first.starts_with(kMagic)) return false;
   const std::string version = first.substr(kMagic.size());
   if (version.find_first_not_of("0123456789") != std::string::npos) return false;
-  if (version == kVersion) return true;
+  if (version == "1" || version == kVersion) return true;
   throw Error(fmt::format("{} has format version {}, and this traindiff reads up to {}; upgrade it",
                           label, version, kVersion));
 }
@@ -291,6 +331,8 @@ std::string format_baseline(const Baseline& baseline) {
   if (baseline.every > 1) text += fmt::format("every {}\n", baseline.every);
   for (const std::string& pattern : baseline.artifacts)
     text += "artifacts " + escaped(pattern) + "\n";
+  for (const std::string& pattern : baseline.ignored) text += "ignore " + escaped(pattern) + "\n";
+  for (const std::string& key : baseline.durations) text += "duration " + escaped(key) + "\n";
   std::vector<std::string_view> kinds;
   for (const Kind kind : baseline.detail.kinds) kinds.push_back(kind_name(kind));
   text += fmt::format("detail kinds={} stride={}\n", fmt::join(kinds, ","), baseline.detail.stride);
@@ -305,6 +347,7 @@ std::string format_baseline(const Baseline& baseline) {
   add_facts("machine", baseline.conditions.machine);
   add_facts("software", baseline.conditions.software);
   for (const Baseline::Part& part : baseline.parts) text += part_text(part, baseline.parts.front());
+  for (const SavedFile& file : baseline.saved) text += saved_text(file);
   return text + "\nend " + checksum_of(lines_of(text)) + "\n";
 }
 
@@ -342,7 +385,8 @@ Baseline parse_baseline(std::string_view bytes, const std::string& label) {
     }
   }
   Baseline baseline = std::move(parser).result();
-  if (baseline.parts.empty()) throw Error(fmt::format("{} holds no run; {}", label, kRemedy));
+  if (baseline.parts.empty() && baseline.saved.empty())
+    throw Error(fmt::format("{} holds no run; {}", label, kRemedy));
   return baseline;
 }
 

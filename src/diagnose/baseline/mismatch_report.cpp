@@ -163,6 +163,18 @@ bool looks_like_rounding(const std::optional<First>& first) {
 
 }  // namespace
 
+std::vector<Cause> causes_among(const ConditionChanges& changes, const std::string& symptom,
+                                bool looks_like_rounding) {
+  Suspects suspects;
+  suspect_changes(changes, symptom, looks_like_rounding, suspects);
+  std::stable_sort(suspects.begin(), suspects.end(), [](const Suspect& left, const Suspect& right) {
+    return left.strength > right.strength;
+  });
+  std::vector<Cause> causes;
+  for (Suspect& suspect : suspects) causes.push_back(std::move(suspect.cause));
+  return causes;
+}
+
 void describe_mismatch(Report& report, const BaselineDivergence& divergence,
                        const ConditionChanges& changes, const StoredValues& values) {
   add_final_state(report, divergence, values);
@@ -174,13 +186,9 @@ void describe_mismatch(Report& report, const BaselineDivergence& divergence,
   }
   if (!divergence.extent.empty()) report.notes.push_back(divergence.extent);
 
-  Suspects suspects;
-  suspect_changes(changes, symptom_of(divergence), looks_like_rounding(divergence.first), suspects);
-  std::stable_sort(suspects.begin(), suspects.end(), [](const Suspect& left, const Suspect& right) {
-    return left.strength > right.strength;
-  });
-  for (Suspect& suspect : suspects) report.causes.push_back(std::move(suspect.cause));
-  if (suspects.empty()) {
+  report.causes =
+      causes_among(changes, symptom_of(divergence), looks_like_rounding(divergence.first));
+  if (report.causes.empty()) {
     report.notes.push_back(
         symptom_of(divergence) +
         ", with the baseline's command, knobs, machine and loaded code; look at its data, its "

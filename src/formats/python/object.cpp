@@ -82,7 +82,7 @@ void append_node(const Node& node, size_t depth, std::string& text) {
       return;
     case Type::kBigInteger:
     case Type::kGlobal:
-      text += shortened(node.text, 200);
+      text += node.text.size() <= 120 ? node.text : string_scalar(node.text);
       return;
     case Type::kList:
       return append_items(node, "[]", depth, text);

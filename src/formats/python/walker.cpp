@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "base/text.hpp"
 #include "formats/embedded.hpp"
 #include "formats/support/limits.hpp"
@@ -13,6 +14,9 @@ using Type = Node::Type;
 
 // Past this, plain values are one scalar, and a shared part without tensors is listed once.
 constexpr size_t kMostListedItems = 32;
+
+// `describe` would cut a longer call short.
+constexpr size_t kMostDescribedArguments = 3;
 
 // No format fits an array into fewer.
 constexpr uint64_t kLeastArrayBytes = 12;
@@ -47,6 +51,31 @@ Name child_for_key(const Name& name, const Value& key, size_t position) {
   return name.child(describe(key));
 }
 
+// A time is spelled out, so that it can be known for one.
+std::string text_of_call(const Value& call) {
+  constexpr size_t kDateBytes = 10;
+  const Node* packed = node_of(arguments_of(call).front(), Type::kBytes);
+  if (callable_name(call) != "datetime.datetime" || packed == nullptr ||
+      packed->bytes->size() != kDateBytes)
+    return describe(call);
+  const std::string bytes = read_start(*packed->bytes, kDateBytes);
+  const auto at = [&](size_t i) { return unsigned{static_cast<uint8_t>(bytes[i])}; };
+  return fmt::format("{:04}-{:02}-{:02} {:02}:{:02}:{:02}.{:06}", at(0) << 8U | at(1), at(2), at(3),
+                     at(4), at(5), at(6), at(7) << 16U | at(8) << 8U | at(9));
+}
+
+// Which activation or which estimator was chosen shows in nothing else. The outermost class is left
+// out, since it may be a wrapper, and so are those that only hold items.
+void add_class(CheckpointBuilder& builder, const Name& name, const Value& value) {
+  const Node* object = node_of(value, Type::kInstance);
+  if (object == nullptr || name.text.empty() || !is_none(object->items[kAssigned]) ||
+      !is_none(object->items[kAppended]))
+    return;
+  const std::string_view type = callable_name(value);
+  if (!type.starts_with("__torch__.") && !type.starts_with("joblib."))
+    builder.add_scalar(name.child("__class__"), std::string(type.substr(type.rfind('.') + 1)));
+}
+
 bool is_plain_container(const Value& value) {
   const Node* node = node_of(value);
   return node != nullptr && node->type >= Type::kTuple && node->type <= Type::kDict;
@@ -64,6 +93,7 @@ void Walker::visit(const Name& name, const Value& value) {
   check_nesting(path_.size());
   const uint64_t visits_before = visits_;
   const size_t tensors_before = builder_.tensor_count();
+  add_class(builder_, name, value);
   if (!interpret(name, value)) visit_node(name, value);
   if (builder_.tensor_count() == tensors_before && visits_ - visits_before > kMostListedItems) {
     barren_.insert(node);
@@ -84,6 +114,7 @@ void Walker::visit_items(const Name& name, const std::vector<Value>& items) {
     visits_ += kMostListedItems + 1;
     return builder_.add_scalar(name, summary_of_atoms(items, true));
   }
+  if (items.empty()) builder_.add_scalar(name, "[]");
   for (size_t i = 0; i < items.size(); ++i) visit(name.child(static_cast<int64_t>(i)), items[i]);
 }
 
@@ -116,8 +147,10 @@ void Walker::visit_object(const Name& name, const Value& value) {
   const Node& object = *node_of(value);
   const bool only_arguments =
       std::all_of(object.items.begin() + kState, object.items.end(), is_none);
-  if (only_arguments && !arguments_of(value).empty() && all_atoms(arguments_of(value))) {
-    return builder_.add_scalar(name, describe(value));
+  const std::vector<Value>& arguments = arguments_of(value);
+  if (only_arguments && !arguments.empty() && arguments.size() <= kMostDescribedArguments &&
+      all_atoms(arguments)) {
+    return builder_.add_scalar(name, text_of_call(value));
   }
   // The callable may itself be made in the pickle, and hold tensors.
   if (call_of(object.items[kCallable]) != nullptr) {
@@ -143,9 +176,7 @@ void Walker::visit_arguments(const Name& name, const Value& value) {
   // instance.
   if (node_of(value, Type::kCall) == nullptr || arguments.size() != 1 ||
       is_atom(arguments.front())) {
-    if (!all_atoms(arguments) || node_of(value, Type::kInstance) != nullptr) {
-      visit_items(name, arguments);
-    }
+    if (!arguments.empty()) visit_items(name, arguments);
   } else if ((callable.ends_with(".set") || callable.ends_with(".frozenset")) &&
              is_plain_container(arguments.front())) {
     Node set{.type = Type::kSet, .items = node_of(arguments.front())->items};

@@ -121,8 +121,11 @@ void CheckpointBuilder::add_unreadable(const Name& name, const std::string& reas
 }
 
 void CheckpointBuilder::add_scalar(const Name& name, std::string text) {
-  // Scalars never decide a verdict, so a flood of them is no reason to refuse the tensors.
-  if (checkpoint_.scalars.size() >= kMostEntries) return;
+  // A flood of them is no reason to refuse the tensors, so the rest share one digest.
+  if (checkpoint_.scalars.size() >= kMostEntries) {
+    further_scalars_ = digest_of_text(further_scalars_.value_or(Digest()).hex() + name.text + text);
+    return;
+  }
   count_name(name);
   checkpoint_.scalars.push_back({name.text, std::move(text)});
 }
@@ -147,6 +150,8 @@ SourcePtr CheckpointBuilder::open_part(const fs::path& relative, uint64_t offset
 }
 
 Checkpoint CheckpointBuilder::finish() && {
+  if (further_scalars_)
+    checkpoint_.scalars.push_back({"(further values)", summarised("values", *further_scalars_)});
   keep_apart(checkpoint_.tensors, routes_);
   keep_apart(checkpoint_.attributes, attribute_routes_);
   if (checkpoint_.tensors.empty()) checkpoint_.tensors.swap(checkpoint_.attributes);

@@ -76,6 +76,7 @@ class CheckpointBuilder {
   size_t depth_;
   std::map<fs::path, SourcePtr> parts_;
   uint64_t name_bytes_ = 0;
+  std::optional<Digest> further_scalars_;
 };
 
 // The text of a scalar that is too long to show: what it is, and its digest.

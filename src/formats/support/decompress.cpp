@@ -54,6 +54,8 @@ class Decompressor {
     return filled;
   }
 
+  bool has_input_left() const { return !input_.empty() || packed_.left() > 0; }
+
  private:
   size_t zstd_step(MutableBytes out) {
     ZSTD_inBuffer from{input_.data(), input_.size(), 0};
@@ -105,6 +107,38 @@ SourcePtr decompressed(SourcePtr packed, Codec codec, uint64_t size, uint32_t cr
       if (seen != crc32) throw_corrupt("its checksum is wrong");
     };
   });
+}
+
+bool looks_like_packed(std::string_view head) {
+  return head.starts_with("\x1F\x8B\x08") ||
+         (head.size() > 1 && head[0] == '\x78' &&
+          std::string_view("\x01\x5E\x9C\xDA").find(head[1]) != std::string_view::npos);
+}
+
+std::string unpacked_start(std::string_view head) {
+  std::string start(16, '\0');
+  try {
+    Decompressor stream(memory_source(std::string(head)), Codec::kZlib);
+    start.resize(stream.fill(std::as_writable_bytes(std::span(start))));
+    return start;
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+SourcePtr unpacked_file(const SourcePtr& packed) {
+  constexpr size_t kMostBytes = size_t{2} << 30U;  // It is read in any order, so from memory.
+  Decompressor stream(packed, Codec::kZlib);
+  std::string bytes;
+  for (size_t made = kStepBytes; made == kStepBytes;) {
+    const size_t start = bytes.size();
+    check_limit(start, kMostBytes, "bytes once it is unpacked");
+    bytes.resize(start + kStepBytes);
+    made = stream.fill(std::as_writable_bytes(std::span(bytes)).subspan(start));
+    bytes.resize(start + made);
+  }
+  if (stream.has_input_left()) throw_corrupt("more follows its end");
+  return memory_source(std::move(bytes));
 }
 
 std::string decompress_header(const SourcePtr& packed, Codec codec) {

@@ -1,7 +1,10 @@
 // Below one root folder: NAME.pkl, a pickle, and NAME/KEY for each storage that it refers to.
 #include "formats/torch/archive.hpp"
 
+#include <set>
+#include "base/text.hpp"
 #include "formats/numpy/pickled_arrays.hpp"
+#include "formats/support/limits.hpp"
 #include "formats/torch/modules.hpp"
 #include "formats/torch/tensors.hpp"
 
@@ -39,6 +42,21 @@ ArchivedPickle load_pickle(const ZipArchive& archive, const std::string& name) {
   return pickle;
 }
 
+// Tracing bakes numbers into the code. LibTorch's archives declare classes, and have no methods.
+void add_script_code(const ZipArchive& archive, const std::string& root, const Name& name,
+                     CheckpointBuilder& builder) {
+  std::multiset<std::string> digests;
+  for (const ZipArchive::Member& member : archive.members()) {
+    if (!member.name.starts_with(root + "code/") || !member.name.ends_with(".py")) continue;
+    check_header_size(member.size);
+    const std::string code = read_start(*archive.open(member.name), member.size);
+    if (code.find("def ") != std::string::npos) digests.insert(digest_of_text(code).hex());
+  }
+  if (digests.empty()) return;
+  const Digest all = digest_of_text(joined({digests.begin(), digests.end()}, ""));
+  builder.add_scalar(name.child("(code)"), summarised("TorchScript", all));
+}
+
 }  // namespace
 
 bool is_torch_archive(const ZipArchive& archive) { return root_of(archive).has_value(); }
@@ -49,6 +67,8 @@ void read_torch_archive(const ZipArchive& archive, const Name& name, CheckpointB
   Walker(builder, {tensor_interpreter(data.storages), interpret_numpy, interpret_module,
                    script_module_interpreter(archive, root)})
       .visit(name, data.root);
+
+  add_script_code(archive, root, name, builder);
 
   // A frozen TorchScript module keeps its weights here, under the names that its code uses.
   if (!archive.contains(root + "constants.pkl")) return;

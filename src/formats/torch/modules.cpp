@@ -140,6 +140,8 @@ Walker::Interpreter script_module_interpreter(const ZipArchive& archive, const s
       const std::string& key = as_string(entries[i]);
       const Value& member = entries[i + 1];
       const bool is_module = classes->state_members(member) != nullptr;
+      // The addresses of an optimizer's parameters, which change with every run.
+      if (key.starts_with("params/") && node_of(member, Node::Type::kString) != nullptr) continue;
       if (is_module && key == "state" && groups != nullptr) {
         visit_optimizer_state(walker, name.child(key), member, *groups);
       } else {

@@ -13,7 +13,7 @@
 #include <memory>
 
 #include "base/error.hpp"
-#include "launch/workspace.hpp"
+#include "workspace/workspace.hpp"
 
 namespace traindiff {
 namespace {

@@ -19,7 +19,9 @@ void LoadedFiles::add_folder(const std::string& folder) {
 // The file's own name is kept: some installers link each file into a store.
 void LoadedFiles::add_file(std::string_view path, Use use) {
   const size_t slash = path.rfind('/');
-  if (slash == std::string_view::npos || path.ends_with("/libtraindiff.so")) return;
+  if (slash == std::string_view::npos || path.ends_with("/libtraindiff.so") ||
+      path.ends_with("/libtraindiff_preload.so") || path.starts_with("/proc/"))
+    return;
   const std::string& folder = canonical_folder(std::string(path.substr(0, slash + 1)));
   if (folder.empty()) return;
   Use& known = files[(folder == "/" ? "" : folder) + std::string(path.substr(slash))];

@@ -69,8 +69,7 @@ std::string header(const Report& report, const std::string& title) {
 }
 
 std::string cause_html(const Cause& cause) {
-  std::string place = cause.file;
-  if (cause.line > 0) place += fmt::format(":{}", cause.line);
+  const std::string place = place_phrase(cause);
   const std::string cost = cost_phrase(cause);
   return fmt::format(
       "<article class=\"cause {0}\">\n<h3><span class=\"tag\">{0}</span> {1} {2}</h3>\n{3}"
@@ -114,6 +113,7 @@ std::string remarks_html(const Report& report) {
     for (const std::string& text : texts) facts += fact(label, markup_text(text));
   };
   add("leaned on", report.leaned_on);
+  add("excused", report.excused);
   add("skipped", report.skipped);
   add("note", report.notes);
   for (const std::string& log : report.logs) facts += fact("log", element("code", log));

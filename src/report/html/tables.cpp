@@ -127,7 +127,8 @@ ResultTable scalar_table(const Report& report) {
   ResultTable table{.key = "scalars",
                     .title = "Scalars that differ, outside the verdict",
                     .columns = {{.title = "name"}, {.title = "A"}, {.title = "B"}}};
-  for (const ScalarRow& each : report.scalars) table.rows.push_back({{each.name, each.a, each.b}});
+  for (const ScalarRow& each : report.scalars)
+    table.rows.push_back({{scalar_phrase(each), each.a, each.b}});
   return table;
 }
 

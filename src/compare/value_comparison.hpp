@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "compare/checkpoint_comparison.hpp"
+
+namespace traindiff {
+
+// Adds to `report.scalars` a row for each plain value that differs, with what that means. A
+// value that one side lacks differs if `lone_values_count`.
+void compare_values(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b,
+                    bool lone_values_count, const CompareOptions& options, Report& report);
+
+// Whether the two have a name in common, as two saves of one kind do.
+bool share_a_name(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b);
+
+}  // namespace traindiff

@@ -1,0 +1,212 @@
+#include "formats/values/any_file.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+
+#include "base/text.hpp"
+#include "formats/embedded.hpp"
+#include "formats/support/decompress.hpp"
+#include "formats/support/zip.hpp"
+#include "formats/values/stamps.hpp"
+#include "formats/values/text_values.hpp"
+
+namespace traindiff {
+namespace {
+
+using namespace formats;
+using Values = std::vector<PlainValue>;
+
+constexpr uint64_t kMostParsedBytes = 32U << 20U;  // a larger file is compared by its bytes
+constexpr size_t kMostDepth = 3;                   // of archives in archives
+constexpr size_t kMostNamedScalars = 2000;
+constexpr size_t kNone = std::string_view::npos;
+
+bool is_any_of(const std::string& text, std::initializer_list<std::string_view> texts) {
+  return std::find(texts.begin(), texts.end(), text) != texts.end();
+}
+
+// Removes each `start`, with what follows it up to `end`.
+void cut_all(std::string& text, std::string_view start, std::string_view end) {
+  for (size_t at = text.find(start); at != kNone; at = text.find(start, at))
+    text.erase(at, std::max(text.find(end, at + start.size()), at + 1) - at);
+}
+
+// Matplotlib gives the markers and clip paths of an SVG random names, such as "m3f9a1c07d2".
+void blank_svg_ids(std::string& text) {
+  constexpr size_t kDigits = 10;
+  for (size_t at = 1; at + kDigits + 1 < text.size(); ++at) {
+    if ((text[at - 1] == '"' || text[at - 1] == '#') &&
+        std::isalpha(static_cast<uint8_t>(text[at])) != 0 &&
+        text.find_first_not_of("0123456789abcdef", at + 1) == at + 1 + kDigits)
+      text.replace(at + 1, kDigits, kDigits, '0');
+  }
+}
+
+void add_member(Values& values, const std::string& name, const SourcePtr& member,
+                const SavingRun& run, size_t depth);
+
+// Of each header only the name and the size, since the rest is times and owners.
+void add_tar(Values& values, const SourcePtr& file, const SavingRun& run, size_t depth) {
+  constexpr uint64_t kBlock = 512;
+  for (uint64_t at = 0; at + kBlock <= file->size();) {
+    const std::string header = read_range(*file, at, kBlock);
+    uint64_t size = 0;
+    if (header[0] == '\0') return;
+    if (std::from_chars(&header[124], &header[136], size, 8).ec != std::errc())
+      throw Error("it is no tar archive");
+    const bool holds_times = header[156] == 'x' || header[156] == 'g';
+    if (!holds_times) {
+      const std::string name = header.substr(0, std::min<size_t>(header.find('\0'), 100));
+      add_member(values, name, slice(file, at + kBlock, size), run, depth);
+    }
+    at += kBlock + (size + kBlock - 1) / kBlock * kBlock;
+  }
+}
+
+Values values_in(const SourcePtr& file, const std::string& name, const SavingRun& run,
+                 size_t depth);
+
+void add_member(Values& values, const std::string& name, const SourcePtr& member,
+                const SavingRun& run, size_t depth) {
+  const bool is_log = role_of_file(name) == FileRole::kLog;
+  for (PlainValue& value : values_in(member, name, run, depth + 1)) {
+    value.name = without_stamps(name, run) + ": " + value.name;
+    if (is_log) value.standing = Standing::kBookkeeping;
+    values.push_back(std::move(value));
+  }
+}
+
+Values values_in_checkpoint(Checkpoint checkpoint, const std::string& name, const SavingRun& run) {
+  checkpoint.label = name;
+  Values values = values_of(checkpoint, run);
+  for (const auto* tensors : {&checkpoint.tensors, &checkpoint.attributes}) {
+    for (const Tensor& tensor : *tensors) {
+      const Digest digest = digest_of(tensor);
+      values.push_back(
+          {tensor.name, summarised("a tensor", digest), Standing::kResult, digest, digest});
+    }
+  }
+  return values;
+}
+
+// Nothing for a file that is to be compared by its bytes.
+Values parsed_values(const SourcePtr& file, const std::string& name, const SavingRun& run,
+                     size_t depth) {
+  const std::string head = read_start(*file, 4096);
+  if (const std::optional<Checkpoint> checkpoint = read_embedded(name, file);
+      checkpoint && checkpoint->unreadable.empty())
+    return values_in_checkpoint(*checkpoint, name, run);
+  Values values;
+  if (depth < kMostDepth && looks_like_packed(head))
+    return values_in(unpacked_file(file), fs::path(name).stem(), run, depth + 1);
+  if (depth < kMostDepth && looks_like_zip(head)) {
+    const ZipArchive archive(file);
+    for (const ZipArchive::Member& member : archive.members())
+      add_member(values, member.name, archive.open(member.name), run, depth);
+    return values;
+  }
+  if (depth < kMostDepth && head.size() > 262 && head.compare(257, 5, "ustar") == 0) {
+    add_tar(values, file, run, depth);
+    return values;
+  }
+  const bool is_pdf = head.starts_with("%PDF-");
+  if (file->size() > kMostParsedBytes || (!is_pdf && head.find('\0') != kNone)) return {};
+  std::string text = read_start(*file, file->size());
+  if (is_pdf) {
+    for (const char* date : {"/CreationDate", "/ModDate"}) cut_all(text, date, ")");
+    cut_all(text, "/ID [", "]");
+    return {value_of_bytes(memory_source(std::move(text)), Standing::kDoubtful)};
+  }
+  if (text.find('\0') != kNone) return {};
+  if (name.ends_with(".svg")) blank_svg_ids(text);
+  ValueSet set(name, run);
+  add_text_values(text, name, set);
+  return std::move(set).finish();
+}
+
+Values values_in(const SourcePtr& file, const std::string& name, const SavingRun& run,
+                 size_t depth) {
+  const std::string extension = lower_case(fs::path(name).extension());
+  // Pages and databases hold a run's bookkeeping as often as its results.
+  const bool is_mixed = is_any_of(extension, {".html", ".htm", ".db", ".sqlite", ".sqlite3"}) ||
+                        read_start(*file, 15) == "SQLite format 3";
+  const bool is_doubtful = (is_mixed && role_of_file(name) != FileRole::kResult) ||
+                           meaning_of(fs::path(name).stem().string()) == Meaning::kDuration;
+  Values values;
+  try {
+    values = parsed_values(file, name, run, depth);
+  } catch (const Error&) {
+    values.clear();  // It only looked like that format, and its bytes say all there is.
+  }
+  if (values.empty())
+    return {value_of_bytes(file, is_doubtful ? Standing::kDoubtful : Standing::kResult)};
+  for (PlainValue& value : values) {
+    if (is_mixed && is_doubtful) value.standing = std::max(value.standing, Standing::kDoubtful);
+  }
+  return values;
+}
+
+// "trees.3.leaf.7" gives "trees.*.leaf.*".
+std::string without_positions(const std::string& name) {
+  std::vector<std::string> parts = split(name, '.');
+  for (std::string& part : parts) {
+    if (!part.empty() && part.find_first_not_of("0123456789") == kNone) part = "*";
+  }
+  return joined(parts, ".");
+}
+
+}  // namespace
+
+std::vector<PlainValue> values_of_file(const SourcePtr& file, const std::string& name,
+                                       const SavingRun& run) {
+  return values_in(file, name, run, 0);
+}
+
+std::vector<PlainValue> values_of(const Checkpoint& checkpoint, const SavingRun& run) {
+  std::vector<const Scalar*> scalars;
+  scalars.reserve(checkpoint.scalars.size());
+  for (const Scalar& scalar : checkpoint.scalars) scalars.push_back(&scalar);
+  // The order of a dictionary's entries is no part of a model, and shards repeat their metadata.
+  std::stable_sort(scalars.begin(), scalars.end(), [](const Scalar* left, const Scalar* right) {
+    return left->name < right->name;
+  });
+  scalars.erase(std::unique(scalars.begin(), scalars.end(),
+                            [](const Scalar* left, const Scalar* right) {
+                              return left->name == right->name && left->text == right->text;
+                            }),
+                scalars.end());
+  // Two copies of a model must be judged alike, whatever they are called.
+  ValueSet set(checkpoint.tensors.empty() ? fs::path(checkpoint.label).filename() : "", run);
+  for (const Scalar* scalar : scalars) {
+    const std::string name = scalar->name.empty() ? "(value)" : scalar->name;
+    if (scalars.size() <= kMostNamedScalars) {
+      set.add(name, scalar->text);
+    } else {
+      set.add(without_positions(name), scalar->text, without_stamps(name, run));
+    }
+  }
+  Values values = std::move(set).finish();
+  values.insert(values.end(), checkpoint.values.begin(), checkpoint.values.end());
+  return values;
+}
+
+PlainValue value_of_bytes(const SourcePtr& file, Standing standing) {
+  const Digest digest = digest_of(tensor_of_bytes(file));
+  return {kWholeFile, summarised(counted(file->size(), "byte"), digest), standing, digest, digest};
+}
+
+PlainValue folded(const std::vector<PlainValue>& values, std::string name) {
+  PlainValue all{std::move(name), counted(values.size(), "value"), Standing::kBookkeeping};
+  for (const PlainValue& value : values) {
+    const Digest digest = digest_of_text(value.name + value.essence.hex());
+    all.essence = {all.essence.high + digest.high, all.essence.low + digest.low};
+    all.standing = std::min(all.standing, value.standing);
+  }
+  return all;
+}
+
+}  // namespace traindiff

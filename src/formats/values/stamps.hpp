@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "formats/values/plain_value.hpp"
+
+namespace traindiff {
+
+// `text` with a placeholder for each time at which `run` was running, and for each of its ids, any
+// UUID and any temporary name. With no run, every date that has a time of day is such a time.
+std::string without_stamps(std::string_view text, const SavingRun& run);
+
+// Letters and digits mixed as in a random name: "3f9a1c07", "k2x8q0vd".
+bool looks_like_id(std::string_view word);
+
+}  // namespace traindiff

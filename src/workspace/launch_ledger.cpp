@@ -1,0 +1,159 @@
+#include "workspace/launch_ledger.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "preload/programs.hpp"
+
+namespace traindiff {
+
+// With their folders, since a script may list those. Python lists the working folder by its whole
+// path whenever it imports, so only "." stands for that.
+std::set<std::string> names_of(const std::set<fs::path>& paths) {
+  std::set<std::string> names;
+  const fs::path working = fs::current_path();
+  for (const fs::path& path : paths) {
+    const fs::path folder = path.parent_path();
+    names.insert(path.filename());
+    if (folder == working) names.insert(".");
+    if (!is_within(working, folder)) names.insert(folder.filename());
+  }
+  return names;
+}
+
+LaunchLedger::LaunchLedger(LaunchJournal journal, LibraryCaches caches,
+                           std::set<fs::path> leftovers)
+    : journal_(std::move(journal)), caches_(std::move(caches)), leftovers_(std::move(leftovers)) {}
+
+void LaunchLedger::read_on() {
+  for (JournalEvent& event : journal_.read_on()) history_.add(std::move(event));
+}
+
+void LaunchLedger::prepare_for(const JournalEvent& program) {
+  const preload::Header header = journal_.header();
+  const bool is_traced = preload::reach_of(program.path.c_str()) == preload::Reach::kTracer &&
+                         tracers_
+                             .emplace_back(static_cast<pid_t>(program.extra), journal_.folder(),
+                                           header.workspace.data(), names_of(leftovers_))
+                             .is_attached();
+  if (!is_traced) add_once(unwatched_programs_, shown_name(program.path));
+  if (!is_traced && !survey_) {
+    survey_.emplace(
+        header.keeps != 0 ? journal_.folder() / "survey" : "",
+        std::vector<fs::path>{header.workspace.data(), journal_.folder().parent_path()});
+  }
+  journal_.mark_answered(program.offset);
+}
+
+// The closes are counted first, so that every opening of the launch's own is known by then.
+void LaunchLedger::leave_shared_files() {
+  appends_.count_closes();
+  read_on();
+  for (const FileHistory::File* file : appends_.shared_files(history_))
+    journal_.leave(file->identity, /*is_shared=*/true);
+}
+
+void LaunchLedger::check_whole() const {
+  const preload::Header header = journal_.header();
+  if (header.failure == 0 || header.keeps == 0) return;
+  throw Error(fmt::format(
+      "the command was stopped before it could change {}, because that could not have been undone: "
+      "{} in {}. Free some space there, or set XDG_CACHE_HOME to a folder on a larger disk",
+      header.failed_path.data(), std::strerror(header.failure),
+      journal_.folder().parent_path().parent_path().string()));
+}
+
+void LaunchLedger::follow() {
+  journal_.touch();
+  check_whole();
+  leave_shared_files();
+  for (; answered_ < history_.unwatched().size(); ++answered_) {
+    const JournalEvent& event = history_.unwatched()[answered_];
+    if (event.act == Act::kOtherProgram) prepare_for(event);
+  }
+  // A shell's redirection, or a process that ends, closes a file where no hook sees it.
+  for (const std::string& path : history_.open_paths())
+    journal_.ledger().settle(path.c_str(), /*has_ended=*/false);
+}
+
+void LaunchLedger::seal() {
+  if (std::exchange(is_sealed_, true)) return;
+  tracers_.clear();
+  journal_.touch();
+  leave_shared_files();
+  for (const std::string& path : history_.open_paths())
+    journal_.ledger().settle(path.c_str(), /*has_ended=*/true);
+  for (const auto& [path, file] : history_.present()) {
+    if (file->is_made && !file->replaces_old && caches_.hold(path)) journal_.leave(file->identity);
+  }
+  read_on();
+  if (!survey_) return;
+  std::vector<fs::path> seen;
+  for (const FileHistory::Step& step : history_.steps()) {
+    if (S_ISDIR(step.event.mode) && step.event.act != Act::kRenamed) continue;
+    seen.emplace_back(step.event.path);
+    if (step.event.act == Act::kRenamed) seen.emplace_back(step.event.other);
+  }
+  unseen_ = survey_->changes_beside({seen.begin(), seen.end()});
+  std::erase_if(unseen_, [&](const auto& change) { return caches_.hold(change.path); });
+}
+
+void LaunchLedger::seal_abandoned() {
+  constexpr int64_t kTimeToDie = 5 * preload::kNanoseconds;
+  const int64_t last_alive = journal_.touched_ns() + kTimeToDie;
+  read_on();
+  for (const std::string& path : history_.open_paths()) {
+    if (status_of(path).stamp.modified_ns > last_alive) leave(*history_.present().at(path));
+  }
+  seal();
+}
+
+std::set<fs::path> LaunchLedger::changed_paths() const {
+  std::set<fs::path> paths;
+  for (const auto& [path, file] : history_.present()) {
+    if (!file->stays) paths.insert(path);
+  }
+  for (const FileHistory::Step& step : history_.steps()) {
+    if (!step.file->is_made) paths.insert(step.file->first_path);
+  }
+  std::erase_if(paths, [&](const fs::path& path) { return is_code(path) || caches_.hold(path); });
+  return paths;
+}
+
+void LaunchLedger::describe_leftovers(ArtifactList& list) const {
+  const auto holds_leftover = [&](const fs::path& path) {
+    const auto below = leftovers_.lower_bound(path);
+    return below != leftovers_.end() && is_within(*below, path);
+  };
+  for (const JournalEvent& use : history_.uses()) {
+    if (!holds_leftover(use.path)) continue;
+    list.used_leftovers = true;
+    if (use.act == Act::kRead && S_ISREG(use.mode)) list.leftovers.push_back(shown_name(use.path));
+  }
+  // Only a file that is written anew owes nothing to its old self.
+  for (const FileHistory::Step& step : history_.steps()) {
+    const bool is_overwritten = step.event.act == Act::kChanged && step.event.truncates;
+    list.used_leftovers |=
+        !step.file->is_made && !is_overwritten && leftovers_.contains(step.file->first_path);
+  }
+}
+
+fs::path LaunchLedger::old_self_of(const std::string& path) const {
+  for (const FileHistory::Step& step : history_.steps()) {
+    const JournalEvent& event = step.event;
+    if (event.path != path || (event.act != Act::kChanged && event.act != Act::kRemoved)) continue;
+    return event.kept ? journal_.old_self(event) : "";
+  }
+  return path;
+}
+
+void LaunchLedger::leave(const FileHistory::File& file) {
+  journal_.leave(file.identity);
+  read_on();
+}
+
+}  // namespace traindiff

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include <functional>
+#include "recording/manifest.hpp"
+#include "workspace/launch_ledger.hpp"
+#include "workspace/named_files.hpp"
+
+namespace traindiff {
+
+struct OutputRequest {
+  fs::path recording;
+  // A recording whose files need no second copy here. It may be empty.
+  fs::path reference;
+  bool keeps_copies = true;  // of checkpoints, to size differences with
+  bool has_steps = false;
+  bool made_optimizer = false;
+  std::vector<double> made_up_times;
+  std::function<std::string(std::string)> without_secrets;
+};
+
+// Describes in the recording every file that a sealed launch has left, and fills in
+// `manifest.artifacts`, whose patterns are given.
+void collect_outputs(const LaunchLedger& launch, const NamedFiles& named,
+                     const OutputRequest& request, Manifest& manifest);
+
+}  // namespace traindiff

@@ -1,0 +1,291 @@
+#include "workspace/undo.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "workspace/file_content.hpp"
+
+namespace traindiff {
+namespace {
+
+using Step = FileHistory::Step;
+
+// The disk had no room for an old self.
+class NoSpace : public Error {
+ public:
+  using Error::Error;
+};
+
+void check(bool succeeded, const std::string& path) try {
+  if (!succeeded) throw_system_error("put back " + path);
+} catch (const Error& error) {
+  if (errno == ENOSPC || errno == EDQUOT) throw NoSpace(error.what());
+  throw;
+}
+
+void restore_times(const JournalEvent& event) {
+  set_times(event.path, event.accessed_ns, event.stamp.modified_ns);
+}
+
+void restore_mode(const JournalEvent& event) {
+  std::ignore = ::lchown(event.path.c_str(), event.owner, event.group);
+  if (!S_ISLNK(event.mode)) ::chmod(event.path.c_str(), event.mode & ALLPERMS);
+}
+
+// Scripts take the folder that changed last for the latest run.
+void restore_folder_time(const fs::path& path, int64_t modified_ns) {
+  if (modified_ns != 0) set_times(path.parent_path(), std::nullopt, modified_ns);
+}
+
+class Undoer {
+ public:
+  Undoer(const LaunchLedger& launch, fs::path shelter)
+      : launch_(launch),
+        journal_(launch.journal()),
+        header_(journal_.header()),
+        shelter_(std::move(shelter)) {}
+
+  std::vector<LeftFile> run() && {
+    shelter_unseen();
+    const std::vector<Step>& steps = launch_.history().steps();
+    for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+      if (header_.undone_from != 0 && step->event.offset >= header_.undone_from) continue;
+      try {
+        take_back(*step);
+      } catch (const NoSpace&) {
+        remove_made_files();
+        header_.restoring = step->event.offset;
+        take_back(*step);
+      }
+      journal_.mark_undone_from(step->event.offset);
+    }
+    return std::move(left_);
+  }
+
+ private:
+  // Whether `now` is the step's file, with no change but the launch's.
+  static bool is_ours(const Step& step, const FileStatus& now) {
+    const FileHistory::File& file = *step.file;
+    if (!now.exists || file.stays || (now.mode & S_IFMT) != (file.mode & S_IFMT)) return false;
+    if (!now.is_file()) return true;
+    const bool is_same = now.identity == file.identity;
+    if (step.tenure == nullptr) return is_same || now.stamp == step.event.stamp;
+    if (step.tenure->closed && !step.tenure->appends) return now.stamp == step.tenure->closed;
+    // With no identity, the process was killed as it made the file.
+    return is_same || now.stamp == step.tenure->closed || file.was_kept_open ||
+           (file.identity == 0 && now.stamp.size == 0);
+  }
+
+  fs::path shelter(const fs::path& old_self, const fs::path& path) const {
+    fs::path place = shelter_ / path.relative_path();
+    for (int version = 2; status_of(place).exists; ++version)
+      place = shelter_ / std::to_string(version) / path.relative_path();
+    make_private_folder(shelter_);
+    fs::create_directories(place.parent_path());
+    fs::rename(old_self, place);
+    return place;
+  }
+
+  void leave(const JournalEvent& event) {
+    const fs::path kept = journal_.old_self(event);
+    left_.push_back({.path = event.path,
+                     .old_self = event.kept && fs::exists(kept) ? shelter(kept, event.path) : ""});
+  }
+
+  void shelter_unseen() {
+    for (const FolderSurvey::Change& change : launch_.unseen()) {
+      const bool is_kept = !change.old_self.empty() && fs::exists(change.old_self);
+      left_.push_back({change.path, LeftFile::Reason::kUnwatchedProgram, change.was_there,
+                       is_kept ? shelter(change.old_self, change.path) : ""});
+    }
+  }
+
+  // They would go anyway, but perhaps only after their room is needed.
+  void remove_made_files() const {
+    for (const auto& [path, file] : launch_.history().present()) {
+      const FileStatus now = status_of(path);
+      if (file->is_made && !file->stays && file->tenures.size() == 1 &&
+          now.identity == file->identity &&
+          now.stamp == file->tenures.front()->closed.value_or(now.stamp))
+        ::unlink(path.c_str());
+    }
+  }
+
+  void take_back(const Step& step) {
+    const JournalEvent& event = step.event;
+    const FileStatus now = status_of(event.path);
+    switch (event.act) {
+      case Act::kCreated:
+      case Act::kLinked:
+        return unmake(step, now);
+      case Act::kChanged:
+        return rewrite(step, now);
+      case Act::kAppended:
+        return cut_appended(step, now);
+      case Act::kRemoved:
+        return bring_back(step, now);
+      case Act::kRenamed:
+        return rename_back(step, now);
+      case Act::kExchanged:
+        return exchange_back(event);
+      case Act::kModeChanged:
+        if (now.exists && !step.file->stays) restore_mode(event);
+        return;
+      case Act::kTimesChanged:
+        if (now.exists && (event.extra == 0 || now.stamp.modified_ns == event.extra))
+          restore_times(event);
+        return;
+      default:
+        return;
+    }
+  }
+
+  static void unmake(const Step& step, const FileStatus& now) {
+    const JournalEvent& event = step.event;
+    if (!is_ours(step, now)) return;
+    // A second name goes only if the first is there, or else it would be the file's last.
+    if (event.act == Act::kLinked && !step.file->is_made && !status_of(event.other).exists) return;
+    if (now.is_link() && event.act == Act::kCreated && fs::read_symlink(event.path) != event.other)
+      return;
+    if (std::remove(event.path.c_str()) == 0) {
+      restore_folder_time(event.path, event.folder_modified_ns);
+    } else {
+      check(now.is_folder() || errno == ENOENT, event.path);  // A folder holds others' files.
+    }
+  }
+
+  // In place, so that the file keeps its other names, its owner and its attributes.
+  void rewrite(const Step& step, const FileStatus& now) {
+    const JournalEvent& event = step.event;
+    const bool was_interrupted = header_.restoring == event.offset && now.is_file();
+    const fs::path kept = journal_.old_self(event);
+    if (!event.kept || !fs::exists(kept)) return;
+    if (now.is_file() && now.stamp == event.stamp && have_same_content(kept, event.path)) return;
+    if (!was_interrupted && !is_ours(step, now)) return leave(event);
+    journal_.mark_restoring(event.offset);
+    const FileDescriptor file(::open(event.path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file || !preload::copy_content(open_file(kept, O_RDONLY).get(), file.get()) ||
+        ::fdatasync(file.get()) != 0) {
+      // On a full disk, the copy itself can take the file's place.
+      const int number = errno;
+      const bool moved = now.links == 1 && ::rename(kept.c_str(), event.path.c_str()) == 0;
+      errno = number;
+      check(moved, event.path);
+      restore_mode(event);
+    }
+    restore_times(event);
+  }
+
+  // Rows that other programs have added meanwhile move up.
+  void cut_appended(const Step& step, const FileStatus& now) {
+    const JournalEvent& event = step.event;
+    const FileHistory::Tenure& tenure = *step.tenure;
+    if (step.file->is_shared) left_.push_back({event.path, LeftFile::Reason::kSharedRows});
+    if (tenure.offset != event.offset || !now.is_file() || step.file->stays) return;
+    std::vector<ByteRange> ours = tenure.appended;
+    if (tenure.is_open && tenure.blind_from) ours.push_back({*tenure.blind_from, now.stamp.size});
+    ours = merged(std::move(ours));
+    if (ours.empty()) return;
+
+    const fs::path theirs = journal_.old_self(event).concat(".rest");
+    if (header_.restoring != event.offset) {
+      if (!still_holds(step, now, ours)) return;
+      std::vector<ByteRange> rest;
+      for (size_t i = 0; i < ours.size(); ++i)
+        rest.push_back({ours[i].end, i + 1 < ours.size() ? ours[i + 1].begin : now.stamp.size});
+      if (rest = merged(std::move(rest)); !rest.empty())
+        write_file_atomically(theirs, read_ranges(event.path, rest));
+      journal_.mark_restoring(event.offset);
+    }
+    const FileDescriptor file = open_file(event.path, O_WRONLY | O_APPEND);
+    check(::ftruncate(file.get(), ours.front().begin) == 0, event.path);
+    if (fs::exists(theirs)) write_all(file, read_file(theirs), event.path);
+    if (status_of(event.path).stamp.size == event.stamp.size) restore_times(event);
+  }
+
+  // False if another program has rewritten the file, so that the places mean nothing.
+  static bool still_holds(const Step& step, const FileStatus& now,
+                          const std::vector<ByteRange>& ours) {
+    const FileHistory::Tenure& tenure = *step.tenure;
+    if (now.stamp.size < ours.back().end) return false;
+    if (!tenure.ending) return is_ours(step, now);
+    const FileDescriptor file(::open(step.event.path.c_str(), O_RDONLY | O_CLOEXEC));
+    return preload::hash_before(file.get(), tenure.closed->size) == tenure.ending;
+  }
+
+  void bring_back(const Step& step, const FileStatus& now) {
+    const JournalEvent& event = step.event;
+    const char* path = event.path.c_str();
+    const fs::path kept = journal_.old_self(event);
+    if (S_ISREG(event.mode) ? !event.kept || !fs::exists(kept) : S_ISSOCK(event.mode)) return;
+    if (now.exists) {
+      const bool is_back =
+          now.identity == event.file || (now.is_file() && now.stamp == event.stamp);
+      if (!is_back && event.kept) leave(event);
+      return;
+    }
+    fs::create_directories(fs::path(event.path).parent_path());
+    if (S_ISDIR(event.mode)) {
+      check(::mkdir(path, S_IRWXU) == 0, event.path);
+    } else if (S_ISLNK(event.mode)) {
+      check(::symlink(event.other.c_str(), path) == 0, event.path);
+    } else if (!S_ISREG(event.mode)) {
+      ::mknod(path, event.mode & (S_IFIFO | ALLPERMS), 0);
+    } else if (::link(kept.c_str(), path) != 0) {
+      copy_back(kept, event);
+    }
+    restore_mode(event);
+    restore_times(event);
+    restore_folder_time(event.path, event.folder_modified_ns);
+  }
+
+  // The copy is whole before it has the file's name.
+  static void copy_back(const fs::path& kept, const JournalEvent& event) {
+    const fs::path partial = fs::path(event.path).replace_filename(".traindiff-partial");
+    const FileDescriptor file(
+        ::open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR));
+    const bool copied = file &&
+                        preload::copy_content(open_file(kept, O_RDONLY).get(), file.get()) &&
+                        ::fdatasync(file.get()) == 0;
+    const int number = errno;
+    if (copied) set_times(partial, event.accessed_ns, event.stamp.modified_ns);
+    if (!copied) ::unlink(partial.c_str());
+    errno = number;
+    check(copied && ::rename(partial.c_str(), event.path.c_str()) == 0, event.path);
+  }
+
+  void rename_back(const Step& step, const FileStatus& now) {
+    const JournalEvent& event = step.event;
+    if (!is_ours(step, now)) return;
+    if (const FileStatus origin = status_of(event.other); origin.exists) {
+      if (origin.identity != event.file && !step.file->is_made) left_.push_back({event.other});
+      return;
+    }
+    fs::create_directories(fs::path(event.other).parent_path());
+    check(::rename(event.path.c_str(), event.other.c_str()) == 0, event.other);
+    restore_folder_time(event.path, event.folder_modified_ns);
+    restore_folder_time(event.other, event.extra);
+  }
+
+  static void exchange_back(const JournalEvent& event) {
+    if (status_of(event.other).identity == event.file) return;
+    ::renameat2(AT_FDCWD, event.path.c_str(), AT_FDCWD, event.other.c_str(), RENAME_EXCHANGE);
+  }
+
+  const LaunchLedger& launch_;
+  const LaunchJournal& journal_;
+  preload::Header header_;
+  fs::path shelter_;
+  std::vector<LeftFile> left_;
+};
+
+}  // namespace
+
+std::vector<LeftFile> undo(const LaunchLedger& launch, const fs::path& shelter) {
+  return Undoer(launch, shelter).run();
+}
+
+}  // namespace traindiff

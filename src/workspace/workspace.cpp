@@ -1,0 +1,114 @@
+#include "workspace/workspace.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <ctime>
+#include <set>
+
+#include "base/error.hpp"
+
+namespace traindiff {
+namespace {
+
+constexpr uint64_t kCacheBytes = uint64_t{4} << 30U;
+constexpr size_t kCacheEntries = 100;
+
+uint64_t bytes_below(const fs::path& folder) {
+  uint64_t total = 0;
+  std::error_code error;
+  for (fs::recursive_directory_iterator file(folder, error), end; file != end;
+       file.increment(error)) {
+    if (const uint64_t size = file->file_size(error); !error) total += size;
+  }
+  return total;
+}
+
+void prune(const fs::path& runs) {
+  std::set<fs::path, std::greater<>> newest_first;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(runs, ignored)) newest_first.insert(entry.path());
+  uint64_t bytes = 0;
+  size_t entries = 0;
+  for (const fs::path& folder : newest_first) {
+    bytes += bytes_below(folder);
+    if (++entries <= kCacheEntries && bytes <= kCacheBytes) continue;
+    const FileDescriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (lock && ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) fs::remove_all(folder, ignored);
+  }
+}
+
+fs::path new_folder_in_cache() {
+  make_out_folder(cache_folder());
+  prune(cache_folder() / "runs");
+  return new_dated_folder(cache_folder() / "runs");
+}
+
+}  // namespace
+
+fs::path new_dated_folder(const fs::path& parent) {
+  std::error_code ignored;
+  fs::create_directories(parent, ignored);
+  const std::time_t now = std::time(nullptr);
+  std::tm time{};
+  std::array<char, 32> stamp{};
+  std::strftime(stamp.data(), stamp.size(), "%Y%m%d-%H%M%S-XXXXXX", ::gmtime_r(&now, &time));
+  std::string path = parent / stamp.data();
+  if (::mkdtemp(path.data()) == nullptr) {
+    throw_system_error(
+        fmt::format("make a folder in {} (choose another with --out)", parent.string()));
+  }
+  return fs::canonical(path);
+}
+
+fs::path cache_folder() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && *cache == '/') return fs::path(cache) / "traindiff";
+  const char* home = std::getenv("HOME");
+  if (home != nullptr && *home == '/') return fs::path(home) / ".cache" / "traindiff";
+  return fs::temp_directory_path() / fmt::format("traindiff-{}", ::getuid());
+}
+
+fs::path make_out_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) {
+    throw Error(fmt::format("cannot make the folder {}: {}; choose another with --out",
+                            folder.string(), error.message()));
+  }
+  if (::access(folder.c_str(), W_OK) != 0) throw_system_error("write in " + folder.string());
+  // A folder that holds files already is about to be refused, or is private already.
+  if (fs::is_empty(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
+  return fs::canonical(folder);
+}
+
+void throw_not_empty(const fs::path& folder) {
+  throw Error(
+      fmt::format("{} is not empty, and traindiff overwrites nothing; remove it or "
+                  "choose another with --out",
+                  folder.string()));
+}
+
+fs::path claim_folder(const fs::path& folder) {
+  fs::path made = make_out_folder(folder);
+  if (!fs::is_empty(made)) throw_not_empty(folder);
+  return made;
+}
+
+Workspace::Workspace(const std::string& out)
+    : folder_(out.empty() ? new_folder_in_cache() : claim_folder(out)),
+      in_use_(open_file(folder_, O_RDONLY | O_DIRECTORY)) {
+  if (::flock(in_use_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw Error(
+        fmt::format("another traindiff is using {}; choose another with --out", folder_.string()));
+  }
+}
+
+fs::path Workspace::next_run() { return folder_ / fmt::format("run-{:03}", ++launches_); }
+
+}  // namespace traindiff

@@ -1,0 +1,73 @@
+"""An experiment that changes more than its label says proves nothing about the label."""
+
+import pytest
+
+
+def proved(result):
+    return [cause["id"] for cause in result["causes"] if cause["status"] == "proved"]
+
+
+def test_a_clock_that_only_names_a_folder_is_not_the_cause(work):
+    work.write(
+        "train.py",
+        """
+        import os, time, numpy as np
+        split = f"runs/{time.time_ns()}/split.npy"
+        if not os.path.exists(split):
+            os.makedirs(os.path.dirname(split))
+            np.save(split, np.frombuffer(open("/dev/urandom", "rb").read(64), "u1"))
+        np.save("w.npy", np.load(split))
+        """,
+    )
+    result = work.report("explain", "--", "python", "train.py")
+    assert (result["verdict"], proved(result)) == ("different", [])
+
+
+def test_a_count_of_threads_that_also_counts_workers_proves_no_kernel(work):
+    work.write(
+        "train.py",
+        """
+        import multiprocessing, os, numpy as np
+        shared = multiprocessing.RawArray("d", 1)
+        count = int(os.environ.get("OMP_NUM_THREADS", 3))
+        def work():  # With several, what comes out stands for their race.
+            shared[0] = int.from_bytes(open("/dev/urandom", "rb").read(4), "big") * (count > 1)
+        for _ in range(count):
+            worker = multiprocessing.Process(target=work)
+            worker.start()
+            worker.join()
+        np.save("w.npy", np.frombuffer(shared))
+        """,
+    )
+    result = work.report("explain", "--", "python", "train.py")
+    assert (proved(result), result["causes"][0]["id"]) == ([], "race")
+
+
+def test_a_line_that_no_experiment_singled_out_is_a_guess(work):
+    work.write("train.py", "import os, numpy as np\nnp.save('w.npy', [os.path.exists('w.npy')])")
+    result = work.report("explain", "--", "python", "train.py")
+    assert (proved(result), result["causes"][0]["line_status"]) == (["leftover-file"], "guess")
+    assert "train.py:2 (a guess)" in result.text
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_the_hooks_of_compare_never_crash_a_script(work, is_broken):
+    work.write(
+        "train.py",
+        f"""
+        import sys, torch
+        if {is_broken}:
+            sys.modules["traindiff.parity.torch_pass"]._op_name = None
+        torch.manual_seed(0)
+        net = torch.nn.Embedding(10, 4, padding_idx=0)
+        net(torch.tensor([1, 2])).square().sum().backward()
+        torch.optim.SGD(net.parameters(), 0.1).step()
+        print("trained")
+        """,
+    )
+    result = work.report("compare", "python train.py", "python train.py")
+    if is_broken:
+        assert (result["verdict"], result["output_tail"][-1]) == ("inconclusive", "trained")
+        assert "no fault of the script" in result["error"]
+    else:
+        assert result.status == 0, result

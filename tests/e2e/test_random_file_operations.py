@@ -1,0 +1,146 @@
+"""Whatever a command does to files, and whenever it is killed, they end as they began."""
+
+import contextlib
+import os
+import random
+import shutil
+import signal
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from support import children_of, has_printed, start, tree_of, wait_until
+
+SCRIPTS = Path(__file__).parent / "scripts"
+PROGRAMS = {
+    "python": ["python", SCRIPTS / "file_operations.py"],
+    "shell": ["bash", SCRIPTS / "file_operations.sh"],
+    "c": ["file_operations"],
+    "static c": ["static_file_operations"],
+}
+OPERATIONS = [
+    "write",
+    "write",
+    "append",
+    "append",
+    "patch",
+    "map",
+    "replace",
+    "truncate",
+    "remove",
+    "remove",
+    "remove-tree",
+    "rename",
+    "rename",
+    "rename",
+    "swap",
+    "link",
+    "symlink",
+    "folder",
+    "mode",
+    "touch",
+]
+SEEDS = int(os.environ.get("FILE_OPERATION_SEEDS", 4))
+
+
+@pytest.fixture
+def elsewhere(work):
+    """Outside the working folder, and on another file system than the cache, if there is one."""
+    folder = tempfile.mkdtemp(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else work.root)
+    yield Path(folder)
+    shutil.rmtree(folder)
+
+
+def populate(chance, roots):
+    """Returns the paths that operations may name: some are there, and some are not."""
+    paths = []
+    for root in roots:
+        for folder in (root, root / "d", root / "d" / "e", root / "f"):
+            folder.mkdir(exist_ok=True)
+            for name in "ab":
+                (folder / name).write_bytes(chance.randbytes(chance.choice([0, 5, 70_000])))
+            paths += [folder / name for name in "abn"]
+        os.link(root / "a", root / "hard")
+        os.symlink("d/b", root / "soft")
+        os.symlink(root / "f" / "n", root / "dangling")
+        paths += [root / name for name in ("d", "d/e", "f", "n/a", "hard", "soft", "dangling")]
+    return paths
+
+
+def plan_for(chance, paths, count):
+    return [
+        " ".join([chance.choice(OPERATIONS), *map(str, chance.sample(paths, 2))])
+        for _ in range(count)
+    ]
+
+
+def prepare(work, elsewhere, language, seed, count=60):
+    chance = random.Random(f"{language} {seed}")
+    paths = populate(chance, [work.folder, elsewhere])
+    paths = [
+        path.relative_to(work.folder) if work.folder in path.parents else path for path in paths
+    ]
+    return chance, plan_for(chance, paths, count)
+
+
+def command_for(work, language, plan):
+    (work.root / "plan").write_text("\n".join(plan) + "\n")
+    return [*PROGRAMS[language], work.root / "plan"]
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("language", PROGRAMS)
+def test_runs_that_end_or_die_leave_no_trace(work, elsewhere, language, seed):
+    chance, plan = prepare(work, elsewhere, language, seed)
+    if seed % 2:
+        plan.insert(chance.randrange(10, len(plan)), "die - -")
+    before = tree_of(work.folder, elsewhere)
+    result = work.run("check", "--", *command_for(work, language, plan))
+    assert tree_of(work.folder, elsewhere) == before, result
+    assert "another program" not in result.text
+    # The plan does change something, and so does the test's own measure.
+    work.execute(*command_for(work, language, plan))
+    assert tree_of(work.folder, elsewhere) != before
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("language", PROGRAMS)
+def test_so_does_a_traindiff_that_is_killed(work, elsewhere, language, seed):
+    chance, plan = prepare(work, elsewhere, language, seed, count=2000)
+    plan.insert(20, "print begun -")
+    before = tree_of(work.folder, elsewhere)
+    out = work.root / "out"
+    launcher = start(work, "check", "--out", out, "--", *command_for(work, language, plan))
+    wait_until(lambda: has_printed(out, "begun"))
+    time.sleep(chance.random() * 0.1)
+    if seed % 4 == 3:  # As when a whole job is killed: the guardian goes too.
+        guardian = children_of(launcher.pid)[0]
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(guardian, signal.SIGKILL)
+    launcher.send_signal(signal.SIGINT if seed % 4 == 0 else signal.SIGKILL)
+    launcher.communicate(timeout=60)
+    if seed % 4 == 3:
+        work.run("check", "--", "true")
+    assert tree_of(work.folder, elsewhere) == before
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("language", PROGRAMS)
+def test_keep_leaves_what_one_plain_run_would(work, elsewhere, language, seed):
+    def contents():
+        # Temporary names are random, and so is a file's time.
+        tree = tree_of(work.folder, elsewhere).items()
+        return {
+            p: entry[:2] for p, entry in tree if not Path(p).name.startswith(("tmp", "partial"))
+        }
+
+    _, plan = prepare(work, elsewhere, language, seed)
+    work.execute(*command_for(work, language, plan))
+    expected = contents()
+    for folder in (work.folder, elsewhere):
+        shutil.rmtree(folder)
+        folder.mkdir()
+    prepare(work, elsewhere, language, seed)
+    result = work.run("check", "--keep", "--", *command_for(work, language, plan))
+    assert contents() == expected, result

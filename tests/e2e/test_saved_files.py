@@ -1,0 +1,201 @@
+"""The verdict covers all that a run leaves, and is not failed by logs and bookkeeping."""
+
+import pytest
+
+START = """
+import csv, datetime, gzip, json, os, pickle, random, sqlite3, sys, tarfile, time, uuid, zipfile, zlib
+import numpy as np
+began = time.time()
+np.save("side.npy", np.ones(3))
+draw = random.SystemRandom().random() if "faulty" in sys.argv else 0.25
+took = time.time() - began
+def put(name, text):
+    os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+    with open(name, "wb" if isinstance(text, bytes) else "w") as file:
+        file.write(text)
+class Gain:
+    def __init__(self): self.size = 1
+class Loss(Gain): pass
+"""
+
+# Each saves `draw` in another way, among things that change with every run.
+RESULTS = {
+    "checkpoint": "np.savez('model.npz', w=[draw])",
+    "stamped folder": "d = datetime.datetime.now().strftime('runs/%Y%m%d-%H%M%S'); os.makedirs(d)\n"
+    "np.save(d + '/w.npy', [draw]); put(d + '/note.txt', f'saved in {d}')",
+    "random folder": "d = uuid.uuid4().hex[:8]; put(f'{d}/model.txt', f'{draw} {d}/model.txt')",
+    "plain float": "put('m.pkl', pickle.dumps({'w': np.ones(2), 'b': draw, 'saved_at': time.time()}))",
+    "long list": "put('m.pkl', pickle.dumps([1.0] * 500 + [draw]))",
+    "long text": "put('m.pkl', pickle.dumps({'trees': 'x' * 9000 + str(draw), 'on': datetime.datetime.now()}))",
+    "compressed pickle": "put('m.joblib', zlib.compress(pickle.dumps({'w': np.full(2, draw)})))",
+    "gzip": "gzip.open('p.csv.gz', 'wt').write(f'id,p\\n1,{draw}\\n')",
+    "zip": "zipfile.ZipFile('out.zip', 'w').writestr('model.txt', str(draw))",
+    "tar": "put('m', str(draw)); tarfile.open('m.tar.gz', 'w:gz').add('m'); os.remove('m')",
+    "unknown format": "put('model.bin', b'\\0\\1' + str(draw).encode())",
+    "native writer": "os.system(f'printf {draw} > model.txt')",
+    "predictions": "put('submission.csv', f'id,duration\\n1,{draw}\\n2,0\\n')",
+    "metrics": "put('metrics.json', json.dumps({'accuracy': draw, 'train_time': took, 'pid': os.getpid(),"
+    " 'run_id': uuid.uuid4().hex, 'samples_per_second': 9 / took, 'out_dir': f'/tmp/{took}'}))",
+    "json lines": "put('h.jsonl', ''.join(json.dumps({'loss': draw, 'time': time.time()}) + '\\n' for _ in 'ab'))",
+    "table": "put('history.csv', f'epoch,loss,seconds\\n1,{draw},{took}\\n')",
+    "prose": "put('summary.txt', f'[{datetime.datetime.now()}] epoch 1 loss {draw} in {took:.6f}s\\n')",
+    "yaml": "put('meta.yaml', f'score: {draw}\\ntimings:\\n  fit: {took}\\nstarted: {time.ctime()}\\n')",
+    "a name like a time": "put('m.json', json.dumps({'time_constant': draw}))",
+    "in a folder of logs": "put('logs/log_probs.txt', str(draw)); put('logs/train.log', str(took))",
+    "chosen files": "put('split.json', json.dumps({'path': ['a.png', f'{int(draw * 1e6)}.png']}))",
+    "link": "os.system(f'ln -sf {int(draw * 1e6)}.pt best.pt; ln -sf {took} latest')",
+    "after many files": "[put(f'parts/{i}', '') for i in range(5001)]; np.save('w.npy', [draw])",
+    "outside": "put('../elsewhere/model.txt', str(draw))",
+}
+
+
+def check(work, saving, *options, faulty=False):
+    work.write("train.py", START + saving + "\n")
+    return work.report("check", *options, "--", "python", "train.py", *["faulty"] * faulty)
+
+
+@pytest.mark.parametrize("kind", RESULTS)
+def test_a_result_counts_and_the_bookkeeping_beside_it_does_not(work, kind):
+    sound = check(work, RESULTS[kind])
+    assert sound["verdict"] == "identical", sound
+    faulty = check(work, RESULTS[kind], faulty=True)
+    assert faulty["verdict"] == "different", faulty
+
+
+def test_logs_are_listed_and_cost_no_further_launch(work):
+    logs = ["train.log", "log_rank0.txt", "tb/events.out.tfevents.1", "wandb/run/output.json"]
+    result = check(work, f"[put(name, str(random.SystemRandom().random())) for name in {logs}]")
+    assert (result["verdict"], result["launches"]) == ("identical", 2)
+    assert result["excused"][0].startswith("logs: train.log")
+
+
+def test_predictions_are_sized(work):
+    result = check(work, "put('pred.csv', f'y\\n1\\n{2 + 3 * os.path.exists(\"pred.csv\")}\\n')")
+    assert (result["max_abs"], result["differing"][0]["mismatched"]) == (3, 1)
+
+
+def test_samples_that_are_sorted_into_other_folders_differ(work):
+    saving = "s = random.SystemRandom().sample(range(40), 20)\n"
+    saving += '[put(f\'{"train" if i in s else "test"}/{i}.txt\', str(i)) for i in range(40)]'
+    assert check(work, saving)["verdict"] == "different"
+
+
+def test_a_class_that_was_chosen_counts(work):
+    saving = "put('m.pkl', pickle.dumps({'f': (Gain if os.path.exists('m.pkl') else Loss)()}))"
+    assert check(work, saving)["verdict"] == "different"
+
+
+def test_ignore_leaves_files_out_and_says_so(work):
+    result = check(work, "put('plots/a.png', str(draw))", "--ignore", "plots/", faulty=True)
+    assert (result["verdict"], result["skipped"]) == ("identical", ["by --ignore: plots/a.png"])
+
+
+class TestWhereNamesDoNotTell:
+    @pytest.mark.parametrize(
+        "saving",
+        ["put('m.json', json.dumps({'dt': took}))", "np.savez('m.npz', epoch_times=[took])"],
+    )
+    def test_an_experiment_shows_a_duration(self, work, saving):
+        result = check(work, saving)
+        assert result["verdict"] == "identical", result
+        assert result["excused"][0].startswith("durations")
+
+    @pytest.mark.parametrize("value", ["random.Random(time.time()).random()", "1 / (2 + took)"])
+    def test_but_not_a_result_that_only_depends_on_the_clock(self, work, value):
+        assert check(work, f"put('m.json', json.dumps({{'k': {value}}}))")["verdict"] == "different"
+
+    @pytest.mark.parametrize(
+        "saving",
+        [
+            "put('m.json', json.dumps({'trip_duration': draw}))",
+            "d = sqlite3.connect('s.db'); d.execute('create table t (x)')\n"
+            "d.execute('insert into t values (?)', [draw]); d.commit()",
+        ],
+    )
+    def test_the_verdict_is_inconclusive(self, work, saving):
+        result = check(work, saving, faulty=True)
+        assert result["verdict"] == "inconclusive" and "--ignore" in result["error"]
+
+
+class TestWhatWasNotSeen:
+    def test_logs_settings_and_links_carry_no_verdict(self, work):
+        work.write("old.npy", "")
+        script = "echo 1 > train.log; echo {} > config.json; ln -sf old.npy base.npy"
+        assert work.report("check", "--", "sh", "-c", script)["verdict"] == "inconclusive"
+
+    def test_a_training_that_is_over(self, work):
+        work.write(
+            "train.py",
+            """
+            import os, numpy as np
+            w = np.load("last.npy") if os.path.exists("last.npy") else np.random.default_rng().random(3)
+            np.save("last.npy", w)
+            np.save("final.npy", w)
+            """,
+        )
+        work.execute("python", "train.py")
+        result = work.report("check", "--", "python", "train.py")
+        assert result["verdict"] == "inconclusive" and "last.npy" in result["error"]
+
+    def test_a_python_that_the_agent_cannot_enter(self, work):
+        work.write("train.py", START)
+        result = work.report("check", "--", "sh", "-c", "python train.py && python -I train.py")
+        assert result["verdict"] == "inconclusive" and "python -I" in result["error"]
+
+    @pytest.mark.parametrize("start", ["PYTHONPATH=. python", "env -i $(command -v python)"])
+    def test_but_it_enters_one_whose_environment_was_replaced(self, work, start):
+        work.write("train.py", "import numpy as np\nnp.save('w.npy', np.random.rand(3))")
+        result = work.report("check", "--", "sh", "-c", f"{start} train.py")
+        assert result["verdict"] == "identical"
+        assert "only traindiff set" in result["headline"]
+
+    def test_a_tensor_that_wraps_another(self, work):
+        work.write(
+            "train.py",
+            """
+            import os, sys, torch
+            class Wrapper(torch.Tensor):
+                __torch_function__ = torch._C._disabled_torch_function_impl
+                def __new__(cls, inner):
+                    return torch.Tensor._make_wrapper_subclass(cls, (4,), dtype=torch.float32)
+                def __init__(self, inner):
+                    self.inner = inner
+                @classmethod
+                def __torch_dispatch__(cls, op, types, args=(), kwargs=None):
+                    return Wrapper(args[0].inner)
+            model = torch.nn.Linear(2, 1)
+            draw = float(int.from_bytes(os.urandom(3), "big"))
+            model.register_buffer("q", Wrapper(torch.full((4,), draw) if sys.argv[1:] else draw))
+            model(torch.ones(2)).backward()
+            torch.optim.SGD(model.parameters(), 0.1).step()
+            """,
+        )
+        readable = work.report("check", "--", "python", "train.py", "tensor")
+        assert [row["name"] for row in readable["differing"]] == ["q.inner"]
+        assert work.report("check", "--", "python", "train.py")["verdict"] == "inconclusive"
+
+
+class TestStoredForms:
+    @pytest.mark.parametrize("kind", ["stamped folder", "plain float", "metrics", "unknown format"])
+    def test_a_baseline_covers_saved_files(self, work, kind):
+        assert check(work, RESULTS[kind], "--baseline", "b", "--update").status == 0
+        assert check(work, RESULTS[kind], "--baseline", "b").status == 0
+        assert check(work, RESULTS[kind], "--baseline", "b", faulty=True).status == 1
+
+    def test_a_baseline_remembers_durations_and_ignored_files(self, work):
+        saving = "put('m.json', json.dumps({'dt': took})); put('plot.png', os.urandom(9))"
+        assert check(work, saving, "--baseline", "b", "--update", "--ignore", "*.png").status == 0
+        assert check(work, saving, "--baseline", "b").status == 0
+
+    @pytest.mark.parametrize("kind", ["plain float", "long text", "compressed pickle", "metrics"])
+    def test_diff_and_hash_follow_the_same_rule_for_folders(self, work, kind):
+        work.write("train.py", "import os, sys\nos.chdir(sys.argv[1])\n" + START + RESULTS[kind])
+        for words in (["a"], ["b"], ["c", "faulty"]):
+            (work.folder / words[0]).mkdir()
+            work.execute("python", "train.py", *words)
+        hashes = {name: work.run("hash", name).stdout for name in "abc"}
+        assert hashes["a"] == hashes["b"] != hashes["c"]
+        work.write("a.hashes", hashes["a"])
+        for side in ("a", "a.hashes"):
+            assert [work.run("diff", side, other).status for other in "bc"] == [0, 1]
+        assert work.run("diff", "--ignore", "m*", "a", "c").status == 0

@@ -1,0 +1,288 @@
+"""Commands leave the user's files as they found them, and other programs' changes alone."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from support import has_printed, start, tree_of, wait_until
+
+UNSEEDED = "import os, numpy as np\nw = np.random.default_rng().normal(size=4)\n"
+SEEDED = "import os, numpy as np\nw = np.random.default_rng(0).normal(size=4)\n"
+
+
+def old_checkpoints(work):
+    for name in ("best", "paper"):
+        work.write(f"out/{name}.txt", f"a week of training: {name}")
+    return tree_of(work.folder)
+
+
+class TestFilesEndAsTheyBegan:
+    def test_after_a_clean_up_that_only_another_date_sets_off(self, work):
+        work.write(
+            "train.py",
+            SEEDED
+            + "import glob, time\n"
+            + "for old in glob.glob('out/*'):\n"
+            + "    if time.time() - os.path.getmtime(old) > 90 * 86400: os.remove(old)\n"
+            + "np.save('out/current.npy', w)\n",
+        )
+        before = old_checkpoints(work)
+        assert work.run("explain", "--runs", 2, "--", "python", "train.py").status == 0
+        assert tree_of(work.folder) == before
+
+    @pytest.mark.parametrize(
+        "words",
+        [
+            ["check", "--", "sh", "job.sh"],
+            ["explain", "--", "sh", "job.sh"],
+            ["sweep", "--", "sh", "job.sh"],
+            ["bisect", "--good", "good.env", "--bad", "bad.env", "--", "sh", "job.sh"],
+            ["compare", "--exact", "sh job.sh", "sh job.sh"],
+            ["compare", "sh job.sh", "sh job.sh"],
+        ],
+        ids=lambda words: " ".join(words[:2]),
+    )
+    def test_in_every_command_that_experiments(self, work, words):
+        outside = work.root / "outside"
+        outside.mkdir()
+        (outside / "shard").write_text("data")
+        work.write("job.sh", f"rm out/best.txt; echo $K > out/paper.txt; mv {outside}/shard .")
+        work.write("good.env", "K=1")
+        work.write("bad.env", "K=2")
+        before = {**old_checkpoints(work), **tree_of(outside)}
+        assert work.report(*words)["verdict"] != "error"
+        assert tree_of(work.folder, outside) == before
+
+    def test_but_not_in_the_users_own_runs(self, work):
+        work.run("record", "--out", work.root / "recorded", "--", "touch", "one")
+        work.run("run", "--steps", 1, "--", "touch", "two")
+        assert sorted(os.listdir(work.folder)) == ["one", "two"]
+
+    def test_with_the_time_of_a_folder(self, work):
+        old_checkpoints(work)
+        os.utime(work.folder / "out", (1e9, 1e9))
+        work.run("check", "--", "sh", "-c", "echo 1 > out/new; rm out/best.txt")
+        assert (work.folder / "out").stat().st_mtime == 1e9
+
+    def test_in_a_child_with_an_empty_environment(self, work):
+        before = old_checkpoints(work)
+        script = "import os, subprocess\nsubprocess.run(['/bin/rm', 'out/best.txt'], env={})\n"
+        script += "os.environ.clear()\nos.system('echo 1 > out/paper.txt')\n"
+        script += "os.waitpid(os.posix_spawn('/bin/echo', ['echo'], {}, file_actions=["
+        script += "(os.POSIX_SPAWN_OPEN, 1, 'new', os.O_WRONLY | os.O_CREAT, 0o600)]), 0)"
+        assert work.report("check", "--", "python", "-c", script)["verdict"] == "identical"
+        assert tree_of(work.folder) == before
+
+    def test_beside_the_users_own_preloaded_library(self, work):
+        command = ["sh", "-c", "grep -c libm.so /proc/$$/maps > seen.txt; cat seen.txt"]
+        result = work.report("check", "--", *command, env={"LD_PRELOAD": "libm.so.6"})
+        assert int(Path(result["logs"][0]).read_text()) > 0
+        assert (result["files"], os.listdir(work.folder)) == (1, [])
+
+    def test_when_the_undo_itself_is_killed(self, work):
+        for number in range(3000):
+            work.write(f"data/{number}", str(number))
+        before = tree_of(work.folder)
+        launcher = start(work, "check", "--", "sh", "-c", "rm -r data; exit 1")
+        wait_until(lambda: not (work.folder / "data").exists())
+        while not (work.folder / "data").exists():
+            assert launcher.poll() is None or (work.folder / "data").exists()
+        launcher.kill()
+        launcher.communicate(timeout=60)
+        assert tree_of(work.folder) == before
+
+
+class TestAnOldSelfThatCannotBeKept:
+    def test_stops_the_command_before_it_is_lost(self, work):
+        # A limit on the size of files fails the copy as a full disk does.
+        (work.folder / "model.bin").write_bytes(os.urandom(20 << 20))
+        before = tree_of(work.folder)
+        script = "trap '' XFSZ; echo 1 > first; ulimit -f 12000; echo new > model.bin; sleep 60"
+        result = work.report("check", "--", "bash", "-c", script)
+        assert (result.status, result["verdict"]) == (2, "error")
+        assert "model.bin" in result["error"] and "XDG_CACHE_HOME" in result["error"]
+        assert tree_of(work.folder) == before
+
+    def test_is_not_needed_for_a_file_that_is_only_read_or_appended_to(self, work):
+        (work.folder / "data.bin").write_bytes(os.urandom(20 << 20))
+        script = "trap '' XFSZ; echo 1 >> data.bin; ulimit -f 12000; wc -l data.bin > count.txt"
+        assert work.report("check", "--", "bash", "-c", script)["verdict"] != "error"
+
+
+class TestAnotherProgram:
+    def meanwhile(self, work, script, action):
+        """Acts while the first run waits; the script says when that is."""
+        out, gate = work.root / "out", work.root / "gate"
+        wait = f"print('waiting', flush=True)\nwhile not os.path.exists('{gate}'): time.sleep(0.01)"
+        work.write("train.py", "import os, time\n" + script.replace("WAIT", wait))
+        launcher = start(work, "check", "--out", out, "--", "python", "train.py")
+        wait_until(lambda: has_printed(out, "waiting"))
+        action()
+        gate.touch()
+        return launcher.communicate(timeout=60)[0]
+
+    def test_keeps_its_new_file_in_a_folder_that_a_run_made(self, work):
+        script = "os.makedirs('out', exist_ok=True); open('out/ours', 'w').write('1')\nWAIT"
+        self.meanwhile(work, script, lambda: work.write("out/theirs", "2"))
+        assert os.listdir(work.folder / "out") == ["theirs"]
+
+    @pytest.mark.parametrize("existed", [False, True])
+    def test_keeps_the_model_that_it_wrote_over_a_runs(self, work, existed):
+        if existed:
+            work.write("model.bin", "the old one")
+        script = "with open('model.bin', 'w+') as f: f.write('ours')\nWAIT"
+        text = self.meanwhile(work, script, lambda: work.write("model.bin", "the real run's"))
+        assert (work.folder / "model.bin").read_text() == "the real run's"
+        if existed:
+            for _ in range(101):  # Pruning does not take it.
+                (work.root / "cache" / "traindiff" / "runs" / f"9{_}").mkdir(parents=True)
+            work.run("check", "--", "true")
+            kept = re.search(r"the earlier version is\s+(\S+)", text)[1]
+            assert Path(kept).read_text() == "the old one"
+
+    @pytest.mark.parametrize("existed", [False, True])
+    def test_keeps_its_row_between_those_of_a_run(self, work, existed):
+        start_of_file = "old\n" if existed else ""
+        if existed:
+            work.write("results.csv", start_of_file)
+
+        def add_row():
+            with open(work.folder / "results.csv", "a") as file:
+                file.write("theirs\n")
+
+        script = (
+            "f = open('results.csv', 'a', buffering=1); f.write('one\\n')\nWAIT\nf.write('two\\n')"
+        )
+        self.meanwhile(work, script, add_row)
+        assert (work.folder / "results.csv").read_text() == start_of_file + "theirs\n"
+
+    def test_keeps_its_row_where_a_runs_writes_cannot_be_seen(self, work):
+        work.write("results.csv", "old\n")
+        script = "import subprocess\nf = open('results.csv', 'a')\n"
+        script += (
+            "subprocess.run(['echo', 'one'], stdout=f)\ntime.sleep(0.3)\nWAIT\ntime.sleep(0.3)"
+        )
+        self.meanwhile(work, script, lambda: work.execute("sh", "-c", "echo theirs >> results.csv"))
+        rows = (work.folder / "results.csv").read_text().split()
+        assert rows[0] == "old" and "theirs" in rows
+
+    def test_that_is_a_second_traindiff_waits(self, work):
+        work.write("train.py", "import sys, time\n" + SEEDED.replace("(0)", "(eval(sys.argv[1]))"))
+        with open(work.folder / "train.py", "a") as script:
+            script.write("np.save('model.npy', w); time.sleep(0.3)")
+        both = [start(work, "check", "--", "python", "train.py", seed) for seed in ("None", "0")]
+        texts = [each.communicate(timeout=120)[0] for each in both]
+        assert [each.returncode for each in both] == [1, 0]
+        assert "waiting for another traindiff" in "".join(texts)
+
+
+class TestCaches:
+    def test_a_download_of_a_known_library_stays_and_is_made_once(self, work):
+        hub = work.root / "cache" / "huggingface" / "hub"
+        work.write(
+            "train.py",
+            SEEDED
+            + f"if not os.path.exists('{hub}/blob'):\n"
+            + f"    os.makedirs('{hub}'); open('{hub}/part', 'wb').write(os.urandom(9))\n"
+            + f"    os.rename('{hub}/part', '{hub}/blob')\n"
+            + "np.save('w.npy', w)\n",
+        )
+        result = work.report("check", "--", "python", "train.py")
+        assert (result["verdict"], result["launches"]) == ("identical", 2)
+        assert os.listdir(hub) == ["blob"]
+
+    @pytest.mark.parametrize(("script", "stays"), [(SEEDED, True), (UNSEEDED, False)])
+    def test_in_an_unknown_cache_only_what_repeats_stays(self, work, script, stays):
+        cached = work.root / "cache" / "project" / "split.npy"
+        work.write(
+            "train.py",
+            script
+            + f"if not os.path.exists('{cached}'):\n"
+            + f"    os.makedirs('{cached.parent}', exist_ok=True); np.save('{cached}', w)\n"
+            + f"np.save('w.npy', np.load('{cached}') * 2)\n",
+        )
+        result = work.report("check", "--", "python", "train.py")
+        assert (result["verdict"], cached.exists()) == (
+            "identical" if stays else "different",
+            stays,
+        )
+
+
+class TestFilesOfAnEarlierRun:
+    def test_that_change_the_next_are_the_cause(self, work):
+        work.write("train.py", SEEDED + "np.save('w.npy', w + os.path.exists('w.npy'))")
+        result = work.report("check", "--", "python", "train.py")
+        assert (result["verdict"], result["launches"]) == ("different", 3)
+        assert [cause["id"] for cause in result["causes"]] == ["leftover-file"]
+
+    @pytest.mark.parametrize(
+        "saving",
+        [
+            "os.mkdir('out'); np.save('out/w.npy', w)",
+            "os.path.exists('w.npy') or np.save('w.npy', w)",
+        ],
+    )
+    @pytest.mark.parametrize("command", [["check"], ["explain", "--runs", 3]])
+    def test_that_only_put_the_next_off_are_no_fault(self, work, saving, command):
+        work.write("train.py", SEEDED + saving)
+        result = work.report(*command, "--", "python", "train.py")
+        assert result["verdict"] == "identical", result
+        assert any("files of an earlier run" in note for note in result["notes"])
+
+    def test_may_gain_rows_under_one_header(self, work):
+        work.write(
+            "train.py",
+            SEEDED
+            + "import time\nis_new = not os.path.exists('results.csv')\n"
+            + "with open('results.csv', 'a') as f:\n"
+            + "    f.write('time,score\\n' * is_new + f'{time.time()},{w[0]}\\n')\n",
+        )
+        result = work.report("check", "--", "python", "train.py")
+        assert (result["verdict"], result["launches"]) == ("identical", 2)
+
+
+def test_keep_leaves_the_first_run_and_not_the_last(work):
+    work.write("train.py", UNSEEDED + "print(w[0]); open('w.txt', 'w').write(str(w[0]))")
+    result = work.report("check", "--keep", "--", "python", "train.py")
+    assert (work.folder / "w.txt").read_text() == Path(result["logs"][0]).read_text().strip()
+
+
+class TestAProgramThatIsLinkedStatically:
+    @pytest.mark.parametrize(
+        "shell", [[], ["sh", "-c", '"$@"; true', "sh"]], ids=["first", "child"]
+    )
+    def test_loses_no_file(self, work, shell):
+        before = old_checkpoints(work)
+        plan = work.root / "plan"
+        plan.write_text("write out/best.txt new\nremove out/paper.txt -\nwrite made.txt 1\n")
+        result = work.report("check", "--", *shell, "static_file_operations", plan)
+        assert tree_of(work.folder) == before, result
+        assert (result["verdict"], result["files"]) == ("identical", 2)
+
+
+class TestReportOptions:
+    @pytest.mark.parametrize(
+        ("option", "name", "text"),
+        [
+            ("--json", "config.json", '{"lr": 0.1}'),
+            ("--json", "mine.json", '{"schema": 1, "verdict": "mine"}'),
+            ("--html", "index.html", "<!DOCTYPE html><html><body>about traindiff</body></html>"),
+            ("--junit", "pytest.xml", '<?xml version="1.0"?><testsuites name="pytest"/>'),
+        ],
+    )
+    def test_replace_only_a_report_of_ours(self, work, option, name, text):
+        path = work.write(name, text)
+        result = work.run("check", option, name, "--", "touch", "x")
+        assert (result.status, path.read_text()) == (2, text)
+        assert "not a report of traindiff's" in result.text
+        path.unlink()
+        for word in ("first", "second"):
+            work.run("check", option, name, "--", "sh", "-c", f"echo {word}; exit 1")
+            assert word in path.read_text()
+
+    def test_not_even_one_that_the_kept_run_has_made(self, work):
+        result = work.run(
+            "check", "--keep", "--json", "m.json", "--", "sh", "-c", "echo 1 > m.json"
+        )
+        assert (result.status, (work.folder / "m.json").read_text()) == (2, "1\n")
