@@ -184,9 +184,10 @@ class Comparer {
         add_once(row.outcome == Outcome::kExcused ? values_ : durations_, shown);
         continue;
       }
-      const bool is_open =
-          row.outcome == Outcome::kDoubtful ||
-          (file.role != FileRole::kResult && meaning_of(row.name) != Meaning::kResult);
+      const Meaning meaning = meaning_of(row.name);
+      const bool is_open = row.outcome == Outcome::kDoubtful || meaning == Meaning::kDuration ||
+                           meaning == Meaning::kLoad || meaning == Meaning::kMaybeTime ||
+                           (file.role != FileRole::kResult && meaning != Meaning::kResult);
       if (row.may_be_duration && is_open) result_.possible_durations.insert(key);
       is_settled_ |= row.outcome == Outcome::kCounts && !(row.may_be_duration && is_open);
       row.file = file.name;

@@ -34,7 +34,27 @@ bool copy_file(const char* from, const char* to) {
   return copied;
 }
 
+// A copy could not be made one file with its other names again. So a file that has some gets a hidden
+// name as high up on its own file system as may be, and `kept` is a symbolic link to that.
+bool link_nearby(const char* path, const char* kept) {
+  if (status_of(path).links < 2) return false;
+  PathBuffer hidden;
+  for (const char* slash = path; slash != nullptr; slash = std::strchr(slash + 1, '/')) {
+    std::snprintf(hidden.data(), hidden.size(), "%.*s/.traindiff-%llx", static_cast<int>(slash - path),
+                  path, static_cast<unsigned long long>(hash_of(kept)));
+    if (::symlink(hidden.data(), kept) == 0 && ::link(path, hidden.data()) == 0) return true;
+    ::unlink(kept);
+  }
+  return false;
+}
+
 }  // namespace
+
+void discard_old_self(const char* kept) {
+  PathBuffer hidden{};
+  if (::readlink(kept, hidden.data(), hidden.size() - 1) > 0) ::unlink(hidden.data());
+  ::unlink(kept);
+}
 
 Journal::Journal(const char* folder) : folder_(folder) {
   // A handler that touched a file would wait for the lock that its own thread holds.
@@ -75,8 +95,8 @@ void Journal::path_in_folder(int64_t offset, PathBuffer& path) const {
 bool Journal::keep(const Event& event, const char* path, bool is_leaving) const {
   PathBuffer kept;
   path_in_folder(end_, kept);
-  ::unlink(kept.data());  // A process may have been killed before it wrote its event.
-  if (is_leaving && ::link(path, kept.data()) == 0) return true;
+  discard_old_self(kept.data());  // A process may have been killed before it wrote its event.
+  if (is_leaving && (::link(path, kept.data()) == 0 || link_nearby(path, kept.data()))) return true;
   return !S_ISREG(event.mode) || copy_file(path, kept.data());
 }
 
@@ -117,7 +137,7 @@ void Journal::take_back() {
   write_at(descriptor_, offsetof(Header, end), end_);
   PathBuffer kept;
   path_in_folder(end_, kept);
-  ::unlink(kept.data());
+  discard_old_self(kept.data());
   errno = number;
 }
 

@@ -6,6 +6,9 @@
 
 namespace traindiff::preload {
 
+// Removes what `Journal::add` has kept under that name.
+void discard_old_self(const char* kept);
+
 // The journal in `folder`, locked against every other thread and process while this object lives,
 // so that events stand in the order of their calls. It is opened anew each time, because programs
 // close descriptors that they do not know.

@@ -27,12 +27,25 @@ void say(const std::string& text) {
   std::fputs(fmt::format("traindiff: {}\n", printable(text)).c_str(), stderr);
 }
 
+// All of a launch's folder but what `save_result` has put there. The journal goes first.
+void clear(const fs::path& launch) {
+  std::error_code ignored;
+  fs::remove(launch / preload::kJournalName, ignored);
+  for (const fs::path& entry : std::set<fs::path>(fs::directory_iterator(launch, ignored), {})) {
+    if (entry.extension() == ".result") continue;
+    preload::discard_old_self(entry.c_str());
+    fs::remove_all(entry, ignored);
+  }
+}
+
 // Moved first: half a store must not be taken for one that is still to be undone.
 void discard(const fs::path& store) {
   const fs::path finished = store.string() + ".finished";
   std::error_code error;
   fs::rename(store, finished, error);
-  fs::remove_all(error ? store : finished, error);
+  const fs::path& place = error ? store : finished;
+  for (const auto& launch : fs::directory_iterator(place, error)) clear(launch);
+  fs::remove_all(place, error);
 }
 
 void say_unfinished(const fs::path& store, const std::exception& error) {
@@ -69,7 +82,7 @@ void finish_abandoned(const fs::path& stores, const LibraryCaches& caches) {
     if (!lock || fs::is_empty(*store, ignored) || ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
       continue;
     if (store->extension() == ".finished") {
-      fs::remove_all(*store, ignored);
+      discard(*store);
     } else {
       finish(*store, caches, /*has_just_died=*/false);
     }
@@ -161,11 +174,7 @@ void FileGuard::reset() {
     LaunchLedger& launch = *in_place_.back();
     launch.seal();
     for (LeftFile& file : undo(launch, shelter_of(store_))) left_.push_back(std::move(file));
-    const fs::path& folder = launch.journal().folder();
-    fs::remove(folder / preload::kJournalName);
-    for (const fs::path& entry : std::set<fs::path>(fs::directory_iterator(folder), {})) {
-      if (entry.extension() != ".result") fs::remove_all(entry);
-    }
+    clear(launch.journal().folder());
   }
 }
 

@@ -27,7 +27,8 @@ std::set<std::string> names_of(const std::set<fs::path>& paths) {
 
 LaunchLedger::LaunchLedger(LaunchJournal journal, LibraryCaches caches,
                            std::set<fs::path> leftovers)
-    : journal_(std::move(journal)), caches_(std::move(caches)), leftovers_(std::move(leftovers)) {}
+    : journal_(std::move(journal)), caches_(std::move(caches)), leftovers_(std::move(leftovers)),
+ lacks_files_(std::any_of(leftovers_.begin(), leftovers_.end(), [](const fs::path& path) { return !status_of(path).exists; })) {}
 
 void LaunchLedger::read_on() {
   for (JournalEvent& event : journal_.read_on()) history_.add(std::move(event));
@@ -125,6 +126,7 @@ std::set<fs::path> LaunchLedger::changed_paths() const {
 }
 
 void LaunchLedger::describe_leftovers(ArtifactList& list) const {
+  list.used_leftovers = lacks_files_;
   const auto holds_leftover = [&](const fs::path& path) {
     const auto below = leftovers_.lower_bound(path);
     return below != leftovers_.end() && is_within(*below, path);

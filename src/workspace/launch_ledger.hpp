@@ -62,6 +62,7 @@ class LaunchLedger {
   LaunchJournal journal_;
   LibraryCaches caches_;
   std::set<fs::path> leftovers_;
+  bool lacks_files_;  // An earlier launch has removed some, and nothing notes that they are missed.
   FileHistory history_;
   AppendWatch appends_;
   size_t answered_ = 0;  // of the history's unwatched events

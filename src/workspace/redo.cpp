@@ -25,13 +25,14 @@ class Redoer {
     for (const FileHistory::Step& step : launch_.history().steps()) {
       const File& file = *step.file;
       if (file.stays || blocked_.contains(&file)) continue;
-      if (starts_as_before(step) && repeat(step.event)) continue;
+      const bool may_go_on = starts_as_before(step);
+      if (may_go_on && step.event.act == Act::kRemoved && S_ISREG(file.mode)) fill(step.event.path, file);
+      if (may_go_on && repeat(step.event)) continue;
       blocked_.insert(&file);
       left_.emplace_back(step.event.path);
     }
-    std::set<const File*> filled;
     for (const auto& [path, file] : launch_.history().present()) {
-      if (!blocked_.contains(file) && filled.insert(file).second) fill(path, *file);
+      if (!blocked_.contains(file)) fill(path, *file);
     }
     return std::move(left_);
   }
@@ -90,10 +91,10 @@ class Redoer {
     return FileDescriptor(ledger_.open({.path = path.c_str()}, flags, false, call).result);
   }
 
-  void fill(const std::string& path, const File& file) const {
+  void fill(const std::string& path, const File& file) {
     const fs::path result = result_of(launch_, file);
     const FileStatus saved = status_of(result);
-    if (!saved.exists || file.stays) return;
+    if (!saved.exists || file.stays || !filled_.insert(&file).second) return;
     const preload::Location where{.path = path.c_str()};
     if (!file.tenures.empty()) {
       const bool appends = file.is_only_appended_to();
@@ -119,27 +120,33 @@ class Redoer {
   const LaunchLedger& launch_;
   preload::Ledger ledger_;
   std::set<const File*> blocked_;
+  std::set<const File*> filled_;
   std::vector<fs::path> left_;
 };
+
+void save(const fs::path& path, const File& file, const fs::path& result) {
+  const FileStatus now = preload::status_of({.path = path.c_str(), .follow = S_ISREG(file.mode)});
+  if (!(now.is_file() || now.is_folder()) || file.stays || fs::exists(result)) return;
+  const FileDescriptor copy = open_file(result, O_WRONLY | O_CREAT);
+  if (file.is_only_appended_to()) {
+    write_all(copy, read_ranges(path, file.appended()), result);
+  } else if (!file.tenures.empty() && !preload::copy_content(open_file(path, O_RDONLY).get(), copy.get())) {
+    throw_system_error("keep a copy of " + path.string() + " in " + result.parent_path().string());
+  }
+  ::chmod(result.c_str(), (now.mode & ALLPERMS) | S_IRUSR);
+  set_times(result, std::nullopt, now.stamp.modified_ns);
+}
 
 }  // namespace
 
 void save_result(const LaunchLedger& launch) {
-  for (const auto& [path, file] : launch.history().present()) {
-    const FileStatus now = status_of(path);
-    const fs::path result = result_of(launch, *file);
-    if (!now.is_file() || file->stays || fs::exists(result)) continue;
-    {
-      const FileDescriptor copy = open_file(result, O_WRONLY | O_CREAT);
-      if (file->is_only_appended_to()) {
-        write_all(copy, read_ranges(path, file->appended()), result);
-      } else if (!file->tenures.empty() &&
-                 !preload::copy_content(open_file(path, O_RDONLY).get(), copy.get())) {
-        throw_system_error("keep a copy of " + path + " in " + result.parent_path().string());
-      }
-    }
-    ::chmod(result.c_str(), (now.mode & ALLPERMS) | S_IRUSR);
-    set_times(result, std::nullopt, now.stamp.modified_ns);
+  for (const auto& [path, file] : launch.history().present()) save(path, *file, result_of(launch, *file));
+  // What was written and then removed lives on under any other name that it has.
+  for (const FileHistory::Step& step : launch.history().steps()) {
+    const fs::path kept = launch.journal().old_self(step.event);
+    if (step.event.act == Act::kRemoved && step.event.kept &&
+        preload::status_of({.path = kept.c_str(), .follow = true}).links > 1)
+      save(kept, *step.file, result_of(launch, *step.file));
   }
 }
 

@@ -71,8 +71,9 @@ class Undoer {
     const FileHistory::File& file = *step.file;
     if (!now.exists || file.stays || (now.mode & S_IFMT) != (file.mode & S_IFMT)) return false;
     if (!now.is_file()) return true;
-    const bool is_same = now.identity == file.identity;
-    if (step.tenure == nullptr) return is_same || now.stamp == step.event.stamp;
+    // A file that has come back as a copy is known by its size and time.
+    const bool is_same = now.identity == file.identity || now.stamp == step.event.stamp;
+    if (step.tenure == nullptr) return is_same;
     if (step.tenure->closed && !step.tenure->appends) return now.stamp == step.tenure->closed;
     // With no identity, the process was killed as it made the file.
     return is_same || now.stamp == step.tenure->closed || file.was_kept_open ||
@@ -85,7 +86,7 @@ class Undoer {
       place = shelter_ / std::to_string(version) / path.relative_path();
     make_private_folder(shelter_);
     fs::create_directories(place.parent_path());
-    fs::rename(old_self, place);
+    fs::is_symlink(old_self) ? fs::copy(old_self, place) : fs::rename(old_self, place);
     return place;
   }
 
@@ -234,7 +235,11 @@ class Undoer {
       check(::symlink(event.other.c_str(), path) == 0, event.path);
     } else if (!S_ISREG(event.mode)) {
       ::mknod(path, event.mode & (S_IFIFO | ALLPERMS), 0);
-    } else if (::link(kept.c_str(), path) != 0) {
+    } else if (::linkat(AT_FDCWD, kept.c_str(), AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 &&
+               status_of(event.path).identity == event.file) {
+      // It is the very file, which may have been written under another name since.
+      return restore_folder_time(event.path, event.folder_modified_ns);
+    } else if (!status_of(event.path).exists) {
       copy_back(kept, event);
     }
     restore_mode(event);
@@ -271,8 +276,12 @@ class Undoer {
   }
 
   static void exchange_back(const JournalEvent& event) {
-    if (status_of(event.other).identity == event.file) return;
-    ::renameat2(AT_FDCWD, event.path.c_str(), AT_FDCWD, event.other.c_str(), RENAME_EXCHANGE);
+    const FileStatus other = status_of(event.other);
+    if (other.identity == event.file) return;
+    // What the launch had made and has removed again is not there.
+    const bool has_both = other.exists && status_of(event.path).exists;
+    const auto& [from, to] = other.exists ? std::pair(event.other, event.path) : std::pair(event.path, event.other);
+    ::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), has_both ? RENAME_EXCHANGE : 0);
   }
 
   const LaunchLedger& launch_;

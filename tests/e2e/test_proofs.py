@@ -67,7 +67,7 @@ def test_the_hooks_of_compare_never_crash_a_script(work, is_broken):
     )
     result = work.report("compare", "python train.py", "python train.py")
     if is_broken:
-        assert (result["verdict"], result["output_tail"][-1]) == ("inconclusive", "trained")
+        assert result["verdict"] == "inconclusive" and "trained" in result["output_tail"]
         assert "no fault of the script" in result["error"]
     else:
         assert result.status == 0, result

@@ -30,7 +30,7 @@ RESULTS = {
     "compressed pickle": "put('m.joblib', zlib.compress(pickle.dumps({'w': np.full(2, draw)})))",
     "gzip": "gzip.open('p.csv.gz', 'wt').write(f'id,p\\n1,{draw}\\n')",
     "zip": "zipfile.ZipFile('out.zip', 'w').writestr('model.txt', str(draw))",
-    "tar": "put('m', str(draw)); tarfile.open('m.tar.gz', 'w:gz').add('m'); os.remove('m')",
+    "tar": "put('m', str(draw)); t = tarfile.open('m.tar.gz', 'w:gz'); t.add('m'); t.close(); os.remove('m')",
     "unknown format": "put('model.bin', b'\\0\\1' + str(draw).encode())",
     "native writer": "os.system(f'printf {draw} > model.txt')",
     "predictions": "put('submission.csv', f'id,duration\\n1,{draw}\\n2,0\\n')",

@@ -65,7 +65,7 @@ def test_none_from_a_source_line(work, literal):
         "train.py",
         f"import numpy as np\nx = np.random.default_rng().random(dict({literal}, key=3)['key'])\nnp.save('w', x)",
     )
-    result, found = leaks(work, "check", "--", "python", "train.py")
+    result, found = leaks(work, "explain", "--", "python", "train.py")
     assert found == [] and "np.random.default_rng().random(dict(" in result.text
 
 

@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "formats/support/json.hpp"
+#include "formats/values/stamps.hpp"
 
 namespace traindiff {
 namespace {
@@ -102,6 +103,8 @@ class Prose {
     place_ = std::to_string(++lines_);
     if (const std::optional<Json> json = json_in(line))
       return add_json(*json, "*", place_, values_);
+    const std::string plain = without_stamps(line, values_.run());
+    if (plain != line) values_.add_as(Meaning::kRunId, "(time stamps)", std::exchange(line, plain));
     const size_t indent = line.find_first_not_of(" \t-");
     if (indent == kNone) return values_.add("(text)", line, place_);
     while (!parents_.empty() && parents_.back().first >= indent) parents_.pop_back();

@@ -148,7 +148,7 @@ Standing ValueSet::standing_of(const Field& field) const {
       return Standing::kBookkeeping;
     case Meaning::kDuration:
     case Meaning::kLoad:
-      return is_column_of_results ? Standing::kDoubtful : standing_as_time(field);
+      return is_column_of_results ? plain : standing_as_time(field);
     case Meaning::kMaybeTime:
       return is_column_of_results ? plain : Standing::kDoubtful;
     case Meaning::kLabel:

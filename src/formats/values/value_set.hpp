@@ -21,6 +21,8 @@ class ValueSet {
   // The same for a value whose meaning the caller knows better than its name says.
   void add_as(Meaning meaning, const std::string& name, std::string_view text);
 
+  const SavingRun& run() const { return run_; }
+
   std::vector<PlainValue> finish() &&;
 
  private:
