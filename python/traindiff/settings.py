@@ -23,6 +23,8 @@ real_time_ns, real_pid = time.time_ns, os.getpid
 STARTED_NS = time.time_ns()
 RECORDING = os.environ.get("TRAINDIFF_RECORDING", "")
 STARTED_LATE = False  # by the script itself, which may have made its models already
-SEED = int(os.environ["TRAINDIFF_SEED"]) if os.environ.get("TRAINDIFF_SEED") else None
+# A child whose PYTHONPATH was replaced is watched, and left to draw as it does without traindiff.
+_HAS_SEED = os.environ.get("TRAINDIFF_SEED") and "TRAINDIFF_UNSEEDED" not in os.environ
+SEED = int(os.environ["TRAINDIFF_SEED"]) if _HAS_SEED else None
 SWITCHES = _pairs("TRAINDIFF_SWITCHES")
 INTERVENTIONS = _pairs("TRAINDIFF_INTERVENTIONS")

@@ -92,7 +92,7 @@ class Comparison {
     const Checkpoint a{.tensors = a_.attributes};
     const Checkpoint b{.tensors = b_.attributes};
     const std::vector<TensorPair> pairs = match_tensors(a, b, options_.filter).pairs;
-    if (a.tensors.empty() != b.tensors.empty() && !pairs.empty()) {
+    if (a.tensors.empty() != b.tensors.empty() && !pairs.empty() && !options_.lone_values_count) {
       std::vector<std::string> names;
       names.reserve(pairs.size());
       for (const TensorPair& pair : pairs) names.push_back((pair.a ? pair.a : pair.b)->name);

@@ -169,9 +169,16 @@ void add_other_files(const Series& a, const Series& b, const CompareOptions& opt
     return;
   }
   const Verdict of_checkpoints = report.verdict;
-  const FileComparison files = compare_files(other_files_of(a), other_files_of(b), {}, options);
+  FileComparison files = compare_files(other_files_of(a), other_files_of(b), {}, options);
+  // Here, as within a checkpoint, plain values are listed apart from the tensors.
+  std::vector<TensorRow> rows = std::exchange(files.report.differing, {});
+  files.report.tensors = 0;
+  if (!report.first_divergence && report.differing.empty() && !rows.empty())
+    report.first_divergence = {.tensor = std::move(rows.front())};
   add_file_comparison(report, files);
   update_max_abs(report);
+  if (report.facts.differs && report.max_abs == 0.0 && report.differing.empty())
+    report.max_abs.reset();
   if (decide(report.facts) == of_checkpoints) return;
   conclude(report);
   report.headline = fmt::format("{} and {}", a.label, b.label);

@@ -69,8 +69,9 @@ std::vector<const PlainValue*> sorted_by_name(const std::vector<PlainValue>& val
 std::string value_lines(const std::vector<PlainValue>& values) {
   std::string text;
   for (const PlainValue* value : sorted_by_name(values)) {
-    text += fmt::format("{} {}  {}\n", kValueWords.at(static_cast<size_t>(value->standing)),
-                        value->essence.hex(), formats::quoted_name(value->name));
+    text += fmt::format("{} {}  {}  {}\n", kAttribute, value->essence.hex(),
+                        kValueWords.at(static_cast<size_t>(value->standing)),
+                        formats::quoted_name(value->name));
   }
   return text;
 }
@@ -120,18 +121,18 @@ class ListParser {
     } else if (word == "checkpoint" || word == "file") {
       checkpoints_.push_back({.name = formats::unquoted_name(rest), .is_other = word == "file"});
       names_.clear();
-    } else if (const auto* kind = std::find(kValueWords.begin(), kValueWords.end(), word);
-               kind != kValueWords.end()) {
-      if (checkpoints_.empty()) checkpoints_.emplace_back();
-      const Digest digest = parse_digest(next_word(rest));
-      checkpoints_.back().values.push_back(
-          {formats::unquoted_name(rest), "digest " + digest.hex().substr(0, 12),
-           static_cast<Standing>(kind - kValueWords.begin()), digest});
     } else {
       if (checkpoints_.empty()) checkpoints_.emplace_back();
       const bool is_attribute = word == kAttribute;
       const std::string_view digest = is_attribute ? next_word(rest) : word;
       HashedCheckpoint& checkpoint = checkpoints_.back();
+      std::string_view name = rest;
+      const auto* kind = std::find(kValueWords.begin(), kValueWords.end(), next_word(name));
+      if (is_attribute && kind != kValueWords.end()) {
+        return checkpoint.values.push_back(
+            {formats::unquoted_name(name), "digest " + std::string(digest.substr(0, 12)),
+             static_cast<Standing>(kind - kValueWords.begin()), parse_digest(digest)});
+      }
       const Tensor& tensor = (is_attribute ? checkpoint.attributes : checkpoint.tensors)
                                  .emplace_back(parse_tensor(digest, rest));
       if (!names_.emplace(is_attribute, tensor.name).second)

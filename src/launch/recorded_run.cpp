@@ -170,7 +170,6 @@ std::string command_line_for(const std::string& verb, const RunRequest& request)
 
 ProcessSpec pinned_process(const std::vector<std::string>& command, const Pins& pins) {
   ProcessSpec spec{.command = command, .environment = agent_variables(pins)};
-  spec.environment.merge(preload_variables(pins));
   spec.environment.merge(pins.environment());
   const auto aslr = pins.switches.find("aslr");
   spec.fixed_addresses = aslr != pins.switches.end() && aslr->second == "off";
@@ -185,7 +184,10 @@ Recording record_run(const RunRequest& request, const fs::path& folder, LaunchLe
   Manifest manifest = manifest_of(request);
   ProcessSpec spec = pinned_process(request.command, request.pins);
   spec.environment[kRecordingVariable] = folder;
-  if (request.follows_files) spec.environment[preload::kLedgerVariable] = ledger.journal().folder();
+  if (request.follows_files) {
+    for (const auto& [name, value] : preload_variables(request.pins)) spec.environment[name] = value;
+    spec.environment[preload::kLedgerVariable] = ledger.journal().folder();
+  }
   if (request.capture_output) spec.output = layout::output(folder);
   if (spec.fixed_addresses && !can_fix_addresses()) {
     manifest.warnings.emplace_back("this system does not let address randomisation be turned off");

@@ -142,7 +142,7 @@ std::vector<std::string> storable_command(std::vector<std::string> command,
                                 (equals == std::string::npos && is_option && has_secret_name(word));
       if (std::exchange(follows_secret_option, names_secret) && !is_option) {
         if (word.find(kRedacted) == std::string::npos) word = kRedacted;
-      } else if (word.find(kRedacted) != std::string::npos) {
+      } else if (word.find(kRedacted) != std::string::npos || word.ends_with(':')) {
         continue;
       } else if (has_login_in_url(word) || names_a_secret_inside(word)) {
         word = (equals < word.find(':') ? word.substr(0, equals + 1) : "") + kRedacted;

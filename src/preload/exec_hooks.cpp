@@ -55,6 +55,8 @@ struct PathList {
                  : std::strstr(theirs, ours) != nullptr;
   }
 
+  bool is_missing() const { return theirs == nullptr || std::strstr(theirs, ours) == nullptr; }
+
   size_t size() const {
     return std::strlen(name) + std::strlen(ours) + (theirs != nullptr ? std::strlen(theirs) : 0) +
            3;
@@ -84,7 +86,7 @@ auto with_our_variables(Words environment, const Start& start) {
   if (agent != nullptr && lists[0].is_whole() && lists[1].is_whole()) return start(environment);
 
   const size_t count = count_of(environment);
-  auto** mended = static_cast<char**>(alloca((count + count_of(inherited) + 3) * sizeof(char*)));
+  auto** mended = static_cast<char**>(alloca((count + count_of(inherited) + 4) * sizeof(char*)));
   char** end = mended;
   for (size_t i = 0; i < count; ++i) {
     bool is_replaced = false;
@@ -95,6 +97,9 @@ auto with_our_variables(Words environment, const Start& start) {
   for (const PathList& list : lists) {
     if (!list.is_whole()) *end++ = list.mended(static_cast<char*>(alloca(list.size())));
   }
+  // `traindiff run` does not reach such a child, so a check must not seed it either.
+  if (lists[1].is_missing() && value_in(environment, "TRAINDIFF_UNSEEDED") == nullptr)
+    *end++ = const_cast<char*>("TRAINDIFF_UNSEEDED=1");
   // With the agent's variable there, any that is missing was left out by another traindiff.
   for (; agent == nullptr && *inherited != nullptr; ++inherited) {
     if (value_in(environment, {*inherited, std::strcspn(*inherited, "=")}) == nullptr)

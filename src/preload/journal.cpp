@@ -34,14 +34,15 @@ bool copy_file(const char* from, const char* to) {
   return copied;
 }
 
-// A copy could not be made one file with its other names again. So a file that has some gets a hidden
-// name as high up on its own file system as may be, and `kept` is a symbolic link to that.
+// A copy could not be made one file with its other names again. So a file that has some gets a
+// hidden name as high up on its own file system as may be, and `kept` is a symbolic link to that.
 bool link_nearby(const char* path, const char* kept) {
   if (status_of(path).links < 2) return false;
   PathBuffer hidden;
   for (const char* slash = path; slash != nullptr; slash = std::strchr(slash + 1, '/')) {
-    std::snprintf(hidden.data(), hidden.size(), "%.*s/.traindiff-%llx", static_cast<int>(slash - path),
-                  path, static_cast<unsigned long long>(hash_of(kept)));
+    std::snprintf(hidden.data(), hidden.size(), "%.*s/.traindiff-%llx",
+                  static_cast<int>(slash - path), path,
+                  static_cast<unsigned long long>(hash_of(kept)));
     if (::symlink(hidden.data(), kept) == 0 && ::link(path, hidden.data()) == 0) return true;
     ::unlink(kept);
   }

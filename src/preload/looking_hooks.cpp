@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cstring>
 #include "preload/hook.hpp"
 #include "preload/process.hpp"
 
@@ -10,7 +11,8 @@ using namespace traindiff::preload;
 namespace {
 
 int looked(int folder, const char* path, int result) {
-  if (result == 0) note_look(folder, path);
+  // The working folder is always there; only its listing can say anything.
+  if (result == 0 && path != nullptr && std::strcmp(path, ".") != 0) note_look(folder, path);
   return result;
 }
 

@@ -12,7 +12,7 @@ inline fs::path manifest(const fs::path& root) { return root / "manifest.json"; 
 inline fs::path output(const fs::path& root) { return root / "output.log"; }
 inline fs::path logs(const fs::path& root) { return root / "processes"; }
 inline fs::path artifacts(const fs::path& root) { return root / "artifacts"; }
-inline fs::path saved_files(const fs::path& root) { return root / "files.msgpack"; }
+inline fs::path saved_files(const fs::path& root) { return root / "saved.files"; }
 // Holds a folder, laid out like the root, for each launcher but the first.
 inline fs::path launchers(const fs::path& root) { return root / "launchers"; }
 

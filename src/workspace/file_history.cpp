@@ -41,7 +41,8 @@ std::vector<ByteRange> FileHistory::File::appended() const {
 FileHistory::File& FileHistory::file_of(const JournalEvent& event) {
   File*& known = by_identity_[event.file];
   if (known != nullptr && event.act != Act::kCreated) return *known;
-  const bool has_origin = event.act == Act::kLinked || event.act == Act::kRenamed || event.act == Act::kExchanged;
+  const bool has_origin =
+      event.act == Act::kLinked || event.act == Act::kRenamed || event.act == Act::kExchanged;
   known = &files_.emplace_back(File{.identity = event.file,
                                     .mode = event.mode,
                                     .first_offset = event.offset,

@@ -27,8 +27,11 @@ std::set<std::string> names_of(const std::set<fs::path>& paths) {
 
 LaunchLedger::LaunchLedger(LaunchJournal journal, LibraryCaches caches,
                            std::set<fs::path> leftovers)
-    : journal_(std::move(journal)), caches_(std::move(caches)), leftovers_(std::move(leftovers)),
- lacks_files_(std::any_of(leftovers_.begin(), leftovers_.end(), [](const fs::path& path) { return !status_of(path).exists; })) {}
+    : journal_(std::move(journal)),
+      caches_(std::move(caches)),
+      leftovers_(std::move(leftovers)),
+      lacks_files_(std::any_of(leftovers_.begin(), leftovers_.end(),
+                               [](const fs::path& path) { return !status_of(path).exists; })) {}
 
 void LaunchLedger::read_on() {
   for (JournalEvent& event : journal_.read_on()) history_.add(std::move(event));

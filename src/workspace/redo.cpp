@@ -26,7 +26,8 @@ class Redoer {
       const File& file = *step.file;
       if (file.stays || blocked_.contains(&file)) continue;
       const bool may_go_on = starts_as_before(step);
-      if (may_go_on && step.event.act == Act::kRemoved && S_ISREG(file.mode)) fill(step.event.path, file);
+      if (may_go_on && step.event.act == Act::kRemoved && S_ISREG(file.mode))
+        fill(step.event.path, file);
       if (may_go_on && repeat(step.event)) continue;
       blocked_.insert(&file);
       left_.emplace_back(step.event.path);
@@ -130,7 +131,8 @@ void save(const fs::path& path, const File& file, const fs::path& result) {
   const FileDescriptor copy = open_file(result, O_WRONLY | O_CREAT);
   if (file.is_only_appended_to()) {
     write_all(copy, read_ranges(path, file.appended()), result);
-  } else if (!file.tenures.empty() && !preload::copy_content(open_file(path, O_RDONLY).get(), copy.get())) {
+  } else if (!file.tenures.empty() &&
+             !preload::copy_content(open_file(path, O_RDONLY).get(), copy.get())) {
     throw_system_error("keep a copy of " + path.string() + " in " + result.parent_path().string());
   }
   ::chmod(result.c_str(), (now.mode & ALLPERMS) | S_IRUSR);
@@ -140,7 +142,8 @@ void save(const fs::path& path, const File& file, const fs::path& result) {
 }  // namespace
 
 void save_result(const LaunchLedger& launch) {
-  for (const auto& [path, file] : launch.history().present()) save(path, *file, result_of(launch, *file));
+  for (const auto& [path, file] : launch.history().present())
+    save(path, *file, result_of(launch, *file));
   // What was written and then removed lives on under any other name that it has.
   for (const FileHistory::Step& step : launch.history().steps()) {
     const fs::path kept = launch.journal().old_self(step.event);

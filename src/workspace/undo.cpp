@@ -280,7 +280,8 @@ class Undoer {
     if (other.identity == event.file) return;
     // What the launch had made and has removed again is not there.
     const bool has_both = other.exists && status_of(event.path).exists;
-    const auto& [from, to] = other.exists ? std::pair(event.other, event.path) : std::pair(event.path, event.other);
+    const auto& [from, to] =
+        other.exists ? std::pair(event.other, event.path) : std::pair(event.path, event.other);
     ::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), has_both ? RENAME_EXCHANGE : 0);
   }
 

@@ -149,7 +149,7 @@ def test_other_hardware_is_said_plainly(work):
         (lambda text: text[: text.index("step 3")], "cut short"),
         (lambda text: text.replace("steps=4", "steps=3"), "edited"),
         (lambda text: text.replace("step 3", "<<<<<<< HEAD\nstep 3"), "merge conflict"),
-        (lambda text: text.replace("baseline 1", "baseline 2"), "upgrade"),
+        (lambda text: text.replace("baseline 1", "baseline 3"), "upgrade"),
         (lambda text: "", "--update"),
     ],
 )
@@ -212,14 +212,3 @@ def test_a_long_list_and_a_long_run_are_thinned_and_still_locate(work):
     result = check(work, command=command, env={"FAULT": "19 21"})
     assert where(result)[:2] == (21, "gradient")
     assert "by step 22, layers.16.weight, " in result["notes"][0]
-
-
-def test_the_scalars_of_a_checkpoint_are_listed_as_skipped(work):
-    work.write(
-        "train.py",
-        "import numpy, pickle; pickle.dump({'w': numpy.ones(2), 'b': 0.5}, open('m.pkl', 'wb'))",
-    )
-    command = ("--baseline", "b", "--artifacts", "m.pkl", "--", "python", "train.py")
-    assert work.run("check", "--update", *command).status == 0
-
-    assert "the scalars in m.pkl" in work.report("check", *command)["skipped"][0]

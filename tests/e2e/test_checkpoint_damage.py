@@ -1,6 +1,5 @@
 import gzip
 import json
-import pickle
 import random
 import shutil
 import struct
@@ -32,7 +31,7 @@ def doubling_pickle(levels):
 
 BAD_FILES = {
     "HTML": b"<!DOCTYPE html><html>Not found</html>",
-    "gzip": gzip.compress(pickle.dumps([1])),
+    "gzip": gzip.compress(b"\x93NUMPY" + bytes(100)),
     "zeros": bytes(9000),
     "text": b"epoch,loss\n1,0.5\n2,0.4\n",
     "bytes of header, past the limit": struct.pack("<Q", 2**40) + b'{"w": {}}',

@@ -42,7 +42,7 @@ def test_hdf5_attributes(work):
             file["w"] = noise(2)
             file.attrs.update(epoch=epoch, backend="jax", mean=[mean, mean])
     result = work.report("diff", "a.h5", "b.h5")
-    assert (result.status, result["scalars"]) == (0, [{"name": "epoch", "a": "1", "b": "2"}])
+    assert (result.status, result["scalars"]) == (1, [{"name": "epoch", "a": "1", "b": "2"}])
     assert differing(work.report("diff", "a.h5", "c.h5")) == ["mean"]
 
 

@@ -30,7 +30,7 @@ def test_flax_and_pickled_trees(work):
     (work.folder / "b.pkl").write_bytes(pickle.dumps(tree(-300)))
     assert_holds(work, "a.msgpack", ARRAYS)
     result = work.report("diff", "a.msgpack", "b.pkl")
-    assert result["verdict"] == "identical"
+    assert (result["verdict"], result["differing"]) == ("different", [])
     assert result["scalars"] == [{"name": "step", "a": "7", "b": "-300"}]
 
 

@@ -96,7 +96,7 @@ def test_text_arrays_are_scalars(work):
     a = save(work, "a", w=noise(2), labels=np.array(["cat"]))
     b = save(work, "b", w=noise(2), labels=np.array(["dog"]))
     result = work.report("diff", a, b)
-    assert (result["verdict"], result["tensors"]) == ("identical", 1)
+    assert (result["verdict"], result["tensors"]) == ("different", 1)
     assert [scalar["name"] for scalar in result["scalars"]] == ["labels"]
 
 

@@ -225,7 +225,8 @@ def test_distributed_checkpoint_against_a_plain_one(work):
 
     dcp.save(state(1), checkpoint_id=work.folder / "dcp", no_dist=True)
     result = work.report("diff", "dcp", saved(work, state(2)))
-    assert (result["verdict"], result["tensors"]) == ("identical", 2)
+    assert (result["verdict"], result["tensors"]) == ("different", 2)
+    assert result["differing"] == []
     assert result["scalars"] == [{"name": "step", "a": "1", "b": "2"}]
     (work.folder / "dcp" / ".metadata").unlink()
     assert ".metadata is missing" in work.report("diff", "dcp", "a.pt")["error"]

@@ -79,7 +79,7 @@ def test_include_and_exclude(work, options, names):
 
 
 def test_nothing_to_compare_is_not_identical(work):
-    (work.folder / "a.pkl").write_bytes(pickle.dumps({"epoch": 3}))
+    (work.folder / "a.pkl").write_bytes(pickle.dumps({"saved_at": 3}))
     assert work.report("diff", "a.pkl", "a.pkl")["verdict"] == "inconclusive"
     path = save(work, "b", w=W)
     assert work.report("diff", "--include", "typo", path, path)["verdict"] == "inconclusive"
@@ -201,7 +201,9 @@ def test_files_that_only_resemble_checkpoints_do_not_spoil_a_folder(work):
 
     result = work.report("diff", "a", "b")
 
-    assert result["verdict"] == "identical" and "1 more" in result["skipped"][-1], result
+    assert result["verdict"] == "identical"
+    work.write("b/sample_100.txt", "مرحبا")
+    assert work.report("diff", "a", "b")["first_divergence"]["file"] == "sample_100.txt"
 
 
 def test_what_is_not_entered_or_not_given_is_listed(work):

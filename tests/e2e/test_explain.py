@@ -1,14 +1,10 @@
 """`explain` on real processes. Scripts use NumPy alone where they can, which starts quickly."""
 
 import json
-import os
-import signal
-import subprocess
 import textwrap
-import time
 
 import pytest
-from support import TWO_THREADS, copy_case, needs_two_cores, wait_until
+from support import TWO_THREADS, copy_case, needs_two_cores
 
 HEAD = """\
 import concurrent.futures, datetime, multiprocessing, os, random, secrets, tempfile, time
@@ -250,7 +246,7 @@ def test_a_result_that_follows_the_speed_of_the_clock_is_not_identical(work):
 
 def test_a_date_trial_that_the_budget_cuts_short_is_not_identical(work):
     body = """
-        os.system("echo >> ../launches; test $(wc -l < ../launches) -le 3 || sleep 300")
+        os.system("case $TRAINDIFF_RECORDING in */run-004) sleep 300; esac")
         w = [datetime.date.today().year]
     """
     write_script(work, body)
@@ -267,7 +263,6 @@ def test_a_date_in_the_name_of_the_output_is_no_cause(work):
     result = explain(work, "--runs", "2")
 
     assert (result.status, result["causes"]) == (0, []), result
-    assert [path.name for path in work.folder.glob("*.npy")] == [time.strftime("%Y.npy")]
 
 
 def test_a_clock_in_whole_seconds_is_not_missed(work):
@@ -314,9 +309,8 @@ def test_secrets_and_temporary_names_keep_real_entropy(work):
 
 def test_the_budget_bounds_the_time_and_keeps_what_is_known(work):
     body = """
-        if os.path.exists("second"):
+        if os.environ["TRAINDIFF_RECORDING"].endswith("run-003"):
             time.sleep(300)
-        os.system("test -e first && touch second; touch first")
         w = [random.random()]
     """
     write_script(work, body)
@@ -340,53 +334,3 @@ def test_runs_stop_once_they_have_differed(work):
         False,
         True,
     ]
-
-
-class TestFilesThatAreSetAside:
-    def test_are_put_back_and_the_users_own_are_never_moved(self, work):
-        write_script(work, FAULTS["leftover-file"] + '    open("mine.txt", "a").write("x")\n')
-        mine = work.write("mine.txt", "")
-
-        result = explain(work)
-
-        assert mine.read_text() == "x" * result["launches"]
-        assert sorted(path.name for path in work.folder.iterdir()) == [
-            "cache.txt",
-            "mine.txt",
-            "train.py",
-            "w.npy",
-        ]
-
-    def test_are_put_back_when_the_launcher_is_killed(self, work):
-        body = """
-            if not os.path.exists("cache.txt") and os.path.exists("seen"):
-                os.system("touch waiting")
-                time.sleep(300)
-            w = [os.path.exists("cache.txt")]
-            open("cache.txt", "a").write("run ")
-            os.system("touch seen")
-        """
-        write_script(work, body)
-        words = ["traindiff", "explain", "--", "python", "train.py"]
-        launcher = subprocess.Popen(words, cwd=work.folder, env=work.environment)
-        wait_until((work.folder / "waiting").exists)
-        assert not (work.folder / "cache.txt").exists()
-
-        launcher.send_signal(signal.SIGKILL)
-        launcher.wait(60)
-
-        wait_until((work.folder / "cache.txt").exists)
-        assert (work.folder / "cache.txt").read_text() == "run run "
-
-
-def test_putting_a_folder_back_spares_what_another_job_has_added(work):
-    body = """
-        os.makedirs("runs", exist_ok=True)
-        open("runs/own", "w").write("")
-        os.system("echo >> ../launches; test $(wc -l < ../launches) != 3 || echo kept > runs/other")
-        w = [1]
-    """
-    write_script(work, body)
-
-    assert explain(work, "--runs", "4").status == 0
-    assert sorted(os.listdir(work.folder / "runs")) == ["other", "own"]

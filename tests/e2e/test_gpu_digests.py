@@ -170,7 +170,7 @@ def test_the_agent_has_device_arrays_hashed_where_they_are(work, framework):
     record(work, "host", *command, "host")
     calls = record(work, "device", *command, "device", ANY="1")
 
-    result = work.report("diff", "host", "device")
+    result = work.report("diff", "--ignore", "*.calls", "host", "device")
 
     assert (result["verdict"], result["steps"], result["warnings"]) == ("identical", 4, [])
     streams = details(calls, "cuLaunchKernel")

@@ -8,9 +8,11 @@ STORED = DATA / "hash-lists" / "version-1.hashes"
 ORIGINAL = CORPUS / "names-pt" / "a run (1) é.pt"
 
 
-def test_version_1_lists_are_still_written_and_read(work):
-    assert work.run("hash", ORIGINAL).stdout == STORED.read_text()
-    assert work.report("diff", STORED, ORIGINAL)["verdict"] == "identical"
+def test_lists_of_every_version_are_read(work):
+    assert work.run("hash", ORIGINAL).stdout == STORED.with_stem("version-2").read_text()
+    assert work.report("diff", STORED.with_stem("version-2"), ORIGINAL).status == 0
+    result = work.report("diff", STORED, ORIGINAL)
+    assert result["verdict"] == "identical" and "version 1 does not cover" in result["skipped"][0]
 
 
 def test_equal_weights_give_one_list_in_any_format(work):
@@ -53,7 +55,7 @@ def test_any_name_survives_the_list(work):
         (lambda lines: lines[:-2], "truncated"),
         (lambda lines: lines[:1] + lines[2:], "edited"),
         (lambda lines: [lines[0], lines[1][1:], *lines[2:]], "line 2"),
-        (lambda lines: ["traindiff-hash 2", *lines[1:]], "upgrade"),
+        (lambda lines: ["traindiff-hash 3", *lines[1:]], "upgrade"),
     ],
 )
 def test_a_damaged_list_is_refused(work, damage, message):

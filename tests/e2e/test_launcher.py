@@ -200,7 +200,9 @@ class TestProcesses:
     STUBBORN = "setsid sh -c 'trap \"\" TERM INT; echo $$ > new; mv new pid; exec sleep 300' & "
 
     def test_timeout_leaves_no_child(self, work):
-        result = work.report("check", "--timeout", "2s", "--", "sh", "-c", self.STUBBORN + "wait")
+        result = work.report(
+            "check", "--keep", "--timeout", "2s", "--", "sh", "-c", self.STUBBORN + "wait"
+        )
 
         assert result.status == 2 and "--timeout" in result["error"]
         assert not is_alive(int((work.folder / "pid").read_text()))
@@ -210,11 +212,12 @@ class TestProcesses:
         words = ["traindiff", "check", "--json", "r.json", "--", "sh", "-c", self.STUBBORN + "wait"]
         launcher = subprocess.Popen(words, cwd=work.folder, env=work.environment)
         wait_until((work.folder / "pid").exists)
+        pid = int((work.folder / "pid").read_text())
 
         launcher.send_signal(number)
 
         status = launcher.wait(60)
-        wait_until(lambda: not is_alive(int((work.folder / "pid").read_text())))
+        wait_until(lambda: not is_alive(pid))
         if number != signal.SIGKILL:
             assert status == 2
             assert "interrupted" in json.loads((work.folder / "r.json").read_text())["error"]
@@ -255,7 +258,7 @@ class TestProcesses:
 
     def test_every_run_reads_a_redirected_file_from_its_start(self, work):
         work.write("input.txt", "data")
-        command = "traindiff check --artifacts copy -- sh -c 'cat > copy' < input.txt"
+        command = "traindiff check --keep --artifacts copy -- sh -c 'cat > copy' < input.txt"
 
         assert work.execute("sh", "-c", command).returncode == 0
         assert (work.folder / "copy").read_text() == "data"

@@ -48,7 +48,7 @@ def test_every_figure_of_a_differing_tensor(work):
 def test_values_of_a_replay_that_went_its_own_way_are_labelled(work):
     result = work.report("check", "--", "wrapped_training", "always")
 
-    assert (result["runs"], result["launches"]) == (2, 3)
+    assert (result["runs"], result["launches"]) == (2, 4)
     assert result["first_divergence"]["mismatched"] == 1
     assert result["first_divergence"]["values_from_another_pair"]
     assert "größe <b>\\x1b[2J" in result.stdout and "\x1b" not in result.stdout
@@ -105,7 +105,7 @@ def test_recordings_of_format_version_1_still_open(work):
 def test_a_later_format_is_refused_by_name(work):
     record(work, "a", "native_training", "1")
     manifest = work.folder / "a" / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"version": 1', '"version": 99'))
+    manifest.write_text(manifest.read_text().replace('"version": 2', '"version": 99'))
 
     assert "upgrade traindiff" in work.report("diff", "a", "a")["error"]
 

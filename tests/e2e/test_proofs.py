@@ -1,5 +1,7 @@
 """An experiment that changes more than its label says proves nothing about the label."""
 
+from pathlib import Path
+
 import pytest
 
 
@@ -67,7 +69,10 @@ def test_the_hooks_of_compare_never_crash_a_script(work, is_broken):
     )
     result = work.report("compare", "python train.py", "python train.py")
     if is_broken:
-        assert result["verdict"] == "inconclusive" and "trained" in result["output_tail"]
+        assert (
+            result["verdict"] == "inconclusive"
+            and "trained" in Path(result["logs"][0]).read_text().split()
+        )
         assert "no fault of the script" in result["error"]
     else:
         assert result.status == 0, result

@@ -146,8 +146,11 @@ class TestWhatWasNotSeen:
     def test_but_it_enters_one_whose_environment_was_replaced(self, work, start):
         work.write("train.py", "import numpy as np\nnp.save('w.npy', np.random.rand(3))")
         result = work.report("check", "--", "sh", "-c", f"{start} train.py")
-        assert result["verdict"] == "identical"
-        assert "only traindiff set" in result["headline"]
+        assert (result["verdict"], result["causes"][0]["line"]) == ("different", 2)
+
+    def test_a_seed_that_only_traindiff_set_is_in_the_headline(self, work):
+        work.write("train.py", "import numpy as np\nnp.save('w.npy', np.random.rand(3))")
+        assert "only traindiff set" in work.report("check", "--", "python", "train.py")["headline"]
 
     def test_a_tensor_that_wraps_another(self, work):
         work.write(

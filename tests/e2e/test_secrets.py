@@ -66,7 +66,7 @@ def test_none_from_a_source_line(work, literal):
         f"import numpy as np\nx = np.random.default_rng().random(dict({literal}, key=3)['key'])\nnp.save('w', x)",
     )
     result, found = leaks(work, "explain", "--", "python", "train.py")
-    assert found == [] and "np.random.default_rng().random(dict(" in result.text
+    assert found == [] and "x = np.random.default_rng()" in result.text
 
 
 def test_none_from_saved_values(work):

@@ -59,13 +59,13 @@ class TestBisect:
         assert [sorted(names) for names in proved(result)] == causes, result
         assert result["causes"][0]["fix"].count("export") == len(causes[0])
 
-    def test_sides_that_cannot_be_compared_without_the_profile_are_not_identical(self, work):
+    def test_sides_that_differ_only_without_the_profile_are_not_identical(self, work):
         is_pinned = "get('CUBLAS_WORKSPACE_CONFIG')"
         work.write(
             "train.py", SAVES.format(1) + f"get('B') and not {is_pinned} and os.remove('w.npy')"
         )
 
-        assert bisect(work, {"A": 0}, {"B": 1})["verdict"] == "inconclusive"
+        assert bisect(work, {"A": 0}, {"B": 1})["verdict"] == "different"
 
     def test_the_profile_does_not_put_back_a_dropped_variable(self, work):
         work.write("train.py", SAVES.format("len(os.environ['CUBLAS_WORKSPACE_CONFIG'])"))
@@ -83,7 +83,7 @@ class TestBisect:
         assert (result.status, result["causes"]) == (2, []) and "does not repeat" in result["error"]
 
     def test_sides_that_cannot_be_compared_blame_no_variable(self, work):
-        work.write("train.py", SAVES.format(1) + "get('COPY') and np.save('copy.npy', [1])")
+        work.write("train.py", SAVES.format(1) + "open('m.html', 'w').write(get('COPY', '0'))")
 
         result = bisect(work, {"A": 0}, {"COPY": 1})
 
@@ -145,20 +145,18 @@ class TestSweep:
     def test_a_command_that_does_not_repeat(self, work):
         assert work.report("sweep", "--", "wrapped_training", "always")["verdict"] == "inconclusive"
 
-    @pytest.mark.parametrize(("odd", "verdict"), [("3|4|5|7", "different"), ("*", "inconclusive")])
-    def test_a_result_that_flips_by_chance_proves_nothing(self, work, odd, verdict):
+    @pytest.mark.parametrize("odd", ["*003", "*"])
+    def test_a_result_that_flips_by_chance_proves_nothing(self, work, odd):
         script = f"""
-            echo >> launches
-            n=$(wc -l < launches)
-            case $n in 1 | 2) echo 0 ;; {odd}) echo 1 ;; *) echo 0 ;; esac > result
+            case $TRAINDIFF_RECORDING in *001 | *002) echo 0 ;; {odd}) echo 1 ;; *) echo 0 ;; esac > result
             native_training 2
         """
         work.write("train.sh", script)
 
         result = work.report("sweep", "--artifacts", "result", "--", "sh", "train.sh")
 
-        assert (result["verdict"], proved(result)) == (verdict, []), result
-        assert verdict == "different" or "--artifacts result" in result.stdout
+        assert (result["verdict"], proved(result)) == ("inconclusive", []), result
+        assert "--artifacts result" in result.stdout
 
     def test_a_run_that_is_too_slow_blames_no_setting(self, work):
         command = 'test "$OMP_NUM_THREADS" != 1 || sleep 300; native_training 2'

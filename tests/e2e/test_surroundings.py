@@ -43,8 +43,8 @@ def test_it_loads_however_python_is_started(work, command):
 def test_where_the_environment_does_not_reach_the_report_says_what_to_do(work):
     work.write("train.py", UNSEEDED)
 
-    # So do `docker run` and `ssh` start a command.
-    result = work.report("check", "--", "env", "-i", sys.executable, "train.py")
+    # As with `docker run` and `ssh`, the training is not a process of the command.
+    result = work.report("check", "--", "echo", sys.executable, "train.py")
 
     assert (result.status, result["verdict"]) == (2, "inconclusive")
     assert "run `traindiff record` inside" in result["error"]

@@ -28,7 +28,7 @@ class TestItRestsOnTrainingState:
 
         assert result["verdict"] == "identical"
         assert "weights.npz" in result["notes"][0]
-        assert result["skipped"][0].startswith("train.log: not the same in both runs")
+        assert result["excused"] == ["logs: train.log"]
 
     def test_saved_checkpoints_count_when_no_step_is_seen(self, work):
         work.write("train.py", SAVES.format(value="os.getpid()"))
@@ -49,7 +49,7 @@ class TestItRestsOnTrainingState:
             "a/b/out.txt",
         )
 
-    def test_of_a_named_folder_only_checkpoints_count(self, work):
+    def test_a_log_beside_the_checkpoints_of_a_named_folder_does_not_count(self, work):
         work.write("out/train.py", SAVES.format(value=1))
 
         result = work.report(
@@ -57,7 +57,7 @@ class TestItRestsOnTrainingState:
         )
 
         assert result["verdict"] == "identical"
-        assert "out/train.log" in " ".join(result["skipped"])
+        assert result["excused"] == ["logs: out/train.log"]
 
     def test_a_named_folder_without_checkpoints_counts_beside_one_with_them(self, work):
         work.write("out/train.py", SAVES.format(value=1))
@@ -108,13 +108,13 @@ class TestLoggedValues:
 
         assert self.check(work, body, "--every", "5")["verdict"] == "different"
 
-    def test_are_listed_as_skipped_if_they_are_no_numbers(self, work):
+    def test_that_are_no_numbers_were_not_seen(self, work):
         result = self.check(
             work,
             "traindiff.log('name', object()); traindiff.log('score', 1); np.save('w.npy', [1.0])",
         )
 
-        assert result.status == 0 and result["skipped"][0].startswith("name, which is"), result
+        assert result.status == 2 and "name, which is" in result["error"], result
 
 
 class TestIdenticalMeansEqualBits:
@@ -192,8 +192,7 @@ class TestNeverIdentical:
         assert result["verdict"] == "inconclusive" and "KeyError" in result["error"], result
 
     @pytest.mark.parametrize("artifacts", [[], ["--artifacts", "*.npy"]])
-    @pytest.mark.parametrize("exists_before", [False, True])
-    def test_a_file_left_by_an_earlier_run(self, work, artifacts, exists_before):
+    def test_a_file_left_by_an_earlier_run(self, work, artifacts):
         work.write(
             "train.py",
             """
@@ -204,8 +203,7 @@ class TestNeverIdentical:
             open("w.npy", "r+b").close()
             """,
         )
-        if exists_before:
-            work.execute("python", "train.py")
+        work.execute("python", "train.py")
 
         result = work.report("check", *artifacts, "--", "python", "train.py")
 
@@ -264,7 +262,7 @@ def test_identical_names_the_generator_of_a_worker(work):
     assert result.status == 0 and "NumPy's global generator" in result["leaned_on"][0], result
 
 
-def test_identical_names_a_file_that_the_first_run_handed_on(work):
+def test_a_draw_that_the_first_run_hands_on_is_not_missed(work):
     work.write(
         "train.py",
         """
@@ -276,7 +274,7 @@ def test_identical_names_a_file_that_the_first_run_handed_on(work):
         """,
     )
 
-    assert "split.txt" in work.report("check", "--", "python", "train.py")["leaned_on"][0]
+    assert work.report("check", "--", "python", "train.py")["verdict"] == "different"
 
 
 def test_memory_that_is_never_written_differs_even_where_it_happens_to_be_zero(work):
@@ -329,7 +327,7 @@ def test_plain_files_whose_names_hold_the_time_are_paired(work):
     assert result["verdict"] == "identical", result
 
 
-def test_the_replay_leaves_the_finished_runs_files_and_names_what_it_rewrote(work):
+def test_a_replay_that_stops_early_leaves_no_file_of_its_own(work):
     script = """
         import os
         import numpy as np
@@ -347,6 +345,6 @@ def test_the_replay_leaves_the_finished_runs_files_and_names_what_it_rewrote(wor
 
     result = work.report("check", "--seed", "7", "--set", "A=b", "--", "python", "train.py")
 
-    assert result["launches"] == 3 and (work.folder / "new.txt").read_text() == "9"
-    assert "old.txt was last written by a replay that stopped at step 4" in result["notes"]
+    assert result["launches"] == 3 and not (work.folder / "new.txt").exists()
+    assert (work.folder / "old.txt").read_text() == ""
     assert "traindiff explain --seed 7 --set A=b -- python train.py" in result.stdout

@@ -4,10 +4,12 @@
 #include <map>
 #include <set>
 
+#include "base/secret_text.hpp"
 #include "formats/file_formats.hpp"
 #include "formats/hash_list.hpp"
 #include "formats/orbax/zarr.hpp"
 #include "formats/torch/distributed.hpp"
+#include "formats/values/any_file.hpp"
 #include "tensor/file.hpp"
 
 namespace traindiff::fuzz {
@@ -161,6 +163,23 @@ std::vector<std::string> hash_list_seeds() {
   return seeds;
 }
 
+// The name decides between a table and other text.
+void read_saved_file(std::string_view input) {
+  for (const char* name : {"saved.csv", "saved.svg"})
+    values_of_file(memory_source(std::string(input)), name,
+                   {.started = 1.8e9, .ended = 1.8e9 + 60});
+  for (const TextKind kind : {TextKind::kOutput, TextKind::kCode, TextKind::kCommand})
+    scrubbed(input, kind);
+}
+
+std::vector<std::string> saved_file_seeds() {
+  return {"time,loss\n1800000001.5,\"0.25\"\n",
+          R"({"a": [1, {"run_id": "3f9a1c07"}], "api_key": "x"})",
+          "[2027-01-15 08:00:01,250] epoch 1 loss=-1.5e-3 in 1.3s\ntimings:\n  fit: 0:00:03\n",
+          "Fri Jan 15 08:00:00 2027 --token 'a b' https://u:p@h/?sig=1 auth=('u', 'p')",
+          "%PDF-1.4 /CreationDate (D:2027) /ID [<0>] id=\"m3f9a1c07d2\""};
+}
+
 }  // namespace
 
 const std::vector<Target>& targets() {
@@ -182,6 +201,7 @@ const std::vector<Target>& targets() {
       {"ocdbt", parser(read_database), [] { return seeds_of_folders(kOcdbtManifest); }},
       {"zarr", parser(read_zarr), zarr_seeds},
       {"hashes", read_hash_list, hash_list_seeds},
+      {"saved", read_saved_file, saved_file_seeds},
   };
   return all;
 }

@@ -63,7 +63,7 @@ TEST_CASE("compound values are bisected part by part") {
 TEST_CASE("secrets in a command are hidden, inside a shell's command line too") {
   using Words = std::vector<std::string>;
   CHECK(storable_command({"sh", "-c", "t  --api-key abc --db=pg://u:p@h KEY=1", ""}, {}) ==
-        Words{"sh", "-c", "t  --api-key <redacted> --db=<redacted> KEY=<redacted>", ""});
+        Words{"sh", "-c", "t  --api-key <redacted> --db=pg://<redacted>@h KEY=<redacted>", ""});
 }
 
 TEST_CASE("secrets are told from settings") {

@@ -1,14 +1,17 @@
-"""`check` on ordinary Hugging Face and Lightning scripts."""
+"""`check` on ordinary Hugging Face, Lightning and Hydra scripts."""
 
 from __future__ import annotations
 
 from fault_cases import FOLDER, Case, show
 
-# script, profile: verdict, steps, tensors in the final state
+# script, profile: verdict, steps, launches
 EXPECTED = {
-    ("finetune_gpt2.py", "standard"): ("identical", 6, 76 * 4),
-    ("lightning_classifier.py", "standard"): ("identical", 8, 4 * 4),
-    ("lightning_classifier.py", "none"): ("different", 8, 4 * 4),
+    ("finetune_gpt2.py", "standard"): ("identical", 6, 2),
+    ("trainer_checkpoints.py", "standard"): ("identical", 8, 3),
+    ("lightning_classifier.py", "standard"): ("identical", 8, 2),
+    ("lightning_loggers.py", "standard"): ("identical", 8, 2),
+    ("hydra_regression.py", "standard"): ("identical", 5, 2),
+    ("lightning_classifier.py", "none"): ("different", 8, 4),
 }
 
 
@@ -18,6 +21,6 @@ def main() -> bool:
         report = Case(FOLDER.parent / "libraries", {}).report(
             "check", "--profile", profile, "--", "python", script
         )
-        found = (report["verdict"], report["steps"], report["tensors"])
+        found = (report["verdict"], report["steps"], report["launches"])
         results.append(show(f"{script}, {profile}", found == expected, report["headline"], report))
     return all(results)

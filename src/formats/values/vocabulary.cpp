@@ -38,7 +38,9 @@ struct Vocabulary {
       "time times timestamp timestamps ts stamp duration durations elapsed runtime walltime wall "
       "wallclock clock timing timings timer eta took latency datetime date now created started "
       "finished ended updated modified saved completed mtime ctime uptime"};
-  WordSet time_units{"s ms us ns sec secs second seconds millis min mins minutes h hours"};
+  WordSet time_units{
+      "s ms us ns msec msecs usec usecs nsec nsecs sec secs second seconds millis min mins minutes "
+      "h hours"};
   WordSet loads{"throughput fps sps ips tps qps memory mem rss vram ram util utilization mfu"};
   // What a training's own clock is about, and the words around it.
   WordSet phases{
@@ -53,7 +55,8 @@ struct Vocabulary {
       "sys system per in at on of the to taken spent used usage allocated reserved since restore "
       "utc "
       "iso unix local mb mib gb gib kb bytes percent sample samples token tokens image images "
-      "example examples it done after and collection learn rollout refit build log jit delta"};
+      "example examples it done after and collection learn rollout refit build log jit delta "
+      "commit"};
   WordSet run_ids{
       "uuid guid pid ppid host hostname version versions commit git port platform machine python "
       "username wandb lifecycle environ"};
