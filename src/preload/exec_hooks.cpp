@@ -109,20 +109,6 @@ auto with_our_variables(Words environment, const Start& start) {
   return start(mended);
 }
 
-// The launcher has to trace a program that this library cannot enter, or else to list the working
-// folder before it starts.
-void wait_for_answer(int64_t event) {
-  constexpr useconds_t kPause = 1000;
-  PathBuffer path;
-  std::snprintf(path.data(), path.size(), "%s/%s", ledger_folder(), kJournalName);
-  const int journal = ::open(path.data(), O_RDONLY | O_CLOEXEC);
-  for (int64_t answered = 0;
-       ::pread(journal, &answered, sizeof answered, offsetof(Header, answered)) > 0 &&
-       answered < event;)
-    ::usleep(kPause);
-  if (journal >= 0) ::close(journal);
-}
-
 void note_program(const char* name, bool searches) {
   tell_ledger([&](const Ledger& ledger) {
     PathBuffer path;
@@ -131,8 +117,7 @@ void note_program(const char* name, bool searches) {
         !find_program(name, searches ? std::getenv("PATH") : "", path) ||
         reach_of(path.data()) == Reach::kLibrary)
       return;
-    wait_for_answer(
-        ledger.note(Act::kOtherProgram, {.path = path.data(), .follow = true}, "", ::gettid()));
+    ask_for_tracer(ledger, Act::kOtherProgram, {.path = path.data(), .follow = true});
   });
 }
 

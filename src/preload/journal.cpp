@@ -51,6 +51,12 @@ bool link_nearby(const char* path, const char* kept) {
 
 }  // namespace
 
+int open_journal(const char* folder, int flags) {
+  PathBuffer path;
+  std::snprintf(path.data(), path.size(), "%s/%s", folder, kJournalName);
+  return ::open(path.data(), flags | O_CLOEXEC);
+}
+
 void discard_old_self(const char* kept) {
   PathBuffer hidden{};
   if (::readlink(kept, hidden.data(), hidden.size() - 1) > 0) ::unlink(hidden.data());
@@ -62,9 +68,7 @@ Journal::Journal(const char* folder) : folder_(folder) {
   sigset_t everything;
   ::sigfillset(&everything);
   ::pthread_sigmask(SIG_BLOCK, &everything, &signals_);
-  PathBuffer path;
-  std::snprintf(path.data(), path.size(), "%s/%s", folder, kJournalName);
-  const int opened = ::open(path.data(), O_RDWR | O_CLOEXEC);
+  const int opened = open_journal(folder, O_RDWR);
   // The call in hand must get the lowest free descriptor, as it would without us.
   descriptor_ = opened < 0 ? -1 : ::fcntl(opened, F_DUPFD_CLOEXEC, opened + 1);
   open_error_ = errno;

@@ -6,6 +6,8 @@
 
 namespace traindiff::preload {
 
+int open_journal(const char* folder, int flags);
+
 // Removes what `Journal::add` has kept under that name.
 void discard_old_self(const char* kept);
 

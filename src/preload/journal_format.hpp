@@ -42,6 +42,7 @@ enum class Act : uint8_t {
   kRead,
   kLookedAt,
   kOtherProgram,     // the thread in `extra` is about to start one that this library cannot enter
+  kTemporary,  // that thread has made a file that it may rename without libc
   kUnwatchedPython,  // one without the agent imported the package in `other`
 };
 
@@ -70,7 +71,7 @@ struct Header {
   int64_t end = 0;          // of the last whole event
   int64_t undone_from = 0;  // 0, or the offset of the earliest event that has been undone
   int64_t restoring = 0;    // the event whose file is being rewritten by an undo
-  int64_t answered = 0;     // the last kOtherProgram that the launcher has prepared for
+  int64_t answered = 0;     // the last request for a tracer that the launcher has dealt with
   int32_t keeps = 0;        // whether old selves are kept
   int32_t failure = 0;      // the errno of the first event that could not be noted or kept
   PathBuffer failed_path{};

@@ -11,7 +11,6 @@
 #include <cstring>
 
 #include "preload/hook.hpp"
-#include "preload/programs.hpp"
 
 namespace traindiff::preload {
 namespace {
@@ -51,10 +50,8 @@ void copy_variables() {
   }
 }
 
-void open_journal(const char* path) {
-  PathBuffer journal;
-  std::snprintf(journal.data(), journal.size(), "%s/%s", path, kJournalName);
-  const int descriptor = ::open(journal.data(), O_RDONLY | O_CLOEXEC);
+void join_launch(const char* path) {
+  const int descriptor = open_journal(path, O_RDONLY);
   if (descriptor < 0) return;  // The launch is over, or this is another machine.
   void* mapping = ::mmap(nullptr, kFilterBytes, PROT_READ, MAP_PRIVATE, descriptor, kFilterOffset);
   if (mapping != MAP_FAILED &&
@@ -70,9 +67,7 @@ void start() {
   copy_variables();
   if (const char* text = std::getenv(kAgentVariable))
     std::snprintf(agent.data(), agent.size(), "%s", text);
-  // The launcher traces a program in Go, which may load this library all the same.
-  const char* path = std::getenv(kLedgerVariable);
-  if (path != nullptr && reach_of("/proc/self/exe") != Reach::kTracer) open_journal(path);
+  if (const char* path = std::getenv(kLedgerVariable)) join_launch(path);
   owner = ::getpid();
   has_started = true;
   errno = number;
@@ -157,7 +152,16 @@ Inside::~Inside() {
   if (ledger_ != nullptr) is_inside = false;
 }
 
-const char* ledger_folder() { return folder.data(); }
+void ask_for_tracer(const Ledger& noting, Act act, const Location& where) {
+  const int64_t event = noting.note(act, where, "", ::gettid());
+  constexpr useconds_t kPause = 1000;
+  const int journal = open_journal(folder.data(), O_RDONLY);
+  for (int64_t answered = 0;
+       ::pread(journal, &answered, sizeof answered, offsetof(Header, answered)) > 0 &&
+       answered < event;)
+    ::usleep(kPause);
+  if (journal >= 0) ::close(journal);
+}
 
 const char* const* inherited_variables() {
   ensure_started();

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "preload/file_status.hpp"
+#include <algorithm>
 
 namespace traindiff::preload {
 namespace {
@@ -16,6 +17,21 @@ bool is_go_note(int descriptor, const Elf64_Phdr& segment) {
   return segment.p_type == PT_NOTE &&
          ::pread(descriptor, note.data(), note.size(), static_cast<off_t>(segment.p_offset)) > 0 &&
          std::memcmp(&note[sizeof(Elf64_Nhdr)], "Go\0", 4) == 0;
+}
+
+// Compilers leave their names in a section of text that is not loaded, and that strip spares.
+bool names_rust(int descriptor, const Elf64_Ehdr& header) {
+  std::array<Elf64_Shdr, 64> sections{};
+  const size_t bytes = std::min<size_t>(header.e_shnum, sections.size()) * sizeof(Elf64_Shdr);
+  if (::pread(descriptor, sections.data(), bytes, static_cast<off_t>(header.e_shoff)) <= 0) return false;
+  for (const Elf64_Shdr& section : sections) {
+    std::array<char, 1024> text{};
+    if (section.sh_flags == (SHF_MERGE | SHF_STRINGS) && section.sh_size <= text.size() &&
+        ::pread(descriptor, text.data(), section.sh_size, static_cast<off_t>(section.sh_offset)) > 0 &&
+        std::string_view(text.data(), text.size()).find("rustc version") != std::string_view::npos)
+      return true;
+  }
+  return false;
 }
 
 Reach reach_of_binary(int descriptor) {
@@ -32,7 +48,7 @@ Reach reach_of_binary(int descriptor) {
     if (is_go_note(descriptor, segment)) return Reach::kTracer;
     has_loader |= segment.p_type == PT_INTERP;
   }
-  return has_loader ? Reach::kLibrary : Reach::kTracer;
+  return has_loader && !names_rust(descriptor, header) ? Reach::kLibrary : Reach::kTracer;
 }
 
 Reach reach_of_file(const char* program, bool may_be_script) {
@@ -66,6 +82,14 @@ bool find_program(const char* name, const char* folders, PathBuffer& found) {
     folder += size;
     if (*folder == '\0') return false;
   }
+}
+
+bool is_built_by_rust(const char* binary) {
+  const int descriptor = ::open(binary, O_RDONLY | O_CLOEXEC);
+  Elf64_Ehdr header{};
+  const bool is_rust = ::pread(descriptor, &header, sizeof header, 0) > 0 && names_rust(descriptor, header);
+  if (descriptor >= 0) ::close(descriptor);
+  return is_rust;
 }
 
 Reach reach_of(const char* program) { return reach_of_file(program, /*may_be_script=*/true); }

@@ -122,6 +122,7 @@ void FileHistory::add(JournalEvent event) {
   Tenure* tenure = file != nullptr && !file->tenures.empty() ? file->tenures.back() : nullptr;
   switch (event.act) {
     case Act::kOtherProgram:
+    case Act::kTemporary:
     case Act::kUnwatchedPython:
       return unwatched_.push_back(std::move(event));
     case Act::kRead:

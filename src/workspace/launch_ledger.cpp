@@ -37,20 +37,31 @@ void LaunchLedger::read_on() {
   for (JournalEvent& event : journal_.read_on()) history_.add(std::move(event));
 }
 
-void LaunchLedger::prepare_for(const JournalEvent& program) {
+bool LaunchLedger::trace(const JournalEvent& request) {
+  const bool is_program = request.act == Act::kOtherProgram;
+  if (is_program && preload::reach_of(request.path.c_str()) == preload::Reach::kNothing) return false;
+  const auto thread = static_cast<pid_t>(request.extra);
+  const std::string temporary = is_program ? "" : request.path;
+  for (const Tracer& tracer : tracers_) {
+    if (tracer.takes_on(thread, temporary)) return true;
+  }
+  return tracers_
+      .emplace_back(Tracer::Setup{thread, temporary, journal_.folder(), journal_.header().workspace.data(), names_of(leftovers_)})
+      .is_attached();
+}
+
+void LaunchLedger::prepare_for(const JournalEvent& request) {
   const preload::Header header = journal_.header();
-  const bool is_traced = preload::reach_of(program.path.c_str()) == preload::Reach::kTracer &&
-                         tracers_
-                             .emplace_back(static_cast<pid_t>(program.extra), journal_.folder(),
-                                           header.workspace.data(), names_of(leftovers_))
-                             .is_attached();
-  if (!is_traced) add_once(unwatched_programs_, shown_name(program.path));
+  const bool is_traced = trace(request);
+  // The survey sees what becomes of a temporary file in the working folder.
+  const bool is_surveyed = request.act == Act::kTemporary && (is_within(request.path, fs::current_path()) || caches_.hold(request.path));
+  if (!is_traced && !is_surveyed) add_once(unwatched_programs_, shown_name(request.path));
   if (!is_traced && !survey_) {
     survey_.emplace(
         header.keeps != 0 ? journal_.folder() / "survey" : "",
         std::vector<fs::path>{header.workspace.data(), journal_.folder().parent_path()});
   }
-  journal_.mark_answered(program.offset);
+  journal_.mark_answered(request.offset);
 }
 
 // The closes are counted first, so that every opening of the launch's own is known by then.
@@ -77,11 +88,28 @@ void LaunchLedger::follow() {
   leave_shared_files();
   for (; answered_ < history_.unwatched().size(); ++answered_) {
     const JournalEvent& event = history_.unwatched()[answered_];
-    if (event.act == Act::kOtherProgram) prepare_for(event);
+    if (event.act != Act::kUnwatchedPython) prepare_for(event);
   }
   // A shell's redirection, or a process that ends, closes a file where no hook sees it.
   for (const std::string& path : history_.open_paths())
     journal_.ledger().settle(path.c_str(), /*has_ended=*/false);
+}
+
+// A file that the launch made has gone with no event. If it lies beside its old name, it still
+// counts; but another program may have renamed it, so it stays.
+void LaunchLedger::find_renamed() {
+  std::map<fs::path, std::set<uint64_t>> missing;
+  for (const auto& [path, file] : history_.present()) {
+    if (file->is_made && S_ISREG(file->mode) && !caches_.hold(path) && !status_of(path).exists)
+      missing[fs::path(path).parent_path()].insert(file->identity);
+  }
+  std::error_code ignored;
+  for (const auto& [folder, files] : missing) {
+    for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+      if (files.contains(status_of(entry.path()).identity) && !history_.present().contains(entry.path()))
+        unseen_.push_back({.path = entry.path(), .is_there = true});
+    }
+  }
 }
 
 void LaunchLedger::seal() {
@@ -95,7 +123,7 @@ void LaunchLedger::seal() {
     if (file->is_made && !file->replaces_old && caches_.hold(path)) journal_.leave(file->identity);
   }
   read_on();
-  if (!survey_) return;
+  if (!survey_) return find_renamed();
   std::vector<fs::path> seen;
   for (const FileHistory::Step& step : history_.steps()) {
     if (S_ISDIR(step.event.mode) && step.event.act != Act::kRenamed) continue;

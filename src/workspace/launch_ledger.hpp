@@ -56,7 +56,9 @@ class LaunchLedger {
 
  private:
   void read_on();
-  void prepare_for(const JournalEvent& program);
+  bool trace(const JournalEvent& request);
+  void prepare_for(const JournalEvent& request);
+  void find_renamed();
   void leave_shared_files();
 
   LaunchJournal journal_;

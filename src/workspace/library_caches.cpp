@@ -108,6 +108,8 @@ LibraryCaches::LibraryCaches(const Settings& environment) {
     add(known_, name == "~" ? home : name == "%" ? usual : value(name), below);
     if (name == "%") add(known_, value("XDG_CACHE_HOME"), below);
   }
+  add(known_, "/var/cache", "fontconfig");
+  add(possible_, "/var/cache", "");
   add(possible_, usual, "");
   for (const char* name : {"XDG_CACHE_HOME", "HF_HOME", "HF_DATASETS_CACHE", "TFDS_DATA_DIR"})
     add(possible_, value(name), "");

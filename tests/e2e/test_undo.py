@@ -248,6 +248,19 @@ def test_keep_leaves_the_first_run_and_not_the_last(work):
     assert (work.folder / "w.txt").read_text() == Path(result["logs"][0]).read_text().strip()
 
 
+def test_a_file_that_a_rust_library_renames_into_place(work):
+    work.write("model.safetensors", "a week of training")
+    work.write(
+        "train.py",
+        UNSEEDED + "from safetensors.numpy import save_file\n"
+        "for name in ('model', 'copy'): save_file({'w': w}, name + '.safetensors')",
+    )
+    before = tree_of(work.folder)
+    result = work.report("check", "--", "python", "train.py")
+    assert (len(result["differing"]), result["warnings"]) == (2, [])
+    assert tree_of(work.folder) == before
+
+
 class TestAProgramThatIsLinkedStatically:
     @pytest.mark.parametrize(
         "shell", [[], ["sh", "-c", '"$@"; true', "sh"]], ids=["first", "child"]

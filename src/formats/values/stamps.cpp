@@ -35,7 +35,7 @@ class Scanner {
         result += "<id>";
       } else if ((!in_number && is_digit(rest_[0]) &&
                   (attempt(&Scanner::date) || attempt(&Scanner::since_1970) ||
-                   attempt(&Scanner::lone_time))) ||
+                   attempt(&Scanner::lone_time) || attempt(&Scanner::measured_time))) ||
                  (starts_word && attempt(&Scanner::spelled_date))) {
         result += "<time>";
       } else {
@@ -169,6 +169,15 @@ class Scanner {
       return false;
     attempt(&Scanner::fraction);
     return ends_here();
+  }
+
+  // "1.25s", "0.3 seconds".
+  bool measured_time() {
+    take_digits();
+    if (!take(".") || take_digits() == 0) return false;
+    take(" ");
+    return (take("seconds") || take("secs") || take("sec") || take("ms") || take("s")) &&
+           (rest_.empty() || !(is_letter(rest_[0]) || is_digit(rest_[0]) || rest_[0] == '_'));
   }
 
   bool uuid() {
