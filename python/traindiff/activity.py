@@ -180,6 +180,13 @@ def _adapt_h5py(h5py: Any) -> None:
     patching.before(h5py.File, "__init__", opening)
 
 
+def _adapt_logging(logging: Any) -> None:
+    def opening(_: Any, filename: Any, *args: Any, **kwargs: Any) -> None:
+        recorder.note("log-file", path=os.path.realpath(filename))
+
+    patching.before(logging.FileHandler, "__init__", opening)
+
+
 def install() -> None:
     import json  # noqa: F401  Notes need it, and must not start an import from inside one.
 
@@ -191,6 +198,7 @@ def install() -> None:
     )
     for framework in ("numpy", "torch", "flax", "tensorflow"):
         imports.when_imported(f"safetensors.{framework}", _adapt_safetensors)
+    imports.when_imported("logging", _adapt_logging)
     imports.when_imported("h5py", _adapt_h5py)
     _watch_concurrency("threading", "Thread", "start", "a thread")
     _watch_concurrency(

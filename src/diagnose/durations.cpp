@@ -61,7 +61,14 @@ std::set<std::string> durations_among(std::set<std::string> keys, RunRequest req
   std::erase_if(keys, [&](auto& key) { return first[key].empty() || first[key] != later[key]; });
   if (keys.empty()) return keys;
   std::map<std::string, Numbers> faster = under_clock(now, kFasterPace);
-  std::erase_if(keys, [&](auto& key) { return !is_in_proportion(first[key], faster[key]); });
+  // The spread of durations is none under a steady clock.
+  const auto is_spread = [&](const std::string& key) {
+    return meaning_of(key.substr(key.find_last_of(". ") + 1)) == Meaning::kDuration &&
+           first[key] == faster[key] && first[key] == Numbers(first[key].size());
+  };
+  std::erase_if(keys, [&](auto& key) {
+    return !is_in_proportion(first[key], faster[key]) && !is_spread(key);
+  });
   return keys;
 }
 

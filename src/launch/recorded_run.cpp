@@ -107,6 +107,8 @@ void collect(const LaunchLedger& ledger, const NamedFiles& named, const RunReque
              const fs::path& folder, Manifest& manifest) {
   const Recording so_far(folder, Recording::Extent::kOneLauncher);
   const SecretValues secrets(request.secrets());
+  std::set<fs::path> logs;
+  for (const Note* note : so_far.notes("log-file")) logs.insert((*note)["path"]);
   collect_outputs(
       ledger, named,
       {.recording = folder,
@@ -114,6 +116,7 @@ void collect(const LaunchLedger& ledger, const NamedFiles& named, const RunReque
        .keeps_copies = request.plan.store_final_values,
        .has_steps = so_far.steps() > 0,
        .made_optimizer = !so_far.notes("optimizer").empty(),
+       .logs = std::move(logs),
        .made_up_times = request.pins.made_up_times,
        .without_secrets = [&](std::string text) { return secrets.hide(std::move(text)); }},
       manifest);
@@ -185,7 +188,8 @@ Recording record_run(const RunRequest& request, const fs::path& folder, LaunchLe
   ProcessSpec spec = pinned_process(request.command, request.pins);
   spec.environment[kRecordingVariable] = folder;
   if (request.follows_files) {
-    for (const auto& [name, value] : preload_variables(request.pins)) spec.environment[name] = value;
+    for (const auto& [name, value] : preload_variables(request.pins))
+      spec.environment[name] = value;
     spec.environment[preload::kLedgerVariable] = ledger.journal().folder();
   }
   if (request.capture_output) spec.output = layout::output(folder);

@@ -42,7 +42,7 @@ enum class Act : uint8_t {
   kRead,
   kLookedAt,
   kOtherProgram,     // the thread in `extra` is about to start one that this library cannot enter
-  kTemporary,  // that thread has made a file that it may rename without libc
+  kTemporary,        // that thread has made a file that it may rename without libc
   kUnwatchedPython,  // one without the agent imported the package in `other`
 };
 

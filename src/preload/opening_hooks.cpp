@@ -38,9 +38,11 @@ int open_noted(int folder, const char* path, int flags, bool is_stream, Call cal
   });
 }
 
-// Rust's `tempfile`, which safetensors saves with, makes a file through libc and renames it without.
+// Rust's `tempfile`, which safetensors saves with, makes a file through libc and renames it
+// without.
 int note_rust_temporary(const void* caller, const Location& where, int flags, int descriptor) {
-  if (descriptor < 0 || (flags & O_EXCL) == 0 || use_of(descriptor) == Use::kOther) return descriptor;
+  if (descriptor < 0 || (flags & O_EXCL) == 0 || use_of(descriptor) == Use::kOther)
+    return descriptor;
   tell_ledger([&](const Ledger& ledger) {
     Dl_info library{};
     if (last_name(where.path).starts_with(".tmp") ||
@@ -103,15 +105,16 @@ int truncate_open_file(int descriptor, Call call) {
 #define TRAINDIFF_OPENING_HOOKS(bits)                                                             \
   TRAINDIFF_HOOK(int, open##bits, const char* path, int flags, ...) {                             \
     TRAINDIFF_READ_MODE(mode, flags);                                                             \
-    const int result = open_noted(AT_FDCWD, path, flags, false,                                               \
-                      [&] { return TRAINDIFF_NEXT(open##bits)(path, flags, mode); }); \
- return note_rust_temporary(__builtin_return_address(0), {.path = path}, flags, result);             \
+    const int result = open_noted(AT_FDCWD, path, flags, false,                                   \
+                                  [&] { return TRAINDIFF_NEXT(open##bits)(path, flags, mode); }); \
+    return note_rust_temporary(__builtin_return_address(0), {.path = path}, flags, result);       \
   }                                                                                               \
   TRAINDIFF_HOOK(int, openat##bits, int folder, const char* path, int flags, ...) {               \
     TRAINDIFF_READ_MODE(mode, flags);                                                             \
-    const int result = open_noted(folder, path, flags, false,                                                 \
-                      [&] { return TRAINDIFF_NEXT(openat##bits)(folder, path, flags, mode); }); \
- return note_rust_temporary(__builtin_return_address(0), {folder, path}, flags, result);   \
+    const int result = open_noted(folder, path, flags, false, [&] {                               \
+      return TRAINDIFF_NEXT(openat##bits)(folder, path, flags, mode);                             \
+    });                                                                                           \
+    return note_rust_temporary(__builtin_return_address(0), {folder, path}, flags, result);       \
   }                                                                                               \
   TRAINDIFF_HOOK(int, __open##bits##_2, const char* path, int flags) {                            \
     return hook_open##bits(path, flags, 0);                                                       \

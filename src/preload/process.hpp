@@ -40,8 +40,8 @@ void tell_ledger(const Noting& noting) {
   errno = number;
 }
 
-// Notes the event, and waits until the launcher traces this thread; or, where it cannot, until it has
-// listed the working folder.
+// Notes the event, and waits until the launcher traces this thread; or, where it cannot, until it
+// has listed the working folder.
 void ask_for_tracer(const Ledger& noting, Act act, const Location& where);
 
 // What this process was started with and its children need, as NAME=VALUE, and then null.

@@ -6,8 +6,8 @@
 #include <cstdio>
 #include <cstring>
 
-#include "preload/file_status.hpp"
 #include <algorithm>
+#include "preload/file_status.hpp"
 
 namespace traindiff::preload {
 namespace {
@@ -23,11 +23,13 @@ bool is_go_note(int descriptor, const Elf64_Phdr& segment) {
 bool names_rust(int descriptor, const Elf64_Ehdr& header) {
   std::array<Elf64_Shdr, 64> sections{};
   const size_t bytes = std::min<size_t>(header.e_shnum, sections.size()) * sizeof(Elf64_Shdr);
-  if (::pread(descriptor, sections.data(), bytes, static_cast<off_t>(header.e_shoff)) <= 0) return false;
+  if (::pread(descriptor, sections.data(), bytes, static_cast<off_t>(header.e_shoff)) <= 0)
+    return false;
   for (const Elf64_Shdr& section : sections) {
     std::array<char, 1024> text{};
     if (section.sh_flags == (SHF_MERGE | SHF_STRINGS) && section.sh_size <= text.size() &&
-        ::pread(descriptor, text.data(), section.sh_size, static_cast<off_t>(section.sh_offset)) > 0 &&
+        ::pread(descriptor, text.data(), section.sh_size, static_cast<off_t>(section.sh_offset)) >
+            0 &&
         std::string_view(text.data(), text.size()).find("rustc version") != std::string_view::npos)
       return true;
   }
@@ -87,7 +89,8 @@ bool find_program(const char* name, const char* folders, PathBuffer& found) {
 bool is_built_by_rust(const char* binary) {
   const int descriptor = ::open(binary, O_RDONLY | O_CLOEXEC);
   Elf64_Ehdr header{};
-  const bool is_rust = ::pread(descriptor, &header, sizeof header, 0) > 0 && names_rust(descriptor, header);
+  const bool is_rust =
+      ::pread(descriptor, &header, sizeof header, 0) > 0 && names_rust(descriptor, header);
   if (descriptor >= 0) ::close(descriptor);
   return is_rust;
 }

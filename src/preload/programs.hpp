@@ -10,7 +10,7 @@ bool find_program(const char* name, const char* folders, PathBuffer& found);
 // What can see the changes that a program makes to files.
 enum class Reach : uint8_t {
   kLibrary,  // this one
-  kTracer,  // It is linked statically, or written in Go or Rust, which call the kernel themselves.
+  kTracer,   // It is linked statically, or written in Go or Rust, which call the kernel themselves.
   kNothing,  // It has other privileges, or is built for another kind of machine.
 };
 

@@ -39,14 +39,16 @@ void LaunchLedger::read_on() {
 
 bool LaunchLedger::trace(const JournalEvent& request) {
   const bool is_program = request.act == Act::kOtherProgram;
-  if (is_program && preload::reach_of(request.path.c_str()) == preload::Reach::kNothing) return false;
+  if (is_program && preload::reach_of(request.path.c_str()) == preload::Reach::kNothing)
+    return false;
   const auto thread = static_cast<pid_t>(request.extra);
   const std::string temporary = is_program ? "" : request.path;
   for (const Tracer& tracer : tracers_) {
     if (tracer.takes_on(thread, temporary)) return true;
   }
   return tracers_
-      .emplace_back(Tracer::Setup{thread, temporary, journal_.folder(), journal_.header().workspace.data(), names_of(leftovers_)})
+      .emplace_back(Tracer::Setup{thread, temporary, journal_.folder(),
+                                  journal_.header().workspace.data(), names_of(leftovers_)})
       .is_attached();
 }
 
@@ -54,7 +56,9 @@ void LaunchLedger::prepare_for(const JournalEvent& request) {
   const preload::Header header = journal_.header();
   const bool is_traced = trace(request);
   // The survey sees what becomes of a temporary file in the working folder.
-  const bool is_surveyed = request.act == Act::kTemporary && (is_within(request.path, fs::current_path()) || caches_.hold(request.path));
+  const bool is_surveyed =
+      request.act == Act::kTemporary &&
+      (is_within(request.path, fs::current_path()) || caches_.hold(request.path));
   if (!is_traced && !is_surveyed) add_once(unwatched_programs_, shown_name(request.path));
   if (!is_traced && !survey_) {
     survey_.emplace(
@@ -106,7 +110,8 @@ void LaunchLedger::find_renamed() {
   std::error_code ignored;
   for (const auto& [folder, files] : missing) {
     for (const auto& entry : fs::directory_iterator(folder, ignored)) {
-      if (files.contains(status_of(entry.path()).identity) && !history_.present().contains(entry.path()))
+      if (files.contains(status_of(entry.path()).identity) &&
+          !history_.present().contains(entry.path()))
         unseen_.push_back({.path = entry.path(), .is_there = true});
     }
   }

@@ -175,6 +175,7 @@ class Collector {
   // An id in the name of something that the run made may be in what it wrote, too.
   void describe_run() {
     constexpr size_t kMostIds = 64;
+    constexpr int kDigitsOfStamp = 8;
     run_.started = static_cast<double>(manifest_.started_ns) / 1e9;
     run_.ended = static_cast<double>(launch_.journal().touched_ns()) / 1e9 + 1;
     run_.made_up_starts = request_.made_up_times;
@@ -183,6 +184,11 @@ class Collector {
     for (const FileHistory::Step& step : launch_.history().steps()) {
       if (!step.file->is_made || run_.ids.size() >= kMostIds) continue;
       std::string name = fs::path(step.event.path).filename();
+      // A time in any format, as in "0131_091502".
+      if (S_ISDIR(step.event.mode) && std::count_if(name.begin(), name.end(), [](char c) {
+                                        return c >= '0' && c <= '9';
+                                      }) >= kDigitsOfStamp)
+        add_once(run_.ids, name);
       std::replace_if(
           name.begin(), name.end(), [](char c) { return c == '-' || c == '.'; }, '_');
       for (const std::string& word : split(name, '_')) {
@@ -194,12 +200,15 @@ class Collector {
 
   SavedFile describe(const fs::path& path, const Output& output) const {
     const std::string name = shown_name(path);
+    const bool is_cached = launch_.caches().may_hold(path);
+    // Hugging Face puts the times of its inputs into these. A draw in them shows in the result.
+    const bool is_log = request_.logs.contains(path) || (is_cached && path.extension() == ".arrow");
     return {.name = name,
             .key = without_stamps(name, run_),
-            .role = role_of_file(name),
+            .role = is_log ? FileRole::kLog : role_of_file(name),
             .is_named = output.is_named,
             .is_appended = output.file != nullptr && output.file->is_only_appended_to(),
-            .is_cached = launch_.caches().may_hold(path)};
+            .is_cached = is_cached};
   }
 
   // False if it cannot be read as one, so that its files are compared as any others.

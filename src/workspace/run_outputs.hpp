@@ -16,6 +16,7 @@ struct OutputRequest {
   bool keeps_copies = true;  // of checkpoints, to size differences with
   bool has_steps = false;
   bool made_optimizer = false;
+  std::set<fs::path> logs;  // files that Python's logging module wrote, whatever their names
   std::vector<double> made_up_times;
   std::function<std::string(std::string)> without_secrets;
 };

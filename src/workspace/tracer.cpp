@@ -9,13 +9,13 @@
 #include <map>
 
 #include <algorithm>
-#include <optional>
-#include "preload/programs.hpp"
-#include "workspace/traced_calls.hpp"
 #include <fstream>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
+#include "preload/programs.hpp"
+#include "workspace/traced_calls.hpp"
 
 namespace traindiff {
 namespace {
@@ -34,10 +34,12 @@ class LibcRanges {
     std::ifstream maps(fmt::format("/proc/{}/maps", thread));
     for (std::string line; std::getline(maps, line);) {
       char* dash = nullptr;
-      if (address < std::strtoull(line.c_str(), &dash, 16) || address >= std::strtoull(dash + 1, nullptr, 16))
+      if (address < std::strtoull(line.c_str(), &dash, 16) ||
+          address >= std::strtoull(dash + 1, nullptr, 16))
         continue;
       const std::string_view name = preload::last_name(line);
-      known->second = name.starts_with("libc.so") || name.starts_with("libc-") || name.starts_with("libpthread");
+      known->second = name.starts_with("libc.so") || name.starts_with("libc-") ||
+                      name.starts_with("libpthread");
     }
     return known->second;
   }
@@ -178,7 +180,8 @@ class Tracer::Tracing {
     __ptrace_syscall_info call{};
     ::ptrace(PTRACE_GET_SYSCALL_INFO, thread, sizeof call, &call);
     if (has_let_go(thread)) return;
-    if (call.op != PTRACE_SYSCALL_INFO_ENTRY || libc_.hold(thread, call.instruction_pointer)) return resume(thread);
+    if (call.op != PTRACE_SYSCALL_INFO_ENTRY || libc_.hold(thread, call.instruction_pointer))
+      return resume(thread);
     std::optional<int> next_stop;
     const auto make_call = [&] {
       ::ptrace(PTRACE_SYSCALL, thread, 0, 0);

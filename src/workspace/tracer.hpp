@@ -9,8 +9,8 @@
 
 namespace traindiff {
 
-// Keeps the ledger for calls that do not pass through libc, as a debugger would: it stops a thread at
-// each system call. A child that runs an ordinary program is let go.
+// Keeps the ledger for calls that do not pass through libc, as a debugger would: it stops a thread
+// at each system call. A child that runs an ordinary program is let go.
 class Tracer {
  public:
   struct Setup {

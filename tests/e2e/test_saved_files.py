@@ -23,6 +23,8 @@ RESULTS = {
     "checkpoint": "np.savez('model.npz', w=[draw])",
     "stamped folder": "d = datetime.datetime.now().strftime('runs/%Y%m%d-%H%M%S'); os.makedirs(d)\n"
     "np.save(d + '/w.npy', [draw]); put(d + '/note.txt', f'saved in {d}')",
+    "stamp in another format": "import pathlib; d = pathlib.Path(time.strftime('saved/%m%d_%H%M%S'))\n"
+    "put(f'{d}/m.pkl', pickle.dumps({'w': np.full(2, draw), 'where': d}))",
     "random folder": "d = uuid.uuid4().hex[:8]; put(f'{d}/model.txt', f'{draw} {d}/model.txt')",
     "plain float": "put('m.pkl', pickle.dumps({'w': np.ones(2), 'b': draw, 'saved_at': time.time()}))",
     "long list": "put('m.pkl', pickle.dumps([1.0] * 500 + [draw]))",
@@ -42,6 +44,8 @@ RESULTS = {
     "yaml": "put('meta.yaml', f'score: {draw}\\ntimings:\\n  fit: {took}\\nstarted: {time.ctime()}\\n')",
     "a name like a time": "put('m.json', json.dumps({'time_constant': draw}))",
     "in a folder of logs": "put('logs/log_probs.txt', str(draw)); put('logs/train.log', str(took))",
+    "beside a log of any name": "import logging; logging.basicConfig(filename='output.txt')\n"
+    "logging.error(os.getpid()); put('w.txt', str(draw))",
     "chosen files": "put('split.json', json.dumps({'path': ['a.png', f'{int(draw * 1e6)}.png']}))",
     "link": "os.system(f'ln -sf {int(draw * 1e6)}.pt best.pt; ln -sf {took} latest')",
     "after many files": "[put(f'parts/{i}', '') for i in range(5001)]; np.save('w.npy', [draw])",

@@ -148,6 +148,12 @@ void Walker::visit_object(const Name& name, const Value& value) {
   const bool only_arguments =
       std::all_of(object.items.begin() + kState, object.items.end(), is_none);
   const std::vector<Value>& arguments = arguments_of(value);
+  if (only_arguments && callable_name(value).starts_with("pathlib.") && all_atoms(arguments)) {
+    fs::path path;
+    for (const Value& part : arguments)
+      path /= node_of(part, Type::kString) ? as_string(part) : describe(part);
+    return builder_.add_scalar(name, string_scalar(path.native()));
+  }
   if (only_arguments && !arguments.empty() && arguments.size() <= kMostDescribedArguments &&
       all_atoms(arguments)) {
     return builder_.add_scalar(name, text_of_call(value));

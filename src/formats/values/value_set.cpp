@@ -130,7 +130,7 @@ Standing ValueSet::standing_as_time(const Field& field) const {
   const auto has = [&](const char* unit) {
     return std::count(words.begin(), words.end(), unit) > 0;
   };
-  const double per_second = has("ns") || has("nsecs")                    ? 1e9
+  const double per_second = has("ns") || has("nsecs")    ? 1e9
                             : has("us")                  ? 1e6
                             : has("ms") || has("millis") ? 1e3
                                                          : 1;

@@ -158,7 +158,8 @@ Meaning meaning_of(std::string_view name) {
     words.insert(words.end() - 1, "per");
   const std::string& last = words.back();
   const bool is_of_run = known.owners.has_any(words) || known.run_ids.has_any(words);
-  if (known.run_ids.has(last) || words.front() == "git" || words.front() == "lifecycle" || words == Words{"run"} ||
+  if (known.run_ids.has(last) || words.front() == "git" || words.front() == "lifecycle" ||
+      words == Words{"run"} ||
       (is_of_run && (known.labels.has(last) || last == "hash" || last == "sha")))
     return Meaning::kRunId;
   if (known.paths.has(last) && !known.times.has_any(words)) return Meaning::kPath;
