@@ -11,6 +11,7 @@
 #include "formats/reading.hpp"
 #include "formats/survey.hpp"
 #include "formats/values/any_file.hpp"
+#include "formats/values/database.hpp"
 #include "formats/values/stamps.hpp"
 #include "formats/values/text_values.hpp"
 #include "recording/layout.hpp"
@@ -295,6 +296,9 @@ class Collector {
     saved.size = content->size();
     const PlainValue whole = value_of_bytes(content, Standing::kBookkeeping);
     if (saved.role == FileRole::kLog) return saved.content.values.push_back(whole);
+    // Like a table of metrics, a database gains rows with each run.
+    if (saved.role == FileRole::kPlain && looks_like_database(read_start(*content, 16)))
+      saved.role = FileRole::kRecord;
     // Every checkpoint of a trainer has the same large tokenizer.
     std::vector<PlainValue>& known = values_[{whole.essence, fs::path(saved.name).filename()}];
     if (known.empty()) known = values_of_file(content, saved.name, run_);

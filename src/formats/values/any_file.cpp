@@ -11,6 +11,7 @@
 #include "formats/embedded.hpp"
 #include "formats/support/decompress.hpp"
 #include "formats/support/zip.hpp"
+#include "formats/values/database.hpp"
 #include "formats/values/stamps.hpp"
 #include "formats/values/text_values.hpp"
 
@@ -28,6 +29,8 @@ constexpr size_t kNone = std::string_view::npos;
 bool is_any_of(const std::string& text, std::initializer_list<std::string_view> texts) {
   return std::find(texts.begin(), texts.end(), text) != texts.end();
 }
+
+std::string leaf_of(const std::string& name) { return name.substr(name.rfind('.') + 1); }
 
 // Removes each `start`, with what follows it up to `end`.
 void cut_all(std::string& text, std::string_view start, std::string_view end) {
@@ -114,17 +117,22 @@ Values parsed_values(const SourcePtr& file, const std::string& name, const Savin
     return values;
   }
   const bool is_pdf = head.starts_with("%PDF-");
-  if (file->size() > kMostParsedBytes || (!is_pdf && head.find('\0') != kNone)) return {};
+  const bool is_database = looks_like_database(head);
+  if (file->size() > kMostParsedBytes || (!is_pdf && !is_database && head.find('\0') != kNone))
+    return {};
   std::string text = read_start(*file, file->size());
   if (is_pdf) {
     for (const char* date : {"/CreationDate", "/ModDate"}) cut_all(text, date, ")");
     cut_all(text, "/ID [", "]");
     return {value_of_bytes(memory_source(std::move(text)), Standing::kDoubtful)};
   }
-  if (text.find('\0') != kNone) return {};
   if (name.ends_with(".svg")) blank_svg_ids(text);
   ValueSet set(name, run);
-  add_text_values(text, name, set);
+  if (is_database) {
+    add_database_values(std::move(text), set);
+  } else if (text.find('\0') == kNone) {
+    add_text_values(text, name, set);
+  }
   return std::move(set).finish();
 }
 
@@ -133,7 +141,7 @@ Values values_in(const SourcePtr& file, const std::string& name, const SavingRun
   const std::string extension = lower_case(fs::path(name).extension());
   // Pages and databases hold a run's bookkeeping as often as its results.
   const bool is_mixed = is_any_of(extension, {".html", ".htm", ".db", ".sqlite", ".sqlite3"}) ||
-                        read_start(*file, 15) == "SQLite format 3";
+                        extension.ends_with("-wal") || looks_like_database(read_start(*file, 16));
   const bool is_doubtful = (is_mixed && role_of_file(name) != FileRole::kResult) ||
                            meaning_of(fs::path(name).stem().string()) == Meaning::kDuration;
   Values values;
@@ -145,7 +153,8 @@ Values values_in(const SourcePtr& file, const std::string& name, const SavingRun
   if (values.empty())
     return {value_of_bytes(file, is_doubtful ? Standing::kDoubtful : Standing::kResult)};
   for (PlainValue& value : values) {
-    if (is_mixed && is_doubtful) value.standing = std::max(value.standing, Standing::kDoubtful);
+    if (is_mixed && is_doubtful && meaning_of(leaf_of(value.name)) != Meaning::kResult)
+      value.standing = std::max(value.standing, Standing::kDoubtful);
   }
   return values;
 }

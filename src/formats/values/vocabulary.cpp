@@ -115,7 +115,7 @@ bool is_log(const fs::path& path, Words words) {
   if (known.log_extensions.has(lower_case(path.extension())) || path.stem().extension() == ".log" ||
       name.find("tfevents") != std::string::npos || name.starts_with("mlflow.db") ||
       name.find(".trace.json") != std::string::npos || name.ends_with(".xplane.pb") ||
-      (name.starts_with("slurm-") && name.ends_with(".out")))
+      name.ends_with("-shm") || (name.starts_with("slurm-") && name.ends_with(".out")))
     return true;
   // What a script hands to a tracker as an artifact is a result.
   const Words folders = split(path.parent_path().native(), '/');
