@@ -143,6 +143,8 @@ class BaselineJudge {
   void add_saved_files(Report& report, const Baseline& now, const ConditionChanges& changes,
                        const RunRequest& request) const {
     if (!stored_.covers_files) {
+      report.files = std::count_if(stored_.parts.begin(), stored_.parts.end(),
+                                   [](const Baseline::Part& part) { return !part.file.empty(); });
       std::vector<std::string> names;
       names.reserve(now.saved.size());
       for (const SavedFile& file : now.saved) names.push_back(file.name);
