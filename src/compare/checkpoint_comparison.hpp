@@ -14,6 +14,7 @@ struct CompareOptions {
   Progress progress;
   std::vector<std::string> ignored;  // patterns for files
   bool settings_may_differ = false;  // the two sides were given other commands or variables
+  bool excuses_doubtful = false;     // values that may or may not be bookkeeping
   // Otherwise a plain value that one side lacks counts only between saves of one kind.
   bool lone_values_count = false;
 };

@@ -28,6 +28,7 @@ Outcome outcome_for(const PlainValue* a, const PlainValue* b, const CompareOptio
   const Standing standing =
       std::min((a != nullptr ? a : b)->standing, (b != nullptr ? b : a)->standing);
   if (standing == Standing::kBookkeeping ||
+      (standing == Standing::kDoubtful && options.excuses_doubtful) ||
       (standing == Standing::kSetting && options.settings_may_differ))
     return Outcome::kExcused;
   return standing == Standing::kDoubtful ? Outcome::kDoubtful : Outcome::kCounts;

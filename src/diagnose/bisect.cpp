@@ -91,7 +91,7 @@ class Bisection {
     const Recording run = trials_.run(request);
     for (const Note* read : run.notes("getenv")) looked_up_.insert((*read)["name"]);
     if (!into.first) into.first = run;
-    const std::optional<uint64_t> departure = departure_of(*good, run);
+    const std::optional<uint64_t> departure = departure_of(*good, run, Doubtful::kNoVerdict);
     into.effects.push_back(!run.defect().empty() ? Effect::kFailure
                            : !departure          ? Effect::kUnclear
                            : *departure == 0     ? Effect::kNone

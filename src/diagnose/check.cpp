@@ -99,8 +99,12 @@ class Checker {
     if (with_files.runs_agree && found.leftovers.empty() && !with_files.files.leans_on_leftovers)
       return judge(on_top, 2);
 
-    Report report = judge(rerun(2), 2);
+    const Recording afresh = rerun(2);
+    Report report = judge(afresh, 2);
     if (report.verdict != Verdict::kIdentical) return report;
+    // A failure that does not come back was not the files' doing.
+    if (on_top.manifest().outcome.failed() && !rerun(2, &afresh).manifest().outcome.failed())
+      return failure(on_top, 2);
     if (is_put_off) {
       leftover_note_ =
           on_top.manifest().outcome.failed()

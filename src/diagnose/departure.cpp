@@ -7,9 +7,11 @@
 
 namespace traindiff {
 
-std::optional<uint64_t> departure_of(const Recording& reference, const Recording& rerun) {
+std::optional<uint64_t> departure_of(const Recording& reference, const Recording& rerun,
+                                     Doubtful doubtful) {
   if (rerun.manifest().outcome.failed()) return std::nullopt;
-  const RecordingComparison comparison = compare_recordings(reference, rerun);
+  const RecordingComparison comparison =
+      compare_recordings(reference, rerun, {.excuses_doubtful = doubtful == Doubtful::kExcused});
   const Report& report = comparison.report;
   const RecordingDivergence& divergence = comparison.divergence;
   if (comparison.runs_agree) return 0;
@@ -38,7 +40,7 @@ std::optional<uint64_t> departure_of(const Recording& reference, const Recording
 
 bool agrees_so_far(const Recording& reference, const Recording& rerun) {
   if (!rerun.manifest().outcome.stopped || rerun.steps() >= reference.steps())
-    return departure_of(reference, rerun) == 0U;
+    return departure_of(reference, rerun, Doubtful::kExcused) == 0U;
   const std::vector<Mismatch> first = find_divergence(reference, rerun).first;
   return first.empty() || first.front().either().moment.phase == Phase::kFinal;
 }

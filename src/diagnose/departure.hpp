@@ -6,11 +6,16 @@
 
 namespace traindiff {
 
+// What to make of saved values that differ, and may or may not be bookkeeping. They stand in the
+// way of "identical", but not of experiments on a difference that is certain.
+enum class Doubtful : uint8_t { kNoVerdict, kExcused };
+
 // 0 if `rerun` agrees with `reference`, and equal for reruns that left it alike. Nothing where no
 // verdict is possible.
-std::optional<uint64_t> departure_of(const Recording& reference, const Recording& rerun);
+std::optional<uint64_t> departure_of(const Recording& reference, const Recording& rerun,
+                                     Doubtful doubtful);
 
-// As `departure_of(...) == 0`, for a rerun that may have been stopped where it left another run.
+// Whether it agrees, for an experiment that may have been stopped where it left another run.
 bool agrees_so_far(const Recording& reference, const Recording& rerun);
 
 }  // namespace traindiff

@@ -203,8 +203,8 @@ class Explainer {
         .pins = pins, .varied = bit(Pin::kFill), .label = "a second fill pattern"};
     const Recording first = laboratory_.run(other);
     other.reference = &first;
-    const bool repeats = departure_of(first, laboratory_.run(other)) == 0U;
-    const bool differs = departure_of(*laboratory_.series(pins).reference, first) > 0U;
+    const bool repeats = laboratory_.departure(first, laboratory_.run(other)) == 0U;
+    const bool differs = laboratory_.departure(*laboratory_.series(pins).reference, first) > 0U;
     cause.proved = proof.holds && repeats && differs;
     cause.evidence += !repeats  ? "; but a second pattern does not repeat"
                       : differs ? "; a second pattern repeats too, with another result"

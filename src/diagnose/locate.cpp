@@ -107,7 +107,7 @@ class SourceProbe {
     Special varied = special_;
     varied.words.push_back("vary=" + joined(sites, ","));
     varied.reference = &reference;
-    return departure_of(reference, laboratory_.run(varied));
+    return laboratory_.departure(reference, laboratory_.run(varied));
   }
 
   ProcessLaboratory& laboratory_;
@@ -127,7 +127,8 @@ bool place_by_statements(Cause& cause, Special special, PinSet varied, std::opti
   special.reference = &reference;
   for (int attempt = 1; attempt <= kAttempts; ++attempt) {
     const Recording other = laboratory.run(special);
-    if (departure_of(reference, other) == 0U && varied == 0 && attempt < kAttempts) continue;
+    if (laboratory.departure(reference, other) == 0U && varied == 0 && attempt < kAttempts)
+      continue;
     const Note* origin = first_origin(reference, other);
     if (origin != nullptr) confirm_at(cause, *origin, reference);
     return origin != nullptr;

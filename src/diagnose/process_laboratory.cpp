@@ -39,14 +39,22 @@ Recording ProcessLaboratory::launch(RunRequest request, PinSet pins, PinSet test
     Recording on_top = trials_.run(request, &*runs.reference);
     uses_leftovers_ |= pins == 0 && on_top.manifest().artifacts.used_leftovers;
     runs.is_put_off = was_put_off(*runs.reference, on_top);
+    // A failure that does not come back was not the files' doing.
+    if (runs.is_put_off && on_top.manifest().outcome.failed())
+      runs.is_put_off = trials_.run(request, &*runs.reference).manifest().outcome.failed();
     if (!runs.is_put_off) return on_top;
     has_leftovers_ = pins != 0;
   }
   return trials_.run(request);
 }
 
+std::optional<uint64_t> ProcessLaboratory::departure(const Recording& reference,
+                                                     const Recording& rerun) const {
+  return departure_of(reference, rerun, patience_ ? Doubtful::kExcused : Doubtful::kNoVerdict);
+}
+
 bool ProcessLaboratory::first_runs_agree(PinSet left, PinSet right) {
-  return departure_of(*series_[left].reference, *series_[right].reference) == 0U;
+  return departure(*series_[left].reference, *series_[right].reference) == 0U;
 }
 
 Rerun ProcessLaboratory::rerun(PinSet pins, PinSet tested) {
@@ -66,11 +74,11 @@ Rerun ProcessLaboratory::rerun(PinSet pins, PinSet tested) {
     if ((pins & bit(Pin::kClock)) == 0) trials_.wait_for_next_second();
   }
   keep(launch(request_for(pins, 0, label_of(pins)), pins, tested));
-  const std::optional<uint64_t> departure = departure_of(*runs.reference, *runs.latest);
-  if (departure > 0U && !runs.differing) runs.differing = runs.latest;
+  const std::optional<uint64_t> way = departure(*runs.reference, *runs.latest);
+  if (way > 0U && !runs.differing) runs.differing = runs.latest;
   const bool is_released = (tested & ~pins) != 0;
-  return {.failed = !departure,
-          .departure = departure.value_or(0),
+  return {.failed = !way,
+          .departure = way.value_or(0),
           .repeats_pinned =
               is_released && agrees_so_far(*series_[pins | tested].reference, *runs.latest)};
 }

@@ -16,6 +16,7 @@ class ProcessLaboratory : public Laboratory {
 
   Rerun rerun(PinSet pins, PinSet tested) override;
   bool first_runs_agree(PinSet left, PinSet right) override;
+  std::optional<uint64_t> departure(const Recording& reference, const Recording& rerun) const;
 
   // The runs of one set of pins.
   struct Series {

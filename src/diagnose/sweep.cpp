@@ -150,7 +150,7 @@ class Sweep {
     const Recording run = launch(pins, label, false);
     const Outcome& outcome = run.manifest().outcome;
     if (outcome.failed() && !outcome.timed_out) return RunOutcome::kOdd;
-    const std::optional<uint64_t> departure = departure_of(*reference_, run);
+    const std::optional<uint64_t> departure = departure_of(*reference_, run, Doubtful::kNoVerdict);
     return !departure        ? RunOutcome::kUnclear
            : *departure == 0 ? RunOutcome::kUsual
                              : RunOutcome::kOdd;

@@ -95,6 +95,7 @@ void Trials::settle_durations(const RunRequest& request, Recording& run) {
   std::erase_if(keys, [&](const std::string& key) { return tested_as_durations_.contains(key); });
   if (keys.empty() || find_divergence(reference, run).differs()) return;
   tested_as_durations_.insert(keys.begin(), keys.end());
+  hold_latest();  // The caller may yet start a run on its files.
   const std::set<std::string> found =
       durations_among(keys, request, [&](const RunRequest& each) { return launch(each, nullptr); });
   if (found.empty()) return;

@@ -111,7 +111,8 @@ Process::Process(const ProcessSpec& spec) {
       const int error_number = execute(spec);
       std::ignore = ::write(start_error.writing.get(), &error_number, sizeof error_number);
     };
-    const int status = supervise(become_command, start_error.writing, lifeline.reading);
+    const int status =
+        supervise(become_command, start_error.writing, lifeline.reading, spec.time_to_clean_up);
     std::ignore = ::write(result.writing.get(), &status, sizeof status);
     ::_exit(0);
   }

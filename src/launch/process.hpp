@@ -16,6 +16,7 @@ struct ProcessSpec {
   std::vector<std::string> command;
   Settings environment;
   bool fixed_addresses = false;
+  std::chrono::seconds time_to_clean_up{2};  // between being asked to end and being killed
   fs::path output;  // takes standard output and error; empty to leave them as ours
 };
 

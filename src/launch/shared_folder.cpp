@@ -28,12 +28,6 @@ using namespace std::chrono_literals;
 constexpr auto kTimeToWriteManifest = 90s;
 constexpr const char* kJobVariable = "SLURM_JOB_ID";
 
-std::string host_name() {
-  std::array<char, 256> name{};
-  ::gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
 // The value of torchrun's --node-rank, Accelerate's --machine_rank and the like.
 std::optional<int> node_rank_in(const std::vector<std::string>& command) {
   std::string text = joined(command, " ");  // which also opens up `sh -c '...'`

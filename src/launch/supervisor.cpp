@@ -20,7 +20,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTimeToFollow = 300ms;  // helpers leave by themselves when their parent is gone
-constexpr auto kTimeToCleanUp = 2s;
 
 pid_t number_at(const char* text) { return static_cast<pid_t>(std::strtol(text, nullptr, 10)); }
 
@@ -98,7 +97,7 @@ class Children {
 }  // namespace
 
 int supervise(const std::function<void()>& become_command, FileDescriptor& child_only,
-              const FileDescriptor& lifeline) {
+              const FileDescriptor& lifeline, std::chrono::seconds time_to_clean_up) {
   // Signals that end the launcher must not end us: we clean up after it.
   sigset_t everything;
   sigset_t original;
@@ -129,7 +128,7 @@ int supervise(const std::function<void()>& become_command, FileDescriptor& child
   // A process that we may not signal, such as one under sudo, must not hang us.
   constexpr int kMostKills = 100;
   for (int kills = 0; kills < kMostKills; ++kills) {
-    if (children.all_gone_within(kills == 0 ? kTimeToCleanUp : 100ms)) break;
+    if (children.all_gone_within(kills == 0 ? time_to_clean_up : 100ms)) break;
     signal_descendants(SIGKILL);
   }
   return children.status();

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include <chrono>
 #include "base/files.hpp"
 
 namespace traindiff {
@@ -11,6 +12,6 @@ namespace traindiff {
 // Once the command has exited or `lifeline` is closed, it ends all descendants and returns the
 // command's wait status.
 int supervise(const std::function<void()>& become_command, FileDescriptor& child_only,
-              const FileDescriptor& lifeline);
+              const FileDescriptor& lifeline, std::chrono::seconds time_to_clean_up);
 
 }  // namespace traindiff

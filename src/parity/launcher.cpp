@@ -54,7 +54,7 @@ std::unique_ptr<ProbedRun> SideLauncher::run(Side side, const std::string& purpo
   request.command = commands_.at(static_cast<size_t>(side));
   request.label = purpose.empty() ? name : name + ", " + purpose;
   request.artifacts.clear();
-  request.describes_files = false;
+  request.describes_files = !from_start;  // Only the commands as they are can be identical.
   add_comparison_pins(request.pins, trials_.folder());
   request.plan = {.step_limit = steps ? steps : request.plan.step_limit.value_or(kDefaultSteps),
                   .value_budget = value_budget_,

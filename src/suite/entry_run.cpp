@@ -71,6 +71,7 @@ Outcome launch(const SuiteEntry& entry, const EntryResult& result) {
   static const fs::path program = fs::read_symlink("/proc/self/exe");
   const ProcessSpec spec{.command = words_of(program, entry, destinations),
                          .environment = environment_of(entry),
+                         .time_to_clean_up = std::chrono::minutes(10),  // It has files to put back.
                          .output = result.log};
   const WorkingFolder folder(entry.directory);
   const Clock::time_point start = Clock::now();

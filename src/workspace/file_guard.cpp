@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "tensor/digest.hpp"
 #include "workspace/redo.hpp"
 #include "workspace/workspace.hpp"
 
@@ -17,6 +18,7 @@ namespace traindiff {
 namespace {
 
 constexpr const char* kStores = "undo";
+constexpr const char* kOwner = "owner";  // the host and the working folder; locked while in use
 
 // Neither the stores nor the shelters lie among the recordings, so pruning never takes them.
 fs::path shelter_of(const fs::path& store) {
@@ -61,7 +63,7 @@ void finish(const fs::path& store, const LibraryCaches& caches, bool has_just_di
     if (!fs::exists(store)) return;
     const std::set<fs::path> launches(fs::directory_iterator(store), {});
     for (auto folder = launches.rbegin(); folder != launches.rend(); ++folder) {
-      if (!fs::exists(*folder / preload::kJournalName)) continue;
+      if (std::error_code error; !fs::exists(*folder / preload::kJournalName, error)) continue;
       LaunchLedger launch(LaunchJournal(*folder), caches);
       has_just_died ? launch.seal() : launch.seal_abandoned();
       for (const std::string& warning : warnings_about(undo(launch, shelter_of(store))))
@@ -73,31 +75,46 @@ void finish(const fs::path& store, const LibraryCaches& caches, bool has_just_di
   }
 }
 
+// A lock on a folder does not reach other machines over NFS, and one on a file does.
+FileDescriptor open_lock(const fs::path& file, int flags = 0) {
+  return FileDescriptor(::open(file.c_str(), O_RDWR | O_CLOEXEC | flags, S_IRUSR | S_IWUSR));
+}
+
+// Another machine or container that shares the cache may have other files at the same paths.
+bool is_within_reach(const fs::path& store) {
+  const std::vector<std::string> owner = split(read_file(store / kOwner), '\0');
+  return owner.size() == 2 && (owner[0] == host_name() || owner[1] == fs::current_path());
+}
+
 void finish_abandoned(const fs::path& stores, const LibraryCaches& caches) {
   std::error_code ignored;
   const std::set<fs::path> oldest_first(fs::directory_iterator(stores, ignored), {});
   for (auto store = oldest_first.rbegin(); store != oldest_first.rend(); ++store) {
-    const FileDescriptor lock(::open(store->c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    // An empty one may be about to be locked by the launcher that has just made it.
-    if (!lock || fs::is_empty(*store, ignored) || ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
+    const FileDescriptor lock = open_lock(*store / kOwner);
+    if (!lock || ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 ||
+        !fs::exists(*store / kOwner, ignored))
       continue;
     if (store->extension() == ".finished") {
       discard(*store);
-    } else {
+    } else if (is_within_reach(*store)) {
       finish(*store, caches, /*has_just_died=*/false);
     }
   }
 }
 
-FileDescriptor lock_working_folder() {
+// The folder's own lock reaches other users, and the file's other machines.
+std::array<FileDescriptor, 2> lock_working_folder(const fs::path& stores) {
   // A command that a launch has started would wait for its own launcher.
   if (std::getenv(preload::kLedgerVariable) != nullptr) return {};
-  FileDescriptor folder(::open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (folder && ::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  const std::string name = digest_of_text(fs::current_path().native()).hex() + ".lock";
+  std::array locks = {FileDescriptor(::open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
+                      open_lock(stores / name, O_CREAT)};
+  for (const FileDescriptor& lock : locks) {
+    if (!lock || ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) continue;
     say("waiting for another traindiff in this folder to end");
-    ::flock(folder.get(), LOCK_EX);
+    ::flock(lock.get(), LOCK_EX);
   }
-  return folder;
+  return locks;
 }
 
 // A job with no home folder has only its --out.
@@ -115,12 +132,14 @@ fs::path stores_for(const fs::path& workspace) {
 }  // namespace
 
 FileGuard::FileGuard(fs::path workspace, const Settings& environment)
-    : workspace_(std::move(workspace)), caches_(environment), folder_lock_(lock_working_folder()) {
+    : workspace_(std::move(workspace)), caches_(environment) {
   const fs::path stores = stores_for(workspace_);
+  folder_locks_ = lock_working_folder(stores);
   finish_abandoned(stores, caches_);
   store_ = new_dated_folder(stores);
-  store_lock_ = open_file(store_, O_RDONLY | O_DIRECTORY);
+  store_lock_ = open_file(store_ / kOwner, O_RDWR | O_CREAT);
   ::flock(store_lock_.get(), LOCK_EX);
+  write_all(store_lock_, host_name() + '\0' + fs::current_path().string(), store_ / kOwner);
   start_guardian();
 }
 

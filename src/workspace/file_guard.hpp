@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include <array>
 #include "workspace/undo.hpp"
 
 namespace traindiff {
@@ -43,7 +44,7 @@ class FileGuard {
 
   fs::path workspace_;
   LibraryCaches caches_;
-  FileDescriptor folder_lock_;
+  std::array<FileDescriptor, 2> folder_locks_;
   fs::path store_;
   FileDescriptor store_lock_;
   FileDescriptor lifeline_;

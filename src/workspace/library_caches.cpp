@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.hpp"
 #include "workspace/launch_journal.hpp"
 
 namespace traindiff {
@@ -86,6 +87,21 @@ bool has_part(const fs::path& path, std::string_view text) {
   return path.native().find(text) != std::string::npos;
 }
 
+// A variable may well point at /tmp or at a scratch folder, which holds results too.
+bool is_named_like_cache(const fs::path& folder) {
+  const std::string name = lower_case(std::string(preload::last_name(folder.native())));
+  const auto words = {"cache",  "hub",      "hf",         "hugging", "transformers", "dataset",
+                      "triton", "inductor", "extensions", "numba",   "matplotlib",   "mpl",
+                      "nltk",   "scikit",   "pyc",        "xet"};
+  return std::any_of(words.begin(), words.end(),
+                     [&](const char* word) { return name.find(word) != std::string::npos; });
+}
+
+// Hugging Face's downloads have this layout wherever they are put.
+bool is_in_hub_layout(const fs::path& path) {
+  return has_part(path, "/models--") || has_part(path, "/datasets--");
+}
+
 }  // namespace
 
 LibraryCaches::LibraryCaches(const Settings& environment) {
@@ -105,20 +121,23 @@ LibraryCaches::LibraryCaches(const Settings& environment) {
   };
   for (const auto& [variable, below] : kCaches) {
     const std::string name = variable;
+    if (*below == '\0' && !is_named_like_cache(value(name))) continue;
     add(known_, name == "~" ? home : name == "%" ? usual : value(name), below);
     if (name == "%") add(known_, value("XDG_CACHE_HOME"), below);
   }
   add(known_, "/var/cache", "fontconfig");
   add(possible_, "/var/cache", "");
   add(possible_, usual, "");
-  for (const char* name : {"XDG_CACHE_HOME", "HF_HOME", "HF_DATASETS_CACHE", "TFDS_DATA_DIR"})
-    add(possible_, value(name), "");
+  add(possible_, value("HF_HOME"), "datasets");
+  for (const char* name : {"XDG_CACHE_HOME", "HF_DATASETS_CACHE", "TFDS_DATA_DIR"}) {
+    if (is_named_like_cache(value(name))) add(possible_, value(name), "");
+  }
 }
 
 bool LibraryCaches::hold(const fs::path& path) const {
   const bool is_installed = has_part(path, "-packages/") || has_part(path, "/lib/python3") ||
                             has_part(path, "/lib/traindiff/agent/");
-  return any_holds(known_, path) || has_part(path, "/torchinductor_") ||
+  return any_holds(known_, path) || is_in_hub_layout(path) || has_part(path, "/torchinductor_") ||
          has_part(path, "/data-gym-cache") || (is_installed && has_part(path, "/__pycache__"));
 }
 

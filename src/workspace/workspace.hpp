@@ -35,6 +35,9 @@ class Workspace {
 // A new private folder, whose name sorts by the time at which it was made.
 fs::path new_dated_folder(const fs::path& parent);
 
+// It tells apart the machines that share a folder.
+std::string host_name();
+
 // $XDG_CACHE_HOME/traindiff, or its usual stand-ins.
 fs::path cache_folder();
 

@@ -3,7 +3,8 @@
 import pytest
 
 START = """
-import csv, datetime, gzip, json, os, pickle, random, sqlite3, sys, tarfile, time, uuid, zipfile, zlib
+import csv, datetime, gzip, json, logging, os, pathlib, pickle, random, sqlite3, sys, tarfile
+import time, uuid, zipfile, zlib
 import numpy as np
 began = time.time()
 np.save("side.npy", np.ones(3))
@@ -23,28 +24,39 @@ RESULTS = {
     "checkpoint": "np.savez('model.npz', w=[draw])",
     "stamped folder": "d = datetime.datetime.now().strftime('runs/%Y%m%d-%H%M%S'); os.makedirs(d)\n"
     "np.save(d + '/w.npy', [draw]); put(d + '/note.txt', f'saved in {d}')",
-    "stamp in another format": "import pathlib; d = pathlib.Path(time.strftime('saved/%m%d_%H%M%S'))\n"
+    "stamp in another format": "d = pathlib.Path(time.strftime('saved/%m%d_%H%M%S'))\n"
     "put(f'{d}/m.pkl', pickle.dumps({'w': np.full(2, draw), 'where': d}))",
     "random folder": "d = uuid.uuid4().hex[:8]; put(f'{d}/model.txt', f'{draw} {d}/model.txt')",
-    "plain float": "put('m.pkl', pickle.dumps({'w': np.ones(2), 'b': draw, 'saved_at': time.time()}))",
+    "plain float": "put('m.pkl', pickle.dumps({'w': np.ones(2), 'b': draw,"
+    " 'saved_at': time.time()}))",
     "long list": "put('m.pkl', pickle.dumps([1.0] * 500 + [draw]))",
-    "long text": "put('m.pkl', pickle.dumps({'trees': 'x' * 9000 + str(draw), 'on': datetime.datetime.now()}))",
+    "long text": "put('m.pkl', pickle.dumps({'trees': 'x' * 9000 + str(draw),"
+    " 'on': datetime.datetime.now()}))",
     "compressed pickle": "put('m.joblib', zlib.compress(pickle.dumps({'w': np.full(2, draw)})))",
     "gzip": "gzip.open('p.csv.gz', 'wt').write(f'id,p\\n1,{draw}\\n')",
     "zip": "zipfile.ZipFile('out.zip', 'w').writestr('model.txt', str(draw))",
-    "tar": "put('m', str(draw)); t = tarfile.open('m.tar.gz', 'w:gz'); t.add('m'); t.close(); os.remove('m')",
+    "tar": "put('m', str(draw)); t = tarfile.open('m.tar.gz', 'w:gz')\n"
+    "t.add('m'); t.close(); os.remove('m')",
     "unknown format": "put('model.bin', b'\\0\\1' + str(draw).encode())",
     "native writer": "os.system(f'printf {draw} > model.txt')",
     "predictions": "put('submission.csv', f'id,duration\\n1,{draw}\\n2,0\\n')",
-    "metrics": "put('metrics.json', json.dumps({'accuracy': draw, 'train_time': took, 'pid': os.getpid(),"
-    " 'run_id': uuid.uuid4().hex, 'samples_per_second': 9 / took, 'out_dir': f'/tmp/{took}'}))",
-    "json lines": "put('h.jsonl', ''.join(json.dumps({'loss': draw, 'time': time.time()}) + '\\n' for _ in 'ab'))",
+    "metrics": "put('metrics.json', json.dumps({'accuracy': draw, 'train_time': took,"
+    " 'pid': os.getpid(), 'run_id': uuid.uuid4().hex,"
+    " 'samples_per_second': 9 / took, 'out_dir': f'/tmp/{took}'}))",
+    "json lines": "put('h.jsonl', ''.join(json.dumps({'loss': draw, 'time': time.time()})"
+    " + '\\n' for _ in 'ab'))",
     "table": "put('history.csv', f'epoch,loss,seconds\\n1,{draw},{took}\\n')",
-    "prose": "put('summary.txt', f'[{datetime.datetime.now()}] epoch 1 loss {draw} in {took:.6f}s\\n')",
-    "yaml": "put('meta.yaml', f'score: {draw}\\ntimings:\\n  fit: {took}\\nstarted: {time.ctime()}\\n')",
+    "prose": "put('summary.txt', f'[{datetime.datetime.now()}] epoch 1'"
+    " f' loss {draw} in {took:.6f}s\\n')",
+    "yaml": "put('meta.yaml', f'score: {draw}\\ntimings:\\n  fit: {took}\\n'"
+    " f'started: {time.ctime()}\\n')",
+    "database": "d = sqlite3.connect('s.db'); d.execute('pragma journal_mode = wal')\n"
+    "d.execute('create table if not exists epochs (loss, logged, seconds)')\n"
+    "d.execute('insert into epochs values (?, ?, ?)', [1 + draw / 1e11, time.time(), took])\n"
+    "d.commit(); d.close()",
     "a name like a time": "put('m.json', json.dumps({'time_constant': draw}))",
     "in a folder of logs": "put('logs/log_probs.txt', str(draw)); put('logs/train.log', str(took))",
-    "beside a log of any name": "import logging; logging.basicConfig(filename='output.txt')\n"
+    "beside a log of any name": "logging.basicConfig(filename='output.txt')\n"
     "logging.error(os.getpid()); put('w.txt', str(draw))",
     "chosen files": "put('split.json', json.dumps({'path': ['a.png', f'{int(draw * 1e6)}.png']}))",
     "link": "os.system(f'ln -sf {int(draw * 1e6)}.pt best.pt; ln -sf {took} latest')",
@@ -120,6 +132,12 @@ class TestWhereNamesDoNotTell:
         result = check(work, saving, faulty=True)
         assert result["verdict"] == "inconclusive" and "--ignore" in result["error"]
 
+    def test_explain_still_proves_a_difference_that_is_certain(self, work):
+        saving = "np.save('w.npy', np.random.rand(2))\n"
+        work.write("train.py", START + saving + "put('p.html', os.popen('date +x%N').read())\n")
+        cause = work.report("explain", "--", "python", "train.py")["causes"][0]
+        assert (cause["id"], cause["status"]) == ("unseeded-rng", "proved")
+
 
 class TestWhatWasNotSeen:
     def test_logs_settings_and_links_carry_no_verdict(self, work):
@@ -132,7 +150,8 @@ class TestWhatWasNotSeen:
             "train.py",
             """
             import os, numpy as np
-            w = np.load("last.npy") if os.path.exists("last.npy") else np.random.default_rng().random(3)
+            drawn = np.random.default_rng().random(3)
+            w = np.load("last.npy") if os.path.exists("last.npy") else drawn
             np.save("last.npy", w)
             np.save("final.npy", w)
             """,
@@ -150,7 +169,7 @@ class TestWhatWasNotSeen:
     def test_but_it_enters_one_whose_environment_was_replaced(self, work, start):
         work.write("train.py", "import numpy as np\nnp.save('w.npy', np.random.rand(3))")
         result = work.report("check", "--", "sh", "-c", f"{start} train.py")
-        assert (result["verdict"], result["causes"][0]["line"]) == ("different", 2)
+        assert (result["verdict"], result["causes"][0]["id"]) == ("different", "unseeded-rng")
 
     def test_a_seed_that_only_traindiff_set_is_in_the_headline(self, work):
         work.write("train.py", "import numpy as np\nnp.save('w.npy', np.random.rand(3))")

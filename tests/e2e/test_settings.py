@@ -148,7 +148,9 @@ class TestSweep:
     @pytest.mark.parametrize("odd", ["*003", "*"])
     def test_a_result_that_flips_by_chance_proves_nothing(self, work, odd):
         script = f"""
-            case $TRAINDIFF_RECORDING in *001 | *002) echo 0 ;; {odd}) echo 1 ;; *) echo 0 ;; esac > result
+            case $TRAINDIFF_RECORDING in
+                *001 | *002) echo 0 ;; {odd}) echo 1 ;; *) echo 0 ;;
+            esac > result
             native_training 2
         """
         work.write("train.sh", script)

@@ -192,6 +192,15 @@ class TestCaches:
         assert (result["verdict"], result["launches"]) == ("identical", 2)
         assert os.listdir(hub) == ["blob"]
 
+    def test_a_scratch_folder_is_no_cache_because_a_variable_points_at_it(self, work):
+        scratch = work.root / "scratch"
+        scratch.mkdir()
+        work.write("train.py", UNSEEDED + f"np.save('{scratch}/w.npy', w)")
+        result = work.report(
+            "check", "--", "python", "train.py", env={"MPLCONFIGDIR": str(scratch)}
+        )
+        assert (result["verdict"], os.listdir(scratch)) == ("different", [])
+
     @pytest.mark.parametrize(("script", "stays"), [(SEEDED, True), (UNSEEDED, False)])
     def test_in_an_unknown_cache_only_what_repeats_stays(self, work, script, stays):
         cached = work.root / "cache" / "project" / "split.npy"
@@ -229,6 +238,10 @@ class TestFilesOfAnEarlierRun:
         result = work.report(*command, "--", "python", "train.py")
         assert result["verdict"] == "identical", result
         assert any("files of an earlier run" in note for note in result["notes"])
+
+    def test_do_not_excuse_a_failure_that_came_by_chance(self, work):
+        script = "mkdir -p out; echo 1 > out/w.txt; case $TRAINDIFF_RECORDING in *002) exit 1; esac"
+        assert work.report("check", "--", "sh", "-c", script)["verdict"] == "error"
 
     def test_may_gain_rows_under_one_header(self, work):
         work.write(

@@ -80,6 +80,7 @@ def main() -> bool:
         crowded = launch_seconds(folder)
         del os.environ["XDG_CACHE_HOME"]
     print(
-        f"a whole check: {alone * 1e3:.0f} ms alone, {crowded * 1e3:.0f} ms beside {BYSTANDERS:,} files"
+        f"a whole check: {alone * 1e3:.0f} ms alone, "
+        f"{crowded * 1e3:.0f} ms beside {BYSTANDERS:,} files"
     )
     return overheads["the ledger"] < MOST_OVERHEAD and crowded < LONGEST_LAUNCH

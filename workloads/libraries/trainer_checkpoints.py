@@ -1,4 +1,4 @@
-"""Trains a tiny BERT with Hugging Face's Trainer, which evaluates, saves and rotates checkpoints."""
+"""A tiny BERT under Hugging Face's Trainer, which evaluates, saves and rotates checkpoints."""
 
 import torch
 from transformers import BertConfig, BertForSequenceClassification, Trainer, TrainingArguments
