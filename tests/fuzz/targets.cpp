@@ -177,7 +177,8 @@ std::vector<std::string> saved_file_seeds() {
           R"({"a": [1, {"run_id": "3f9a1c07"}], "api_key": "x"})",
           "[2027-01-15 08:00:01,250] epoch 1 loss=-1.5e-3 in 1.3s\ntimings:\n  fit: 0:00:03\n",
           "Fri Jan 15 08:00:00 2027 --token 'a b' https://u:p@h/?sig=1 auth=('u', 'p')",
-          "%PDF-1.4 /CreationDate (D:2027) /ID [<0>] id=\"m3f9a1c07d2\""};
+          "%PDF-1.4 /CreationDate (D:2027) /ID [<0>] id=\"m3f9a1c07d2\"",
+          read_file(fs::path(TRAINDIFF_TEST_DATA) / "seeds" / "epochs.db")};
 }
 
 }  // namespace
@@ -201,7 +202,7 @@ const std::vector<Target>& targets() {
       {"ocdbt", parser(read_database), [] { return seeds_of_folders(kOcdbtManifest); }},
       {"zarr", parser(read_zarr), zarr_seeds},
       {"hashes", read_hash_list, hash_list_seeds},
-      {"saved", read_saved_file, saved_file_seeds},
+      {"saved", read_saved_file, saved_file_seeds, true},
   };
   return all;
 }

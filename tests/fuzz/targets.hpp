@@ -16,6 +16,7 @@ struct Target {
   std::function<void(std::string_view input)> parse;
   // Valid inputs, made from the checkpoints in tests/data.
   std::function<std::vector<std::string>()> seeds;
+  bool takes_anything = false;  // What it cannot parse, it compares by its bytes.
 };
 
 const std::vector<Target>& targets();

@@ -5,7 +5,9 @@
 #include "catch.hpp"
 #include "formats/checkpoint.hpp"
 #include "formats/naming.hpp"
+#include "formats/values/any_file.hpp"
 #include "targets.hpp"
+#include "tensor/file.hpp"
 
 using namespace traindiff;
 
@@ -41,7 +43,7 @@ TEST_CASE("every parser reads its seeds, and reads or refuses mutations of them"
         ++refused;
       }
     }
-    CHECK(refused > 0);
+    CHECK((refused == 0) == target.takes_anything);
   }
 }
 
@@ -81,4 +83,12 @@ TEST_CASE("a checkpoint that is found lists the files that belong to it, and no 
   CAPTURE(folder);
   const fs::path corpus = fs::path(TRAINDIFF_TEST_DATA) / "checkpoints";
   CHECK(find_checkpoints(corpus / folder).at(0).files.size() == files);
+}
+
+TEST_CASE("of a database, only what is stored is read") {
+  const fs::path file = fs::path(TRAINDIFF_TEST_DATA) / "seeds" / "epochs.db";
+  std::vector<std::string> names;
+  for (const PlainValue& value : values_of_file(open_source(file), "epochs.db", {}))
+    names.push_back(value.name);
+  CHECK(names == std::vector<std::string>{"epochs.*.loss", "epochs.*.note"});
 }
