@@ -345,6 +345,7 @@ def test_a_replay_that_stops_early_leaves_no_file_of_its_own(work):
 
     result = work.report("check", "--seed", "7", "--set", "A=b", "--", "python", "train.py")
 
-    assert result["launches"] == 3 and not (work.folder / "new.txt").exists()
+    # The first, one on its files, one without them, and the replay.
+    assert result["launches"] == 4 and not (work.folder / "new.txt").exists()
     assert (work.folder / "old.txt").read_text() == ""
     assert "traindiff explain --seed 7 --set A=b -- python train.py" in result.stdout
