@@ -187,6 +187,20 @@ def _adapt_logging(logging: Any) -> None:
     patching.before(logging.FileHandler, "__init__", opening)
 
 
+def _adapt_uuid(uuid: Any) -> None:
+    """An id that the run made up is bookkeeping. Its first digits give no token away."""
+    room = iter(range(4096))
+
+    def making(original: Any, *args: Any, **kwargs: Any) -> Any:
+        made = original(*args, **kwargs)
+        if next(room, None) is not None:
+            recorder.note("uuid", start=made.hex[:8])
+        return made
+
+    for name in ("uuid1", "uuid4", "uuid6", "uuid7"):
+        patching.around(uuid, name, making)
+
+
 def install() -> None:
     import json  # noqa: F401  Notes need it, and must not start an import from inside one.
 
@@ -199,6 +213,7 @@ def install() -> None:
     for framework in ("numpy", "torch", "flax", "tensorflow"):
         imports.when_imported(f"safetensors.{framework}", _adapt_safetensors)
     imports.when_imported("logging", _adapt_logging)
+    imports.when_imported("uuid", _adapt_uuid)
     imports.when_imported("h5py", _adapt_h5py)
     _watch_concurrency("threading", "Thread", "start", "a thread")
     _watch_concurrency(

@@ -43,6 +43,28 @@ bool looks_like_credential(std::string_view value) {
           (count(isupper) > 2 && count(islower) > 0));
 }
 
+// With no name to go by: letters of both cases, broken by digits more often than a class's name is.
+bool looks_random(std::string_view word) {
+  constexpr size_t kShortest = 20;
+  constexpr int kFewestBreaks = 3;
+  const auto is = [](int (*test)(int), char c) { return test(static_cast<unsigned char>(c)) != 0; };
+  if (word.size() < kShortest || word.front() == '_') return false;  // C++ symbols start so.
+  size_t length = 0;
+  int breaks = 0;
+  bool upper = false;
+  bool lower = false;
+  for (size_t i = 0; i < word.size(); ++i) {
+    const bool inside = is_alphanumeric(word[i]);
+    length = inside ? length + 1 : 0;
+    breaks =
+        inside ? breaks + int{length > 1 && is(isdigit, word[i]) && is(isalpha, word[i - 1])} : 0;
+    upper = inside && (upper || is(isupper, word[i]));
+    lower = inside && (lower || is(islower, word[i]));
+    if (length >= kShortest && breaks >= kFewestBreaks && upper && lower) return true;
+  }
+  return false;
+}
+
 class Scrubber {
  public:
   Scrubber(std::string_view text, TextKind kind, std::vector<std::string>* found)
@@ -90,7 +112,10 @@ class Scrubber {
     }
     const bool is_literal = kind_ == TextKind::kCode && begin > 0 && is_quote(at(begin - 1)) &&
                             is_quote(at(end)) && has_key_like_run(word);
-    if (is_known_key(word) || is_literal) return hide(begin, end);
+    const bool is_in_path = begin > 0 && at(begin - 1) == '/';
+    if (is_known_key(word) || is_literal || (!is_in_path && looks_random(word)))
+      return hide(begin, end);
+    if (word == "-u" || word == "--user") return hide_password_of_user(end + 1);
     if (text_.substr(end, 3) == "://") return hide_login(end + 3);
     const bool is_scheme = word == "Bearer" || word == "Basic";
     if (is_scheme || has_secret_name(word.substr(word.rfind('.', word.size() - 2) + 1)))
@@ -107,6 +132,12 @@ class Scrubber {
       found_->emplace_back(authority.substr(colon + 1, sign - colon - 1));
   }
 
+  // As curl takes it: "bob:password".
+  void hide_password_of_user(size_t start) {
+    const size_t colon = skip(start + (is_quote(at(start)) ? 1 : 0), is_in_word);
+    if (at(colon) == ':') hide(colon + 1, first_of(" \t\n\"'", colon));
+  }
+
   // After `name`: an equals sign or a colon, a comma as in a list of arguments, or a space.
   void hide_value_of(std::string_view name, size_t begin, size_t end) {
     if (begin > 0 && at(begin - 1) == '/') return;  // part of a path
@@ -118,6 +149,11 @@ class Scrubber {
     const bool is_listed = at(sign) == ',' && is_quote(at(end));
     if (!is_assigned && !is_listed && !is_blank(at(end))) return;
     size_t start = skip(is_assigned || is_listed ? sign + 1 : end, is_blank);
+    // YAML may have the value on a line of its own.
+    if (at(sign) == ':' && at(start) == '\n' && is_blank(at(start + 1))) {
+      const size_t next = skip(start + 1, is_blank);
+      if (text_.substr(next, first_of("\n", next) - next).find(':') == kNone) start = next;
+    }
     if (at(start) == '\\' && is_quote(at(start + 1))) ++start;
 
     const bool is_sure = surely_names_secret(name) && (is_assigned || is_option);
@@ -154,7 +190,7 @@ class Scrubber {
 
 bool has_secret_name(std::string_view name) {
   const std::string upper = upper_words(name);
-  if (upper == "PWD" || upper == "OLDPWD" || upper == "DESKTOP_SESSION" ||
+  if (name == "PWD" || upper == "OLDPWD" || upper == "DESKTOP_SESSION" ||
       upper.starts_with("XDG_SESSION_"))
     return false;
   if (has_plain_secret_word(upper) || has_part(upper, {"PRIVATE"})) return true;

@@ -8,7 +8,10 @@
 #include "base/text.hpp"
 #include "compare/file_pairing.hpp"
 #include "formats/values/any_file.hpp"
+#include "formats/values/logged_results.hpp"
+#include "recording/layout.hpp"
 #include "report/phrases.hpp"
+#include "tensor/file.hpp"
 
 namespace traindiff {
 namespace {
@@ -56,6 +59,20 @@ class Comparer {
       : rules_(rules), options_(std::move(options)) {
     options_.lone_values_count = true;
     options_.progress = {};
+  }
+
+  void compare_logged(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b,
+                      const std::string& log) {
+    const std::string name = result_that_differs(a, b);
+    if (name.empty() || rules_.other_commands || options_.excuses_doubtful) return;
+    if (rules_.on_top) {
+      result_.leans_on_leftovers = true;
+      return;
+    }
+    report().facts.doubts.push_back(fmt::format(
+        "no step was seen, and '{}' differs in {}, so the saved files may not hold all of the "
+        "result; have the script save its model or its predictions",
+        name, log));
   }
 
   FileComparison run(const std::vector<FilePair>& pairs) && {
@@ -125,8 +142,7 @@ class Comparer {
   }
 
   // By digests; and by the copies, if there are any, where tensors differ.
-  Report compare_contents(const SavedFile& a, const SavedFile& b) const {
-    CompareOptions options = options_;
+  static Report compare_contents(const SavedFile& a, const SavedFile& b, CompareOptions options) {
     if (!a.is_checkpoint) options.filter = {};
     if (a.is_named && !a.is_checkpoint) options.tolerance = {};
     Report part = compare_checkpoints(a.content, b.content, options);
@@ -135,20 +151,34 @@ class Comparer {
     return compare_checkpoints(with_values(a), with_values(b), options);
   }
 
+  static bool is_apart(const Report& part) {
+    return part.facts.differs || !part.facts.doubts.empty();
+  }
+
+  // A table gains a row, a link moves on, a numbered folder gets the next name.
+  bool follows_from_leftovers(const SavedFile& a, const SavedFile& b) const {
+    if (b.is_appended || b.is_link) return true;
+    if (!b.is_checkpoint && (b.role == FileRole::kRecord || has_gained_rows(a.content, b.content)))
+      return true;
+    CompareOptions options = options_;
+    options.settings_may_differ = true;
+    return !is_apart(compare_checkpoints(a.content, b.content, options));
+  }
+
   void compare(const FilePair& pair) {
     const SavedFile& a = *pair.a;
     const SavedFile& b = *pair.b;
-    Report part = compare_contents(a, b);
+    Report part = compare_contents(a, b, options_);
     const bool is_same = part.differing.empty() && part.scalars.empty();
     if (a.role == FileRole::kLog ||
         (rules_.resumed && a.role == FileRole::kRecord && !a.is_checkpoint)) {
       if (!is_same) logs_.push_back(a.name);
-      return;
+      return compare_logged(a.content.values, b.content.values, a.name);
     }
-    const bool may_grow = b.is_appended || (b.role == FileRole::kRecord && !b.is_checkpoint);
-    if (rules_.on_top && (may_grow || b.is_link) &&
-        (part.facts.differs || !part.facts.doubts.empty()))
+    if (rules_.on_top && is_apart(part) && follows_from_leftovers(a, b))
       return excuse_as_leftover(a);
+    if (!is_apart(part) && !rules_.other_commands && name_other_scores(a.key, b.key))
+      return add_whole_file(pair, fmt::format("B has {} as {}", a.name, b.name));
     if (pair.is_filed_elsewhere && !rules_.other_commands) {
       if (!rules_.on_top)
         return add_whole_file(pair, fmt::format("B has {} as {}", a.name, b.name));
@@ -180,6 +210,8 @@ class Comparer {
       const bool is_whole = row.name.starts_with('(') && !row.deviation;
       const std::string shown = is_whole ? file.name : row.name + " in " + file.name;
       const std::string key = duration_key(file, row.name);
+      if (file.role != FileRole::kResult && echoes_variable(row, rules_.changed_variables))
+        row.outcome = Outcome::kExcused;
       if (row.outcome == Outcome::kExcused || rules_.durations.contains(key)) {
         add_once(row.outcome == Outcome::kExcused ? values_ : durations_, shown);
         continue;
@@ -222,6 +254,13 @@ class Comparer {
   Names ignored_;
   Names uncovered_;
 };
+
+std::vector<PlainValue> printed_results(const Recording& run) {
+  const fs::path output = layout::output(run.folder());
+  // Whoever names the files of the result has said where it is.
+  if (!run.manifest().artifacts.patterns.empty() || !fs::exists(output)) return {};
+  return results_in_log(open_source(output), output.filename());
+}
 
 void check_patterns(const Recording& recording, Report& report) {
   const ArtifactList& list = recording.manifest().artifacts;
@@ -297,12 +336,19 @@ FileComparison compare_files(const Recording& a, const Recording& b, CompareOpti
   rules.durations.insert(right.artifacts.durations.begin(), right.artifacts.durations.end());
   options.settings_may_differ = rules.other_commands || left.environment != right.environment ||
                                 left.switches != right.switches;
+  rules.changed_variables = changed_values(left.environment, right.environment);
   append(options.ignored, left.artifacts.ignored);
   append(options.ignored, right.artifacts.ignored);
   FileComparison result;
   try {
-    if (!left.outcome.failed() && !right.outcome.failed())
-      result = compare_files(saved_files_of(a), saved_files_of(b), rules, options);
+    if (!left.outcome.failed() && !right.outcome.failed()) {
+      Comparer comparer(rules, options);
+      if (a.steps() == 0 && b.steps() == 0)
+        comparer.compare_logged(printed_results(a), printed_results(b), "the output");
+      const std::vector<SavedFile> in_a = saved_files_of(a);
+      const std::vector<SavedFile> in_b = saved_files_of(b);
+      result = std::move(comparer).run(pair_files(in_a, in_b));
+    }
   } catch (const Error& error) {
     result.report.facts.doubts.emplace_back(error.what());
   }

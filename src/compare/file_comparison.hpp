@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compare/checkpoint_comparison.hpp"
+#include "compare/file_excuses.hpp"
 #include "workspace/saved_files.hpp"
 
 namespace traindiff {
@@ -16,6 +17,7 @@ struct FileRules {
   bool on_top = false;              // B used files that an earlier run had left
   bool only_shared = false;         // one side is of version 1, which knew fewer files
   std::set<std::string> durations;  // values that an experiment has shown to follow the clock
+  ValuePairs changed_variables;
 };
 
 struct FileComparison {

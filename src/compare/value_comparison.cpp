@@ -9,8 +9,6 @@
 namespace traindiff {
 namespace {
 
-constexpr const char* kMissing = "missing";
-
 using Outcome = ScalarRow::Outcome;
 
 Tensor tensor_of(const PlainValue& value) {
@@ -35,8 +33,8 @@ Outcome outcome_for(const PlainValue* a, const PlainValue* b, const CompareOptio
 }
 
 ScalarRow row_for(const PlainValue* a, const PlainValue* b, const CompareOptions& options) {
-  ScalarRow row{(a != nullptr ? a : b)->name, a != nullptr ? a->text : kMissing,
-                b != nullptr ? b->text : kMissing, outcome_for(a, b, options)};
+  ScalarRow row{(a != nullptr ? a : b)->name, a != nullptr ? a->text : kMissingValue,
+                b != nullptr ? b->text : kMissingValue, outcome_for(a, b, options)};
   if (row.outcome == Outcome::kExcused || a == nullptr || b == nullptr) return row;
   const auto is_negative = [](double number) { return !(number >= 0); };
   if (a->numbers.empty() || a->numbers.size() != b->numbers.size()) return row;

@@ -6,6 +6,9 @@
 
 namespace traindiff {
 
+// Shown for a value that one side lacks.
+inline constexpr const char* kMissingValue = "missing";
+
 // Adds to `report.scalars` a row for each plain value that differs, with what that means. A
 // value that one side lacks differs if `lone_values_count`.
 void compare_values(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b,

@@ -109,6 +109,8 @@ void collect(const LaunchLedger& ledger, const NamedFiles& named, const RunReque
   const SecretValues secrets(request.secrets());
   std::set<fs::path> logs;
   for (const Note* note : so_far.notes("log-file")) logs.insert((*note)["path"]);
+  std::vector<std::string> uuids;
+  for (const Note* note : so_far.notes("uuid")) uuids.push_back((*note)["start"]);
   collect_outputs(
       ledger, named,
       {.recording = folder,
@@ -117,6 +119,7 @@ void collect(const LaunchLedger& ledger, const NamedFiles& named, const RunReque
        .has_steps = so_far.steps() > 0,
        .made_optimizer = !so_far.notes("optimizer").empty(),
        .logs = std::move(logs),
+       .uuids = std::move(uuids),
        .made_up_times = request.pins.made_up_times,
        .without_secrets = [&](std::string text) { return secrets.hide(std::move(text)); }},
       manifest);

@@ -120,7 +120,15 @@ std::vector<std::string> storable_command(std::vector<std::string> command,
                                           const Settings& environment) {
   bool follows_secret_option = false;
   bool follows_secret_name = false;
+  bool follows_user_option = false;
   for (std::string& argument : command) {
+    const size_t colon = argument.find(':');
+    if (std::exchange(follows_user_option, argument == "-u" || argument == "--user") &&
+        colon != std::string::npos) {
+      argument.replace(colon + 1, std::string::npos, kRedacted);
+      follows_secret_option = follows_secret_name = false;
+      continue;
+    }
     // Its value is the whole of the next argument, spaces and all.
     const bool is_value = std::exchange(follows_secret_name, names_next_argument(argument));
     const size_t sign = argument.find('=');

@@ -95,7 +95,7 @@ int truncate_open_file(int descriptor, Call call) {
 
 }  // namespace
 
-#define TRAINDIFF_READ_MODE(mode, flags)                      \
+#define TRAINDIFF_READ_MODE(flags)                            \
   va_list rest;                                               \
   va_start(rest, flags);                                      \
   const int mode = takes_mode(flags) ? va_arg(rest, int) : 0; \
@@ -104,13 +104,13 @@ int truncate_open_file(int descriptor, Call call) {
 // Each has a twin whose name ends in 64. The ones with underscores are for _FORTIFY_SOURCE.
 #define TRAINDIFF_OPENING_HOOKS(bits)                                                             \
   TRAINDIFF_HOOK(int, open##bits, const char* path, int flags, ...) {                             \
-    TRAINDIFF_READ_MODE(mode, flags);                                                             \
+    TRAINDIFF_READ_MODE(flags);                                                                   \
     const int result = open_noted(AT_FDCWD, path, flags, false,                                   \
                                   [&] { return TRAINDIFF_NEXT(open##bits)(path, flags, mode); }); \
     return note_rust_temporary(__builtin_return_address(0), {.path = path}, flags, result);       \
   }                                                                                               \
   TRAINDIFF_HOOK(int, openat##bits, int folder, const char* path, int flags, ...) {               \
-    TRAINDIFF_READ_MODE(mode, flags);                                                             \
+    TRAINDIFF_READ_MODE(flags);                                                                   \
     const int result = open_noted(folder, path, flags, false, [&] {                               \
       return TRAINDIFF_NEXT(openat##bits)(folder, path, flags, mode);                             \
     });                                                                                           \

@@ -11,7 +11,9 @@
 #include "formats/reading.hpp"
 #include "formats/survey.hpp"
 #include "formats/values/any_file.hpp"
+#include "formats/values/binary_stamps.hpp"
 #include "formats/values/database.hpp"
+#include "formats/values/logged_results.hpp"
 #include "formats/values/stamps.hpp"
 #include "formats/values/text_values.hpp"
 #include "recording/layout.hpp"
@@ -75,21 +77,21 @@ bool is_named_like_duration(const Tensor& tensor, const std::string& file) {
          (tensor.dtype == DType::kFloat32 || tensor.dtype == DType::kFloat64);
 }
 
-// Their names alone excuse nothing: an experiment has to show that they follow the clock.
-void set_durations_apart(const Checkpoint& real, SavedFile& saved, const SavingRun& run) {
+// A name alone excuses nothing: an experiment has to show that the tensor follows the clock.
+void set_times_apart(const Checkpoint& real, SavedFile& saved, const SavingRun& run) {
   std::vector<Tensor>& tensors = saved.content.tensors;
   for (size_t i = tensors.size(); i-- > 0;) {
     const Tensor& tensor = real.tensors[i];
-    if (!is_named_like_duration(tensor, saved.name)) continue;
+    const bool is_stamps = is_times_of_run(tensor, run);
+    if (!is_stamps && !is_named_like_duration(tensor, saved.name)) continue;
     const Digest digest = tensors[i].stored_digest.value();
     PlainValue value{tensor.name, counted(element_count(tensor.shape), "value"),
-                     Standing::kDoubtful, digest, digest};
-    value.numbers.resize(element_count(tensor.shape));
-    const std::string bytes = read_start(*tensor.values, tensor.values->size());
-    decode_numbers(tensor.dtype, bytes_of(bytes), value.numbers.data());
-    if (std::all_of(value.numbers.begin(), value.numbers.end(),
-                    [&](double time) { return time >= run.started && time <= run.ended + 1; }))
-      value.standing = Standing::kBookkeeping;
+                     is_stamps ? Standing::kBookkeeping : Standing::kDoubtful, digest, digest};
+    if (!is_stamps) {
+      value.numbers.resize(element_count(tensor.shape));
+      const std::string bytes = read_start(*tensor.values, tensor.values->size());
+      decode_numbers(tensor.dtype, bytes_of(bytes), value.numbers.data());
+    }
     saved.content.values.push_back(std::move(value));
     saved.timed.push_back(std::move(tensors[i]));
     tensors.erase(tensors.begin() + static_cast<ptrdiff_t>(i));
@@ -179,12 +181,16 @@ class Collector {
     constexpr int kDigitsOfStamp = 8;
     run_.started = static_cast<double>(manifest_.started_ns) / 1e9;
     run_.ended = static_cast<double>(launch_.journal().touched_ns()) / 1e9 + 1;
+    run_.uuids.insert(request_.uuids.begin(), request_.uuids.end());
     run_.made_up_starts = request_.made_up_times;
     for (const fs::path& ours : {request_.recording, launch_.journal().folder()})
       run_.ids.push_back(ours.relative_path());
     for (const FileHistory::Step& step : launch_.history().steps()) {
-      if (!step.file->is_made || run_.ids.size() >= kMostIds) continue;
+      if (!step.file->is_made) continue;
       std::string name = fs::path(step.event.path).filename();
+      if (const std::optional<size_t> start = find_uuid(name))
+        run_.uuids.insert(name.substr(*start, kUuidStart));
+      if (run_.ids.size() >= kMostIds) continue;
       // A time in any format, as in "0131_091502".
       if (S_ISDIR(step.event.mode) && std::count_if(name.begin(), name.end(), [](char c) {
                                         return c >= '0' && c <= '9';
@@ -225,7 +231,7 @@ class Collector {
     try {
       const Checkpoint real = formats::read_checkpoint(found.path);
       saved.content = summary_of(real, run_);
-      if (!saved.is_named) set_durations_apart(real, saved, run_);
+      if (!saved.is_named) set_times_apart(real, saved, run_);
     } catch (const Error&) {
       return false;
     }
@@ -270,9 +276,7 @@ class Collector {
     bool has_secret = false;
     for (PlainValue& value : saved.content.values) {
       std::string text = request_.without_secrets(value.text);
-      has_secret |=
-          text != value.text || (text.find(kRedacted) != std::string::npos &&
-                                 (text != kRedacted || value.standing == Standing::kBookkeeping));
+      has_secret |= text.find(kRedacted) != std::string::npos;
       if (text != value.text) value.numbers.clear();
       value.text = std::move(text);
     }
@@ -295,7 +299,10 @@ class Collector {
   void describe_content(SavedFile& saved, const SourcePtr& content) {
     saved.size = content->size();
     const PlainValue whole = value_of_bytes(content, Standing::kBookkeeping);
-    if (saved.role == FileRole::kLog) return saved.content.values.push_back(whole);
+    if (saved.role == FileRole::kLog) {
+      if (!request_.has_steps) saved.content.values = results_in_log(content, saved.name);
+      return saved.content.values.push_back(whole);
+    }
     // Like a table of metrics, a database gains rows with each run.
     if (saved.role == FileRole::kPlain && looks_like_database(read_start(*content, 16)))
       saved.role = FileRole::kRecord;

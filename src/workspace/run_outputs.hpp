@@ -1,8 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
-#include <functional>
 #include "recording/manifest.hpp"
 #include "workspace/launch_ledger.hpp"
 #include "workspace/named_files.hpp"
@@ -16,7 +16,8 @@ struct OutputRequest {
   bool keeps_copies = true;  // of checkpoints, to size differences with
   bool has_steps = false;
   bool made_optimizer = false;
-  std::set<fs::path> logs;  // files that Python's logging module wrote, whatever their names
+  std::set<fs::path> logs;         // files that Python's logging module wrote, whatever their names
+  std::vector<std::string> uuids;  // the first digits of those that Python made up
   std::vector<double> made_up_times;
   std::function<std::string(std::string)> without_secrets;
 };

@@ -54,6 +54,20 @@ RESULTS = {
     "d.execute('create table if not exists epochs (loss, logged, seconds)')\n"
     "d.execute('insert into epochs values (?, ?, ?)', [1 + draw / 1e11, time.time(), took])\n"
     "d.commit(); d.close()",
+    "chosen products": "ids = [uuid.UUID(int=n << 90) for n in (0, int(draw * 1e9))]\n"
+    "put('predictions.json', json.dumps({'ann': str(ids[1]), 'by': str(uuid.uuid4())}))",
+    "keyed by an id": "put('r.json', json.dumps({uuid.uuid4().hex: {'k': draw}}))",
+    "best path": "put('m.json', json.dumps({'best_path': f'/{took}/all/{int(draw * 1e9)}.pt'}))",
+    "score in a name": "np.save(f'model-loss={draw:.9f}.npy', [1.0])",
+    "column of stamps": "now = np.datetime64(datetime.datetime.now())\n"
+    "put('m.pkl', pickle.dumps({'p': np.full(2, draw), 'block': np.full((1, 2), now)}))",
+    "table that is written anew": "old = open('r.csv').read() if os.path.exists('r.csv') else 'k\\n'\n"
+    "put('r.csv', f'{old}{draw}\\n')",
+    "numbered folder": "d = f'exp{len(os.listdir())}'; put(f'{d}/w.txt', str(draw))\n"
+    "put(f'{d}/args.json', json.dumps({'project': d}))",
+    "beside a repository": "put('.git/index', b'\\0' + os.urandom(9)); put('w.txt', str(draw))",
+    "handed to a tracker": "put('wandb/run/files/predictions.csv', str(draw))",
+    "matlab": "put('m.mat', f'MATLAB 5.0 MAT-file {time.time()}'.ljust(128) + f'\\0{draw}')",
     "a name like a time": "put('m.json', json.dumps({'time_constant': draw}))",
     "in a folder of logs": "put('logs/log_probs.txt', str(draw)); put('logs/train.log', str(took))",
     "beside a log of any name": "logging.basicConfig(filename='output.txt')\n"
@@ -109,7 +123,11 @@ def test_ignore_leaves_files_out_and_says_so(work):
 class TestWhereNamesDoNotTell:
     @pytest.mark.parametrize(
         "saving",
-        ["put('m.json', json.dumps({'dt': took}))", "np.savez('m.npz', epoch_times=[took])"],
+        [
+            "put('m.json', json.dumps({'dt': took}))",
+            "put('m.json', json.dumps({'time': took}))",
+            "np.savez('m.npz', epoch_times=[took])",
+        ],
     )
     def test_an_experiment_shows_a_duration(self, work, saving):
         result = check(work, saving)
@@ -124,6 +142,10 @@ class TestWhereNamesDoNotTell:
         "saving",
         [
             "put('m.json', json.dumps({'trip_duration': draw}))",
+            "put('best_params.json', json.dumps({'eta': draw / 20}))",
+            "put('results.json', json.dumps({'importances': {'duration': draw / 20}}))",
+            "put('m.json', json.dumps({'item': str(uuid.UUID(int=int(draw * 1e9) << 96))}))",
+            "put('m.dat', b'\\0' + np.float64(time.time()).tobytes())",
             "d = sqlite3.connect('s.db'); d.execute('create table t (x)')\n"
             "d.execute('insert into t values (?)', [draw]); d.commit()",
         ],
@@ -139,7 +161,25 @@ class TestWhereNamesDoNotTell:
         assert (cause["id"], cause["status"]) == ("unseeded-rng", "proved")
 
 
+def test_a_variable_that_is_only_written_down_is_no_cause(work):
+    work.write("train.py", START + "put('run.json', json.dumps({'note': os.getenv('TAG')}))")
+    work.write("a.env", "TAG=first")
+    work.write("b.env", "TAG=second")
+    result = work.report("bisect", "--good", "a.env", "--bad", "b.env", "--", "python", "train.py")
+    assert (result["verdict"], result["causes"]) == ("identical", [])
+
+
 class TestWhatWasNotSeen:
+    @pytest.mark.parametrize(
+        "logging",
+        ["print('test accuracy', draw)", "put('train_log.csv', f'epoch,loss\\n1,{draw}\\n')"],
+    )
+    def test_a_model_that_was_not_saved_shows_in_a_logged_score(self, work, logging):
+        progress = "[print('loss', n) for n in [*range(random.SystemRandom().randrange(50)), 0]]\n"
+        assert check(work, progress + logging)["verdict"] == "identical"
+        result = check(work, progress + logging, faulty=True)
+        assert result["verdict"] == "inconclusive" and "save its model" in result["error"]
+
     def test_logs_settings_and_links_carry_no_verdict(self, work):
         work.write("old.npy", "")
         script = "echo 1 > train.log; echo {} > config.json; ln -sf old.npy base.npy"

@@ -30,14 +30,15 @@ def test_none_from_a_command_line(work):
         *("--header", "X-Api-Key: MADEUPa6", "--opts", "WANDB.API_KEY", "MADEUPa7"),
         *("--auth", "bob:MADEUPa8", "--url", "https://h/x?sig=MADEUPa9"),
         *("--header", "Authorization: Token MADEUPb1", "--db", "host=h password=MADEUPb2"),
-        *("--lr", "0.1"),
+        *("-u", "bob:MADEUPb3", "--fetch", "curl -u bob:MADEUPb4", "q7MADEUPx2k9WmA4hT8vR1zb"),
+        *("--lr", "0.1", "--model", "Wav2Vec2ForSequenceClassification"),
     ]
     baseline = work.root / "stored" / "baseline"
     result, found = leaks(
         work, "check", "--baseline", baseline, "--update", "--", "python", "train.py", *arguments
     )
     assert (result.status, found) == (0, [])
-    assert "--lr 0.1" in baseline.read_text()
+    assert "--lr 0.1 --model Wav2Vec2ForSequenceClassification" in baseline.read_text()
 
 
 def test_none_from_the_output(work):
@@ -48,6 +49,7 @@ def test_none_from_the_output(work):
         import os
         print("from the environment", os.environ["MY_TOKEN"], "and", open(".env").read()[8:])
         print("Missing key: layer1.weight")
+        print("password:", "MADE" + "UP", sep="\\n  ")
         raise RuntimeError("401 for https://bob:" + "MADE" + "UP9@db.invalid/x")
         """,
     )
@@ -88,6 +90,20 @@ def test_none_from_saved_values(work):
     for words in (["diff", "a.pkl", "b.pkl"], ["check", "--", "python", "train.py", "c.pkl"]):
         result, found = leaks(work, *words, env=environment)
         assert (result.status, found) == (1, [])
+
+
+@pytest.mark.parametrize(
+    "saving",
+    [
+        "pickle.dump({'w': np.ones(2), 'token': secret}, open('m.pkl', 'wb'))",
+        "json.dump({'credentials': {'value': secret}, 'pwd': secret}, open('c.json', 'w'))",
+        "open('p.csv', 'w').write(f'name,value\\napi_key,{secret}\\n')",
+    ],
+)
+def test_none_from_a_value_that_its_neighbour_gives_away(work, saving):
+    work.write("train.py", f"{SAVING}import json, pickle\nsecret = 'MADE' + 'UP'\n{saving}")
+    result, found = leaks(work, "check", "--", "python", "train.py")
+    assert (result.status, found) == (0, [])
 
 
 @pytest.mark.parametrize("command", ["check", "record"])

@@ -11,6 +11,7 @@
 #include "formats/embedded.hpp"
 #include "formats/support/decompress.hpp"
 #include "formats/support/zip.hpp"
+#include "formats/values/binary_stamps.hpp"
 #include "formats/values/database.hpp"
 #include "formats/values/stamps.hpp"
 #include "formats/values/text_values.hpp"
@@ -29,8 +30,6 @@ constexpr size_t kNone = std::string_view::npos;
 bool is_any_of(const std::string& text, std::initializer_list<std::string_view> texts) {
   return std::find(texts.begin(), texts.end(), text) != texts.end();
 }
-
-std::string leaf_of(const std::string& name) { return name.substr(name.rfind('.') + 1); }
 
 // Removes each `start`, with what follows it up to `end`.
 void cut_all(std::string& text, std::string_view start, std::string_view end) {
@@ -116,6 +115,10 @@ Values parsed_values(const SourcePtr& file, const std::string& name, const Savin
     add_tar(values, file, run, depth);
     return values;
   }
+  constexpr uint64_t kMatlabBanner = 116;  // It has the time of saving.
+  if (head.starts_with("MATLAB 5.0 MAT-file") && head.size() > kMatlabBanner)
+    return {value_of_bytes(slice(file, kMatlabBanner, file->size() - kMatlabBanner),
+                           Standing::kResult)};
   const bool is_pdf = head.starts_with("%PDF-");
   const bool is_database = looks_like_database(head);
   if (file->size() > kMostParsedBytes || (!is_pdf && !is_database && head.find('\0') != kNone))
@@ -150,10 +153,15 @@ Values values_in(const SourcePtr& file, const std::string& name, const SavingRun
   } catch (const Error&) {
     values.clear();  // It only looked like that format, and its bytes say all there is.
   }
-  if (values.empty())
-    return {value_of_bytes(file, is_doubtful ? Standing::kDoubtful : Standing::kResult)};
+  if (values.empty()) {
+    // Its bytes cannot tell whether more differs than the time stamp.
+    const bool is_stamped =
+        file->size() <= kMostParsedBytes && holds_time_of_run(read_start(*file, file->size()), run);
+    return {
+        value_of_bytes(file, is_doubtful || is_stamped ? Standing::kDoubtful : Standing::kResult)};
+  }
   for (PlainValue& value : values) {
-    if (is_mixed && is_doubtful && meaning_of(leaf_of(value.name)) != Meaning::kResult)
+    if (is_mixed && is_doubtful && meaning_of(own_name_of(value.name)) != Meaning::kResult)
       value.standing = std::max(value.standing, Standing::kDoubtful);
   }
   return values;

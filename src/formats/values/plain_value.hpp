@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,8 +33,9 @@ struct PlainValue {
 struct SavingRun {
   double started = 0;  // in seconds since 1970; 0 if there is no run, as for `diff` on folders
   double ended = 0;
-  std::vector<std::string> ids;        // words that are only this run's, such as its folders' names
-  std::vector<double> made_up_starts;  // of the clock that an experiment gave it
+  std::vector<std::string> ids;  // words that are only this run's, such as its folders' names
+  std::set<std::string, std::less<>> uuids;  // that it made up, by their first eight digits
+  std::vector<double> made_up_starts;        // of the clock that an experiment gave it
 };
 
 }  // namespace traindiff

@@ -31,7 +31,7 @@ class Scanner {
       const bool in_number = is_digit(before) || (before == '.' && result.size() > 1 &&
                                                   is_digit(result[result.size() - 2]));
       const bool starts_word = !is_digit(before) && !is_letter(before);
-      if (starts_word && (attempt(&Scanner::uuid) || attempt(&Scanner::own_name))) {
+      if (starts_word && (attempt(&Scanner::own_uuid) || attempt(&Scanner::own_name))) {
         result += "<id>";
       } else if ((!in_number && is_digit(rest_[0]) &&
                   (attempt(&Scanner::date) || attempt(&Scanner::since_1970) ||
@@ -45,6 +45,8 @@ class Scanner {
     }
     return result;
   }
+
+  bool starts_with_uuid() && { return uuid(); }
 
  private:
   bool attempt(bool (Scanner::*recognise)()) {
@@ -187,6 +189,13 @@ class Scanner {
     return true;
   }
 
+  // Whole, or as some of its digits. Any other UUID may name a user or a product.
+  bool own_uuid() {
+    if (run_.started == 0) return uuid();
+    return run_.uuids.contains(rest_.substr(0, kUuidStart)) &&
+           (attempt(&Scanner::uuid) || take_all_of("0123456789abcdef") > 0);
+  }
+
   // Python's temporary names, the numbered folders of Lightning's loggers, and the run's own ids.
   bool own_name() {
     if (std::any_of(run_.ids.begin(), run_.ids.end(), [&](auto& id) { return take(id); }))
@@ -204,6 +213,16 @@ class Scanner {
 std::string without_stamps(std::string_view text, const SavingRun& run) {
   constexpr size_t kShortestStamp = 6;
   return text.size() < kShortestStamp ? std::string(text) : Scanner(text, run).run();
+}
+
+std::optional<size_t> find_uuid(std::string_view text) {
+  static const SavingRun no_run;
+  for (size_t dash = text.find('-', kUuidStart); dash != std::string_view::npos;
+       dash = text.find('-', dash + 1)) {
+    if (Scanner(text.substr(dash - kUuidStart), no_run).starts_with_uuid())
+      return dash - kUuidStart;
+  }
+  return std::nullopt;
 }
 
 bool looks_like_id(std::string_view word) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 
 #include "base/files.hpp"
 #include "base/secret_text.hpp"
@@ -41,6 +42,13 @@ bool has_id(std::string_view text) {
   return false;
 }
 
+// Its last name and that name's folder, which stay when a project moves.
+std::string_view end_of_path(std::string_view path) {
+  const size_t last = path.rfind('/');
+  const bool is_short = last == std::string_view::npos || last == 0;
+  return is_short ? path : path.substr(path.rfind('/', last - 1) + 1);
+}
+
 bool is_of_clock(Meaning meaning) {
   return meaning == Meaning::kDuration || meaning == Meaning::kLoad || meaning == Meaning::kRunId;
 }
@@ -60,6 +68,7 @@ ValueSet::ValueSet(const std::string& file, const SavingRun& run)
 void ValueSet::classify(Field& field) const {
   Meaning around = of_file_;
   std::string leaf;
+  bool is_among_results = false;
   field.is_setting = role_ == FileRole::kSettings;
   for (const std::string& part : split(field.name, '.')) {
     if (part.find_first_not_of("*0123456789") == std::string::npos) {
@@ -68,10 +77,17 @@ void ValueSet::classify(Field& field) const {
     }
     if (is_of_clock(field.meaning)) around = field.meaning;
     field.is_setting |= field.meaning == Meaning::kSettings;
+    field.is_secret |= surely_names_secret(part);
+    is_among_results |= field.meaning == Meaning::kResult;
     field.meaning = part.starts_with('(') ? Meaning::kUnknown : meaning_of(leaf = part);
   }
   field.is_setting |= field.meaning == Meaning::kSettings;
-  field.is_secret = has_secret_name(leaf);
+  field.is_secret |= has_secret_name(leaf);
+  field.is_choice = field.meaning == Meaning::kPath && names_choice(leaf);
+  // Of a run, an experiment can tell XGBoost's "eta", or a feature called "duration", from a time.
+  if (run_.started > 0 && is_everyday_time(leaf) && !is_of_clock(around) &&
+      (role_ != FileRole::kRecord || is_among_results || field.is_setting || leaf == "eta"))
+    field.meaning = Meaning::kMaybeTime;
   if (field.meaning == Meaning::kUnknown && is_of_clock(around)) field.meaning = around;
   // The first says how a file was written, and the second must not even be hashed into a baseline.
   if (field.name == "__metadata__.format" || (field.is_secret && surely_names_secret(leaf)))
@@ -81,7 +97,9 @@ void ValueSet::classify(Field& field) const {
 ValueSet::Field& ValueSet::field(const std::string& name) {
   const auto [number, is_new] = numbers_.try_emplace(name, fields_.size());
   if (!is_new) return fields_[number->second];
-  Field made{scrubbed(without_stamps(name, run_), TextKind::kOutput)};
+  const std::string plain = without_stamps(name, run_);
+  Field made{scrubbed(plain, TextKind::kOutput)};
+  made.has_hidden_name = made.name != plain;
   classify(made);
   if (fields_.size() >= kMostFields)
     made =
@@ -94,7 +112,8 @@ ValueSet::Field& ValueSet::field(const std::string& name) {
 
 void ValueSet::add(const std::string& name, std::string_view text, std::string_view place) {
   Field& found = field(name);
-  add_to(found, text, found.name == kOthers ? name + std::string(place) : place);
+  const bool is_shared = found.name == kOthers || found.has_hidden_name;
+  add_to(found, text, is_shared ? name + std::string(place) : place);
 }
 
 void ValueSet::add_as(Meaning meaning, const std::string& name, std::string_view text) {
@@ -105,11 +124,19 @@ void ValueSet::add_as(Meaning meaning, const std::string& name, std::string_view
 
 void ValueSet::add_to(Field& field, std::string_view text, std::string_view place) {
   if (field.count++ == 0) field.first = text.substr(0, 8 * kLongestShown);
+  constexpr size_t kLongestName = 40;
+  field.is_secret |=
+      std::exchange(follows_secret_name_,
+                    text.size() <= kLongestName && field.count == 1 && surely_names_secret(text));
   chain(field.exact, place, text);
+  if (field.is_choice) text = end_of_path(text);
   // With no run to go by, the dates in a list may as well be data.
   const bool keeps_stamps = run_.started == 0 && field.is_series && !is_of_clock(field.meaning) &&
                             field.meaning != Meaning::kPath;
-  const std::string essence = keeps_stamps ? std::string(text) : without_stamps(text, run_);
+  const std::string essence = keeps_stamps || (run_.started == 0 && find_uuid(text))
+                                  ? std::string(text)
+                                  : without_stamps(text, run_);
+  field.has_uuid = field.has_uuid || find_uuid(essence);
   chain(field.essence, place, essence);
   const std::optional<double> number = number_in(essence);
   if (!number) {
@@ -139,7 +166,11 @@ Standing ValueSet::standing_as_time(const Field& field) const {
 }
 
 Standing ValueSet::standing_of(const Field& field) const {
-  const Standing plain = field.is_setting ? Standing::kSetting : Standing::kResult;
+  const bool may_be_id =
+      field.has_uuid && role_ != FileRole::kResult && field.meaning != Meaning::kResult;
+  const Standing plain = may_be_id          ? Standing::kDoubtful
+                         : field.is_setting ? Standing::kSetting
+                                            : Standing::kResult;
   const bool is_single = field.count == 1 && !field.is_series;
   if (role_ == FileRole::kLog || is_known_key(unquoted(field.first))) return Standing::kBookkeeping;
   const bool is_column_of_results = role_ == FileRole::kResult && !is_single;
@@ -155,6 +186,7 @@ Standing ValueSet::standing_of(const Field& field) const {
       return is_single && field.all_ids ? Standing::kBookkeeping : plain;
     case Meaning::kPath: {
       // Which files a run chose is a result, and so is an "output" that is a word.
+      if (field.is_choice && is_single && run_.started > 0) return Standing::kSetting;
       const bool is_path = field.first.find_first_of("/.") != std::string::npos &&
                            field.first.find(' ') == std::string::npos;
       const bool says_so = field.name.ends_with("dir") || field.name.ends_with("path");

@@ -32,6 +32,9 @@ class ValueSet {
     bool is_setting = false;
     bool is_secret = false;
     bool is_series = false;
+    bool is_choice = false;
+    bool has_hidden_name = false;
+    bool has_uuid = false;  // that the run did not make up
     uint64_t count = 0;
     bool all_ids = true;
     std::string first;
@@ -51,6 +54,7 @@ class ValueSet {
   FileRole role_;
   Meaning of_file_;
   const SavingRun& run_;
+  bool follows_secret_name_ = false;  // as in a table of names and values
   std::vector<Field> fields_;
   std::unordered_map<std::string, size_t> numbers_;
 };

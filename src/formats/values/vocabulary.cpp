@@ -33,7 +33,10 @@ struct Vocabulary {
       "pred preds predicted prediction predictions forecast forecasts submission learned fitted "
       "estimated loss losses acc accuracy score scores auc error mse mae rmse reward returns coef "
       "coefs weight weights bias intercept threshold thresholds prob probs logits label labels "
-      "embedding embeddings hash digest checksum sha seed split"};
+      "embedding embeddings importance importances"};
+  WordSet fingerprints{"hash digest checksum sha seed split"};
+  WordSet choices{"best selected chosen top winner"};
+  WordSet everyday_times{"time times duration durations latency date eta seconds minutes hours"};
   WordSet times{
       "time times timestamp timestamps ts stamp duration durations elapsed runtime walltime wall "
       "wallclock clock timing timings timer eta took latency datetime date now created started "
@@ -67,20 +70,24 @@ struct Vocabulary {
       "workdir root url uri checkpoint ckpt out output location"};
   WordSet settings{
       "args argv arguments config configs configuration cfg hparams hyperparameters hyper opts "
-      "options settings flags command cmd overrides"};
+      "options settings flags command cmd overrides threads"};
   WordSet records{
       "metrics metric history results result stats statistics progress summary runs experiments "
       "leaderboard scores losses curve report count counter"};
   WordSet logs{"log logs stdout stderr nohup console debug"};
   WordSet log_extensions{".log .err .pid .lock .prof .pstats .wandb .nsys-rep .ncu-rep .mlflow"};
   WordSet log_suffixes{"rank node worker gpu"};
-  WordSet trackers{"wandb mlruns .aim .neptune .hydra swanlog .cometml-runs codecarbon"};
+  WordSet trackers{".git wandb mlruns .aim .neptune .hydra swanlog .cometml-runs codecarbon"};
   WordSet documents{"readme license notice gitattributes gitignore"};
 };
 
 const Vocabulary& vocabulary() {
   static const Vocabulary known;
   return known;
+}
+
+bool has_result_word(const Words& words) {
+  return vocabulary().results.has_any(words) || vocabulary().fingerprints.has_any(words);
 }
 
 Meaning meaning_as_time(const Words& words) {
@@ -119,9 +126,9 @@ bool is_log(const fs::path& path, Words words) {
     return true;
   // What a script hands to a tracker as an artifact is a result.
   const Words folders = split(path.parent_path().native(), '/');
-  if (known.trackers.has_any(folders) &&
-      std::find(folders.begin(), folders.end(), "artifacts") == folders.end())
-    return true;
+  const bool is_handed = std::find(folders.begin(), folders.end(), "artifacts") != folders.end() ||
+                         (path.parent_path().filename() == "files" && known.results.has_any(words));
+  if (known.trackers.has_any(folders) && !is_handed) return true;
   while (!words.empty() && known.log_suffixes.has(words.back())) words.pop_back();
   // "log_probs" and "log_reg" are no logs, and "log_train" is.
   const bool is_about_phases = std::all_of(words.begin(), words.end(), [&](auto& word) {
@@ -166,11 +173,29 @@ Meaning meaning_of(std::string_view name) {
   const Meaning as_time = meaning_as_time(words);
   // Scikit-learn's "mean_score_time" is the time that scoring took.
   const bool is_scoring = words.size() > 1 && last == "time" && words[words.size() - 2] == "score";
-  if (known.results.has_any(words)) return is_scoring ? Meaning::kDuration : Meaning::kResult;
+  if (has_result_word(words)) return is_scoring ? Meaning::kDuration : Meaning::kResult;
   if (as_time != Meaning::kUnknown) return as_time;
   if (known.settings.has_any(words) && words.front() != "best") return Meaning::kSettings;
   return known.labels.has(last) ? Meaning::kLabel : Meaning::kUnknown;
 }
+
+std::string own_name_of(const std::string& name) {
+  const Words parts = split(name, '.');
+  const auto leaf = std::find_if(parts.rbegin(), parts.rend(), [](auto& it) { return it != "*"; });
+  return leaf == parts.rend() ? "" : *leaf;
+}
+
+bool names_score(std::string_view name) {
+  const Words words = words_of(name);
+  return !words.empty() && vocabulary().results.has(words.back());
+}
+
+bool is_everyday_time(std::string_view name) {
+  const Words words = words_of(name);
+  return words.size() == 1 && vocabulary().everyday_times.has(words.front());
+}
+
+bool names_choice(std::string_view name) { return vocabulary().choices.has_any(words_of(name)); }
 
 bool is_unit_of_load(std::string_view unit) {
   const Words words = words_of(unit);
@@ -196,7 +221,7 @@ FileRole role_of_file(const std::string& path) {
   const Words words = words_of(kept);
   if (is_log(path, words)) return FileRole::kLog;
   if (known.records.has_any(words) || words == Words{"trainer", "state"}) return FileRole::kRecord;
-  if (known.results.has_any(words)) return FileRole::kResult;
+  if (has_result_word(words)) return FileRole::kResult;
   return meaning_of(kept) == Meaning::kSettings || known.documents.has_any(words)
              ? FileRole::kSettings
              : FileRole::kPlain;

@@ -22,6 +22,18 @@ enum class Meaning : uint8_t {
 // Of one part of a dotted name.
 Meaning meaning_of(std::string_view name);
 
+// "epochs.*.loss.*" gives "loss".
+std::string own_name_of(const std::string& name);
+
+// Whether it ends in a word for what was learned or measured: "val_loss", and not "loss took".
+bool names_score(std::string_view name);
+
+// A word for a time that is as often a feature or a setting: "duration".
+bool is_everyday_time(std::string_view name);
+
+// As "best_model_path": which one was chosen is a result.
+bool names_choice(std::string_view name);
+
 // Whether the word after a number makes it a duration, a rate or an amount of memory.
 bool is_unit_of_load(std::string_view unit);
 
