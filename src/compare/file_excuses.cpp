@@ -25,7 +25,7 @@ std::optional<std::string> text_in(const std::string& shown) {
 }  // namespace
 
 bool has_gained_rows(const Checkpoint& earlier, const Checkpoint& later) {
-  bool has_grown = false;
+  bool has_grown = later.values.size() > earlier.values.size();
   for (const PlainValue& old : earlier.values) {
     if (old.numbers.empty() || old.standing != Standing::kResult) continue;
     const auto now = std::find_if(later.values.begin(), later.values.end(),

@@ -56,7 +56,8 @@ RESULTS = {
     "d.commit(); d.close()",
     "chosen products": "ids = [uuid.UUID(int=n << 90) for n in (0, int(draw * 1e9))]\n"
     "put('predictions.json', json.dumps({'ann': str(ids[1]), 'by': str(uuid.uuid4())}))",
-    "keyed by an id": "put('r.json', json.dumps({uuid.uuid4().hex: {'k': draw}}))",
+    "keyed by an id": "old = json.load(open('r.json')) if os.path.exists('r.json') else {}\n"
+    "put('r.json', json.dumps({**old, uuid.uuid4().hex: {'k': draw}}))",
     "best path": "put('m.json', json.dumps({'best_path': f'/{took}/all/{int(draw * 1e9)}.pt'}))",
     "score in a name": "np.save(f'model-loss={draw:.9f}.npy', [1.0])",
     "column of stamps": "now = np.datetime64(datetime.datetime.now())\n"
