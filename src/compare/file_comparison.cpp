@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "compare/file_pairing.hpp"
+#include "compare/value_comparison.hpp"
 #include "formats/values/any_file.hpp"
 #include "formats/values/logged_results.hpp"
 #include "recording/layout.hpp"
@@ -31,9 +32,9 @@ std::optional<TensorType> type_of(const SavedFile* file) {
 
 // Settings and links say nothing of what was trained.
 bool can_carry_verdict(const SavedFile& file) {
-  return file.is_checkpoint || file.is_named ||
-         (file.role != FileRole::kLog && file.role != FileRole::kSettings && !file.is_link &&
-          !file.is_cached && file.size > 0);
+  if (file.is_named || file.is_cached) return file.is_named;
+  return file.is_checkpoint || (file.role != FileRole::kLog && file.role != FileRole::kSettings &&
+                                !file.is_link && file.size > 0);
 }
 
 // The stored copy, with the judgement of its values that was made when the run was fresh.
@@ -125,7 +126,7 @@ class Comparer {
       if (file.role != FileRole::kLog) uncovered_.push_back(file.name);
     } else if (file.role == FileRole::kLog) {
       logs_.push_back(file.name);
-    } else if (rules_.on_top) {
+    } else if (rules_.on_top && !file.stays) {
       excuse_as_leftover(file);
     } else if (file.is_named && rules_.other_commands) {
       report().facts.doubts.push_back(
@@ -185,11 +186,24 @@ class Comparer {
       excuse_as_leftover(a);
     }
     if (a.name != b.name) renamed_.push_back(a.name + " with " + b.name);
+    if (!is_apart(part)) compare_order(a, b);
     add_values(a, part);
     add_tensors(a, part);
     if (!can_carry_verdict(a) || !part.facts.compared) return;
     report().facts.compared = true;
     result_.compared.push_back(a.name);
+  }
+
+  // The order of a dictionary's keys may be a ranking or a vocabulary, or mean nothing.
+  void compare_order(const SavedFile& a, const SavedFile& b) {
+    const bool may_count = a.role == FileRole::kPlain || a.role == FileRole::kResult;
+    if (!rules_.are_reruns || !may_count || options_.excuses_doubtful) return;
+    const std::string name = first_out_of_order(a.content.values, b.content.values);
+    if (name.empty()) return;
+    report().facts.doubts.push_back(
+        fmt::format("{} holds the same values in another order, such as '{}'; sort its keys, or "
+                    "leave it out with --ignore if the order is no part of the result",
+                    a.name, name));
   }
 
   void add_tensors(const SavedFile& file, Report& part) {
@@ -332,6 +346,7 @@ FileComparison compare_files(const Recording& a, const Recording& b, CompareOpti
                   .on_top = right.artifacts.used_leftovers,
                   .only_shared = left.artifacts.is_whole != right.artifacts.is_whole,
                   .durations = left.artifacts.durations};
+  rules.are_reruns = !rules.other_commands;
   rules.resumed = rules.other_commands && a.trainings().size() != b.trainings().size();
   rules.durations.insert(right.artifacts.durations.begin(), right.artifacts.durations.end());
   options.settings_may_differ = rules.other_commands || left.environment != right.environment ||

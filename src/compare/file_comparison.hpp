@@ -13,6 +13,7 @@ namespace traindiff {
 // What is known of the two sides that gives a reason to excuse a difference in their files.
 struct FileRules {
   bool other_commands = false;      // so each may save files of its own
+  bool are_reruns = false;          // two recordings of one command
   bool resumed = false;             // so a history of metrics may start later
   bool on_top = false;              // B used files that an earlier run had left
   bool only_shared = false;         // one side is of version 1, which knew fewer files

@@ -78,11 +78,11 @@ class Pairer {
   }
 
  private:
-  // A log or a link is never taken for another kind of file.
+  // A log, a link or a download is never taken for another kind of file.
   void pair_by(const KeyOf& key_of) {
-    std::map<std::tuple<std::string, bool, bool>, std::pair<Files, Files>> groups;
+    std::map<std::tuple<std::string, bool, bool, bool>, std::pair<Files, Files>> groups;
     const auto group = [&](const SavedFile* file) -> std::pair<Files, Files>& {
-      return groups[{key_of(*file), file->role == FileRole::kLog, file->is_link}];
+      return groups[{key_of(*file), file->role == FileRole::kLog, file->is_link, file->is_cached}];
     };
     for (const SavedFile* file : left_a_) group(file).first.push_back(file);
     for (const SavedFile* file : left_b_) group(file).second.push_back(file);

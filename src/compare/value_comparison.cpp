@@ -75,6 +75,18 @@ void compare_values(const std::vector<PlainValue>& a, const std::vector<PlainVal
   }
 }
 
+std::string first_out_of_order(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b) {
+  std::unordered_map<std::string_view, size_t> places;
+  for (size_t i = 0; i < b.size(); ++i) places.emplace(b[i].name, i);
+  const PlainValue* previous = nullptr;
+  for (const PlainValue& value : a) {
+    if (value.standing != Standing::kResult || !places.contains(value.name)) continue;
+    if (previous != nullptr && places[value.name] < places[previous->name]) return previous->name;
+    previous = &value;
+  }
+  return "";
+}
+
 bool share_a_name(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b) {
   std::unordered_set<std::string_view> names;
   for (const PlainValue& value : a) {

@@ -14,6 +14,9 @@ inline constexpr const char* kMissingValue = "missing";
 void compare_values(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b,
                     bool lone_values_count, const CompareOptions& options, Report& report);
 
+// The first of A's results that B has after the next one, or "".
+std::string first_out_of_order(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b);
+
 // Whether the two have a name in common, as two saves of one kind do.
 bool share_a_name(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b);
 

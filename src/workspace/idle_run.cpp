@@ -27,6 +27,7 @@ std::vector<std::string> finished_checkpoints(const LaunchLedger& launch,
   Wanted wanted;
   bool has_own_result = false;
   for (const SavedFile& file : saved) {
+    if (file.is_cached && !file.is_named) continue;
     for (const Tensor& tensor : file.content.tensors)
       wanted.emplace(std::pair(tensor.dtype, tensor.shape), tensor.stored_digest.value());
     has_own_result |=

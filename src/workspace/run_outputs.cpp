@@ -47,7 +47,7 @@ bool is_appended(const Output& output) {
 
 // A file that was opened for writing may have been left as it was.
 bool is_result(const std::string& path, const File& file, const FileStatus& now) {
-  if (!now.exists || file.stays) return false;
+  if (!now.exists) return false;
   if (!file.is_made && file.tenures.empty()) return path != file.first_path;
   if (file.is_only_appended_to()) return file.is_made || !file.appended().empty();
   return now.is_link() ||
@@ -67,11 +67,24 @@ SourcePtr appended_text(const fs::path& path, const std::vector<ByteRange>& rang
   return is_needed ? concatenate({memory_source(std::move(header)), rows}) : rows;
 }
 
+bool is_whole_file(const Tensor& tensor) { return tensor.name == "array"; }
+
+Meaning meaning_in(const Tensor& tensor, const std::string& file) {
+  return meaning_of(is_whole_file(tensor) ? fs::path(file).stem().string()
+                                          : tensor.name.substr(tensor.name.rfind('.') + 1));
+}
+
+// A file that is nothing but such an array is what the run set out to save, unless its name says
+// no.
+bool is_stamps_of(const Tensor& tensor, const std::string& file, const SavingRun& run) {
+  const Meaning meaning = meaning_in(tensor, file);
+  const bool is_result = meaning == Meaning::kUnknown || meaning == Meaning::kResult;
+  return !(is_whole_file(tensor) && is_result) && is_times_of_run(tensor, run);
+}
+
 bool is_named_like_duration(const Tensor& tensor, const std::string& file) {
   constexpr uint64_t kMostDurations = 100'000;
-  const std::string leaf = tensor.name == "array" ? fs::path(file).stem().string()
-                                                  : tensor.name.substr(tensor.name.rfind('.') + 1);
-  const Meaning meaning = meaning_of(leaf);
+  const Meaning meaning = meaning_in(tensor, file);
   return (meaning == Meaning::kDuration || meaning == Meaning::kLoad) && tensor.shape.size() <= 1 &&
          element_count(tensor.shape) <= kMostDurations &&
          (tensor.dtype == DType::kFloat32 || tensor.dtype == DType::kFloat64);
@@ -82,7 +95,7 @@ void set_times_apart(const Checkpoint& real, SavedFile& saved, const SavingRun& 
   std::vector<Tensor>& tensors = saved.content.tensors;
   for (size_t i = tensors.size(); i-- > 0;) {
     const Tensor& tensor = real.tensors[i];
-    const bool is_stamps = is_times_of_run(tensor, run);
+    const bool is_stamps = is_stamps_of(tensor, saved.name, run);
     if (!is_stamps && !is_named_like_duration(tensor, saved.name)) continue;
     const Digest digest = tensors[i].stored_digest.value();
     PlainValue value{tensor.name, counted(element_count(tensor.shape), "value"),
@@ -117,7 +130,10 @@ class Collector {
       if (!add_checkpoint(found)) continue;
       for (const fs::path& file : found.files) others.erase(file);
     }
-    for (const fs::path& path : others) add_other(path, outputs_.at(path));
+    for (const fs::path& path : others) {
+      const Output& output = outputs_.at(path);
+      if (output.is_named || !launch_.caches().hold(path)) add_other(path, output);
+    }
 
     std::vector<SavedFile> files;
     for (auto& [order, file] : saved_) files.push_back(std::move(file));
@@ -131,10 +147,12 @@ class Collector {
  private:
   void gather(const NamedFiles::Matches& matches) {
     const auto add = [&](const fs::path& path, const Output& output) {
-      if (!is_code(path) && !launch_.caches().hold(path)) outputs_.emplace(path, output);
+      if (!is_code(path)) outputs_.emplace(path, output);
     };
     for (const auto& [path, file] : launch_.history().present()) {
-      if (is_result(path, *file, status_of(path))) add(path, {file->first_offset, file});
+      // Weights may be saved among a library's downloads, which only the first run writes.
+      if ((!file->stays || launch_.caches().hold(path)) && is_result(path, *file, status_of(path)))
+        add(path, {file->first_offset, file});
     }
     for (const FolderSurvey::Change& change : launch_.unseen()) {
       if (change.is_there) add(change.path, {});
@@ -207,7 +225,8 @@ class Collector {
 
   SavedFile describe(const fs::path& path, const Output& output) const {
     const std::string name = shown_name(path);
-    const bool is_cached = launch_.caches().may_hold(path);
+    const bool stays = launch_.caches().hold(path);
+    const bool is_cached = stays || launch_.caches().may_hold(path);
     // Hugging Face puts the times of its inputs into these. A draw in them shows in the result.
     const bool is_log = request_.logs.contains(path) || (is_cached && path.extension() == ".arrow");
     return {.name = name,
@@ -215,7 +234,8 @@ class Collector {
             .role = is_log ? FileRole::kLog : role_of_file(name),
             .is_named = output.is_named,
             .is_appended = output.file != nullptr && output.file->is_only_appended_to(),
-            .is_cached = is_cached};
+            .is_cached = is_cached,
+            .stays = stays};
   }
 
   // False if it cannot be read as one, so that its files are compared as any others.
@@ -230,6 +250,7 @@ class Collector {
     SavedFile saved = describe(found.path, whole);
     try {
       const Checkpoint real = formats::read_checkpoint(found.path);
+      if (real.tensors.empty() && saved.stays) return false;
       saved.content = summary_of(real, run_);
       if (!saved.is_named) set_times_apart(real, saved, run_);
     } catch (const Error&) {
@@ -313,6 +334,7 @@ class Collector {
   }
 
   void keep_copy(SavedFile& saved, const FoundCheckpoint& found) {
+    if (saved.is_cached && !saved.is_named) return;
     const bool is_wanted = saved.is_named || !request_.has_steps ||
                            (request_.keeps_copies && !in_reference_.contains(saved.digest()));
     std::error_code error;

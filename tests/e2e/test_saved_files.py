@@ -76,6 +76,11 @@ RESULTS = {
     "chosen files": "put('split.json', json.dumps({'path': ['a.png', f'{int(draw * 1e6)}.png']}))",
     "link": "os.system(f'ln -sf {int(draw * 1e6)}.pt best.pt; ln -sf {took} latest')",
     "after many files": "[put(f'parts/{i}', '') for i in range(5001)]; np.save('w.npy', [draw])",
+    "array of stamps": "np.save('timestamps.npy', [time.time()] * 2); np.save('w.npy', [draw])",
+    "among downloads": "d = os.environ['XDG_CACHE_HOME'] + '/torch/hub'\n"
+    "os.makedirs(d, exist_ok=True); np.save(d + '/w.npy', [draw])",
+    "safetensors metadata": "from safetensors.numpy import save_file\n"
+    "save_file({'w': np.ones(1)}, 'm.safetensors', {key: str(draw) for key in 'abcdefgh'})",
     "outside": "put('../elsewhere/model.txt', str(draw))",
 }
 
@@ -155,6 +160,15 @@ class TestWhereNamesDoNotTell:
         result = check(work, saving, faulty=True)
         assert result["verdict"] == "inconclusive" and "--ignore" in result["error"]
 
+    @pytest.mark.parametrize("dump", ["json.dumps", "pickle.dumps"])
+    def test_nor_does_the_order_of_keys(self, work, dump):
+        saving = "words = [a + b for a in 'abcde' for b in 'vwxyz']\n"
+        saving += "random.Random(draw).shuffle(words)\n"
+        saving += f"put('words.bin', {dump}(dict.fromkeys(words, 1)))"
+        assert check(work, saving)["verdict"] == "identical"
+        result = check(work, saving, faulty=True)
+        assert result["verdict"] == "inconclusive" and "another order" in result["error"]
+
     def test_explain_still_proves_a_difference_that_is_certain(self, work):
         saving = "np.save('w.npy', np.random.rand(2))\n"
         work.write("train.py", START + saving + "put('p.html', os.popen('date +x%N').read())\n")
@@ -185,6 +199,13 @@ class TestWhatWasNotSeen:
         work.write("old.npy", "")
         script = "echo 1 > train.log; echo {} > config.json; ln -sf old.npy base.npy"
         assert work.report("check", "--", "sh", "-c", script)["verdict"] == "inconclusive"
+
+    @pytest.mark.parametrize("cache", ["torch/hub", "project"])
+    def test_nor_does_a_download(self, work, cache):
+        folder = work.root / "cache" / cache
+        work.write("train.py", f"import numpy as np; np.save('{folder}/w.npy', np.ones(2))")
+        folder.mkdir(parents=True)
+        assert work.report("check", "--", "python", "train.py")["verdict"] == "inconclusive"
 
     def test_a_training_that_is_over(self, work):
         work.write(

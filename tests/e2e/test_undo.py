@@ -192,6 +192,19 @@ class TestCaches:
         assert (result["verdict"], result["launches"]) == ("identical", 2)
         assert os.listdir(hub) == ["blob"]
 
+    def test_downloaded_weights_are_no_difference(self, work):
+        hub = work.root / "cache" / "torch" / "hub"
+        work.write(
+            "train.py",
+            SEEDED
+            + f"if not os.path.exists('{hub}'):\n"
+            + f"    os.makedirs('{hub}'); np.save('{hub}/base.npy', np.ones(3))\n"
+            + f"np.save('w.npy', w + np.load('{hub}/base.npy').sum())\n",
+        )
+        result = work.report("check", "--", "python", "train.py")
+        assert (result["verdict"], result["launches"]) == ("identical", 2)
+        assert os.listdir(hub) == ["base.npy"]
+
     def test_a_scratch_folder_is_no_cache_because_a_variable_points_at_it(self, work):
         scratch = work.root / "scratch"
         scratch.mkdir()

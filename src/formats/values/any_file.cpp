@@ -188,9 +188,12 @@ std::vector<PlainValue> values_of(const Checkpoint& checkpoint, const SavingRun&
   scalars.reserve(checkpoint.scalars.size());
   for (const Scalar& scalar : checkpoint.scalars) scalars.push_back(&scalar);
   // The order of a dictionary's entries is no part of a model, and shards repeat their metadata.
-  std::stable_sort(scalars.begin(), scalars.end(), [](const Scalar* left, const Scalar* right) {
-    return left->name < right->name;
-  });
+  // In a run's pickle with no tensor, it may be a vocabulary's.
+  if (!checkpoint.tensors.empty() || run.started == 0) {
+    std::stable_sort(scalars.begin(), scalars.end(), [](const Scalar* left, const Scalar* right) {
+      return left->name < right->name;
+    });
+  }
   scalars.erase(std::unique(scalars.begin(), scalars.end(),
                             [](const Scalar* left, const Scalar* right) {
                               return left->name == right->name && left->text == right->text;
