@@ -9,7 +9,7 @@ target_link_libraries(traindiff_preload PRIVATE traindiff_ledger ${CMAKE_DL_LIBS
 # It is loaded into other people's programs, so it needs libc alone, and no sanitizer's runtime.
 foreach(target traindiff_ledger traindiff_preload)
   target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fno-sanitize=all
-                         -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
+                         -fno-plt -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden
                         VISIBILITY_INLINES_HIDDEN ON)
 endforeach()

@@ -23,7 +23,8 @@ namespace {
   return result;
 }
 
-int close_noted(int descriptor, Call call) {
+template <typename Close>
+int close_noted(int descriptor, const Close& call) {
   return use_of(descriptor) == Use::kOther ? call() : close_written(descriptor, call);
 }
 

@@ -16,13 +16,7 @@ namespace {
 bool takes_mode(int flags) { return (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE; }
 
 // Python and Rust write through write(), and open with O_CLOEXEC. stdio's writes cannot be seen.
-int open_noted(int folder, const char* path, int flags, bool is_stream, Call call) {
-  if (!may_change(flags) || path == nullptr || *path == '\0') {
-    const int result = call();
-    if (result >= 0 && reads(flags)) note_read(folder, path);
-    set_use(result, Use::kOther);
-    return result;
-  }
+int open_to_change(int folder, const char* path, int flags, bool is_stream, Call call) {
   if ((flags & O_EXCL) != 0) {
     note_look(folder, path);
   } else if (reads(flags)) {
@@ -36,6 +30,17 @@ int open_noted(int folder, const char* path, int flags, bool is_stream, Call cal
     set_use(result, reports_writes ? Use::kAppending : is_noted ? Use::kWriting : Use::kOther);
     return result;
   });
+}
+
+// A template, so that a read takes no detour through a function pointer.
+template <typename Open>
+int open_noted(int folder, const char* path, int flags, bool is_stream, const Open& call) {
+  if (may_change(flags) && path != nullptr && *path != '\0')
+    return open_to_change(folder, path, flags, is_stream, call);
+  const int result = call();
+  if (result >= 0 && reads(flags)) note_read(folder, path);
+  set_use(result, Use::kOther);
+  return result;
 }
 
 // Rust's `tempfile`, which safetensors saves with, makes a file through libc and renames it

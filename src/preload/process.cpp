@@ -27,7 +27,6 @@ PathBuffer agent;
 constinit Ledger ledger(folder.data(), workspace.data());
 const uint8_t* filter = nullptr;
 pid_t owner = 0;
-std::array<std::atomic<Use>, kMostDescriptors> uses;
 
 // Copies, since programs overwrite their environment to change their title.
 std::array<char, 64 << 10> variable_text;
@@ -183,13 +182,8 @@ void note_look(int where, const char* path) {
   tell_ledger([&](const Ledger& it) { it.note(Act::kLookedAt, {where, path}); });
 }
 
-Use use_of(int descriptor) {
-  if (descriptor < 0 || descriptor >= kMostDescriptors) return Use::kOther;
-  return uses[descriptor].load(std::memory_order_relaxed);
-}
-
-void set_use(int descriptor, Use use) {
-  if (descriptor < 0 || descriptor >= kMostDescriptors || use_of(descriptor) == use) return;
+void change_use(int descriptor, Use use) {
+  if (descriptor < 0 || descriptor >= kMostDescriptors) return;
   // A child of vfork shares this table, but not the descriptors.
   if (::getpid() == owner) uses[descriptor] = use;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cerrno>
 
 #include "preload/ledger.hpp"
@@ -55,7 +56,17 @@ void note_look(int folder, const char* path);
 enum class Use : uint8_t { kOther, kWriting, kAppending };  // the last reports each write
 
 inline constexpr int kMostDescriptors = 16384;
-Use use_of(int descriptor);
-void set_use(int descriptor, Use use);
+inline std::array<std::atomic<Use>, kMostDescriptors> uses;
+
+inline Use use_of(int descriptor) {
+  if (descriptor < 0 || descriptor >= kMostDescriptors) return Use::kOther;
+  return uses[descriptor].load(std::memory_order_relaxed);
+}
+
+void change_use(int descriptor, Use use);
+
+inline void set_use(int descriptor, Use use) {
+  if (use_of(descriptor) != use) change_use(descriptor, use);
+}
 
 }  // namespace traindiff::preload

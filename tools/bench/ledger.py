@@ -16,20 +16,26 @@ import numpy as np
 
 FILES = 100_000
 TURN = 500
-PAIRS_OF_PROCESSES = 8
 BYSTANDERS = 1_000_000
 MOST_OVERHEAD = 0.02
 LONGEST_LAUNCH = 0.05
 SCRIPT = Path(__file__).parent / "_reading_training.py"
+CHECK = ["traindiff", "check", "--profile", "none", "--baseline", "b", "--"]
+# label: the launcher, Python's flags, and the pairs of processes. Under -E the agent does not load.
+SIDES = {
+    "a second plain run": ([], ["-E"], 8),
+    "the ledger": (CHECK, ["-E"], 20),
+    "the ledger and the agent": (CHECK, [], 4),
+}
 
 
-def reading_ratio(folder: Path, flags: list[str]) -> float:
+def reading_ratio(folder: Path, watcher: list[str], flags: list[str]) -> float:
     """A plain and a watched process take turns, since the machine's speed drifts."""
     training = [sys.executable, *flags, str(SCRIPT), "data", str(folder / "socket")]
     seconds = [0.0, 0.0]
     with Listener(str(folder / "socket")) as listener, contextlib.ExitStack() as stack:
         sides = []
-        for launcher in ([], ["traindiff", "check", "--profile", "none", "--baseline", "b", "--"]):
+        for launcher in ([], watcher):
             stack.enter_context(
                 subprocess.Popen([*launcher, *training], cwd=folder, stdout=subprocess.DEVNULL)
             )
@@ -66,9 +72,8 @@ def main() -> bool:
             (folder / "data" / str(number // 1000)).mkdir(parents=True, exist_ok=True)
             np.save(folder / "data" / str(number // 1000) / f"{number}.npy", np.full(64, 0.1, "f4"))
         overheads = {}
-        # Under -E the Python agent does not load, which leaves the ledger alone.
-        for label, flags in (("the ledger", ["-E"]), ("the ledger and the agent", [])):
-            ratios = [reading_ratio(folder, flags) - 1 for _ in range(PAIRS_OF_PROCESSES)]
+        for label, (watcher, flags, pairs) in SIDES.items():
+            ratios = [reading_ratio(folder, watcher, flags) - 1 for _ in range(pairs)]
             overheads[label] = statistics.median(ratios)
             print(
                 f"reading {FILES:,} files, {label}: {overheads[label]:+.1%} "
