@@ -62,7 +62,7 @@ RESULTS = {
     "score in a name": "np.save(f'model-loss={draw:.9f}.npy', [1.0])",
     "column of stamps": "now = np.datetime64(datetime.datetime.now())\n"
     "put('m.pkl', pickle.dumps({'p': np.full(2, draw), 'block': np.full((1, 2), now)}))",
-    "table that is written anew": "old = open('r.csv').read() if os.path.exists('r.csv') else 'k\\n'\n"
+    "table written anew": "old = open('r.csv').read() if os.path.exists('r.csv') else 'k\\n'\n"
     "put('r.csv', f'{old}{draw}\\n')",
     "numbered folder": "d = f'exp{len(os.listdir())}'; put(f'{d}/w.txt', str(draw))\n"
     "put(f'{d}/args.json', json.dumps({'project': d}))",
