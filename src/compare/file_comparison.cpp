@@ -37,6 +37,8 @@ bool can_carry_verdict(const SavedFile& file) {
                                 !file.is_link && file.size > 0);
 }
 
+bool is_shared(const SavedFile* file) { return file != nullptr && file->is_shared; }
+
 // The stored copy, with the judgement of its values that was made when the run was fresh.
 Checkpoint with_values(const SavedFile& file) {
   Checkpoint real =
@@ -80,6 +82,8 @@ class Comparer {
     for (const FilePair& pair : pairs) {
       if (is_ignored(pair.either().name, options_.ignored)) {
         ignored_.push_back(pair.either().name);
+      } else if (is_shared(pair.a) || is_shared(pair.b)) {
+        continue;  // Its run has listed it as unseen.
       } else if (pair.a != nullptr && pair.b != nullptr) {
         compare(pair);
       } else {

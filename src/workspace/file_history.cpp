@@ -149,6 +149,7 @@ void FileHistory::add(JournalEvent event) {
     case Act::kReopened:
       if (tenure == nullptr) return;
       *tenure = {tenure->offset};
+      ++file->openings;
       file->is_truncated |= event.truncates;
       open_.insert(file);
       return name(event.path, *file);

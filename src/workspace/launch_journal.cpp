@@ -51,13 +51,13 @@ Header LaunchJournal::header() const {
   return header;
 }
 
-std::vector<JournalEvent> LaunchJournal::read_on() {
+std::optional<std::vector<JournalEvent>> LaunchJournal::read_on() {
   // While a process holds the lock, its event may yet be completed or taken back.
   if (::flock(file_.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     constexpr int kTries = 200;
     int tries = 0;
     while (++tries < kTries && ::flock(file_.get(), LOCK_SH | LOCK_NB) != 0) ::usleep(500);
-    if (tries == kTries) return {};
+    if (tries == kTries) return std::nullopt;
   }
   std::string bytes(header().end - read_to_, '\0');
   const ssize_t count = ::pread(file_.get(), bytes.data(), bytes.size(), read_to_);

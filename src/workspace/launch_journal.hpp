@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -36,8 +37,8 @@ class LaunchJournal {
   preload::Ledger ledger() const { return {folder_.c_str(), ""}; }
 
   preload::Header header() const;
-  // The events that no earlier call has given.
-  std::vector<JournalEvent> read_on();
+  // The events that no earlier call has given; nothing while a process stays busy with one.
+  std::optional<std::vector<JournalEvent>> read_on();
 
   void leave(uint64_t file, bool is_shared = false) const;
   void mark_answered(int64_t offset) const;

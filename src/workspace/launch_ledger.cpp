@@ -33,8 +33,11 @@ LaunchLedger::LaunchLedger(LaunchJournal journal, LibraryCaches caches,
       lacks_files_(std::any_of(leftovers_.begin(), leftovers_.end(),
                                [](const fs::path& path) { return !status_of(path).exists; })) {}
 
-void LaunchLedger::read_on() {
-  for (JournalEvent& event : journal_.read_on()) history_.add(std::move(event));
+bool LaunchLedger::read_on() {
+  std::optional<std::vector<JournalEvent>> events = journal_.read_on();
+  if (!events) return false;
+  for (JournalEvent& event : *events) history_.add(std::move(event));
+  return true;
 }
 
 bool LaunchLedger::trace(const JournalEvent& request) {
@@ -71,7 +74,7 @@ void LaunchLedger::prepare_for(const JournalEvent& request) {
 // The closes are counted first, so that every opening of the launch's own is known by then.
 void LaunchLedger::leave_shared_files() {
   appends_.count_closes();
-  read_on();
+  if (!read_on()) return;
   for (const FileHistory::File* file : appends_.shared_files(history_))
     journal_.leave(file->identity, /*is_shared=*/true);
 }

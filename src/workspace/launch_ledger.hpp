@@ -55,7 +55,7 @@ class LaunchLedger {
   const std::vector<FolderSurvey::Change>& unseen() const { return unseen_; }
 
  private:
-  void read_on();
+  bool read_on();  // false if the history may lack the latest events
   bool trace(const JournalEvent& request);
   void prepare_for(const JournalEvent& request);
   void find_renamed();

@@ -151,7 +151,8 @@ class Collector {
     };
     for (const auto& [path, file] : launch_.history().present()) {
       // Weights may be saved among a library's downloads, which only the first run writes.
-      if ((!file->stays || launch_.caches().hold(path)) && is_result(path, *file, status_of(path)))
+      const bool may_count = !file->stays || launch_.caches().hold(path);
+      if (file->is_shared || (may_count && is_result(path, *file, status_of(path))))
         add(path, {file->first_offset, file});
     }
     for (const FolderSurvey::Change& change : launch_.unseen()) {
@@ -272,7 +273,10 @@ class Collector {
 
   void add_other(const fs::path& path, const Output& output) {
     SavedFile saved = describe(path, output);
+    saved.is_shared = output.file != nullptr && output.file->is_shared;
     try {
+      if (saved.is_shared)
+        throw Error("another program added rows to " + saved.name + " while the run did");
       if (output.is_named) {
         saved.role = FileRole::kPlain;
         saved.content = summary_of(checkpoint_of_bytes(path), run_);

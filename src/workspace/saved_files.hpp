@@ -20,6 +20,7 @@ struct SavedFile {
   bool is_link = false;      // to a file, or another name for an older one
   bool is_cached = false;    // it lies where a download might
   bool stays = false;        // in a known library's cache, where later runs find it
+  bool is_shared = false;    // the run's rows cannot be told from another program's
   uint64_t size = 0;
   Checkpoint content;  // digests in place of the tensors' values, and no scalars
   // Tensors that are named like durations. Each is among the plain values too, and judged there.

@@ -40,6 +40,16 @@ void restore_folder_time(const fs::path& path, int64_t modified_ns) {
   if (modified_ns != 0) set_times(path.parent_path(), std::nullopt, modified_ns);
 }
 
+// False if a file that is not the launch's has taken the name of one of the folders.
+bool make_folder_of(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  if (error == std::errc::not_a_directory || error == std::errc::file_exists) return false;
+  errno = error.value();
+  check(!error, path);
+  return true;
+}
+
 class Undoer {
  public:
   Undoer(const LaunchLedger& launch, fs::path shelter)
@@ -228,7 +238,7 @@ class Undoer {
       if (!is_back && event.kept) leave(event);
       return;
     }
-    fs::create_directories(fs::path(event.path).parent_path());
+    if (!make_folder_of(event.path)) return leave(event);
     if (S_ISDIR(event.mode)) {
       check(::mkdir(path, S_IRWXU) == 0, event.path);
     } else if (S_ISLNK(event.mode)) {
@@ -269,7 +279,10 @@ class Undoer {
       if (origin.identity != event.file && !step.file->is_made) left_.push_back({event.other});
       return;
     }
-    fs::create_directories(fs::path(event.other).parent_path());
+    if (!make_folder_of(event.other)) {
+      if (!step.file->is_made) left_.push_back({.path = event.other, .old_self = event.path});
+      return;
+    }
     check(::rename(event.path.c_str(), event.other.c_str()) == 0, event.other);
     restore_folder_time(event.path, event.folder_modified_ns);
     restore_folder_time(event.other, event.extra);

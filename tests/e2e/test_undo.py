@@ -84,8 +84,11 @@ class TestFilesEndAsTheyBegan:
         for number in range(3000):
             work.write(f"data/{number}", str(number))
         before = tree_of(work.folder)
-        launcher = start(work, "check", "--", "sh", "-c", "rm -r data; exit 1")
+        gate = work.root / "gate"
+        script = f"rm -r data; until [ -e {gate} ]; do sleep 0.01; done; exit 1"
+        launcher = start(work, "check", "--", "sh", "-c", script)
         wait_until(lambda: not (work.folder / "data").exists())
+        gate.touch()
         while not (work.folder / "data").exists():
             assert launcher.poll() is None or (work.folder / "data").exists()
         launcher.kill()
@@ -163,9 +166,34 @@ class TestAnotherProgram:
         script += (
             "subprocess.run(['echo', 'one'], stdout=f)\ntime.sleep(0.3)\nWAIT\ntime.sleep(0.3)"
         )
-        self.meanwhile(work, script, lambda: work.execute("sh", "-c", "echo theirs >> results.csv"))
+        text = self.meanwhile(
+            work,
+            script + "\nopen('w.txt', 'w').write('1')",
+            lambda: work.execute("sh", "-c", "echo theirs >> results.csv"),
+        )
         rows = (work.folder / "results.csv").read_text().split()
         assert rows[0] == "old" and "theirs" in rows
+        assert text.startswith("INCONCLUSIVE") and "another program added rows" in text
+
+    def test_is_not_suspected_where_a_run_rewrites_what_it_appended_to(self, work):
+        work.write("table", "old\n")
+        before = tree_of(work.folder)
+        script = "{ echo 0; sleep 0.3; } >> table; for n in 1 2 3 4; do echo $n > table; done"
+        result = work.report("check", "--", "sh", "-c", script)
+        assert (result["verdict"], tree_of(work.folder)) == ("identical", before)
+
+    def test_that_takes_a_folders_name_does_not_stop_the_undo(self, work):
+        for name in ("first", "data/removed", "data/moved"):
+            work.write(name, name)
+        script = "import shutil\nif os.path.isdir('data'):\n"
+        script += (
+            "    os.remove('first'); os.rename('data/moved', 'moved'); shutil.rmtree('data')\n"
+        )
+        text = self.meanwhile(work, script + "WAIT", lambda: work.write("data", "theirs"))
+        assert (work.folder / "first").read_text() == "first"
+        assert (work.folder / "data").read_text() == "theirs"
+        kept = re.findall(r"earlier\s+version\s+is\s+(\S+)", text)
+        assert {Path(path).read_text() for path in kept} == {"data/removed", "data/moved"}
 
     def test_that_is_a_second_traindiff_waits(self, work):
         work.write("train.py", "import sys, time\n" + SEEDED.replace("(0)", "(eval(sys.argv[1]))"))
