@@ -48,6 +48,10 @@ int attributes_noted(Act act, const Location& where, Call call) {
       call, [&](const Ledger& ledger) { return ledger.change_attributes(where, act, call); });
 }
 
+int extended_noted(const Location& where, const char* name, Call call) {
+  return sets_mode(name) ? attributes_noted(Act::kModeChanged, where, call) : call();
+}
+
 }  // namespace
 
 // The hook's own call of the function that it hides.
@@ -122,6 +126,21 @@ TRAINDIFF_HOOK(int, renameat2, int in, const char* from, int into, const char* t
 
 TRAINDIFF_HOOK(int, chmod, const char* path, mode_t mode) {
   return attributes_noted(Act::kModeChanged, at(AT_FDCWD, path), TRAINDIFF_CALL(chmod, path, mode));
+}
+TRAINDIFF_HOOK(int, setxattr, const char* path, const char* name, const void* value, size_t size,
+               int flags) {
+  return extended_noted(at(AT_FDCWD, path), name,
+                        TRAINDIFF_CALL(setxattr, path, name, value, size, flags));
+}
+TRAINDIFF_HOOK(int, lsetxattr, const char* path, const char* name, const void* value, size_t size,
+               int flags) {
+  return extended_noted(at(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW), name,
+                        TRAINDIFF_CALL(lsetxattr, path, name, value, size, flags));
+}
+TRAINDIFF_HOOK(int, fsetxattr, int file, const char* name, const void* value, size_t size,
+               int flags) {
+  return extended_noted(at(file, ""), name,
+                        TRAINDIFF_CALL(fsetxattr, file, name, value, size, flags));
 }
 TRAINDIFF_HOOK(int, fchmod, int file, mode_t mode) {
   return attributes_noted(Act::kModeChanged, at(file, ""), TRAINDIFF_CALL(fchmod, file, mode));

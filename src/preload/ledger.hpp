@@ -27,6 +27,11 @@ constexpr bool may_change(int flags) {
   return (flags & (O_ACCMODE | O_CREAT | O_TRUNC)) != 0 && (flags & (O_PATH | O_DIRECTORY)) == 0;
 }
 
+// `cp -p` and `mv` set a file's mode through this extended attribute.
+constexpr bool sets_mode(const char* attribute) {
+  return attribute != nullptr && std::string_view(attribute) == "system.posix_acl_access";
+}
+
 // Makes calls that change files, each after noting it and keeping what it would destroy. Where that
 // is not possible, the call is not made: it fails with the same errno, and the launcher is told.
 class Ledger {

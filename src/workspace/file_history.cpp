@@ -24,6 +24,12 @@ std::vector<ByteRange> merged(std::vector<ByteRange> ranges) {
   return joined;
 }
 
+std::vector<ByteRange> FileHistory::Tenure::appended_until(int64_t size) const {
+  std::vector<ByteRange> all = appended;
+  if (is_open && blind_from) all.push_back({*blind_from, size});
+  return merged(std::move(all));
+}
+
 bool FileHistory::File::is_only_appended_to() const {
   if (tenures.empty() || !tenures.back()->appends) return false;
   const bool began_empty = is_made && tenures.front()->closed.value_or(Stamp()).size == 0;

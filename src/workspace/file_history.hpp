@@ -29,6 +29,9 @@ class FileHistory {
     std::optional<uint64_t> ending;   // the hash of its last bytes then
     std::vector<ByteRange> appended;  // the launch's own, without other programs' rows
     std::optional<int64_t> blind_from;
+
+    // `appended`, for a file of this size that may have lost its name before it was seen to close.
+    std::vector<ByteRange> appended_until(int64_t size) const;
   };
 
   // One file, folder or link, whatever its names.

@@ -130,7 +130,10 @@ void save(const fs::path& path, const File& file, const fs::path& result) {
   if (!(now.is_file() || now.is_folder()) || file.stays || fs::exists(result)) return;
   const FileDescriptor copy = open_file(result, O_WRONLY | O_CREAT);
   if (file.is_only_appended_to()) {
-    write_all(copy, read_ranges(path, file.appended()), result);
+    std::vector<ByteRange> rows = file.appended();
+    for (const ByteRange& range : file.tenures.back()->appended_until(now.stamp.size))
+      rows.push_back(range);
+    write_all(copy, read_ranges(path, merged(std::move(rows))), result);
   } else if (!file.tenures.empty() &&
              !preload::copy_content(open_file(path, O_RDONLY).get(), copy.get())) {
     throw_system_error("keep a copy of " + path.string() + " in " + result.parent_path().string());

@@ -96,6 +96,10 @@ class CallNoter {
       case SYS_fchmod:
       case SYS_fchown:
         return attributes(descriptor(0), Act::kModeChanged);
+      case SYS_setxattr:
+      case SYS_lsetxattr:
+      case SYS_fsetxattr:
+        return extended_attribute();
       case SYS_fchmodat:
         return attributes(at(0, 1, true), Act::kModeChanged);
       case SYS_fchownat:
@@ -183,6 +187,13 @@ class CallNoter {
 
   bool attributes(const TracedPath& where, Act act) const {
     return made(ledger_.change_attributes(where, act, make_));
+  }
+
+  bool extended_attribute() const {
+    if (!preload::sets_mode(text_at(call_.thread, word_[1]).c_str())) return false;
+    return attributes(
+        call_.number == SYS_fsetxattr ? descriptor(0) : path(0, call_.number == SYS_setxattr),
+        Act::kModeChanged);
   }
 
   const SystemCall& call_;

@@ -196,9 +196,7 @@ class Undoer {
     const FileHistory::Tenure& tenure = *step.tenure;
     if (step.file->is_shared) left_.push_back({event.path, LeftFile::Reason::kSharedRows});
     if (tenure.offset != event.offset || !now.is_file() || step.file->stays) return;
-    std::vector<ByteRange> ours = tenure.appended;
-    if (tenure.is_open && tenure.blind_from) ours.push_back({*tenure.blind_from, now.stamp.size});
-    ours = merged(std::move(ours));
+    const std::vector<ByteRange> ours = tenure.appended_until(now.stamp.size);
     if (ours.empty()) return;
 
     const fs::path theirs = journal_.old_self(event).concat(".rest");

@@ -80,6 +80,12 @@ class TestFilesEndAsTheyBegan:
         assert int(Path(result["logs"][0]).read_text()) > 0
         assert (result["files"], os.listdir(work.folder)) == (1, [])
 
+    def test_a_mode_that_a_copy_brought_along(self, work):
+        work.write("model.txt", "old")
+        before = tree_of(work.folder)
+        work.run("check", "--", "sh", "-c", "echo 1 > new; chmod 700 new; cp -p new model.txt")
+        assert tree_of(work.folder) == before
+
     def test_when_the_undo_itself_is_killed(self, work):
         for number in range(3000):
             work.write(f"data/{number}", str(number))
@@ -300,6 +306,14 @@ def test_keep_leaves_the_first_run_and_not_the_last(work):
     work.write("train.py", UNSEEDED + "print(w[0]); open('w.txt', 'w').write(str(w[0]))")
     result = work.report("check", "--keep", "--", "python", "train.py")
     assert (work.folder / "w.txt").read_text() == Path(result["logs"][0]).read_text().strip()
+
+
+def test_keep_leaves_rows_under_the_name_that_remains(work):
+    work.write("rows", "old\n")
+    os.link(work.folder / "rows", work.folder / "copy")
+    (work.root / "plan").write_text("append rows new\nremove rows -\nwrite result 1\n")
+    work.run("check", "--keep", "--", "static_file_operations", work.root / "plan")
+    assert (work.folder / "copy").read_text() == "old\nnew"
 
 
 def test_a_file_that_a_rust_library_renames_into_place(work):
