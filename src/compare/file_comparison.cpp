@@ -30,7 +30,7 @@ std::optional<TensorType> type_of(const SavedFile* file) {
   return TensorType{DType::kUInt8, {static_cast<int64_t>(file->size)}};
 }
 
-// Settings and links say nothing of what was trained.
+// Settings, links and downloads say nothing of what was trained.
 bool can_carry_verdict(const SavedFile& file) {
   if (file.is_named || file.is_cached) return file.is_named;
   return file.is_checkpoint || (file.role != FileRole::kLog && file.role != FileRole::kSettings &&
@@ -147,7 +147,8 @@ class Comparer {
   }
 
   // By digests; and by the copies, if there are any, where tensors differ.
-  static Report compare_contents(const SavedFile& a, const SavedFile& b, CompareOptions options) {
+  Report compare_contents(const SavedFile& a, const SavedFile& b) const {
+    CompareOptions options = options_;
     if (!a.is_checkpoint) options.filter = {};
     if (a.is_named && !a.is_checkpoint) options.tolerance = {};
     Report part = compare_checkpoints(a.content, b.content, options);
@@ -173,7 +174,7 @@ class Comparer {
   void compare(const FilePair& pair) {
     const SavedFile& a = *pair.a;
     const SavedFile& b = *pair.b;
-    Report part = compare_contents(a, b, options_);
+    Report part = compare_contents(a, b);
     const bool is_same = part.differing.empty() && part.scalars.empty();
     if (a.role == FileRole::kLog ||
         (rules_.resumed && a.role == FileRole::kRecord && !a.is_checkpoint)) {

@@ -67,10 +67,10 @@ SourcePtr appended_text(const fs::path& path, const std::vector<ByteRange>& rang
   return is_needed ? concatenate({memory_source(std::move(header)), rows}) : rows;
 }
 
-bool is_whole_file(const Tensor& tensor) { return tensor.name == "array"; }
+bool is_bare_array(const Tensor& tensor) { return tensor.name == "array"; }
 
 Meaning meaning_in(const Tensor& tensor, const std::string& file) {
-  return meaning_of(is_whole_file(tensor) ? fs::path(file).stem().string()
+  return meaning_of(is_bare_array(tensor) ? fs::path(file).stem().string()
                                           : tensor.name.substr(tensor.name.rfind('.') + 1));
 }
 
@@ -79,7 +79,7 @@ Meaning meaning_in(const Tensor& tensor, const std::string& file) {
 bool is_stamps_of(const Tensor& tensor, const std::string& file, const SavingRun& run) {
   const Meaning meaning = meaning_in(tensor, file);
   const bool is_result = meaning == Meaning::kUnknown || meaning == Meaning::kResult;
-  return !(is_whole_file(tensor) && is_result) && is_times_of_run(tensor, run);
+  return !(is_bare_array(tensor) && is_result) && is_times_of_run(tensor, run);
 }
 
 bool is_named_like_duration(const Tensor& tensor, const std::string& file) {

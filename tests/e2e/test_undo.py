@@ -212,32 +212,39 @@ class TestAnotherProgram:
 
 
 class TestCaches:
-    def test_a_download_of_a_known_library_stays_and_is_made_once(self, work):
-        hub = work.root / "cache" / "huggingface" / "hub"
+    @pytest.mark.parametrize(
+        ("cache", "name", "download", "result"),
+        [
+            (
+                "huggingface",
+                "blob",
+                "open(hub + '/part', 'wb').write(os.urandom(9))\n"
+                "    os.rename(hub + '/part', hub + '/blob')",
+                "w",
+            ),
+            (
+                "torch",
+                "base.npy",
+                "np.save(hub + '/base.npy', np.ones(3))",
+                "w + np.load(hub + '/base.npy').sum()",
+            ),
+        ],
+        ids=["bytes", "weights"],
+    )
+    def test_a_download_of_a_known_library_stays_and_is_made_once(
+        self, work, cache, name, download, result
+    ):
+        hub = work.root / "cache" / cache / "hub"
         work.write(
             "train.py",
             SEEDED
-            + f"if not os.path.exists('{hub}/blob'):\n"
-            + f"    os.makedirs('{hub}'); open('{hub}/part', 'wb').write(os.urandom(9))\n"
-            + f"    os.rename('{hub}/part', '{hub}/blob')\n"
-            + "np.save('w.npy', w)\n",
+            + f"hub = '{hub}'\nif not os.path.exists(hub):\n"
+            + f"    os.makedirs(hub); {download}\n"
+            + f"np.save('w.npy', {result})\n",
         )
-        result = work.report("check", "--", "python", "train.py")
-        assert (result["verdict"], result["launches"]) == ("identical", 2)
-        assert os.listdir(hub) == ["blob"]
-
-    def test_downloaded_weights_are_no_difference(self, work):
-        hub = work.root / "cache" / "torch" / "hub"
-        work.write(
-            "train.py",
-            SEEDED
-            + f"if not os.path.exists('{hub}'):\n"
-            + f"    os.makedirs('{hub}'); np.save('{hub}/base.npy', np.ones(3))\n"
-            + f"np.save('w.npy', w + np.load('{hub}/base.npy').sum())\n",
-        )
-        result = work.report("check", "--", "python", "train.py")
-        assert (result["verdict"], result["launches"]) == ("identical", 2)
-        assert os.listdir(hub) == ["base.npy"]
+        report = work.report("check", "--", "python", "train.py")
+        assert (report["verdict"], report["launches"]) == ("identical", 2)
+        assert os.listdir(hub) == [name]
 
     def test_a_scratch_folder_is_no_cache_because_a_variable_points_at_it(self, work):
         scratch = work.root / "scratch"
