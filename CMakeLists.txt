@@ -22,8 +22,8 @@ set(TRAINDIFF_RUNTIME_DIR ${PROJECT_BINARY_DIR}/lib/traindiff)
 include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
 
-foreach(component base tensor report formats recording cuda recorder preload workspace launch
-        compare diagnose parity doctor suite cli)
+foreach(component base tensor formats recording cuda recorder preload result render workspace
+        launch compare experiment causes commands cli)
   add_subdirectory(src/${component})
 endforeach()
 add_subdirectory(python)

@@ -2,7 +2,7 @@ add_subdirectory(fuzz)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(traindiff_unit_tests ${sources})
-target_link_libraries(traindiff_unit_tests PRIVATE traindiff_diagnose traindiff_fuzz_targets
+target_link_libraries(traindiff_unit_tests PRIVATE traindiff_commands traindiff_render traindiff_fuzz_targets
                       Catch2::Catch2)
 # The tests are many and their own speed does not matter; the code under test stays optimised.
 target_compile_options(traindiff_unit_tests PRIVATE -O0)

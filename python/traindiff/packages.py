@@ -29,7 +29,7 @@ def _absolute(path: str) -> str:
 
 
 def note_files() -> None:
-    """Lists the import path and the modules; see src/launch/software/loaded_files.hpp."""
+    """Lists the import path and the modules; see src/launch/provenance/loaded_files.hpp."""
     records = ["P" + _absolute(entry) for entry in sys.path if isinstance(entry, str)]
     for name, module in list(sys.modules.items()):
         attributes = getattr(module, "__dict__", {})

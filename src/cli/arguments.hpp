@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "launch/command_syntax.hpp"
+#include "commands/suite/command_syntax.hpp"
 
 namespace CLI {
 class App;

@@ -1,7 +1,7 @@
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"
 #include "cli/report_output.hpp"
-#include "diagnose/bisect.hpp"
+#include "commands/bisect/bisect.hpp"
 
 namespace traindiff {
 namespace {

@@ -1,8 +1,8 @@
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"
 #include "cli/report_output.hpp"
-#include "diagnose/baseline/baseline_check.hpp"
-#include "diagnose/check.hpp"
+#include "commands/check/baseline/baseline_check.hpp"
+#include "commands/check/check.hpp"
 
 namespace traindiff {
 namespace {

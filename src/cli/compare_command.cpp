@@ -3,8 +3,8 @@
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"
 #include "cli/report_output.hpp"
-#include "diagnose/exact.hpp"
-#include "parity/parity.hpp"
+#include "commands/compare/exact.hpp"
+#include "commands/compare/parity.hpp"
 
 namespace traindiff {
 namespace {

@@ -1,10 +1,10 @@
 #include "base/error.hpp"
 #include "base/terminal.hpp"
+#include "causes/diagnosis.hpp"
 #include "cli/commands.hpp"
 #include "cli/report_output.hpp"
+#include "compare/checkpoints/series_comparison.hpp"
 #include "compare/layouts/relaid_comparison.hpp"
-#include "compare/series_comparison.hpp"
-#include "diagnose/findings.hpp"
 
 namespace traindiff {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/report_output.hpp"
-#include "doctor/doctor.hpp"
+#include "commands/doctor/doctor.hpp"
 
 namespace traindiff {
 namespace {

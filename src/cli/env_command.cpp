@@ -13,19 +13,19 @@ class EnvCommand : public Command {
   std::string summary() const override { return "Print a profile's variables as shell exports"; }
 
   void declare(Arguments& arguments) override {
-    options_.declare_pins(arguments);
+    options_.declare_setup(arguments);
     arguments.examples("  eval \"$(traindiff env --profile strict)\"");
   }
 
   int run() override {
-    const Pins pins = options_.pins();
-    print_warnings(pins.warnings);
-    Settings exports = pins.seed || !pins.switches.empty() ? agent_variables(pins) : Settings();
-    exports.insert(pins.variables.begin(), pins.variables.end());
+    const Setup setup = options_.setup();
+    print_warnings(setup.warnings);
+    Settings exports = setup.seed || !setup.switches.empty() ? agent_variables(setup) : Settings();
+    exports.insert(setup.variables.begin(), setup.variables.end());
     for (const auto& [variable, value] : exports) {
       fmt::print("export {}={}\n", variable, shell_quoted(value));
     }
-    if (pinned_process({}, pins).fixed_addresses) {
+    if (pinned_process({}, setup).fixed_addresses) {
       fmt::print(
           "# No variable turns off address randomisation: use setarch -R, or traindiff run.\n");
     }

@@ -7,7 +7,7 @@
 #include "base/terminal.hpp"
 #include "cli/commands.hpp"
 #include "cli/report_output.hpp"
-#include "compare/series_comparison.hpp"
+#include "compare/checkpoints/series_comparison.hpp"
 #include "formats/hash_list.hpp"
 #include "formats/values/any_file.hpp"
 

@@ -7,7 +7,7 @@
 
 namespace traindiff {
 
-void LaunchOptions::declare_pins(Arguments& arguments) {
+void LaunchOptions::declare_setup(Arguments& arguments) {
   arguments.option("--profile", "NAME|FILE", profile_,
                    "none, standard, strict or a YAML file (default: " + profile_ + ")");
   arguments.option("--seed", "N", seed_, 0, "Seed the global generators with N plus the rank");
@@ -21,7 +21,7 @@ void LaunchOptions::declare_limits(Arguments& arguments) {
 }
 
 void LaunchOptions::declare_launch(Arguments& arguments) {
-  declare_pins(arguments);
+  declare_setup(arguments);
   declare_limits(arguments);
   arguments.command(command_);
 }
@@ -32,7 +32,7 @@ void LaunchOptions::declare_recording(Arguments& arguments) {
 }
 
 void LaunchOptions::declare_recording_options(Arguments& arguments) {
-  declare_pins(arguments);
+  declare_setup(arguments);
   declare_limits(arguments);
   arguments.option("--artifacts", "GLOB", artifacts_,
                    "Files that a run must write, compared bit for bit; may be repeated");
@@ -62,13 +62,13 @@ Profile LaunchOptions::profile() const {
   return profile;
 }
 
-Pins LaunchOptions::pins() const {
-  return resolve_pins(profile(), assignments_, current_environment());
+Setup LaunchOptions::setup() const {
+  return resolve_setup(profile(), assignments_, current_environment());
 }
 
 RunRequest LaunchOptions::request() const {
   return {.command = command_,
-          .pins = pins(),
+          .setup = setup(),
           .plan = {.step_limit = steps_, .every = every_.value_or(1)},
           .artifacts = artifacts_,
           .ignored = ignored_,

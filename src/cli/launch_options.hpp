@@ -6,7 +6,7 @@
 
 #include <functional>
 #include "cli/arguments.hpp"
-#include "diagnose/trials.hpp"
+#include "experiment/trials.hpp"
 
 namespace traindiff {
 
@@ -15,8 +15,8 @@ class LaunchOptions {
  public:
   explicit LaunchOptions(std::string default_profile) : profile_(std::move(default_profile)) {}
 
-  void declare_pins(Arguments& arguments);
-  // The pins, the limits and the command.
+  void declare_setup(Arguments& arguments);
+  // The setup, the limits and the command.
   void declare_launch(Arguments& arguments);
   // All those, and where recordings go.
   void declare_recording(Arguments& arguments);
@@ -31,7 +31,7 @@ class LaunchOptions {
 
   Profile profile() const;
   const std::vector<std::string>& assignments() const { return assignments_; }
-  Pins pins() const;
+  Setup setup() const;
   RunRequest request() const;
 
   // Lets `work` launch the command, and then puts the user's files back.

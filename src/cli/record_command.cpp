@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "causes/diagnosis.hpp"
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"
-#include "diagnose/findings.hpp"
-#include "launch/interrupt.hpp"
-#include "launch/shared_folder.hpp"
+#include "launch/process/interrupt.hpp"
+#include "launch/process/shared_folder.hpp"
 #include "recording/layout.hpp"
 
 namespace traindiff {
@@ -52,13 +52,13 @@ class RecordCommand : public Command {
     if (options_.out().empty())
       throw Error("record needs --out DIR, a new folder for the recording");
     RunRequest request = options_.request();
-    const SharedFolder out(options_.out(), node_name(request.command, request.pins.environment()));
+    const SharedFolder out(options_.out(), node_name(request.command, request.setup.environment()));
     request.workspace = out.root();
     request.shared = true;
     request.label = "recording";
     try {
       const Recording recording = record_in_place(request, out.own());
-      print_summary(recording, request.pins.environment());
+      print_summary(recording, request.setup.environment());
       return shell_status(recording.manifest().outcome);
     } catch (const Interrupted& interrupted) {
       return 128 + interrupted.signal();

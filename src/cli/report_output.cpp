@@ -13,11 +13,11 @@
 #include "base/files.hpp"
 #include "base/terminal.hpp"
 #include "base/text.hpp"
-#include "launch/pins.hpp"
-#include "launch/secrets.hpp"
-#include "report/html/html_report.hpp"
-#include "report/json_report.hpp"
-#include "report/text_report.hpp"
+#include "launch/settings/secrets.hpp"
+#include "launch/settings/setup.hpp"
+#include "render/html/html_report.hpp"
+#include "render/json_report.hpp"
+#include "render/text_report.hpp"
 
 namespace traindiff {
 namespace {

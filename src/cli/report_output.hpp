@@ -8,8 +8,8 @@
 
 #include "base/files.hpp"
 #include "cli/arguments.hpp"
-#include "report/junit_report.hpp"
-#include "report/report.hpp"
+#include "render/junit_report.hpp"
+#include "result/report.hpp"
 
 namespace traindiff {
 

@@ -3,7 +3,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"
-#include "launch/interrupt.hpp"
+#include "launch/process/interrupt.hpp"
 #include "workspace/workspace.hpp"
 
 namespace traindiff {
@@ -21,9 +21,9 @@ class RunCommand : public Command {
 
   int run() override {
     const RunRequest request = options_.request();
-    print_warnings(request.pins.warnings);
+    print_warnings(request.setup.warnings);
     try {
-      const ProcessSpec spec = pinned_process(request.command, request.pins);
+      const ProcessSpec spec = pinned_process(request.command, request.setup);
       if (!request.plan.step_limit && !request.timeout) replace_this_process(spec);
       const Outcome outcome =
           request.plan.step_limit ? count_steps(request) : run_for(spec, *request.timeout);

@@ -4,8 +4,8 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/report_output.hpp"
-#include "suite/entry_run.hpp"
-#include "suite/suite.hpp"
+#include "commands/suite/entry_run.hpp"
+#include "commands/suite/suite.hpp"
 #include "workspace/workspace.hpp"
 
 namespace traindiff {

@@ -1,4 +1,4 @@
-#include "diagnose/sweep.hpp"
+#include "commands/sweep/sweep.hpp"
 
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"

@@ -6,13 +6,13 @@
 
 #include "base/terminal.hpp"
 #include "base/text.hpp"
-#include "launch/env_file.hpp"
-#include "launch/interrupt.hpp"
-#include "launch/machine.hpp"
-#include "launch/rank_watch.hpp"
-#include "launch/secrets.hpp"
-#include "launch/shared_folder.hpp"
-#include "launch/software/provenance.hpp"
+#include "launch/process/interrupt.hpp"
+#include "launch/process/rank_watch.hpp"
+#include "launch/process/shared_folder.hpp"
+#include "launch/provenance/machine.hpp"
+#include "launch/provenance/provenance.hpp"
+#include "launch/settings/env_file.hpp"
+#include "launch/settings/secrets.hpp"
 #include "preload/programs.hpp"
 #include "recording/layout.hpp"
 #include "recording/log_reader.hpp"
@@ -82,15 +82,15 @@ Outcome watch(Process& process, const RunRequest& request, const fs::path& folde
 }
 
 Manifest manifest_of(const RunRequest& request) {
-  const Settings environment = request.pins.environment();
+  const Settings environment = request.setup.environment();
   Manifest manifest{.command = storable_command(request.command, environment),
                     .directory = fs::current_path(),
-                    .profile = request.pins.profile,
-                    .seed = request.pins.seed,
+                    .profile = request.setup.profile,
+                    .seed = request.setup.seed,
                     .environment = storable_environment(environment),
-                    .switches = request.pins.switches,
+                    .switches = request.setup.switches,
                     .machine = describe_machine(),
-                    .warnings = request.pins.warnings,
+                    .warnings = request.setup.warnings,
                     .every = request.plan.every,
                     .per_rank = request.per_rank,
                     .shared = request.shared,
@@ -99,7 +99,7 @@ Manifest manifest_of(const RunRequest& request) {
                     .artifacts = {.patterns = request.artifacts,
                                   .ignored = request.ignored,
                                   .durations = request.durations}};
-  for (const auto& [name, value] : request.pins.variables) manifest.pinned.insert(name);
+  for (const auto& [name, value] : request.setup.variables) manifest.pinned.insert(name);
   return manifest;
 }
 
@@ -120,7 +120,7 @@ void collect(const LaunchLedger& ledger, const NamedFiles& named, const RunReque
        .made_optimizer = !so_far.notes("optimizer").empty(),
        .logs = std::move(logs),
        .uuids = std::move(uuids),
-       .made_up_times = request.pins.made_up_times,
+       .made_up_times = request.setup.made_up_times,
        .without_secrets = [&](std::string text) { return secrets.hide(std::move(text)); }},
       manifest);
 }
@@ -155,7 +155,7 @@ Process start_or_leave_nothing(const ProcessSpec& spec, const fs::path& folder,
 }  // namespace
 
 Settings RunRequest::secrets() const {
-  Settings known = with_secrets_of(command, pins.environment());
+  Settings known = with_secrets_of(command, setup.environment());
   // Scripts load this file themselves, so what it holds is not in the command's environment.
   try {
     if (std::error_code error; !fs::is_regular_file(".env", error)) return known;
@@ -171,14 +171,14 @@ std::string command_line_for(const std::string& verb, const RunRequest& request)
   std::vector<std::string> words = request.options;
   words.emplace_back("--");
   words.insert(words.end(), request.command.begin(), request.command.end());
-  return "traindiff " + verb + " " + storable_command_line(words, request.pins.environment());
+  return "traindiff " + verb + " " + storable_command_line(words, request.setup.environment());
 }
 
-ProcessSpec pinned_process(const std::vector<std::string>& command, const Pins& pins) {
-  ProcessSpec spec{.command = command, .environment = agent_variables(pins)};
-  spec.environment.merge(pins.environment());
-  const auto aslr = pins.switches.find("aslr");
-  spec.fixed_addresses = aslr != pins.switches.end() && aslr->second == "off";
+ProcessSpec pinned_process(const std::vector<std::string>& command, const Setup& setup) {
+  ProcessSpec spec{.command = command, .environment = agent_variables(setup)};
+  spec.environment.merge(setup.environment());
+  const auto aslr = setup.switches.find("aslr");
+  spec.fixed_addresses = aslr != setup.switches.end() && aslr->second == "off";
   return spec;
 }
 
@@ -188,10 +188,10 @@ Recording record_run(const RunRequest& request, const fs::path& folder, LaunchLe
   fs::create_directories(layout::logs(folder));
   fs::create_directories(layout::lanes(folder));
   Manifest manifest = manifest_of(request);
-  ProcessSpec spec = pinned_process(request.command, request.pins);
+  ProcessSpec spec = pinned_process(request.command, request.setup);
   spec.environment[kRecordingVariable] = folder;
   if (request.follows_files) {
-    for (const auto& [name, value] : preload_variables(request.pins))
+    for (const auto& [name, value] : preload_variables(request.setup))
       spec.environment[name] = value;
     spec.environment[preload::kLedgerVariable] = ledger.journal().folder();
   }
@@ -235,7 +235,7 @@ Recording record_run(const RunRequest& request, const fs::path& folder, LaunchLe
 Recording record_in_place(const RunRequest& request, const fs::path& folder) {
   LaunchLedger ledger(LaunchJournal::create(layout::ledger(folder),
                                             {.workspace = request.workspace, .keeps = false}),
-                      LibraryCaches(request.pins.environment()));
+                      LibraryCaches(request.setup.environment()));
   return record_run(request, folder, ledger);
 }
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "launch/pins.hpp"
-#include "launch/process.hpp"
+#include "launch/process/process.hpp"
+#include "launch/settings/setup.hpp"
 #include "recording/plan.hpp"
 #include "recording/recording.hpp"
 #include "workspace/launch_ledger.hpp"
@@ -14,7 +14,7 @@ namespace traindiff {
 
 struct RunRequest {
   std::vector<std::string> command;
-  Pins pins;
+  Setup setup;
   Plan plan;
   std::vector<std::string> artifacts;
   std::vector<std::string> ignored;
@@ -37,8 +37,8 @@ struct RunRequest {
 // What to type to run `request`'s command under another of our commands, less any secret.
 std::string command_line_for(const std::string& verb, const RunRequest& request);
 
-// The command with its pins and the agent, not recorded.
-ProcessSpec pinned_process(const std::vector<std::string>& command, const Pins& pins);
+// The command with its setup and the agent, not recorded.
+ProcessSpec pinned_process(const std::vector<std::string>& command, const Setup& setup);
 
 // Runs the command once and records it in `folder`. A command that fails still gives a recording.
 // Throws an Error if it cannot start, and Interrupted once it has been stopped for Ctrl-C.

@@ -141,7 +141,7 @@ int traindiff_begin() {
   return with_recorder([](ProcessState& state) {
     continue_after_finish(state);
     if (state.begun) return static_cast<int>(TRAINDIFF_OK);
-    if (state.session.is_probed()) take_start_values(state);
+    if (state.session.is_compared()) take_start_values(state);
     return take_snapshot(state, Phase::kInitial);
   });
 }

@@ -1,5 +1,5 @@
 // Tells the launcher which files this process has loaded, in the records that
-// src/launch/software/loaded_files.hpp describes.
+// src/launch/provenance/loaded_files.hpp describes.
 #include <link.h>
 #include <unistd.h>
 

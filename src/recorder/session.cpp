@@ -102,7 +102,7 @@ bool Session::departs_from_reference(const Moment& moment, const Entry& entry) {
 bool Session::wants_value(const Moment& moment, const Entry& entry) {
   const Declaration& tensor = declarations_[entry.id];
   Pending& snapshot = pending(moment.phase);
-  if (is_probed()) return tensor.kind != Kind::kGenerator;
+  if (is_compared()) return tensor.kind != Kind::kGenerator;
   if (moment.phase == Phase::kFinal) {
     return plan_.store_final_values && is_training_state(tensor.kind) &&
            (!snapshot.reference ||
@@ -226,13 +226,13 @@ void Session::commit(Phase phase) {
                                          return departs_from_reference(snapshot.moment, entry);
                                        });
   // Half-accumulated gradients can differ from the reference's finished ones: drop their values.
-  if (diverged_ || is_probed()) pending(phase).value_bytes = 0;
+  if (diverged_ || is_compared()) pending(phase).value_bytes = 0;
   discard(phase);
   if (phase == Phase::kUpdate) lane_->count_step();
   if (phase == Phase::kUpdate && std::exchange(plan_.stale_byte, 0) != 0) fill_new_memory({});
   if (phase == Phase::kUpdate && ++updates_ == 2) keep_heap_between_steps();
   if ((diverged_ && plan_.stop_at_difference) ||
-      (is_probed() && phase == Phase::kUpdate && stored_bytes_ > plan_.value_budget) ||
+      (is_compared() && phase == Phase::kUpdate && stored_bytes_ > plan_.value_budget) ||
       (plan_.step_limit && lane_->steps() >= *plan_.step_limit)) {
     lane_->mark_stopped();
   }

@@ -63,7 +63,7 @@ class Session {
   void skip_logged_values();
 
   // Whether the launcher wants every value, to compare them with another program's.
-  bool is_probed() const { return plan_.value_budget > 0; }
+  bool is_compared() const { return plan_.value_budget > 0; }
   const StartValues& start_values();
 
   // Whether the plan is fulfilled, so that only the final state is still wanted.

@@ -1,7 +1,7 @@
 #include "../unit/catch.hpp"
 #include "base/text.hpp"
-#include "doctor/advice.hpp"
-#include "doctor/probing.hpp"
+#include "commands/doctor/advice.hpp"
+#include "commands/doctor/probing.hpp"
 
 using namespace traindiff;
 

@@ -1,7 +1,7 @@
 #include "catch.hpp"
-#include "diagnose/setting_changes.hpp"
-#include "launch/env_file.hpp"
-#include "launch/secrets.hpp"
+#include "commands/bisect/setting_changes.hpp"
+#include "launch/settings/env_file.hpp"
+#include "launch/settings/secrets.hpp"
 
 using namespace traindiff;
 

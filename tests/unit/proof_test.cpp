@@ -1,9 +1,9 @@
-#include "diagnose/proof.hpp"
+#include "experiment/proof.hpp"
 
 #include <map>
 
 #include "catch.hpp"
-#include "diagnose/search.hpp"
+#include "experiment/search.hpp"
 
 using namespace traindiff;
 

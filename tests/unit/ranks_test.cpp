@@ -5,8 +5,8 @@
 #include <functional>
 
 #include "catch.hpp"
-#include "diagnose/findings.hpp"
-#include "diagnose/resume_point.hpp"
+#include "causes/diagnosis.hpp"
+#include "compare/runs/resume_point.hpp"
 #include "recording/layout.hpp"
 #include "recording/log_writer.hpp"
 #include "recording/ranks.hpp"

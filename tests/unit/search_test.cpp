@@ -1,4 +1,4 @@
-#include "diagnose/search.hpp"
+#include "experiment/search.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include <set>
 
 #include "catch.hpp"
-#include "diagnose/minimise.hpp"
+#include "experiment/minimise.hpp"
 
 using namespace traindiff;
 

@@ -20,7 +20,7 @@ SOURCES = [
     "include",
     "src/cuda",
     "src/tensor/chunk_hash.hpp",
-    "src/doctor/probes",
+    "src/commands/doctor/probes",
     "tools/gpu",
     "workloads/CMakeLists.txt",
     "workloads/libtorch",

@@ -1,6 +1,6 @@
 """Notes what each statement of the user's files reads and leaves, for two runs to be compared.
 
-src/diagnose/statement_trace.cpp reads these rows: "end site occurrence is_sink reads leaves start".
+src/causes/locators/statements.cpp reads these rows: "end site occurrence is_sink reads leaves start".
 """
 
 from __future__ import annotations

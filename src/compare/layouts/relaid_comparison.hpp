@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compare/checkpoint_comparison.hpp"
+#include "compare/checkpoints/checkpoint_comparison.hpp"
 #include "compare/layouts/map_file.hpp"
 
 namespace traindiff {

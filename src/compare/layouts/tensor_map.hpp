@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compare/layouts/view.hpp"
-#include "report/report.hpp"
+#include "result/report.hpp"
 
 namespace traindiff {
 

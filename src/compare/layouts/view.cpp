@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "report/phrases.hpp"
+#include "render/phrases.hpp"
 
 namespace traindiff {
 

@@ -25,7 +25,7 @@ set_target_properties(traindiff::recorder PROPERTIES
 add_custom_target(programs)
 
 add_subdirectory(src/cuda/module)
-add_subdirectory(src/doctor/probes)
+add_subdirectory(src/commands/doctor/probes)
 if(TRAINDIFF_WORKLOADS)
   add_subdirectory(workloads)
 endif()

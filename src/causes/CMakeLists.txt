@@ -1,0 +1,1 @@
+traindiff_component(causes PUBLIC traindiff_experiment)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compare/replicas/replica_drift.hpp"
+#include "result/report.hpp"
+
+namespace traindiff {
+
+// Says which rank is the odd one, and what the step in which it parted shows of the reason.
+Cause drift_cause(const ReplicaDrift& drift);
+
+// "lr is 0.01 against 0.005", for a mismatch of one of an optimizer's settings.
+std::string setting_phrase(const Mismatch& setting);
+
+}  // namespace traindiff

@@ -1,0 +1,152 @@
+#include "causes/evidence/conditions.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "launch/provenance/provenance.hpp"
+#include "launch/settings/knobs.hpp"
+
+namespace traindiff {
+namespace {
+
+std::vector<Change> changes_between(const Settings& a, const Settings& b) {
+  std::map<std::string, Change> all;
+  for (const auto& [name, value] : a) all[name].a = value;
+  for (const auto& [name, value] : b) all[name].b = value;
+  std::vector<Change> changes;
+  for (auto& [name, change] : all) {
+    change.name = name;
+    if (change.a != change.b) changes.push_back(change);
+  }
+  return changes;
+}
+
+// "build" and "numpy" of "build numpy".
+std::pair<std::string, std::string> topic_and_subject(const std::string& name) {
+  const size_t space = name.find(' ');
+  return {name.substr(0, space), space == std::string::npos ? "" : name.substr(space + 1)};
+}
+
+size_t precedence(const Change& change) {
+  constexpr auto kTopics = std::to_array<std::string_view>(
+      {"modified", "shadowed", "package", "version", "build", "python", "module", "binary"});
+  return std::find(kTopics.begin(), kTopics.end(), topic_and_subject(change.name).first) -
+         kTopics.begin();
+}
+
+// A recording from before software was surveyed has only the versions that modules claim.
+bool was_surveyed(const Settings& software) {
+  return std::any_of(software.begin(), software.end(), [](const auto& fact) {
+    return fact.first != "python" && !fact.first.starts_with("version ");
+  });
+}
+
+void sort_software(const Settings& a, const Settings& b, ConditionChanges& sorted) {
+  const auto has_changed = [&](const std::string& name) {
+    return a.contains(name) && b.contains(name) && a.at(name) != b.at(name);
+  };
+  const auto either_has = [&](const std::string& name) {
+    return a.contains(name) || b.contains(name);
+  };
+  const bool both_surveyed = was_surveyed(a) && was_surveyed(b);
+  for (Change& change : changes_between(a, b)) {
+    const auto [topic, subject] = topic_and_subject(change.name);
+    const bool on_both = change.a && change.b;
+    if (!on_both && !both_surveyed) continue;
+    // A package's new version says it all.
+    if ((topic == "build" || topic == "version") && has_changed("package " + subject)) continue;
+    // What only one run loaded follows from something else, or says little.
+    bool was_used = on_both && topic != "git";
+    if (topic == "modified" || topic == "shadowed") was_used = true;
+    if (topic == "package")
+      was_used = either_has("build " + subject) || either_has("version " + subject);
+    (was_used ? sorted.software : sorted.unused_software).push_back(std::move(change));
+  }
+  std::stable_sort(
+      sorted.software.begin(), sorted.software.end(),
+      [](const Change& left, const Change& right) { return precedence(left) < precedence(right); });
+  std::stable_partition(sorted.unused_software.begin(), sorted.unused_software.end(),
+                        [](const Change& change) { return change.name.starts_with("git "); });
+}
+
+}  // namespace
+
+Conditions conditions_of(const Recording& recording) {
+  const Manifest& manifest = recording.manifest();
+  Settings settings = manifest.environment;
+  std::erase_if(settings, [](const auto& entry) { return is_shell_bookkeeping(entry.first); });
+  settings.insert(manifest.switches.begin(), manifest.switches.end());
+  if (manifest.seed) settings["--seed"] = std::to_string(*manifest.seed);
+  for (const Note* note : recording.notes("switches")) {
+    for (const auto& field : note->fields()) {
+      if (field.first != "type") settings.insert(field);
+    }
+  }
+  // On a machine with several kinds of GPU, or with MIG, the manifest does not say what was used.
+  Settings machine = manifest.machine;
+  std::vector<std::string> gpus;
+  for (const Note* gpu : recording.notes("gpu")) {
+    add_once(gpus, fmt::format("{}, {} SMs", (*gpu)["model"], (*gpu)["SMs"]));
+  }
+  std::sort(gpus.begin(), gpus.end());
+  if (!gpus.empty()) machine["gpu in use"] = joined(gpus, "; ");
+  return {settings, machine, software_of(recording), shell_command(manifest.command)};
+}
+
+ConditionChanges::ConditionChanges(const Conditions& a, const Conditions& b)
+    : settings(changes_between(a.settings, b.settings)),
+      machine(changes_between(a.machine, b.machine)) {
+  sort_software(a.software, b.software, *this);
+  if (a.command != b.command) command = {"command", a.command, b.command};
+}
+
+bool ConditionChanges::has_other_hardware() const {
+  return std::any_of(machine.begin(), machine.end(), [](const Change& change) {
+    return change.name != "libc" && change.name.find("driver") == std::string::npos;
+  });
+}
+
+std::string describe(const std::vector<Change>& changes, const std::string& absent) {
+  constexpr size_t kValueWidth = 48;
+  const auto shown = [&](const std::optional<std::string>& value) {
+    return value == "" ? "''" : shortened(printable(value.value_or(absent)), kValueWidth);
+  };
+  std::vector<std::string> texts;
+  texts.reserve(changes.size());
+  for (const Change& change : changes) {
+    texts.push_back(fmt::format("{} ({} vs {})", change.name, shown(change.a), shown(change.b)));
+  }
+  return listed(texts, 4);
+}
+
+void add_changes_table(Report& report, const ConditionChanges& changes, const std::string& title_a,
+                       const std::string& title_b, size_t brief) {
+  constexpr size_t kBriefWidth = 42;
+  ResultTable table{
+      .key = "changes",
+      .title = "Differences in the environment",
+      .columns = {{"name", "changed"}, {"area", "area"}, {"a", title_a}, {"b", title_b}}};
+  const auto add = [&](const std::string& area, const std::vector<Change>& list) {
+    for (const Change& change : list) {
+      const auto cell = [](const std::optional<std::string>& value) {
+        return value ? ResultTable::Cell(value->empty() ? "''" : *value) : ResultTable::Cell();
+      };
+      const bool fits = change.a.value_or("").size() <= kBriefWidth &&
+                        change.b.value_or("").size() <= kBriefWidth;
+      const bool is_brief = fits && brief > 0;
+      brief -= is_brief ? 1 : 0;
+      table.rows.push_back({{change.name, area, cell(change.a), cell(change.b)}, is_brief});
+    }
+  };
+  if (changes.command) add("command", {*changes.command});
+  add("machine", changes.machine);
+  add("software", changes.software);
+  add("setting", changes.settings);
+  add("installed", changes.unused_software);
+  if (!table.rows.empty()) report.tables.push_back(std::move(table));
+}
+
+}  // namespace traindiff

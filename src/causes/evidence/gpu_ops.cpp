@@ -1,0 +1,67 @@
+#include "causes/evidence/gpu_ops.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace traindiff {
+namespace {
+
+// From the documentation of torch.use_deterministic_algorithms and of cuDNN. repeat_interleave is
+// an index_select to autograd.
+constexpr auto kOps = std::to_array<GpuOp>({
+    {"IndexAddBackward", "aten::index_add", GpuOp::kDeterministicMode, true},
+    {"ScatterAddBackward", "aten::scatter_add", GpuOp::kDeterministicMode, true},
+    {"ScatterReduceBackward", "aten::scatter_reduce", GpuOp::kDeterministicMode, true},
+    {"IndexSelectBackward", "aten::index_select", GpuOp::kDeterministicMode},
+    {"GatherBackward", "aten::gather", GpuOp::kDeterministicMode},
+    {"CtcLossBackward", "aten::ctc_loss", GpuOp::kNone},
+    {"CudnnCtcLossBackward", "aten::cudnn_ctc_loss", GpuOp::kCudnnSwitch},
+    {"GridSampler", "aten::grid_sampler", GpuOp::kNone},
+    {"CudnnGridSampler", "aten::cudnn_grid_sampler", GpuOp::kNone},
+    {"UpsampleLinear", "aten::upsample_linear1d", GpuOp::kNone},
+    {"UpsampleBilinear", "aten::upsample_bilinear2d", GpuOp::kNone},
+    {"UpsampleBicubic", "aten::upsample_bicubic2d", GpuOp::kNone},
+    {"UpsampleTrilinear", "aten::upsample_trilinear3d", GpuOp::kNone},
+    {"AdaptiveAvgPool", "aten::adaptive_avg_pool", GpuOp::kNone},
+    {"AdaptiveMaxPool2D", "aten::adaptive_max_pool2d", GpuOp::kNone},
+    {"AvgPool3D", "aten::avg_pool3d", GpuOp::kNone},
+    {"FractionalMaxPool", "aten::fractional_max_pool", GpuOp::kNone},
+    {"MaxPool3D", "aten::max_pool3d", GpuOp::kDeterministicMode},
+    {"MaxUnpool", "aten::max_unpool", GpuOp::kNone, true},
+    {"ReflectionPad", "aten::reflection_pad", GpuOp::kNone},
+    {"ReplicationPad", "aten::replication_pad", GpuOp::kDeterministicMode},
+    {"NllLoss2D", "aten::nll_loss2d", GpuOp::kNone, true},
+    {"PutBackward", "aten::put", GpuOp::kNone, true},
+    {"MedianBackward1", "aten::median", GpuOp::kNone},
+    {"ScaledDotProductFlashAttentionBackward", "aten::scaled_dot_product_flash_attention",
+     GpuOp::kStrictMode},
+    {"ScaledDotProductEfficientAttention", "aten::scaled_dot_product_efficient_attention",
+     GpuOp::kStrictMode},
+    {"ScaledDotProductCudnnAttention", "aten::scaled_dot_product_cudnn_attention",
+     GpuOp::kStrictMode},
+    {"FlashAttn", "flash_attn", GpuOp::kNone},
+    {"ConvolutionBackward", "aten::convolution", GpuOp::kCudnnSwitch},
+    {"CumsumBackward", "aten::cumsum", GpuOp::kDeterministicMode, true},
+    {"IndexPut", "aten::index_put", GpuOp::kDeterministicMode, true},
+    {"IndexCopyBackward", "aten::index_copy", GpuOp::kDeterministicMode, true},
+    {"ScatterBackward0", "aten::scatter", GpuOp::kDeterministicMode, true},
+    {"EmbeddingBagBackward", "aten::embedding_bag", GpuOp::kNone},
+    {"EmbeddingBackward", "aten::embedding", GpuOp::kDeterministicMode},
+});
+
+}  // namespace
+
+bool has_gpu_node(const Recording& run, std::string_view prefix) {
+  const std::vector<const Note*> notes = run.notes("gpu-ops");
+  return std::any_of(notes.begin(), notes.end(), [&](const Note* note) {
+    return (" " + (*note)["nodes"]).find(" " + std::string(prefix)) != std::string::npos;
+  });
+}
+
+std::vector<GpuOp> varying_gpu_ops(const Recording& run) {
+  std::vector<GpuOp> ops(kOps.begin(), kOps.end());
+  std::erase_if(ops, [&](const GpuOp& op) { return !has_gpu_node(run, op.node); });
+  return ops;
+}
+
+}  // namespace traindiff

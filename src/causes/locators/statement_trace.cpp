@@ -1,0 +1,103 @@
+#include "causes/locators/statement_trace.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+
+namespace traindiff {
+namespace {
+
+// One execution of a statement, with checksums of the values that it names.
+struct Row {
+  std::string time;
+  std::string site;
+  std::string occurrence;
+  bool is_sink = false;
+  std::vector<std::string> reads;
+  std::vector<std::string> leaves;
+  std::string start;
+};
+
+std::vector<Row> rows_of(const Recording& recording) {
+  std::vector<Row> rows;
+  for (const Note* note : recording.notes("statements")) {
+    for (const std::string& text : split((*note)["rows"], '\n')) {
+      const std::vector<std::string> words = split(text, ' ');
+      if (words.size() != 7) continue;
+      rows.push_back({words[0], words[1], words[2], words[3] == "1", split(words[4], ','),
+                      split(words[5], ','), words[6]});
+    }
+  }
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const Row& left, const Row& right) { return left.time < right.time; });
+  return rows;
+}
+
+// A pair of unequal checksums identifies a differing value wherever it is passed.
+std::vector<std::string> differences(const std::vector<std::string>& a,
+                                     const std::vector<std::string>& b) {
+  std::vector<std::string> pairs;
+  for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
+    if (a[i] != b[i]) pairs.push_back(a[i] + "/" + b[i]);
+  }
+  return pairs;
+}
+
+// Follows each differing value from the statement where it arose, which is its origin.
+class Flow {
+ public:
+  using Origins = std::set<size_t>;  // positions in the trace
+
+  void follow(size_t position, const Row& a, const Row& b) {
+    Origins inherited;
+    for (const std::string& value : differences(a.reads, b.reads)) {
+      // A value that no statement was seen to leave was changed through another name, just before.
+      const Origins& origins = of_value_.try_emplace(value, latest_).first->second;
+      inherited.insert(origins.begin(), origins.end());
+    }
+    const std::vector<std::string> left = differences(a.leaves, b.leaves);
+    // An update takes its gradients from no variable that it names, and a call can change its
+    // arguments through other names.
+    const bool arose_within = latest_time_ > a.start;
+    if ((a.is_sink || arose_within) && inherited.empty() && !left.empty()) inherited = latest_;
+    for (const std::string& value : left) {
+      if (of_value_.contains(value)) continue;
+      latest_ = of_value_[value] = inherited.empty() ? Origins{position} : inherited;
+      latest_time_ = a.time;
+      if (!first_) first_ = *latest_.begin();
+    }
+    if (a.is_sink && !reaching_ && !inherited.empty()) reaching_ = *inherited.begin();
+  }
+
+  std::optional<size_t> origin() const { return reaching_ ? reaching_ : first_; }
+
+ private:
+  std::map<std::string, Origins> of_value_;
+  Origins latest_;
+  std::string latest_time_;
+  std::optional<size_t> first_;
+  std::optional<size_t> reaching_;
+};
+
+}  // namespace
+
+const Note* first_origin(const Recording& a, const Recording& b) {
+  const std::vector<Row> in_a = rows_of(a);
+  const std::vector<Row> in_b = rows_of(b);
+  std::map<std::pair<std::string, std::string>, const Row*> counterparts;
+  for (const Row& row : in_b) counterparts.emplace(std::pair(row.site, row.occurrence), &row);
+  Flow flow;
+  for (size_t position = 0; position < in_a.size(); ++position) {
+    const auto other = counterparts.find({in_a[position].site, in_a[position].occurrence});
+    if (other != counterparts.end()) flow.follow(position, in_a[position], *other->second);
+  }
+  if (!flow.origin()) return nullptr;
+  for (const Note* note : a.notes("statement")) {
+    if ((*note)["site"] == in_a[*flow.origin()].site) return note;
+  }
+  return nullptr;
+}
+
+}  // namespace traindiff

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "experiment/trials.hpp"
+#include "result/report.hpp"
+
+namespace traindiff {
+
+struct BisectRequest {
+  std::string good;  // a recording or a file of variables
+  std::string bad;
+  Profile profile;
+  std::vector<std::string> assignments;
+};
+
+// Finds the smallest sets of changes between two environments that change the command's result or
+// make it fail.
+Report bisect(Trials& trials, const BisectRequest& request);
+
+}  // namespace traindiff

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "experiment/trials.hpp"
+#include "result/report.hpp"
+
+namespace traindiff {
+
+// Runs the command up to `runs` times, until one run differs from the first.
+// `first` receives the first run, unless it failed.
+Report check(Trials& trials, int runs, std::optional<Recording>& first);
+
+}  // namespace traindiff

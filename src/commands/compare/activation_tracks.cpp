@@ -1,0 +1,165 @@
+// Pairs the layers' values in the first forward pass, and the values that scripts have logged.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+#include "commands/compare/tracks.hpp"
+#include "compare/layouts/layout_search.hpp"
+
+namespace traindiff::parity {
+namespace {
+
+using LinkSet = std::set<size_t>;
+
+bool is_logged(const Declaration& tensor) { return tensor.name.find('@') != std::string::npos; }
+
+// The links of the parameters within each layer whose values were seen.
+std::map<std::string, LinkSet> links_by_layer(const FullRun& run, const TensorMap& map,
+                                              std::vector<Piece> Link::*side) {
+  std::map<std::string, LinkSet> layers;
+  for (const Declaration& tensor : run.tensors(1, Kind::kActivation)) {
+    if (!is_logged(tensor)) layers.emplace(layer_of(tensor.name), LinkSet{});
+  }
+  for (size_t i = 0; i < map.links.size(); ++i) {
+    const std::string& name = (map.links[i].*side).front().name;
+    if (!run.find(0, Kind::kParameter, name)) continue;
+    for (size_t dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1)) {
+      if (const auto layer = layers.find(name.substr(0, dot)); layer != layers.end())
+        layer->second.insert(i);
+    }
+  }
+  return layers;
+}
+
+// Layers are the same if their parameters are. Only the innermost count, since blocks of layers
+// need not begin and end at the same ops.
+std::map<std::string, std::string> pair_layers_by_parameters(const FullRun& a, const FullRun& b,
+                                                             const TensorMap& map) {
+  std::map<LinkSet, std::string> in_b;
+  for (const auto& [layer, links] : links_by_layer(b, map, &Link::b)) in_b[links] = layer;
+  std::map<std::string, std::string> paired;
+  for (const auto& [layer, links] : links_by_layer(a, map, &Link::a)) {
+    if (!links.empty() && in_b.contains(links)) paired[layer] = in_b[links];
+  }
+  std::map<std::string, std::string> innermost;
+  for (const auto& [layer, partner] : paired) {
+    const auto inner = paired.lower_bound(layer + ".");
+    if (inner == paired.end() || !inner->first.starts_with(layer + ".")) innermost[layer] = partner;
+  }
+  return innermost;
+}
+
+struct Seen {
+  Declaration tensor;
+  int64_t frame = 1;
+  int64_t step = 0;  // of a logged value: the updates before it
+};
+
+Track track_of(const FullRun& a, const Seen& x, const FullRun& b, const Seen& y) {
+  Track track{.role = Role::kLogged,
+              .link = {{{x.tensor.name}}, {{y.tensor.name}}},
+              .shape = x.tensor.shape,
+              .epsilon = coarser_epsilon(x.tensor, y.tensor),
+              .frame = 1,
+              .stored_in = {x.frame, y.frame}};
+  const std::optional<Values> of_a = a.read(x.frame, Kind::kActivation, x.tensor.name);
+  const std::optional<Values> of_b = b.read(y.frame, Kind::kActivation, y.tensor.name);
+  if (of_a && of_b) {
+    if (const auto found = nearest_layout(*of_a, x.tensor.shape, *of_b, y.tensor.shape)) {
+      track.link.layout = found->layout;
+    }
+  }
+  return track;
+}
+
+std::map<std::string, std::vector<Seen>> logged_in(const FullRun& run) {
+  std::map<std::string, std::vector<Seen>> series;
+  for (int64_t frame = 1; frame <= run.steps() + 1; ++frame) {
+    for (Declaration& tensor : run.tensors(frame, Kind::kActivation)) {
+      if (!is_logged(tensor)) continue;
+      const std::string name = tensor.name;
+      const size_t at = name.rfind('@');
+      Seen seen{std::move(tensor), frame};
+      std::from_chars(name.data() + at + 1, name.data() + name.size(), seen.step);
+      series[name.substr(0, at)].push_back(std::move(seen));
+    }
+  }
+  return series;
+}
+
+// One side may log a value before the training that the other does not, or that was dropped since
+// it came before the copied weights.
+std::pair<size_t, size_t> first_of_both(const FullRun& a, const std::vector<Seen>& x,
+                                        const FullRun& b, const std::vector<Seen>& y) {
+  const auto gap = [&](std::pair<size_t, size_t> first) {
+    const Track track = track_of(a, x[first.first], b, y[first.second]);
+    const std::optional<Values> of_a = read_track(a, Side::kA, track, *track.frame);
+    const std::optional<Values> of_b = read_track(b, Side::kB, track, *track.frame);
+    return of_a && of_b && of_a->size() == of_b->size() ? relative_distance(*of_a, *of_b) : 1e300;
+  };
+  const auto at_step_zero = [](const std::vector<Seen>& series) -> size_t {
+    return std::count_if(series.begin(), series.end() - 1,
+                         [](const Seen& seen) { return seen.step == 0; });
+  };
+  const std::pair<size_t, size_t> later = {at_step_zero(x), at_step_zero(y)};
+  const bool one_began_earlier = (later.first == 0) != (later.second == 0);
+  return one_began_earlier && gap(later) < gap({0, 0}) ? later : std::pair<size_t, size_t>{0, 0};
+}
+
+}  // namespace
+
+std::string layer_of(const std::string& activation) {
+  std::string name = activation;
+  if (name.ends_with(kInputSuffix)) name.resize(name.size() - kInputSuffix.size());
+  const size_t mark = name.find_last_not_of("0123456789");
+  return mark != std::string::npos && name[mark] == '#' ? name.substr(0, mark) : name;
+}
+
+void add_layer_tracks(const FullRun& a, const FullRun& b, const TensorMap& map, Tracks& tracks) {
+  const std::map<std::string, std::string> layers = pair_layers_by_parameters(a, b, map);
+  for (const Declaration& x : a.tensors(1, Kind::kActivation)) {
+    const auto layer = layers.find(layer_of(x.name));
+    if (layer == layers.end()) continue;
+    const auto y = b.find(1, Kind::kActivation, layer->second + x.name.substr(layer->first.size()));
+    // With other first extents, one side has taken a part of the batch, or of the sequence.
+    if (!y ||
+        (element_count(x.shape) != element_count(y->shape) &&
+         (x.shape.size() < 3 || x.shape.size() != y->shape.size() || x.shape[0] != y->shape[0]))) {
+      continue;
+    }
+    Track& track = tracks.all.emplace_back(track_of(a, {x}, b, {*y}));
+    const bool is_input = x.name.ends_with(kInputSuffix);
+    track.role = is_input ? Role::kLayerInput : Role::kLayerOutput;
+    track.name = x.name.substr(0, x.name.size() - (is_input ? kInputSuffix.size() : 0));
+  }
+}
+
+void add_logged_tracks(const FullRun& a, const FullRun& b, Tracks& tracks) {
+  std::map<std::string, std::vector<Seen>> of_b = logged_in(b);
+  std::vector<std::string> lone;
+  for (const auto& [name, x] : logged_in(a)) {
+    const auto y = of_b.extract(name);
+    if (y.empty()) {
+      lone.push_back(name);
+      continue;
+    }
+    auto [i, j] = first_of_both(a, x, b, y.mapped());
+    for (; i < x.size() && j < y.mapped().size(); ++i, ++j) {
+      Track& track = tracks.all.emplace_back(track_of(a, x[i], b, y.mapped()[j]));
+      track.name = name;
+      track.frame = std::clamp<int64_t>(std::max(x[i].step, y.mapped()[j].step), 1, a.steps());
+    }
+    if (const size_t rest = x.size() - i + y.mapped().size() - j; rest > 0) {
+      tracks.skipped.push_back(fmt::format("the last {} of {}, which only {} logs",
+                                           counted(rest, "value"), name, i < x.size() ? "A" : "B"));
+    }
+  }
+  for (const auto& [name, series] : of_b) lone.push_back(name);
+  if (!lone.empty()) tracks.skipped.push_back("values that only one side logs: " + listed(lone));
+}
+
+}  // namespace traindiff::parity

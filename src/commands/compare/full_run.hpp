@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compare/layouts/tensor_map.hpp"
+#include "compare/runs/recording_values.hpp"
+
+namespace traindiff::parity {
+
+// A recording that holds every value, seen as one training however many ranks or devices shared
+// it. Frame k is step k; the frame after the last step is the state at exit.
+class FullRun {
+ public:
+  // Throws an Error if the ranks hold shards, or several trainings ran at once.
+  explicit FullRun(Recording recording);
+
+  const Recording& recording() const { return recording_; }
+  int64_t steps() const { return static_cast<int64_t>(ranks_.front().frames.size()) - 2; }
+  size_t ranks() const { return ranks_.size(); }
+
+  // In the order in which they were first seen, with the shapes of what `read` gives.
+  std::vector<Declaration> tensors(int64_t frame, Kind kind) const;
+  std::optional<Declaration> find(int64_t frame, Kind kind, const std::string& name) const;
+  std::optional<Digest> digest(int64_t frame, Kind kind, const std::string& name) const;
+
+  // The ranks' batches and activations one after another, the mean of their losses and gradients,
+  // and the first rank's state.
+  std::optional<Values> read(int64_t frame, Kind kind, const std::string& name) const;
+
+  // The first frame in which some rank's parameters are not the first rank's.
+  std::optional<int64_t> first_drift() const { return first_drift_; }
+
+  // Frees the disk. Nothing can be read afterwards.
+  void remove_values() const;
+
+ private:
+  using Frame = std::map<std::pair<Kind, std::string>, Sighting>;
+
+  struct Rank {
+    std::vector<Frame> frames;
+  };
+
+  void read_log(const Training& training, Rank& rank) const;
+  const Sighting* sighting(const Rank& rank, int64_t frame, Kind kind,
+                           const std::string& name) const;
+  Declaration as_one(Declaration tensor) const;
+  Values values_of(const Rank& rank, const Sighting& seen) const;
+  void find_drift();
+
+  Recording recording_;
+  std::vector<Rank> ranks_;
+  int64_t devices_ = 0;  // the length of the axis that jax.pmap adds
+  std::optional<int64_t> first_drift_;
+  mutable std::map<std::pair<Place, Moment>, RecordedValues> opened_;
+};
+
+// The floating-point tensors of one kind as they were at step 0, parameters in their order of use.
+// It refers to `run`.
+MapSide starting_side(const FullRun& run, Kind kind);
+
+}  // namespace traindiff::parity

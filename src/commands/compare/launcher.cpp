@@ -1,0 +1,107 @@
+#include "commands/compare/launcher.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "causes/diagnosis.hpp"
+#include "commands/compare/starts.hpp"
+#include "recording/layout.hpp"
+
+namespace traindiff::parity {
+namespace {
+
+constexpr int64_t kDefaultSteps = 100;
+// A, B and two mirrored reruns lie on the disk at once, and a run may overshoot by a step.
+constexpr int64_t kSharesOfFreeSpace = 8;
+
+// TF32 rounds far more coarsely than float32. JAX's cache spares reruns most of their compiling.
+void add_comparison_settings(Setup& setup, const fs::path& workspace) {
+  setup.switches.emplace("torch.tf32", "off");
+  const Settings variables = {
+      {"NVIDIA_TF32_OVERRIDE", "0"},
+      {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
+      {"JAX_COMPILATION_CACHE_DIR", fs::absolute(workspace / "jax-cache").string()},
+      {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0"}};
+  for (const auto& [name, value] : variables) {
+    if (!setup.inherited.contains(name)) setup.variables.emplace(name, value);
+  }
+  setup.interventions.emplace_back("parity");
+}
+
+}  // namespace
+
+SideLauncher::SideLauncher(Trials& trials, std::array<std::vector<std::string>, 2> commands)
+    : trials_(trials), commands_(std::move(commands)) {
+  value_budget_ = std::max<int64_t>(
+      1, static_cast<int64_t>(fs::space(trials.folder()).available) / kSharesOfFreeSpace);
+}
+
+// A rerun must not find its own checkpoint and resume. B may well need what A has written.
+Recording SideLauncher::launch(Side side, const RunRequest& request) {
+  if (side == Side::kB) return trials_.run(request, first_of_a_ ? &*first_of_a_ : nullptr);
+  if (first_of_a_) return trials_.run(request);
+  first_of_a_ = trials_.run(request);
+  trials_.hold_latest();
+  return *first_of_a_;
+}
+
+std::unique_ptr<FullRun> SideLauncher::run(Side side, const std::string& purpose, bool from_start,
+                                           std::optional<int64_t> steps) {
+  const std::string name = side == Side::kA ? "command A" : "command B";
+  RunRequest request = trials_.request();
+  request.command = commands_.at(static_cast<size_t>(side));
+  request.label = purpose.empty() ? name : name + ", " + purpose;
+  request.artifacts.clear();
+  request.describes_files = !from_start;  // Only the commands as they are can be identical.
+  add_comparison_settings(request.setup, trials_.folder());
+  request.plan = {.step_limit = steps ? steps : request.plan.step_limit.value_or(kDefaultSteps),
+                  .value_budget = value_budget_,
+                  .start = from_start ? start_file() : fs::path()};
+  Recording recording = launch(side, request);
+  const Settings environment = request.secrets();
+  if (recording.manifest().outcome.failed())
+    throw SideFailed{failure_report(recording, request.label, environment)};
+
+  Report failure{.verdict = Verdict::kInconclusive,
+                 .headline = name + " gave nothing to compare",
+                 .warnings = warnings_of(recording),
+                 .error = recording.defect(),
+                 .output_tail = output_tail(recording, environment),
+                 .logs = {layout::output(recording.folder()).string()}};
+  if (failure.error.empty() && recording.steps() == 0) {
+    failure.error =
+        "no training step was seen; for the checkpoints that it writes, use 'traindiff diff "
+        "--match-layouts'";
+  }
+  if (!failure.error.empty()) throw SideFailed{std::move(failure)};
+  try {
+    auto run = std::make_unique<FullRun>(std::move(recording));
+    if (const std::string tensor = from_start ? first_not_started(start_file(), *run) : "";
+        !tensor.empty()) {
+      throw Error(
+          fmt::format("{} could not be given another initial value; it may share its memory with "
+                      "another tensor. "
+                      "Start both sides from the same weights, and give --rtol and --atol",
+                      tensor));
+    }
+    return run;
+  } catch (const Error& error) {
+    failure.error = error.what();
+    failure.output_tail.clear();
+    throw SideFailed{std::move(failure)};
+  }
+}
+
+std::string SideLauncher::unasked_limit(const FullRun& run) const {
+  if (!run.recording().manifest().outcome.stopped ||
+      trials_.request().plan.step_limit == run.steps())
+    return "";
+  return fmt::format("any steps after step {}; {}", run.steps(),
+                     run.steps() == kDefaultSteps
+                         ? "--steps N compares more"
+                         : "their values would fill the disk, so try --out on a larger one");
+}
+
+}  // namespace traindiff::parity

@@ -1,0 +1,138 @@
+#include "commands/compare/model_map.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "compare/layouts/conventions.hpp"
+#include "compare/layouts/value_matching.hpp"
+
+namespace traindiff::parity {
+namespace {
+
+size_t shared_last_parts(const std::string& one, const std::string& other) {
+  const std::vector<std::string> x = split(one, '.');
+  const std::vector<std::string> y = split(other, '.');
+  return std::mismatch(x.rbegin(), x.rend(), y.rbegin(), y.rend()).first - x.rbegin();
+}
+
+bool is_statistic(const std::string& name) {
+  const std::string role = usual_role(leaf_of(name));
+  return role == "mean" || role == "variance";
+}
+
+bool are_alike(const NamedShape& x, const NamedShape& y) {
+  const std::string role = usual_role(leaf_of(x.name));
+  return element_count(x.shape) == element_count(y.shape) &&
+         (role.empty() ? leaf_of(x.name) == leaf_of(y.name) : role == usual_role(leaf_of(y.name)));
+}
+
+}  // namespace
+
+ModelMap::Side ModelMap::side_of(const FullRun& run, const FullRun& other) {
+  Side side{starting_side(run, Kind::kParameter), starting_side(run, Kind::kBuffer)};
+  side.both = side.parameters;
+  side.both.tensors.insert(side.both.tensors.end(), side.buffers.tensors.begin(),
+                           side.buffers.tensors.end());
+  // Such as an average of the weights: with no use, only its name could say what it is.
+  std::vector<NamedShape>& tensors = side.parameters.tensors;
+  const bool knows_uses = !tensors.empty() && tensors.front().use;
+  std::erase_if(tensors, [&](const NamedShape& tensor) {
+    const std::optional<Values> gradient =
+        tensor.use ? std::nullopt : run.read(1, Kind::kGradient, tensor.name);
+    const bool is_unused = knows_uses && !tensor.use && (!gradient || norm(*gradient) == 0) &&
+                           !other.find(0, Kind::kParameter, tensor.name);
+    if (is_unused) side.unused.push_back(tensor);
+    return is_unused;
+  });
+  return side;
+}
+
+ModelMap::ModelMap(const FullRun& a, const FullRun& b, const MapFile& file, bool by_value)
+    : a_(side_of(a, b)), b_(side_of(b, a)) {
+  std::vector<Link> without_layout;
+  given_ = file.resolve(a_.both, b_.both, without_layout);
+  const auto is_of_layers = [&](const Link& link) {
+    return a_.parameters.find(link.a.front().name) != nullptr &&
+           b_.parameters.find(link.b.front().name) != nullptr;
+  };
+  std::vector<Link> open;
+  for (Link& link : without_layout) {
+    const bool is_found = by_value && find_layout_by_value(a_.both, b_.both, link);
+    const bool is_open =
+        !is_found && is_of_layers(link) && link.a.size() == 1 && link.b.size() == 1;
+    (is_open ? open : given_.links).push_back(std::move(link));
+  }
+  std::erase_if(given_.links, [&](const Link& link) {
+    if (!is_of_layers(link)) given_buffers_.push_back(link);
+    return !is_of_layers(link);
+  });
+  if (by_value) {
+    const auto first_open = static_cast<ptrdiff_t>(given_.links.size());
+    given_.links.insert(given_.links.end(), open.begin(), open.end());
+    match_by_value(a_.parameters, b_.parameters, given_);
+    given_.links.erase(given_.links.begin() + first_open,
+                       given_.links.begin() + first_open + static_cast<ptrdiff_t>(open.size()));
+  }
+  pairs = pair_layers(a_.parameters, b_.parameters, given_, open);
+}
+
+TensorMap ModelMap::map_with(const std::vector<LayerPair>& other_pairs) const {
+  TensorMap map = map_of_pairs(a_.parameters, b_.parameters, given_, other_pairs);
+  map.links.insert(map.links.end(), given_buffers_.begin(), given_buffers_.end());
+  pair_buffers(map);
+  sort_links(map, a_.both);
+  return map;
+}
+
+// Flax keeps a layer's statistics in another collection than its parameters, under the same path.
+void ModelMap::pair_buffers(TensorMap& map) const {
+  const auto pair_by = [&](const char* evidence, const auto& score) {
+    for (const NamedShape& x : a_.buffers.tensors) {
+      const NamedShape* best = nullptr;
+      size_t best_score = 0;
+      for (const NamedShape& y : b_.buffers.tensors) {
+        const size_t own =
+            are_alike(x, y) && !map.has_a(x.name) && !map.has_b(y.name) ? score(x, y) : 0;
+        if (own > best_score ||
+            (own > 0 && own == best_score && y.name.size() < best->name.size())) {
+          best = &y;
+          best_score = own;
+        }
+      }
+      if (best == nullptr) continue;
+      Link link{{{x.name}}, {{best->name}}, {}, evidence};
+      find_layout_by_value(a_.both, b_.both, link);
+      map.links.push_back(std::move(link));
+    }
+  };
+  std::map<std::string, std::string> layers;
+  for (const Link& link : map.links)
+    layers.emplace(parent_of(link.a.front().name), parent_of(link.b.front().name));
+  pair_by("layer", [&](const NamedShape& x, const NamedShape& y) -> size_t {
+    const auto layer = layers.find(parent_of(x.name));
+    if (layer == layers.end() || !is_statistic(x.name)) return 0;
+    return shared_last_parts(layer->second, parent_of(y.name));
+  });
+  pair_by("name",
+          [](const NamedShape& x, const NamedShape& y) -> size_t { return x.name == y.name; });
+  pair_by("order",
+          [](const NamedShape& x, const NamedShape&) -> size_t { return is_statistic(x.name); });
+}
+
+std::vector<ModelMap::Lone> ModelMap::lone_tensors(const TensorMap& map) const {
+  std::vector<Lone> found;
+  for (const bool is_in_a : {true, false}) {
+    const Side& side = is_in_a ? a_ : b_;
+    for (const std::string& name : unmapped(map, side.both, is_in_a ? &Link::a : &Link::b)) {
+      const NamedShape& tensor = *side.both.find(name);
+      const bool is_buffer = side.buffers.find(name) != nullptr;
+      const bool matters = is_buffer ? is_statistic(name) : side.parameters.find(name) != nullptr;
+      if (is_buffer && is_counter(name)) continue;
+      found.push_back({is_in_a, is_buffer ? Kind::kBuffer : Kind::kParameter, tensor,
+                       matters && tensor.is_trained});
+    }
+  }
+  return found;
+}
+
+}  // namespace traindiff::parity

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "commands/compare/study.hpp"
+#include "result/report.hpp"
+
+// The figures of a comparison.
+namespace traindiff::parity {
+
+ResultTable step_table(const Study& study);
+ResultTable layer_table(const Study& study);
+History history_of(const Study& study);
+
+// With the deviation of each element, in A's layout.
+TensorRow row_at(const Study& study, Position position);
+
+// The tensors of the last state that are not equal.
+std::vector<TensorRow> final_rows(const Study& study);
+
+// The largest distance among those that were found within the noise, as a multiple of it.
+double largest_ratio(const Study& study);
+
+}  // namespace traindiff::parity

@@ -1,0 +1,163 @@
+#include "commands/compare/tracks.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "compare/layouts/conventions.hpp"
+
+namespace traindiff::parity {
+namespace {
+
+std::optional<Values> read_sum(const FullRun& run, int64_t frame, Kind kind,
+                               const std::vector<Piece>& pieces, const Layout& layout) {
+  std::optional<Values> sum;
+  for (const Piece& piece : pieces) {
+    std::optional<Values> whole = run.read(frame, kind, piece.name);
+    if (!whole) return std::nullopt;
+    Values part = View(run.find(frame, kind, piece.name)->shape, piece.ranges, layout)
+                      .gather(std::move(*whole));
+    if (sum) std::transform(part.begin(), part.end(), sum->begin(), part.begin(), std::plus());
+    sum = std::move(part);
+  }
+  return sum;
+}
+
+std::optional<Values> read_loss(const FullRun& run, int64_t frame, bool sums) {
+  const std::vector<Declaration> losses = run.tensors(frame, Kind::kLoss);
+  double total = 0;
+  for (const Declaration& loss : losses) {
+    const std::optional<Values> values = run.read(frame, Kind::kLoss, loss.name);
+    if (!values) return std::nullopt;
+    total += std::reduce(values->begin(), values->end());
+  }
+  if (losses.empty()) return std::nullopt;
+  return Values{sums ? total : total / static_cast<double>(losses.size())};
+}
+
+// Masks and masked scores are infinite by design, which must not hide their other values.
+void bound_infinities(Values& values) {
+  double largest = 0;
+  for (const double value : values) {
+    if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
+  }
+  for (double& value : values) {
+    if (std::isinf(value)) value = std::copysign(2 * largest + 1, value);
+  }
+}
+
+// A script that accumulates gradients may divide each loss, or the sum of the gradients.
+void add_loss_track(const FullRun& a, const FullRun& b, double epsilon, Tracks& tracks) {
+  if (!read_loss(a, 1, true) || !read_loss(b, 1, true)) {
+    tracks.skipped.emplace_back("the loss, which was not seen on both sides");
+    return;
+  }
+  Track best{.role = Role::kLoss, .name = "loss", .link = {{{"loss"}}, {{"loss"}}}};
+  best.epsilon = std::max(epsilon, coarser_epsilon(a.tensors(1, Kind::kLoss).front(),
+                                                   b.tensors(1, Kind::kLoss).front()));
+  const auto gap = [&](const std::array<bool, 2>& sums) {
+    return relative_distance(*read_loss(a, 1, sums[0]), *read_loss(b, 1, sums[1]));
+  };
+  for (const std::array<bool, 2> sums : {std::array{true, false}, std::array{false, true}}) {
+    if (gap(sums) < gap(best.sums_losses)) best.sums_losses = sums;
+  }
+  tracks.all.push_back(std::move(best));
+}
+
+// From the layer's output where that was seen, else at least the size of the batch.
+int64_t samples_in_variance(const FullRun& run, const std::string& name, uint64_t channels) {
+  if (const std::optional<Declaration> output = run.find(1, Kind::kActivation, parent_of(name))) {
+    return static_cast<int64_t>(element_count(output->shape) / std::max<uint64_t>(channels, 1) /
+                                run.ranks());
+  }
+  for (const Declaration& batch : run.tensors(1, Kind::kBatch)) {
+    if (batch.shape.size() > 1) return batch.shape.front() / static_cast<int64_t>(run.ranks());
+  }
+  return 0;
+}
+
+}  // namespace
+
+double coarser_epsilon(const Declaration& x, const Declaration& y) {
+  return std::max(epsilon_of(x.dtype), epsilon_of(y.dtype));
+}
+
+Kind kind_of(Role role) {
+  constexpr std::array kKinds = {Kind::kActivation, Kind::kActivation, Kind::kLoss,
+                                 Kind::kGradient,   Kind::kParameter,  Kind::kParameter,
+                                 Kind::kBuffer,     Kind::kOptimizer,  Kind::kActivation};
+  return kKinds.at(static_cast<size_t>(role));
+}
+
+std::string Track::phrase() const {
+  constexpr std::array kStarts = {"the input of ",    "the output of ",   "the ",
+                                  "the gradient of ", "the update of ",   "parameter ",
+                                  "buffer ",          "optimizer state ", "the logged value "};
+  return kStarts.at(static_cast<size_t>(role)) + name;
+}
+
+Tracks find_tracks(const FullRun& a, const FullRun& b, const TensorMap& map) {
+  Tracks tracks;
+  add_layer_tracks(a, b, map, tracks);
+  double epsilon = 0;
+  bool has_gradients = false;
+  for (const Link& link : map.links) {
+    const Piece& piece = link.a.front();
+    const Kind kind = a.find(0, Kind::kParameter, piece.name) ? Kind::kParameter : Kind::kBuffer;
+    const std::optional<Declaration> in_a = a.find(0, kind, piece.name);
+    const std::optional<Declaration> in_b = b.find(0, kind, link.b.front().name);
+    if (!in_b) {
+      tracks.skipped.push_back(piece.name + ", a parameter on one side and a buffer on the other");
+      continue;
+    }
+    Track track{Role::kBuffer, pieces_text(link.a), link, View(in_a->shape, piece.ranges).shape(),
+                coarser_epsilon(*in_a, *in_b)};
+    if (kind == Kind::kBuffer) {
+      if (usual_role(leaf_of(piece.name)) == "variance") {
+        track.variance_samples = samples_in_variance(a, piece.name, element_count(track.shape));
+      }
+      tracks.all.push_back(std::move(track));
+      continue;
+    }
+    epsilon = std::max(epsilon, track.epsilon);
+    track.name = piece.text();
+    for (const Role role : {Role::kWeights, Role::kUpdate, Role::kGradient}) {
+      track.role = role;
+      if (role == Role::kGradient) track.link = {{piece}, {link.b.front()}, link.layout};
+      tracks.all.push_back(track);
+    }
+    has_gradients |=
+        a.find(1, Kind::kGradient, piece.name) && b.find(1, Kind::kGradient, link.b.front().name);
+  }
+  if (!has_gradients)
+    tracks.skipped.emplace_back("the gradients, which were not seen on both sides");
+  add_loss_track(a, b, epsilon, tracks);
+  add_optimizer_tracks(a, b, map, tracks);
+  add_logged_tracks(a, b, tracks);
+  for (Track& track : tracks.all) {
+    if (track.role == Role::kLogged) track.epsilon = std::max(track.epsilon, epsilon);
+  }
+  return tracks;
+}
+
+std::optional<Values> read_track(const FullRun& run, Side side, const Track& track, int64_t frame) {
+  const auto index = static_cast<size_t>(side);
+  if (track.frame && frame != *track.frame) return std::nullopt;
+  if (frame > run.steps() + 1 ||
+      (track.role == Role::kUpdate && (frame == 0 || frame > run.steps()))) {
+    return std::nullopt;
+  }
+  if (track.role == Role::kLoss) return read_loss(run, frame, track.sums_losses.at(index));
+  const auto read = [&](int64_t at) {
+    return read_sum(run, at, kind_of(track.role), side == Side::kA ? track.link.a : track.link.b,
+                    side == Side::kA ? Layout{} : track.link.layout);
+  };
+  std::optional<Values> values = read(track.frame ? track.stored_in.at(index) : frame);
+  if (values && (track.role == Role::kBuffer || track.role == Role::kLogged))
+    bound_infinities(*values);
+  if (track.role != Role::kUpdate || !values) return values;
+  const std::optional<Values> before = read(frame - 1);
+  return before ? std::optional(minus(std::move(*values), *before)) : std::nullopt;
+}
+
+}  // namespace traindiff::parity

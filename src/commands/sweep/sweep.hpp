@@ -1,0 +1,12 @@
+#pragma once
+
+#include "experiment/trials.hpp"
+#include "result/report.hpp"
+
+namespace traindiff {
+
+// Changes, one at a time, each setting that should not matter and that applies to this command on
+// this machine, and tabulates what the result depends on.
+Report sweep(Trials& trials);
+
+}  // namespace traindiff

@@ -1,0 +1,123 @@
+#include "compare/replicas/rank_verdict.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/text.hpp"
+#include "compare/runs/recording_values.hpp"
+#include "recording/ranks.hpp"
+
+namespace traindiff {
+namespace {
+
+bool report_lost_ranks(Report& report, const Recording& recording) {
+  if (recording.lost_ranks().empty()) return false;
+  report.verdict = Verdict::kError;
+  report.headline = "a rank is dead or missing";
+  report.error =
+      fmt::format("in {}, {}", recording.folder().filename().string(), recording.lost_ranks());
+  // The survivors' final states are those of whatever step they had reached.
+  report.differing.clear();
+  report.max_abs.reset();
+  if (report.first_divergence && report.first_divergence->at_exit) report.first_divergence.reset();
+  return true;
+}
+
+// Two ranks cannot outvote each other, but the one that left the other run first is the odd one.
+void break_tie(ReplicaDrift& drift, const RecordingDivergence& between_runs) {
+  const auto departure = [&](int rank) {
+    const auto found = between_runs.by_rank.find(rank);
+    return found == between_runs.by_rank.end()
+               ? std::pair(std::numeric_limits<int64_t>::max(), int64_t{0})
+               : std::pair(found->second.step, -static_cast<int64_t>(found->second.tensors));
+  };
+  if (drift.usual_ranks.size() != drift.odd_ranks.size() ||
+      departure(drift.first.a->place.rank) >= departure(drift.first.b->place.rank)) {
+    return;
+  }
+  std::swap(drift.usual_ranks, drift.odd_ranks);
+  std::swap(drift.first.a, drift.first.b);
+  if (drift.setting) std::swap(drift.setting->a, drift.setting->b);
+}
+
+void describe_replicas(Report& report, const ReplicaCheck& check) {
+  for (const std::string& warning : check.warnings) add_once(report.warnings, warning);
+  if (check.ranks == 0 || report.verdict != Verdict::kIdentical) return;
+  std::string text = fmt::format("each of {} ranks repeats itself; ", check.ranks);
+  text += check.replicated == 0
+              ? "they hold no replicas"
+              : fmt::format("their replicas of {} are equal{}", counted(check.replicated, "tensor"),
+                            check.warnings.empty() ? "" : " but for the warning");
+  if (!check.own.empty()) text += "; each has its own " + listed(check.own);
+  report.notes.push_back(std::move(text));
+}
+
+TensorRow row_across_ranks(const Mismatch& mismatch, RecordedValues& values) {
+  TensorRow row = row_of(mismatch, values, values, {});
+  row.rank = mismatch.b->place.rank;
+  return row;
+}
+
+void report_drift(RecordingComparison& comparison, const Recording& where) {
+  Report& report = comparison.report;
+  const ReplicaDrift& drift = *comparison.drift;
+  const std::optional<Divergence>& between_runs = report.first_divergence;
+  const bool at_exit = drift.first.b->moment.phase == Phase::kFinal;
+  comparison.drift_leads = !between_runs || !between_runs->step ||
+                           std::pair(drift.first.first_step, at_exit) <=
+                               std::pair(between_runs->step, between_runs->at_exit);
+  const Verdict of_runs = report.verdict;
+  if (!report.error.empty()) report.warnings.push_back(report.error);
+  report.facts.differs = true;
+  conclude(report);
+  if (!comparison.drift_leads && of_runs == Verdict::kDifferent) return;
+
+  const std::string odd = ranks_phrase(drift.odd_ranks);
+  if (comparison.runs_agree) {
+    report.headline = fmt::format("the runs agree, but in each the replicas on {} drift from {}",
+                                  odd, ranks_phrase(drift.usual_ranks));
+  } else {
+    report.headline =
+        fmt::format("{}in {} the replicas on {} drift from {}",
+                    of_runs == Verdict::kDifferent ? "the runs differ, and " : "",
+                    comparison.drifts_in_both ? "each" : where.folder().filename().string(), odd,
+                    ranks_phrase(drift.usual_ranks));
+  }
+  if (!comparison.drift_leads) return;
+  RecordedValues values(where);
+  report.first_divergence = {.step = drift.first.first_step,
+                             .at_exit = at_exit,
+                             .tensor = row_across_ranks(drift.first, values)};
+  if (!report.differing.empty()) return;
+  for (const Mismatch& mismatch : drift.final)
+    report.differing.push_back(row_across_ranks(mismatch, values));
+  update_max_abs(report);
+}
+
+}  // namespace
+
+void judge_ranks(RecordingComparison& comparison, const Recording& a, const Recording& b,
+                 const NamePredicate& wanted) {
+  Report& report = comparison.report;
+  if (report_lost_ranks(report, a) || report_lost_ranks(report, b)) return;
+  if (a.rank_count() < 2 && b.rank_count() < 2) return;
+  ReplicaCheck in_a = check_replicas(a, wanted);
+  // Equal runs have equal replicas, unless one recording holds steps that the other left out.
+  const bool is_alike = comparison.runs_agree && a.manifest().every == b.manifest().every &&
+                        a.trainings().size() == b.trainings().size();
+  ReplicaCheck in_b = is_alike ? in_a : check_replicas(b, wanted);
+  if (!in_a.drift && !in_b.drift) {
+    for (const std::string& warning : in_b.warnings) add_once(report.warnings, warning);
+    return describe_replicas(report, in_a);
+  }
+  comparison.drifts_in_both = in_a.drift && in_b.drift;
+  const bool a_is_first =
+      !in_b.drift || (in_a.drift && in_a.drift->first.first_step <= in_b.drift->first.first_step);
+  comparison.drift = std::move(a_is_first ? in_a.drift : in_b.drift);
+  break_tie(*comparison.drift, comparison.divergence);
+  report_drift(comparison, a_is_first ? a : b);
+}
+
+}  // namespace traindiff

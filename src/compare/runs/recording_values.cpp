@@ -1,0 +1,74 @@
+#include "compare/runs/recording_values.hpp"
+
+#include "base/error.hpp"
+#include "formats/checkpoint.hpp"
+#include "recording/layout.hpp"
+
+namespace traindiff {
+namespace {
+
+std::optional<TensorType> type_of(const std::optional<Sighting>& sighting) {
+  if (!sighting) return std::nullopt;
+  return TensorType{sighting->tensor.dtype, sighting->tensor.shape};
+}
+
+}  // namespace
+
+const std::multimap<std::string, Tensor>& RecordedValues::tensors_in(const fs::path& folder) {
+  constexpr size_t kMostOpen = 8;  // A job can have thousands of ranks.
+  if (opened_.size() >= kMostOpen && !opened_.contains(folder)) opened_.clear();
+  const auto [opened, added] = opened_.try_emplace(folder);
+  if (!added) return opened->second;
+  std::error_code ignored;
+  for (const auto& file : fs::directory_iterator(folder, ignored)) {
+    try {
+      for (Tensor& tensor : open_checkpoint(file.path()).tensors) {
+        opened->second.emplace(std::string(tensor.name), std::move(tensor));
+      }
+    } catch (const Error&) {
+      continue;  // Values only size a difference that the digests have shown.
+    }
+  }
+  return opened->second;
+}
+
+std::optional<Tensor> RecordedValues::find(const Sighting& sighting) {
+  const Declaration& declared = sighting.tensor;
+  Tensor tensor{.name = declared.name, .dtype = declared.dtype, .shape = declared.shape};
+  if (const auto& value = sighting.entry.value; value && declared.byte_size() <= value->size()) {
+    tensor.values =
+        memory_source({reinterpret_cast<const char*>(value->data()), declared.byte_size()});
+    return tensor;
+  }
+  const Training* training = recording_.training_at(sighting.place);
+  if (training == nullptr) return std::nullopt;
+  const auto& stored =
+      tensors_in(layout::values(training->folder, sighting.place, sighting.moment));
+  for (auto [candidate, end] = stored.equal_range(declared.key()); candidate != end; ++candidate) {
+    if (byte_size(candidate->second) != declared.byte_size()) continue;
+    tensor.values = candidate->second.values;
+    if (digest_of(tensor) == sighting.entry.digest) return tensor;
+  }
+  return std::nullopt;
+}
+
+TensorRow row_of(const Mismatch& mismatch, RecordedValues& in_a, RecordedValues& in_b,
+                 const Tolerance& tolerance) {
+  const Sighting& seen = mismatch.either();
+  TensorRow row{.name = seen.tensor.name,
+                .kind = seen.tensor.kind,
+                .rank = seen.place.rank,
+                .a = type_of(mismatch.a),
+                .b = type_of(mismatch.b),
+                .first_step = mismatch.first_step};
+  if (!row.a || !row.b || row.a->shape != row.b->shape) return row;
+  const std::optional<Tensor> a = in_a.find(*mismatch.a);
+  const std::optional<Tensor> b = a ? in_b.find(*mismatch.b) : std::nullopt;
+  if (!b) return row;
+  Difference difference = measure_difference(*a, *b, tolerance);
+  row.deviation = std::move(difference.deviation);
+  row.within_tolerance = !tolerance.is_exact() && difference.all_close && row.a == row.b;
+  return row;
+}
+
+}  // namespace traindiff

@@ -1,1 +1,0 @@
-traindiff_component(diagnose PUBLIC traindiff_compare traindiff_launch)

@@ -1,0 +1,1 @@
+traindiff_component(experiment PUBLIC traindiff_compare traindiff_launch)

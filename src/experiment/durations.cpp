@@ -1,0 +1,75 @@
+#include "experiment/durations.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ctime>
+
+#include "compare/files/file_comparison.hpp"
+
+namespace traindiff {
+namespace {
+
+using Numbers = std::vector<double>;
+
+constexpr int kFasterPace = 13;
+constexpr int kLaterStart = 3671;  // It changes the hour, the minute and the second.
+
+std::map<std::string, Numbers> numbers_of(const Recording& run) {
+  std::map<std::string, Numbers> numbers;
+  if (run.manifest().outcome.failed()) return numbers;
+  for (const SavedFile& file : saved_files_of(run)) {
+    for (const PlainValue& value : file.content.values) {
+      Numbers& all = numbers[duration_key(file, value.name)];
+      all.insert(all.end(), value.numbers.begin(), value.numbers.end());
+    }
+  }
+  return numbers;
+}
+
+// A rate shrinks. Numbers that were printed have been rounded.
+bool is_in_proportion(const Numbers& slow, const Numbers& fast) {
+  constexpr double kRounding = 0.1;
+  const auto is_scaled = [](double less, double more) {
+    return std::abs(more - less * kFasterPace) <= kRounding * more;
+  };
+  return slow != fast &&
+         std::equal(slow.begin(), slow.end(), fast.begin(), fast.end(),
+                    [&](double a, double b) { return is_scaled(a, b) || is_scaled(b, a); });
+}
+
+}  // namespace
+
+bool can_set_clock(const RunRequest& request, const Recording& run) {
+  return request.setup.made_up_times.empty() && !run.notes("python").empty();
+}
+
+std::set<std::string> durations_among(std::set<std::string> keys, RunRequest request,
+                                      const std::function<Recording(const RunRequest&)>& launch) {
+  request.label = "timing with a made-up clock";
+  request.plan.stop_at_difference = false;
+  request.plan.store_final_values = false;
+  const auto under_clock = [&](std::time_t start, int seconds_per_reading) {
+    RunRequest each = request;
+    each.setup.interventions.push_back(fmt::format("clock={},{}", start, seconds_per_reading));
+    return numbers_of(launch(each));
+  };
+  const std::time_t now = std::time(nullptr);
+  std::map<std::string, Numbers> first = under_clock(now, 1);
+  std::map<std::string, Numbers> later = under_clock(now + kLaterStart, 1);
+  std::erase_if(keys, [&](auto& key) { return first[key].empty() || first[key] != later[key]; });
+  if (keys.empty()) return keys;
+  std::map<std::string, Numbers> faster = under_clock(now, kFasterPace);
+  // The spread of durations is none under a steady clock.
+  const auto is_spread = [&](const std::string& key) {
+    return meaning_of(key.substr(key.find_last_of(". ") + 1)) == Meaning::kDuration &&
+           first[key] == faster[key] && first[key] == Numbers(first[key].size());
+  };
+  std::erase_if(keys, [&](auto& key) {
+    return !is_in_proportion(first[key], faster[key]) && !is_spread(key);
+  });
+  return keys;
+}
+
+}  // namespace traindiff

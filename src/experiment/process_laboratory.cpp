@@ -1,0 +1,103 @@
+#include "experiment/process_laboratory.hpp"
+
+#include <fmt/core.h>
+
+namespace traindiff {
+
+void ProcessLaboratory::begin_experiments(const Recording& first, const Recording& second) {
+  interventions_ = Interventions(first, second);
+  // A pin can hang a script: one that waits for the clock, or for a thread that never gets a turn.
+  patience_ =
+      15 + 8 * std::max(first.manifest().outcome.seconds, second.manifest().outcome.seconds);
+  usual_steps_ = first.steps();
+  // A training of under a second is left to finish, which also times its steps.
+  for (const Training& training : first.trainings()) {
+    worth_stopping_early_ |= training.step_seconds * static_cast<double>(training.updates) > 1;
+  }
+}
+
+RunRequest ProcessLaboratory::request_for(PinSet pins, PinSet varied,
+                                          const std::string& label) const {
+  RunRequest request = trials_.request();
+  interventions_.apply(pins, request.setup, varied);
+  request.label = fmt::format("launch {}: {}", trials_.launches() + 1, label);
+  if (!patience_) return request;
+  request.timeout = request.timeout.value_or(*patience_);
+  request.plan.store_final_values = false;
+  return request;
+}
+
+// With files released, reruns take turns at finding those of the first run and not. A proof needs
+// one way throughout: with them if it is about them, and else without.
+Recording ProcessLaboratory::launch(RunRequest request, PinSet pins, PinSet tested) {
+  Series& runs = series_[pins];
+  const bool is_turn = tested == 0 ? runs.reruns % 2 == 0 : tested == bit(Pin::kFiles);
+  request.plan.reference = runs.reference->folder();
+  request.plan.stop_at_difference = worth_stopping_early_;
+  request.plan.stale_byte = stale_byte_for(runs.reruns++);
+  if (is_turn && (pins & bit(Pin::kFiles)) == 0 && has_leftovers_ && !runs.is_put_off) {
+    Recording on_top = trials_.run(request, &*runs.reference);
+    uses_leftovers_ |= pins == 0 && on_top.manifest().artifacts.used_leftovers;
+    runs.is_put_off = was_put_off(*runs.reference, on_top);
+    // A failure that does not come back was not the files' doing.
+    if (runs.is_put_off && on_top.manifest().outcome.failed())
+      runs.is_put_off = trials_.run(request, &*runs.reference).manifest().outcome.failed();
+    if (!runs.is_put_off) return on_top;
+    has_leftovers_ = pins != 0;
+  }
+  return trials_.run(request);
+}
+
+std::optional<uint64_t> ProcessLaboratory::departure(const Recording& reference,
+                                                     const Recording& rerun) const {
+  return departure_of(reference, rerun, patience_ ? Doubtful::kExcused : Doubtful::kNoVerdict);
+}
+
+bool ProcessLaboratory::first_runs_agree(PinSet left, PinSet right) {
+  return departure(*series_[left].reference, *series_[right].reference) == 0U;
+}
+
+Rerun ProcessLaboratory::rerun(PinSet pins, PinSet tested) {
+  Series& runs = series_[pins];
+  const auto keep = [&](Recording recording) {
+    for (const Training& training : recording.trainings()) {
+      if (training.updates >= 3) runs.step_seconds.push_back(training.step_seconds);
+    }
+    runs.latest = std::move(recording);
+  };
+  if (!runs.reference) {
+    keep(trials_.run(request_for(pins, 0, label_of(pins))));
+    if (runs.latest->manifest().outcome.failed()) return {.failed = true};
+    runs.reference = runs.latest;
+    if (pins == 0) has_leftovers_ = trials_.has_left_files(*runs.reference);
+    if (has_leftovers_ && (pins & bit(Pin::kFiles)) == 0) trials_.hold_latest();
+    if ((pins & bit(Pin::kClock)) == 0) trials_.wait_for_next_second();
+  }
+  keep(launch(request_for(pins, 0, label_of(pins)), pins, tested));
+  const std::optional<uint64_t> way = departure(*runs.reference, *runs.latest);
+  if (way > 0U && !runs.differing) runs.differing = runs.latest;
+  const bool is_released = (tested & ~pins) != 0;
+  return {.failed = !way,
+          .departure = way.value_or(0),
+          .repeats_pinned =
+              is_released && agrees_so_far(*series_[pins | tested].reference, *runs.latest)};
+}
+
+Recording ProcessLaboratory::run(const Special& special) {
+  RunRequest request = request_for(special.pins, special.varied, special.label);
+  request.setup.interventions.insert(request.setup.interventions.end(), special.words.begin(),
+                                     special.words.end());
+  request.plan.store_final_values |= special.keeps_values;
+  if (special.step_limit) {
+    request.plan.step_limit = special.step_limit;
+  } else if (usual_steps_ > 0 && !request.plan.step_limit) {
+    request.plan.step_limit = 2 * usual_steps_ + 1000;  // for a loop that waits for a varied clock
+  }
+  if (special.reference != nullptr) {
+    request.plan.reference = special.reference->folder();
+    request.plan.stop_at_difference = true;
+  }
+  return trials_.run(request);
+}
+
+}  // namespace traindiff

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "compare/runs/departure.hpp"
+#include "experiment/interventions.hpp"
+#include "experiment/trials.hpp"
+
+namespace traindiff {
+
+// Makes the search's experiments with the real command.
+class ProcessLaboratory : public Laboratory {
+ public:
+  explicit ProcessLaboratory(Trials& trials) : trials_(trials) {}
+
+  Rerun rerun(PinSet pins, PinSet tested) override;
+  bool first_runs_agree(PinSet left, PinSet right) override;
+  std::optional<uint64_t> departure(const Recording& reference, const Recording& rerun) const;
+
+  // The runs of one set of pins.
+  struct Series {
+    std::optional<Recording> reference;
+    std::optional<Recording> differing;  // the first rerun that did
+    std::optional<Recording> latest;
+    std::vector<double> step_seconds;
+    int reruns = 0;
+    bool is_put_off = false;  // by the files of an earlier run
+  };
+  Series& series(PinSet pins) { return series_[pins]; }
+
+  // From now on pins can be applied, and runs are cut short where that is safe.
+  void begin_experiments(const Recording& first, const Recording& second);
+  const Interventions& interventions() const { return interventions_; }
+  // Whether runs leave files that a later run could train with.
+  bool has_leftovers() const { return has_leftovers_; }
+  // Whether a run of the command as it is has read, or asked for, what an earlier one left.
+  bool uses_leftovers() const { return uses_leftovers_; }
+
+  // A run outside any series, with more words for the agent.
+  struct Special {
+    PinSet pins = 0;
+    PinSet varied = 0;
+    std::vector<std::string> words;
+    const Recording* reference = nullptr;  // it stops where it departs from this one
+    std::optional<int64_t> step_limit;
+    std::string label;
+    bool keeps_values = false;  // those of the final state
+  };
+  Recording run(const Special& special);
+
+ private:
+  RunRequest request_for(PinSet pins, PinSet varied, const std::string& label) const;
+  Recording launch(RunRequest request, PinSet pins, PinSet tested);
+
+  Trials& trials_;
+  Interventions interventions_;
+  bool has_leftovers_ = false;
+  bool uses_leftovers_ = false;
+  std::map<PinSet, Series> series_;
+  std::optional<double> patience_;  // seconds; set once experiments have begun
+  int64_t usual_steps_ = 0;
+  bool worth_stopping_early_ = false;
+};
+
+}  // namespace traindiff

@@ -1,0 +1,103 @@
+#include "launch/settings/yaml_file.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace traindiff {
+namespace {
+
+constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+
+std::string_view syntax_hint(const std::string& text, int line_number) {
+  const std::vector<std::string> lines = split(text, '\n');
+  const auto index = static_cast<size_t>(line_number);
+  const std::string line = index < lines.size() ? lines[index] : "";
+  if (line.find("${") != std::string::npos && line.find_first_of("[{") < line.find("${")) {
+    return "; inside [ ] or { }, put quotes around a text that holds ${...}";
+  }
+  if (line.starts_with("```")) return "; remove the Markdown fence";
+  if (text.find('\t') != std::string::npos) return "; use spaces, not tabs";
+  if (text.find(kNoBreakSpace) != std::string::npos) return "; it holds a no-break space";
+  if (line.find(": ") != line.rfind(": ")) return "; put quotes around a text that holds ': '";
+  return "";
+}
+
+}  // namespace
+
+YamlFile::YamlFile(std::string label, std::string_view bytes, const std::string& example)
+    : label_(std::move(label)) {
+  const std::string text = normalised_text(bytes);
+  std::vector<YAML::Node> documents;
+  try {
+    for (const YAML::Node& document : YAML::LoadAll(text)) {
+      if (!document.IsNull()) documents.push_back(document);
+    }
+  } catch (const YAML::Exception& error) {
+    throw Error(fmt::format("{}:{}: not valid YAML: {}{}", label_, error.mark.line + 1, error.msg,
+                            syntax_hint(text, error.mark.line)));
+  }
+  if (documents.empty())
+    throw Error(fmt::format("{} is empty; start it with '{}'", label_, example));
+  if (documents.size() > 1) refuse(documents[1], "the file must be one YAML document");
+  if (!documents[0].IsMap())
+    refuse(documents[0], fmt::format("expected keys, as in '{}'", example));
+  root_ = documents[0];
+}
+
+void YamlFile::refuse(const YAML::Node& node, const std::string& why) const {
+  // It looks like a space, and YAML takes it for a letter.
+  const bool misleads = node.IsScalar() && node.Scalar().find(kNoBreakSpace) != std::string::npos;
+  throw Error(fmt::format("{}:{}: {}{}", label_, node.Mark().line + 1, why,
+                          misleads ? " (it holds a no-break space)" : ""));
+}
+
+void YamlFile::refuse_unknown(const YAML::Node& node, const std::string& what,
+                              const std::string& name,
+                              const std::vector<std::string>& known) const {
+  const std::string nearest = nearest_word(name, known);
+  std::string advice = "did you mean '" + nearest + "'?";
+  if (nearest.empty()) {
+    advice = known.empty() ? "there are none"
+                           : fmt::format("the {}s are {}", what, listed(known, known.size()));
+  }
+  refuse(node, fmt::format("unknown {} '{}'; {}", what, name, advice));
+}
+
+std::string YamlFile::scalar(const YAML::Node& node) const {
+  if (!node.IsScalar()) refuse(node, "expected a single value");
+  return node.Scalar();
+}
+
+YamlFile::Entries YamlFile::merged_entries(const YAML::Node& map, int depth) const {
+  constexpr int kDeepestMerge = 8;
+  if (!map.IsMap() && !map.IsNull()) refuse(map, "expected lines of the form 'NAME: value'");
+  if (depth > kDeepestMerge) refuse(map, "'<<' merges in a circle");
+  Entries own;
+  std::vector<YAML::Node> sources;
+  std::set<std::string> seen;
+  for (const auto& entry : map) {
+    const std::string name = scalar(entry.first);
+    if (!seen.insert(name).second) refuse(entry.first, fmt::format("'{}' is given twice", name));
+    if (name != "<<") {
+      own.emplace_back(entry.first, entry.second);
+    } else if (entry.second.IsSequence()) {
+      for (const YAML::Node& source : entry.second) sources.push_back(source);
+    } else {
+      sources.push_back(entry.second);
+    }
+  }
+  Entries all;
+  for (const YAML::Node& source : sources) {
+    for (const auto& entry : merged_entries(source, depth + 1)) {
+      if (seen.insert(entry.first.Scalar()).second) all.push_back(entry);
+    }
+  }
+  for (const auto& entry : own) all.push_back(entry);
+  return all;
+}
+
+}  // namespace traindiff

@@ -1,1 +1,0 @@
-traindiff_component(parity PUBLIC traindiff_diagnose)

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "result/history.hpp"
+
+namespace traindiff::html {
+
+// The JSON that page.js draws.
+std::string history_json(const History& history);
+
+}  // namespace traindiff::html

@@ -1,0 +1,158 @@
+#include "render/json_report.hpp"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include "render/phrases.hpp"
+
+namespace traindiff {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json number(std::optional<double> value) {
+  if (!value) return nullptr;
+  if (std::isnan(*value)) return "nan";
+  if (std::isinf(*value)) return "inf";
+  return *value;
+}
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+template <typename T, typename Convert>
+Json array_of(const std::vector<T>& items, Convert convert) {
+  Json array = Json::array();
+  for (const T& item : items) array.push_back(convert(item));
+  return array;
+}
+
+Json sample_json(const Sample& sample) {
+  return {{"index", sample.index}, {"a", sample.a}, {"b", sample.b}};
+}
+
+Json type_json(const std::optional<TensorType>& type) {
+  if (!type) return nullptr;
+  return {{"shape", type->shape}, {"dtype", dtype_name(type->dtype)}};
+}
+
+Json row_json(const TensorRow& row) {
+  const std::optional<TensorType>& type = row.a ? row.a : row.b;
+  const std::optional<Deviation>& deviation = row.deviation;
+  Json json;
+  json["name"] = row.name;
+  json["kind"] = kind_name(row.kind);
+  json["rank"] = row.rank;
+  json["shape"] = type ? Json(type->shape) : Json();
+  json["dtype"] = type ? Json(dtype_name(type->dtype)) : Json();
+  json["max_abs"] = deviation ? number(deviation->max_abs) : Json();
+  json["max_rel"] = deviation ? number(deviation->max_rel) : Json();
+  json["max_ulp"] = deviation ? or_null(deviation->max_ulp) : Json();
+  json["mismatched"] = deviation ? Json(deviation->mismatched) : Json();
+  json["worst"] = deviation && deviation->worst ? sample_json(*deviation->worst) : Json();
+  json["samples"] = deviation ? array_of(deviation->samples, sample_json) : Json::array();
+  json["first_step"] = or_null(row.first_step);
+  json["file"] = or_null(row.file);
+  json["within_tolerance"] = row.within_tolerance;
+  json["a"] = type_json(row.a);
+  json["b"] = type_json(row.b);
+  return json;
+}
+
+Json divergence_json(const std::optional<Divergence>& divergence) {
+  if (!divergence) return nullptr;
+  Json json = {{"step", or_null(divergence->step)}};
+  json.update(row_json(divergence->tensor));
+  json.erase("first_step");
+  json["at_exit"] = divergence->at_exit;
+  json["values_from_another_pair"] = divergence->values_from_another_pair;
+  return json;
+}
+
+Json cause_json(const Cause& cause) {
+  Json json;
+  json["id"] = cause.id;
+  json["status"] = cause.proved ? "proved" : "likely";
+  json["summary"] = cause.summary;
+  json["file"] = or_null(cause.file);
+  json["line"] = cause.line > 0 ? Json(cause.line) : Json();
+  json["line_status"] =
+      cause.line > 0 ? Json(cause.line_confirmed ? "confirmed" : "guess") : Json();
+  json["source"] = or_null(cause.source);
+  json["op"] = or_null(cause.op);
+  json["variables"] = cause.variables;
+  json["evidence"] = cause.evidence;
+  json["fix"] = or_null(cause.fix);
+  json["fix_cost"] = number(cause.fix_cost);
+  json["fix_cost_is_noise"] = cause.fix_cost_is_noise;
+  return json;
+}
+
+Json experiment_json(const Experiment& experiment) {
+  Json json;
+  json["change"] = experiment.change;
+  json["runs"] = experiment.runs;
+  json["outcome"] = experiment.outcome;
+  json["first_step"] = or_null(experiment.first_step);
+  json["max_abs"] = number(experiment.max_abs);
+  return json;
+}
+
+Json scalar_json(const ScalarRow& scalar) {
+  return {{"name", scalar_phrase(scalar)}, {"a", scalar.a}, {"b", scalar.b}};
+}
+
+Json cell_json(const ResultTable::Cell& cell) {
+  if (const auto* text = std::get_if<std::string>(&cell)) return or_null(*text);
+  if (const auto* whole = std::get_if<int64_t>(&cell)) return *whole;
+  const auto* real = std::get_if<double>(&cell);
+  return real != nullptr ? number(*real) : Json();
+}
+
+Json table_json(const ResultTable& table) {
+  return array_of(table.rows, [&](const ResultTable::Row& row) {
+    Json json;
+    for (size_t i = 0; i < table.columns.size(); ++i) {
+      json[table.columns[i].key] = i < row.cells.size() ? cell_json(row.cells[i]) : Json();
+    }
+    return json;
+  });
+}
+
+}  // namespace
+
+std::string render_json(const Report& report) {
+  Json json;
+  json["schema"] = 1;
+  json["verdict"] = or_null(std::string(verdict_name(report.verdict)));
+  json["headline"] = report.headline;
+  json["profile"] = or_null(report.profile);
+  json["runs"] = report.runs;
+  json["launches"] = report.launches;
+  json["steps"] = or_null(report.steps);
+  json["tensors"] = report.tensors;
+  json["elements"] = report.elements;
+  json["files"] = report.files;
+  json["max_abs"] = number(report.max_abs);
+  json["first_divergence"] = divergence_json(report.first_divergence);
+  json["differing"] = array_of(report.differing, row_json);
+  json["scalars"] = array_of(report.scalars, scalar_json);
+  json["causes"] = array_of(report.causes, cause_json);
+  json["experiments"] = array_of(report.experiments, experiment_json);
+  json["tables"] = Json::object();
+  for (const ResultTable& table : report.tables) json["tables"][table.key] = table_json(table);
+  json["leaned_on"] = report.leaned_on;
+  json["excused"] = report.excused;
+  json["skipped"] = report.skipped;
+  json["notes"] = report.notes;
+  json["warnings"] = report.warnings;
+  json["error"] = or_null(report.error);
+  json["output_tail"] = report.output_tail;
+  json["logs"] = report.logs;
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace traindiff

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "result/report.hpp"
+
+namespace traindiff {
+
+// Schema 1, described in docs/commands.md. Fields may be added, never renamed or removed.
+std::string render_json(const Report& report);
+
+}  // namespace traindiff

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "result/report.hpp"
+
+namespace traindiff {
+
+struct TextStyle {
+  bool all = false;  // every row and sample, instead of one screen
+  bool colour = false;
+  size_t width = 100;
+};
+
+std::string render_text(const Report& report, const TextStyle& style);
+
+}  // namespace traindiff

@@ -1,0 +1,1 @@
+traindiff_component(result PUBLIC traindiff_tensor)

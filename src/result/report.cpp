@@ -1,0 +1,71 @@
+#include "result/report.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include "base/text.hpp"
+#include "render/phrases.hpp"
+
+namespace traindiff {
+
+std::string_view verdict_name(Verdict verdict) {
+  constexpr std::array<std::string_view, 6> kNames = {"identical",    "close", "different",
+                                                      "inconclusive", "error", ""};
+  return kNames[static_cast<size_t>(verdict)];
+}
+
+void conclude(Report& report) {
+  report.verdict = decide(report.facts);
+  const bool has_reason = report.verdict == Verdict::kInconclusive && !report.facts.doubts.empty();
+  report.error = has_reason ? report.facts.doubts.front() : "";
+}
+
+void add_scalar_facts(const ScalarRow& row, Facts& facts) {
+  facts.differs |= row.outcome == ScalarRow::Outcome::kCounts;
+  facts.is_close |= row.outcome == ScalarRow::Outcome::kClose;
+  if (row.outcome != ScalarRow::Outcome::kDoubtful) return;
+  facts.doubts.push_back(scalar_phrase(row) +
+                         " differs, and may be a result or only bookkeeping; if it does not " +
+                         "matter, leave it out with " +
+                         (row.file.empty() ? "--exclude " + shell_quoted(row.name)
+                                           : "--ignore " + shell_quoted(row.file)));
+}
+
+void make_inconclusive(Report& report, std::string reason, std::string headline) {
+  report.facts = {.doubts = {std::move(reason)}};
+  report.headline = std::move(headline);
+  conclude(report);
+}
+
+int exit_status(Verdict verdict) {
+  if (verdict == Verdict::kIdentical || verdict == Verdict::kClose || verdict == Verdict::kNone)
+    return 0;
+  return verdict == Verdict::kDifferent ? 1 : 2;
+}
+
+bool deviates_more(const TensorRow& left, const TensorRow& right) {
+  if (!left.deviation || !right.deviation) return left.deviation && !right.deviation;
+  if (std::isnan(right.deviation->max_abs)) return false;
+  return std::isnan(left.deviation->max_abs) || left.deviation->max_abs > right.deviation->max_abs;
+}
+
+const TensorRow* worst_row(const std::vector<TensorRow>& rows) {
+  const auto worst = std::min_element(rows.begin(), rows.end(), deviates_more);
+  return worst != rows.end() && worst->deviation ? &*worst : nullptr;
+}
+
+void update_max_abs(Report& report) {
+  const TensorRow* worst = worst_row(report.differing);
+  report.max_abs = worst != nullptr ? std::optional(worst->deviation->max_abs) : std::nullopt;
+  bool differs = !report.differing.empty();
+  for (const ScalarRow& row : report.scalars) {
+    if (row.outcome > ScalarRow::Outcome::kClose) continue;
+    differs = true;
+    // Beside tensors that differ, a count of steps would only hide their deviation.
+    if (worst == nullptr && row.deviation)
+      report.max_abs = std::max(report.max_abs.value_or(0), row.deviation->max_abs);
+  }
+  if (!differs) report.max_abs = 0.0;
+}
+
+}  // namespace traindiff

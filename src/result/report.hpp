@@ -1,0 +1,160 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "result/history.hpp"
+#include "result/verdict.hpp"
+#include "tensor/deviation.hpp"
+#include "tensor/dtype.hpp"
+#include "tensor/kind.hpp"
+
+namespace traindiff {
+
+struct TensorType {
+  DType dtype = DType::kFloat32;
+  Shape shape;
+
+  bool operator==(const TensorType&) const = default;
+};
+
+// One tensor that differs.
+struct TensorRow {
+  std::string name;
+  Kind kind = Kind::kParameter;
+  int rank = 0;
+  std::optional<TensorType> a;  // absent where this side lacks the tensor
+  std::optional<TensorType> b;
+  std::optional<Deviation> deviation;  // absent where values cannot be paired, or were not stored
+  std::optional<int64_t> first_step;
+  std::string file;  // the checkpoint that holds it, where several were compared
+  bool within_tolerance = false;
+};
+
+struct Divergence {
+  std::optional<int64_t> step;
+  bool at_exit = false;  // after `step`, the last update
+  TensorRow tensor;
+  // Set where `tensor.deviation` was measured on other runs than those behind the verdict.
+  bool values_from_another_pair = false;
+};
+
+// A saved value that is no tensor, such as an intercept or a column of predictions, and differs.
+struct ScalarRow {
+  enum class Outcome : uint8_t { kCounts, kClose, kDoubtful, kExcused };
+
+  std::string name;
+  std::string a;
+  std::string b;
+  Outcome outcome = Outcome::kCounts;
+  std::string file;    // that holds it, where several were compared
+  uint64_t count = 0;  // of numbers, where each side has as many
+  std::optional<Deviation> deviation;
+  bool may_be_duration = false;
+};
+
+struct Cause {
+  std::string id;
+  bool proved = false;
+  std::string summary;
+  std::string file;
+  int line = 0;
+  bool line_confirmed = false;  // by an experiment on that very line; if not, it is a guess
+  std::string source;           // the text of that line
+  std::string op;
+  std::vector<std::string> variables;
+  std::string evidence;
+  std::string fix;
+  std::optional<double> fix_cost;  // the measured change in step time, as a fraction
+  bool fix_cost_is_noise = false;  // the times with and without it overlap
+};
+
+// A series of runs under one changed condition.
+struct Experiment {
+  std::string change;
+  int runs = 0;
+  std::string outcome;
+  std::optional<int64_t> first_step;
+  std::optional<double> max_abs;
+};
+
+// A table that belongs to one command's result, such as the steps of a comparison.
+struct ResultTable {
+  struct Column {
+    std::string key;  // in the JSON report
+    std::string title;
+    int digits = 2;  // significant, for real numbers
+  };
+  using Cell = std::variant<std::monostate, std::string, int64_t, double>;
+  struct Row {
+    std::vector<Cell> cells;
+    bool brief = true;  // shown without --all
+  };
+
+  std::string key;  // in the JSON report's "tables"
+  std::string title;
+  std::vector<Column> columns;
+  std::vector<Row> rows;
+};
+
+// The result of any command. Renderers show it and decide nothing.
+struct Report {
+  Verdict verdict = Verdict::kError;
+  Facts facts;
+  std::string headline;  // the sentence beside the verdict
+  std::string profile;
+  int runs = 0;
+  int launches = 0;
+  std::optional<int64_t> steps;
+  uint64_t tensors = 0;
+  uint64_t elements = 0;
+  uint64_t files = 0;  // that the runs saved, and the verdict rests on
+  std::optional<double> max_abs;
+  std::optional<Divergence> first_divergence;
+  std::vector<TensorRow> differing;  // in the final state
+  std::vector<ResultTable> tables;
+  bool tables_cover_differing = false;  // so `differing` needs no table of its own
+  std::vector<ScalarRow> scalars;
+  std::vector<Cause> causes;  // best first
+  std::vector<Experiment> experiments;
+  bool experiments_are_result = false;
+  bool rests_on_our_seed = false;
+  std::vector<std::string> leaned_on;  // what the runs agreed only thanks to
+  std::vector<std::string> skipped;    // what the verdict does not cover
+  std::vector<std::string> excused;    // what differs, and why that does not count
+  std::vector<std::string> notes;
+  std::vector<std::string> warnings;
+  std::string error;
+  std::vector<std::string> output_tail;  // the last lines of a failed run
+  std::vector<std::string> logs;
+  std::string next;       // the command to try next
+  HistorySource history;  // may be empty
+};
+
+std::string_view verdict_name(Verdict verdict);
+
+// Gives the report the verdict that its facts call for, and for an inconclusive one, the first
+// doubt as its reason.
+void conclude(Report& report);
+
+void add_scalar_facts(const ScalarRow& row, Facts& facts);
+
+void make_inconclusive(Report& report, std::string reason,
+                       std::string headline = "no verdict is possible");
+
+// 0 identical, close or none, 1 different, 2 otherwise.
+int exit_status(Verdict verdict);
+
+// Sets `max_abs` to the largest deviation in `differing`; NaN outranks every number.
+void update_max_abs(Report& report);
+
+// The row with the largest measured deviation, or null.
+const TensorRow* worst_row(const std::vector<TensorRow>& rows);
+
+// Whether `left` deviates more than `right`. Rows without values come last.
+bool deviates_more(const TensorRow& left, const TensorRow& right);
+
+}  // namespace traindiff

@@ -1,2 +1,0 @@
-traindiff_component(suite PUBLIC traindiff_launch traindiff_report
-                    PRIVATE traindiff_formats yaml-cpp::yaml-cpp)
