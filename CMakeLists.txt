@@ -22,7 +22,7 @@ set(TRAINDIFF_RUNTIME_DIR ${PROJECT_BINARY_DIR}/lib/traindiff)
 include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
 
-foreach(component base tensor formats recording cuda recorder preload result render workspace
+foreach(component base protocol tensor formats recording cuda recorder preload result render workspace
         launch compare experiment causes commands cli)
   add_subdirectory(src/${component})
 endforeach()

@@ -13,6 +13,7 @@
 #   yields_to   variables that it would mask, so it is not pinned when the user sets one
 #   sweep       values for `traindiff sweep` to try
 #   needs       what a run must use for the knob to matter
+#   cause       what `sweep` blames if it changes the result, where that is not `environment`
 
 cuBLAS and CUDA:
   - name: CUBLAS_WORKSPACE_CONFIG
@@ -375,6 +376,7 @@ OpenMP, MKL and the CPU:
     late_after: torch
     about: Any mode but STRICT, the default, allows lower precision.
   - name: MALLOC_PERTURB_
+    cause: uninitialised-memory
     effect: none
     read: start
     sweep: ["165"]
@@ -398,6 +400,7 @@ OpenMP, MKL and the CPU:
 
 Python and Julia:
   - name: PYTHONHASHSEED
+    cause: hash-seed
     effect: repeat
     read: start
     pin: "0"

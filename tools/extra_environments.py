@@ -1,4 +1,4 @@
-"""Installs the heavy programs that only some scorecards need, each in a folder of its own."""
+"""Installs heavy programs, each in a folder of its own. As a script, those that the tests need."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def python_with(name: str, *packages: str, inherits: bool = True) -> str:
     return str(python)
 
 
-def conda_program(package: str, program: str) -> Path:
+def _conda_program(package: str, program: str) -> Path | None:
     """The program from conda-forge, or else the one on PATH."""
     path = _CACHE / package / "bin" / program
     installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
@@ -36,6 +36,24 @@ def conda_program(package: str, program: str) -> Path:
             [installer, "create", *options, "--prefix", path.parents[1], package], check=True
         )
     found = path if path.exists() else shutil.which(program)
+    return None if found is None else Path(found)
+
+
+def conda_program(package: str, program: str) -> Path:
+    found = _conda_program(package, program)
     if found is None:
         raise SystemExit(f"install {program}, or micromamba so that it can be fetched")
-    return Path(found)
+    return found
+
+
+def tensorflow_python() -> str:
+    return python_with("tensorflow", "tensorflow-cpu", "keras")
+
+
+def julia() -> Path | None:
+    return _conda_program("julia", "julia")
+
+
+if __name__ == "__main__":
+    tensorflow_python()
+    julia()

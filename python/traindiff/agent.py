@@ -2,43 +2,46 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 from typing import Any
 
-from traindiff import generators, imports, settings
+from traindiff.core import (
+    framework_names,
+    generators,
+    imports,
+    recorder,
+    request_types,
+    requests,
+    settings,
+    training,
+)
+from traindiff.observe import activity, lifecycle, software
 
 
-def _adapt_pytorch(torch: Any) -> None:
-    from traindiff import pytorch
-
-    pytorch.install(torch)
-
-
-def _adapt_jax(jax: Any) -> None:
-    from traindiff import jax as adapter
-
-    adapter.install(jax)
-    generators.overlook_draws()  # Importing JAX draws from NumPy's.
-
-
-def _adapt_tensorflow(tf: Any) -> None:
-    from traindiff import tensorflow
-
-    tensorflow.install(tf)
-
-
-def _adapt_keras(keras: Any) -> None:
-    from traindiff import tensorflow
-
-    tensorflow.install_keras(keras)
+def _adapt(folder: str, framework: Any) -> None:
+    importlib.import_module(f"traindiff.frameworks.{folder}.adapter").install(framework)
 
 
 def _adapt_frameworks() -> None:
+    training.when_training_starts.append(software.note)
     generators.install()
-    imports.when_imported("torch", _adapt_pytorch, essential=True)
-    imports.when_imported("tensorflow", _adapt_tensorflow, essential=True)
-    if settings.RECORDING:
-        imports.when_imported("jax", _adapt_jax, essential=True)
-        imports.when_imported("keras", _adapt_keras, essential=True)
+    for module, folder in framework_names.ADAPTERS.items():
+        imports.when_imported(module, functools.partial(_adapt, folder), essential=True)
+
+
+def _apply_requests() -> None:
+    """A run without the change that it was to try would mislead the experiment, so it fails."""
+    for word in requests.UNKNOWN:
+        recorder.fail(f"the agent does not know the request '{word}'; install traindiff again")
+    for name, (request_type, _, module) in request_types.BY_NAME.items():
+        request = requests.last(request_type)
+        if module is None or request is None:
+            continue
+        try:
+            importlib.import_module(f"traindiff.interventions.{module}").install(request)
+        except Exception as error:
+            recorder.fail(f"the agent could not apply the request '{name}': {error!r}")
 
 
 def start_without_launcher() -> None:
@@ -52,12 +55,7 @@ def start_without_launcher() -> None:
 
 def start() -> None:
     if settings.RECORDING:
-        from traindiff import activity, lifecycle
-
         lifecycle.install()
         activity.install()
     _adapt_frameworks()
-    if settings.INTERVENTIONS:
-        from traindiff import interventions
-
-        interventions.install(settings.INTERVENTIONS)
+    _apply_requests()

@@ -14,7 +14,7 @@ import types
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from traindiff.plain_arrays import plain_array
+from traindiff.core.plain_arrays import plain_array
 
 _PROGRAM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "../../../../bin/traindiff")
 _WITHOUT_WEIGHTS = (int, float, str, types.FunctionType, types.MethodType, functools.partial)

@@ -7,14 +7,13 @@ from array import array
 from ctypes import c_void_p
 from typing import Any
 
-from traindiff import parity, recorder, settings
-from traindiff.plain_arrays import plain_array
+from traindiff.core import inspection, notes, recorder, settings, training
+from traindiff.core.plain_arrays import plain_array
+from traindiff.observe import lifecycle
 
 
 def _record_without_training() -> None:
     """A script that only evaluates has its values for a final state."""
-    from traindiff import training
-
     if not training.state.trainers:
         training.join(training.Trainer())
 
@@ -26,18 +25,16 @@ def log(name: str, value: Any) -> None:
     """
     if not settings.RECORDING:
         return
-    from traindiff import lifecycle, training
-
     jax = sys.modules.get("jax")
     if jax is not None and isinstance(value, jax.core.Tracer):
-        return recorder.skip(f"{name}, which is logged inside a traced function; return it first")
-    if parity.WANTED and not (parity.has_started or training.state.has_step_zero):
+        return notes.skipped(f"{name}, which is logged inside a traced function; return it first")
+    if inspection.WANTED and not (inspection.has_started or training.state.has_step_zero):
         return  # It is of the script's own weights, which may be about to be replaced.
     try:
         plain = plain_array(value)
     except (TypeError, ValueError):
-        return recorder.skip(f"{name}, which is logged but is no number or array of numbers")
-    if not parity.WANTED and _record_without_training not in lifecycle.when_ending:
+        return notes.skipped(f"{name}, which is logged but is no number or array of numbers")
+    if not inspection.WANTED and _record_without_training not in lifecycle.when_ending:
         lifecycle.when_ending.append(_record_without_training)
     shape = array("q", plain.shape)
     trainers = training.state.trainers

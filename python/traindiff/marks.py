@@ -18,8 +18,9 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from traindiff import agent, generators, host_arrays, recorder, settings, training
-from traindiff.snapshot import Snapshot
+from traindiff import agent
+from traindiff.core import generators, host_arrays, notes, recorder, settings, training
+from traindiff.core.snapshot import Snapshot
 
 _IS_ALONE = not settings.RECORDING
 
@@ -106,7 +107,7 @@ def mark(label: str) -> Iterator[Mark]:
     _call("traindiff_mark_begin", label.encode())
     _start_afresh(watching=True)
     gc.collect()  # The last training's model would pass for a frozen part of this one.
-    recorder.note("python")
+    notes.python()
     if _IS_ALONE:
         generators.forget_seeding()
     failure = ""

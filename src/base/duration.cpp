@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::inline base {
 
 std::optional<double> parse_duration(const std::string& option, const std::string& text) {
   if (text.empty()) return std::nullopt;
@@ -25,4 +25,4 @@ std::optional<double> parse_duration(const std::string& option, const std::strin
   return number * unit->second;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline base

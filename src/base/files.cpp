@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 
-namespace traindiff {
+namespace traindiff::inline base {
 
 FileDescriptor::~FileDescriptor() {
   if (descriptor_ >= 0) ::close(descriptor_);
@@ -36,6 +36,13 @@ void make_private_folder(const fs::path& folder) {
   fs::permissions(folder, fs::perms::owner_all, error);
 }
 
+fs::path make_unique_folder(const fs::path& start, const std::string& advice) {
+  std::string path = fs::absolute(start).string() + "XXXXXX";
+  if (::mkdtemp(path.data()) == nullptr)
+    throw_system_error("make a folder in " + start.parent_path().string() + " (" + advice + ")");
+  return path;
+}
+
 std::string read_file(const fs::path& path) {
   const FileDescriptor file = open_file(path, O_RDONLY);
   std::string content;
@@ -61,4 +68,4 @@ void write_file_atomically(const fs::path& path, std::string_view content) {
   }
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline base

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-namespace traindiff {
+namespace traindiff::inline base {
 
 namespace fs = std::filesystem;
 
@@ -39,9 +39,12 @@ void write_all(const FileDescriptor& file, std::string_view bytes, const fs::pat
 // Makes the folder if need be, and lets only its owner enter it.
 void make_private_folder(const fs::path& folder);
 
+// A new folder of its owner alone, whose name starts so. `advice` is for the error.
+fs::path make_unique_folder(const fs::path& start, const std::string& advice);
+
 std::string read_file(const fs::path& path);
 
 // Readers see the old content or the new, never a part.
 void write_file_atomically(const fs::path& path, std::string_view content);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline base

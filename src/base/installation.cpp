@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 
-namespace traindiff {
+namespace traindiff::inline base {
 
 fs::path runtime_file(const fs::path& relative) {
   const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
@@ -15,4 +15,4 @@ fs::path runtime_file(const fs::path& relative) {
   return path;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline base

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::inline base {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
@@ -245,4 +245,4 @@ std::string scrubbed(std::string_view text, TextKind kind, std::vector<std::stri
   return Scrubber(text, kind, found).run();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline base

@@ -5,7 +5,7 @@
 #include <vector>
 
 // Recognises secrets by their names and their forms. It errs towards hiding.
-namespace traindiff {
+namespace traindiff::inline base {
 
 // Stands for a value that may be a secret.
 inline constexpr const char* kRedacted = "<redacted>";
@@ -33,4 +33,4 @@ enum class TextKind : uint8_t {
 std::string scrubbed(std::string_view text, TextKind kind,
                      std::vector<std::string>* found = nullptr);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline base

@@ -10,7 +10,7 @@
 
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::inline base {
 namespace {
 
 constexpr size_t kBarWidth = 20;
@@ -59,4 +59,4 @@ void ProgressBar::show(std::string_view label, std::optional<double> fraction) {
   std::fputs(line.c_str(), stderr);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline base

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-namespace traindiff {
+namespace traindiff::inline base {
 
 bool wants_colour(int descriptor);
 
@@ -29,4 +29,4 @@ class ProgressBar {
   size_t draws_ = 0;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::inline base

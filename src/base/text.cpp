@@ -1,34 +1,24 @@
 #include "base/text.hpp"
 
-#include <fmt/core.h>
+#include <iconv.h>
+#include <utf8.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <cmath>
+#include <cstdio>
 #include <numeric>
+#include "base/error.hpp"
 
-namespace traindiff {
+namespace traindiff::inline base {
 namespace {
 
-bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80; }
-
-struct CodePoint {
-  uint32_t value = 0;
-  size_t length = 0;  // 0 where the bytes are not UTF-8
-};
-
-CodePoint first_code_point(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return {lead, 1};
-  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return {};
-  uint32_t value = lead & (0x7FU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if (!is_continuation(text[i])) return {};
-    value = value << 6U | (static_cast<unsigned char>(text[i]) & 0x3FU);
-  }
-  const bool overlong = (length == 3 && value < 0x800) || (length == 4 && value < 0x10000);
-  if (overlong || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000)) return {};
-  return {value, length};
+// The recorder links this file, and must not need libfmt in the user's process.
+std::string printed(const char* format, auto number) {
+  std::array<char, 32> text{};
+  static_cast<void>(std::snprintf(text.data(), text.size(), format, number));
+  return text.data();
 }
 
 bool controls_terminal(uint32_t code) {
@@ -36,22 +26,17 @@ bool controls_terminal(uint32_t code) {
          (code >= 0x2066 && code <= 0x2069);
 }
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) {
-    const uint32_t first = static_cast<unsigned char>(bytes[at]);
-    const uint32_t second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? first << 8U | second : second << 8U | first;
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if (code >= 0xD800 && code < 0xDC00 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FFU) << 10U) + (unit(at) & 0x3FFU);
-    }
-    append_utf8(text, code);
-  }
-  return text;
+std::string from_utf16(std::string bytes) {
+  const iconv_t converter = ::iconv_open("UTF-8//IGNORE", "UTF-16");
+  if (reinterpret_cast<intptr_t>(converter) == -1) throw_system_error("read UTF-16");
+  std::string text(2 * bytes.size(), '\0');
+  char* in = bytes.data();
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  size_t out_left = text.size();
+  ::iconv(converter, &in, &in_left, &out, &out_left);
+  ::iconv_close(converter);
+  return text.erase(text.size() - out_left);
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -73,51 +58,36 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 void append_utf8(std::string& text, uint32_t code) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const unsigned following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(0xFF80U >> following | code >> (6 * following));
-  for (unsigned i = following; i-- > 0;) text += static_cast<char>(0x80U | (code >> (6 * i) & 63U));
+  utf8::unchecked::append(code, std::back_inserter(text));
 }
 
 std::string printable(std::string_view text) {
   std::string result;
-  while (!text.empty()) {
-    const CodePoint code = first_code_point(text);
-    if (code.length == 0) {
-      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
-    } else if (!controls_terminal(code.value)) {
-      result += text.substr(0, code.length);
-    } else if (code.value < 0x80) {
-      result += fmt::format("\\x{:02x}", code.value);
-    } else {
-      result += fmt::format("\\u{:04x}", code.value);
+  for (auto at = text.begin(); at != text.end();) {
+    for (const auto invalid = utf8::find_invalid(at, text.end()); at != invalid;) {
+      const uint32_t code = utf8::unchecked::next(at);
+      if (!controls_terminal(code)) {
+        append_utf8(result, code);
+      } else {
+        result += printed(code < 0x80 ? "\\x%02x" : "\\u%04x", code);
+      }
     }
-    text.remove_prefix(std::max<size_t>(code.length, 1));
+    if (at != text.end()) result += printed("\\x%02x", static_cast<unsigned char>(*at++));
   }
   return result;
 }
 
 size_t display_width(std::string_view text) {
-  return text.size() - std::count_if(text.begin(), text.end(), is_continuation);
+  const std::string valid = utf8::replace_invalid(std::string(text));
+  return utf8::distance(valid.begin(), valid.end());
 }
 
 std::string shortened(std::string_view text, size_t width) {
   if (display_width(text) <= width || width < 5) return std::string(text);
-  const size_t head_width = (width - 3) / 2;
-  size_t head = 0;
-  for (size_t kept = 0; kept < head_width; ++kept) {
-    while (is_continuation(text[++head])) {
-    }
-  }
-  size_t tail = text.size();
-  for (size_t kept = head_width + 3; kept < width; ++kept) {
-    while (is_continuation(text[--tail])) {
-    }
-  }
-  return fmt::format("{}...{}", text.substr(0, head), text.substr(tail));
+  const std::u32string codes = utf8::utf8to32(utf8::replace_invalid(std::string(text)));
+  const size_t head = (width - 3) / 2;
+  return utf8::utf32to8(codes.substr(0, head) + U"..." +
+                        codes.substr(codes.size() - (width - 3 - head)));
 }
 
 std::string grouped(uint64_t number) {
@@ -127,18 +97,47 @@ std::string grouped(uint64_t number) {
 }
 
 std::string counted(uint64_t number, std::string_view noun, std::string_view plural) {
-  if (number == 1) return fmt::format("1 {}", noun);
-  if (plural.empty()) return fmt::format("{} {}s", grouped(number), noun);
-  return fmt::format("{} {}", grouped(number), plural);
+  if (number == 1) return "1 " + std::string(noun);
+  return grouped(number) + " " + (plural.empty() ? std::string(noun) + "s" : std::string(plural));
 }
 
 std::string listed(const std::vector<std::string>& items, size_t most) {
   if (items.size() > most) {
-    return fmt::format("{} and {} more", joined({items.begin(), items.begin() + most}, ", "),
-                       grouped(items.size() - most));
+    return joined({items.begin(), items.begin() + most}, ", ") + " and " +
+           grouped(items.size() - most) + " more";
   }
   if (items.size() < 2) return joined(items, "");
   return joined({items.begin(), items.end() - 1}, ", ") + " and " + items.back();
+}
+
+std::string ranks_phrase(std::vector<int> ranks) {
+  constexpr size_t kMostSpans = 6;
+  std::sort(ranks.begin(), ranks.end());
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  std::vector<std::string> spans;
+  for (size_t first = 0; first < ranks.size();) {
+    if (spans.size() == kMostSpans) {
+      spans.push_back(std::to_string(ranks.size() - first) + " more");
+      break;
+    }
+    size_t last = first;
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+    if (last == first + 1) last = first;
+    spans.push_back(std::to_string(ranks[first]) +
+                    (last > first ? "-" + std::to_string(ranks[last]) : ""));
+    first = last + 1;
+  }
+  std::string phrase = ranks.size() == 1 ? "rank " : "ranks ";
+  for (size_t i = 0; i < spans.size(); ++i) {
+    phrase += (i == 0 ? "" : i + 1 == spans.size() ? " and " : ", ") + spans[i];
+  }
+  return phrase;
+}
+
+std::string brief_number(double value) {
+  if (std::isnan(value)) return "nan";
+  if (std::abs(value) >= 100 && std::abs(value) < 1e6) return printed("%.0f", value);
+  return printed("%.2g", value);
 }
 
 void add_once(std::vector<std::string>& texts, const std::string& text) {
@@ -193,22 +192,28 @@ std::string shell_command(const std::vector<std::string>& words) {
   return joined(quoted, " ");
 }
 
+std::string replaced(std::string_view text, Replacements replacements) {
+  std::string result;
+  while (!text.empty()) {
+    const auto* match =
+        std::find_if(replacements.begin(), replacements.end(),
+                     [&](const auto& each) { return text.starts_with(each.first); });
+    const bool found = match != replacements.end();
+    result += found ? match->second : text.substr(0, 1);
+    text.remove_prefix(found ? match->first.size() : 1);
+  }
+  return result;
+}
+
 std::string normalised_text(std::string_view bytes) {
-  std::string decoded;
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    decoded = from_utf16(bytes, bytes.front() == '\xFE');
-    bytes = decoded;
-  }
-  while (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
-  std::string text;
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    if (bytes[i] != '\r') {
-      text += bytes[i];
-    } else if (i + 1 == bytes.size() || bytes[i + 1] != '\n') {
-      text += '\n';
-    }
-  }
-  return text;
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
+    return normalised_text(from_utf16(std::string(bytes)));
+  while (utf8::starts_with_bom(bytes.begin(), bytes.end())) bytes.remove_prefix(sizeof utf8::bom);
+  return replaced(bytes, {{"\r\n", "\n"}, {"\r", "\n"}});
+}
+
+std::string with_plain_spaces(std::string_view text) {
+  return replaced(text, {{"\u00a0", " "}, {"\u200b", ""}, {"\ufeff", ""}, {"\x1a", ""}});
 }
 
 std::string nearest_word(std::string_view word, const std::vector<std::string>& candidates) {
@@ -223,4 +228,4 @@ std::string nearest_word(std::string_view word, const std::vector<std::string>& 
   return nearest;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline base

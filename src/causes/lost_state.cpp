@@ -6,11 +6,13 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "causes/causes.hpp"
-#include "causes/drift_cause.hpp"
+#include "causes/definition.hpp"
+#include "causes/locators/place.hpp"
+#include "causes/replica_drift.hpp"
 #include "compare/runs/resume_point.hpp"
+#include "launch/settings/frameworks.hpp"
 
-namespace traindiff {
+namespace traindiff::causes {
 namespace {
 
 // The agent's count of the parameters that had optimizer state as the step began.
@@ -34,31 +36,28 @@ bool is_counter(const Declaration& tensor) {
                                   word == "num_batches_tracked");
 }
 
-bool is_global(const std::string& generator) {
-  return generator == "torch" || generator == "numpy" || generator == "python" ||
-         generator == "tensorflow";
+// Null for a generator of the script's own.
+const launch::Framework* owner_of(const std::string& generator) {
+  const launch::Framework* framework = launch::find_framework(generator);
+  return framework != nullptr && framework->has_generator() ? framework : nullptr;
 }
 
 std::string generator_words(const std::string& name) {
-  return is_global(name) ? generator_phrase(name) : "`" + name + "`";
+  const launch::Framework* owner = owner_of(name);
+  return owner != nullptr ? owner->title + "'s global generator" : "`" + name + "`";
 }
 
 std::string generator_fix(const std::string& name) {
-  if (name == "tensorflow")
-    return "draw from a tf.random.Generator and put it in the checkpoint, or reseed at each step";
-  const char* calls = name == "torch"    ? "torch.get_rng_state() and torch.set_rng_state(...)"
-                      : name == "numpy"  ? "np.random.get_state() and np.random.set_state(...)"
-                      : name == "python" ? "random.getstate() and random.setstate(...)"
-                                         : nullptr;
-  return calls != nullptr
-             ? fmt::format("{}  # save it, and restore it last of all", calls)
+  const launch::Framework* owner = owner_of(name);
+  return owner != nullptr
+             ? owner->restore_fix
              : fmt::format("save the state of {} in the checkpoint, and restore it", name);
 }
 
 class LostState {
  public:
-  LostState(const RecordingComparison& comparison, const Recording& resumed, ResumePoint point,
-            int rank)
+  LostState(const compare::RecordingComparison& comparison, const Recording& resumed,
+            compare::ResumePoint point, int rank)
       : divergence_(comparison.divergence),
         resumed_(resumed),
         point_(std::move(point)),
@@ -74,9 +73,10 @@ class LostState {
     check_learning_rate();
     check_generators_and_data();
     if (found_.empty()) check_unseen_state();
-    if (!divergence_.extent.empty()) {
-      add(*divergence_.first_unshared_step, "its count of steps",
-          "the runs take " + divergence_.extent, "save the step or epoch, and go on from the next");
+    if (const auto& steps = divergence_.lengths) {
+      add(steps->first_unshared(), "its count of steps",
+          fmt::format("the runs take {} against {}", counted(steps->a, "step"), steps->b),
+          "save the step or epoch, and go on from the next");
     }
     std::vector<Cause> causes;
     for (auto& [step, cause] : found_) causes.push_back(std::move(cause));
@@ -86,17 +86,18 @@ class LostState {
  private:
   // The earliest of this rank after the resume.
   template <typename Test>
-  const Mismatch* find(const std::vector<Mismatch>& mismatches, const Test& test) const {
+  const compare::Mismatch* find(const std::vector<compare::Mismatch>& mismatches,
+                                const Test& test) const {
     const auto found =
-        std::find_if(mismatches.begin(), mismatches.end(), [&](const Mismatch& each) {
+        std::find_if(mismatches.begin(), mismatches.end(), [&](const compare::Mismatch& each) {
           return each.either().place.rank == rank_ && each.first_step > point_.step &&
                  test(each.either().tensor);
         });
     return found == mismatches.end() ? nullptr : &*found;
   }
 
-  const Mismatch* differing_at_first(Kind kind) const {
-    const Mismatch* found =
+  const compare::Mismatch* differing_at_first(Kind kind) const {
+    const compare::Mismatch* found =
         find(divergence_.first, [&](auto& tensor) { return tensor.kind == kind; });
     return found != nullptr && found->first_step == step_ ? found : nullptr;
   }
@@ -107,41 +108,40 @@ class LostState {
            differing_at_first(Kind::kActivation) == nullptr;
   }
 
-  std::string setting_words(const Mismatch& setting) const {
-    return fmt::format("at step {}, {} in the straight run", *setting.first_step,
-                       setting_phrase(point_.is_in_b ? Mismatch{setting.b, setting.a} : setting));
+  std::string setting_words(const compare::Mismatch& setting) const {
+    return fmt::format(
+        "at step {}, {} in the straight run", *setting.first_step,
+        setting_phrase(point_.is_in_b ? compare::Mismatch{setting.b, setting.a} : setting));
   }
 
   // The line that wrote the file that the resumed process read.
-  const Note* saving_line() const {
-    std::set<std::string> read;
-    for (const Note* note : resumed_.notes("read")) read.insert((*note)["path"]);
-    for (const Note* note : resumed_.notes("write")) {
-      if (read.contains((*note)["path"]) && !note->site().empty()) return note;
+  Site saving_line() const {
+    std::set<std::string> paths;
+    for (const auto& read : resumed_.notes<note::Read>()) paths.insert(read.path);
+    for (const auto& write : resumed_.notes<note::Write>()) {
+      if (paths.contains(write.path) && write.at) return write.at;
     }
-    return nullptr;
+    return {};
   }
 
   void add(int64_t step, const std::string& what, const std::string& evidence,
-           const std::string& fix, const Note* line = nullptr) {
-    Cause cause = make_cause("lost-state", evidence);
-    cause.summary = fmt::format("the resume after step {} loses {}", point_.step, what);
-    cause.fix = fix;
-    if (line == nullptr) line = saving_line();
-    if (line != nullptr) place_at(cause, *line, resumed_);
+           const std::string& fix, const std::optional<Site>& line = {}) {
+    Cause cause = worded(new_cause(CauseId::kLostState, evidence, what),
+                         fmt::format("the resume after step {} loses {}", point_.step, what), fix);
+    place_at(cause, line ? *line : saving_line(), resumed_);
     found_.emplace(step, std::move(cause));
   }
 
   // Those that the new process began with other bits than the old one left, to lasting effect.
   std::vector<std::string> not_restored(Kind kind) const {
     std::set<std::string> differing;
-    for (const Mismatch& mismatch : divergence_.first)
+    for (const compare::Mismatch& mismatch : divergence_.first)
       differing.insert(mismatch.either().tensor.key());
     std::vector<std::string> names;
     for (const auto& [key, restored] : point_.restored) {
       bool was_seen = false;
       bool is_restored = false;
-      for (const ResumePoint::State* before : {&point_.straight, &point_.stopped}) {
+      for (const compare::ResumePoint::State* before : {&point_.straight, &point_.stopped}) {
         const auto found = before->find(key);
         was_seen |= found != before->end();
         is_restored |= found != before->end() && found->second.digest == restored.digest;
@@ -159,10 +159,11 @@ class LostState {
     };
     if (const auto names = not_restored(Kind::kParameter); !names.empty())
       blame("model weights", "the new process starts with other values in " + listed(names));
-    const Mismatch* counter = find(divergence_.first, [](const Declaration& tensor) {
+    const compare::Mismatch* counter = find(divergence_.first, [](const Declaration& tensor) {
       return tensor.kind == Kind::kBuffer && is_counter(tensor);
     });
-    const Mismatch* buffer = computes_alike() ? differing_at_first(Kind::kBuffer) : nullptr;
+    const compare::Mismatch* buffer =
+        computes_alike() ? differing_at_first(Kind::kBuffer) : nullptr;
     if (const auto names = not_restored(Kind::kBuffer); !names.empty()) {
       blame("buffers", "the new process starts with other values in " + listed(names));
     } else if (buffer != nullptr && differing_at_first(Kind::kParameter) == nullptr) {
@@ -179,12 +180,13 @@ class LostState {
           "save it in full, and restore it: optimizer.load_state_dict(saved), or Optax's "
           "opt_state");
     };
-    const Mismatch* size =
+    const compare::Mismatch* size =
         find(divergence_.evidence, [](auto& tensor) { return tensor.name == kStateSize; });
-    const Mismatch* counter = find(divergence_.first, [](const Declaration& tensor) {
+    const compare::Mismatch* counter = find(divergence_.first, [](const Declaration& tensor) {
       return tensor.kind == Kind::kOptimizer && is_counter(tensor);
     });
-    const Mismatch* moment = computes_alike() ? differing_at_first(Kind::kOptimizer) : nullptr;
+    const compare::Mismatch* moment =
+        computes_alike() ? differing_at_first(Kind::kOptimizer) : nullptr;
     if (const auto names = not_restored(Kind::kOptimizer); !names.empty()) {
       blame(point_.step, "the new process starts with other values in " + listed(names));
     } else if (size != nullptr && size->first_step <= std::max(step_, point_.step + 2)) {
@@ -198,13 +200,13 @@ class LostState {
     }
   }
 
-  const Mismatch* other_setting() const {
+  const compare::Mismatch* other_setting() const {
     return find(divergence_.evidence, [](const Declaration& tensor) {
       return tensor.is_setting() && !is_learning_rate(tensor) && tensor.name != kStateSize;
     });
   }
 
-  const Mismatch* batch_at_first() const {
+  const compare::Mismatch* batch_at_first() const {
     return batch_ != nullptr && batch_->first_step <= step_ ? batch_ : nullptr;
   }
 
@@ -212,7 +214,7 @@ class LostState {
     const std::string fix =
         "save scheduler.state_dict() or the step that the schedule reads, and "
         "restore it after making the scheduler";
-    if (const Mismatch* rate = find(divergence_.evidence, is_learning_rate)) {
+    if (const compare::Mismatch* rate = find(divergence_.evidence, is_learning_rate)) {
       // A schedule that follows the loss departs because the loss did.
       add(*rate->first_step, "the learning rate",
           (rate->either().tensor.is_setting()
@@ -221,21 +223,21 @@ class LostState {
                              rate->either().tensor.name)) +
               (rate->first_step > step_ ? ", unless its schedule only follows the loss" : ""),
           fix);
-    } else if (const Mismatch* setting = other_setting()) {
+    } else if (const compare::Mismatch* setting = other_setting()) {
       add(*setting->first_step, "a setting of the optimizer", setting_words(*setting), fix);
     }
   }
 
-  const Note* restoring_line(const std::string& generator) const {
-    for (const Note* note : resumed_.notes("restores")) {
-      if ((*note)["generator"] == generator) return note;
+  std::optional<Site> restoring_line(const std::string& generator) const {
+    for (const auto& restore : resumed_.notes<note::Restores>()) {
+      if (restore.generator == generator) return restore.at;
     }
-    return nullptr;
+    return std::nullopt;
   }
 
   std::string batch_words() const {
     std::string text = fmt::format("the batch of step {} differs", *batch_->first_step);
-    const std::optional<Sighting>& resumed = point_.is_in_b ? batch_->b : batch_->a;
+    const std::optional<compare::Sighting>& resumed = point_.is_in_b ? batch_->b : batch_->a;
     const auto same = resumed ? point_.batches.find(resumed->entry.digest) : point_.batches.end();
     if (same != point_.batches.end())
       text += fmt::format(": it is the straight run's batch of step {}", same->second);
@@ -246,7 +248,7 @@ class LostState {
   void check_generators_and_data() {
     bool batch_is_explained = false;
     std::vector<std::string> others;
-    for (const Mismatch& mismatch : divergence_.evidence) {
+    for (const compare::Mismatch& mismatch : divergence_.evidence) {
       const Declaration& tensor = mismatch.either().tensor;
       if (tensor.kind != Kind::kGenerator || tensor.is_setting() ||
           mismatch.either().place.rank != rank_) {
@@ -257,19 +259,17 @@ class LostState {
         return draw != point_.next_draws.end() &&
                std::max(draw->second, *mismatch.first_step) <= step;
       };
-      const Note* restore = restoring_line(tensor.name);
+      const std::optional<Site> restore = restoring_line(tensor.name);
       const bool may_drive_batch = batch_ != nullptr && is_used_by(*batch_->first_step);
       const bool may_drive_step = is_used_by(step_) && (!computes_alike() || found_.empty());
       // A new pass over the data draws from a generator that was well restored.
-      if (!(may_drive_batch || may_drive_step) ||
-          (restore != nullptr && batch_at_first() != nullptr)) {
+      if (!(may_drive_batch || may_drive_step) || (restore && batch_at_first() != nullptr)) {
         if (draw != point_.next_draws.end()) others.push_back(generator_words(tensor.name));
         continue;
       }
       std::string evidence = fmt::format(
           "training draws from it, and by step {} it is in another state", *mismatch.first_step);
-      if (restore != nullptr)
-        evidence += ", though this line restores it: something draws from it afterwards";
+      if (restore) evidence += ", though this line restores it: something draws from it afterwards";
       if (may_drive_batch) evidence += "; " + batch_words();
       add(std::max(draw->second, *mismatch.first_step),
           "the state of a random generator: " + generator_words(tensor.name), evidence,
@@ -291,7 +291,7 @@ class LostState {
 
   void check_unseen_state() {
     if (divergence_.first.empty()) return;
-    const Sighting& first = divergence_.first.front().either();
+    const compare::Sighting& first = divergence_.first.front().either();
     if (first.moment.phase == Phase::kFinal) {
       add(step_, "state that is used only after the last update",
           first.tensor.name + " differs only at exit",
@@ -310,28 +310,33 @@ class LostState {
     }
   }
 
-  const RecordingDivergence& divergence_;
+  const compare::RecordingDivergence& divergence_;
   const Recording& resumed_;
-  ResumePoint point_;
+  compare::ResumePoint point_;
   int rank_;
   int64_t step_;  // the first that differs
-  const Mismatch* batch_;
+  const compare::Mismatch* batch_;
   std::multimap<int64_t, Cause> found_;  // by the step at which each shows
 };
 
 }  // namespace
 
-std::vector<Cause> lost_state_causes(const RecordingComparison& comparison, const Recording& a,
-                                     const Recording& b) {
+std::vector<Cause> lost_state_causes(const compare::RecordingComparison& comparison,
+                                     const Recording& a, const Recording& b) {
   const std::optional<Divergence>& first = comparison.report.first_divergence;
   if (!first || !first->step || !comparison.divergence.differs()) return {};
   const int rank = first->tensor.rank;
   // Replicas can drift from the restored state on, which belongs to the step before the resume.
   const int64_t step = *first->step + (comparison.drift_leads ? 1 : 0);
-  std::optional<ResumePoint> point = find_resume_point(a, b, rank, step);
+  std::optional<compare::ResumePoint> point = compare::find_resume_point(a, b, rank, step);
   if (!point) return {};
   const Recording& resumed = point->is_in_b ? b : a;
   return LostState(comparison, resumed, std::move(*point), rank).causes();
 }
 
-}  // namespace traindiff
+Definition define_lost_state() {
+  return {.summary = "the resumed run has lost state",
+          .fix = "save it in the checkpoint, and restore it"};
+}
+
+}  // namespace traindiff::causes

@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "cli/report_output.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 template <typename Number>
@@ -109,19 +109,19 @@ void Arguments::command(std::vector<std::string>& target) {
 
 void Arguments::examples(const std::string& text) { app_.footer("Examples:\n" + text); }
 
-CommandSyntax syntax_of(Command& command) {
+commands::CommandSyntax syntax_of(Command& command) {
   CLI::App app;
   app.set_help_flag();
   Arguments arguments(app);
   command.declare(arguments);
-  CommandSyntax syntax{.name = command.name(), .launches = app.get_prefix_command()};
+  commands::CommandSyntax syntax{.name = command.name(), .launches = app.get_prefix_command()};
   for (const CLI::Option* option : app.get_options()) {
     if (option->get_positional()) syntax.operands.push_back(option->get_name(true));
     const bool repeats = option->get_multi_option_policy() == CLI::MultiOptionPolicy::TakeAll;
     for (const std::string& name : option->get_lnames()) {
-      syntax.options[name] = option->get_expected_max() == 0 ? OptionForm::kFlag
-                             : repeats                       ? OptionForm::kList
-                                                             : OptionForm::kValue;
+      syntax.options[name] = option->get_expected_max() == 0 ? commands::OptionForm::kFlag
+                             : repeats                       ? commands::OptionForm::kList
+                                                             : commands::OptionForm::kValue;
     }
   }
   return syntax;
@@ -166,4 +166,4 @@ int run_command_line(int argc, char** argv, const std::vector<std::unique_ptr<Co
   }
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

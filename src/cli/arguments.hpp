@@ -12,7 +12,7 @@ namespace CLI {
 class App;
 }
 
-namespace traindiff {
+namespace traindiff::cli {
 
 // Where a command declares its options. It keeps CLI11, which is slow to compile, in one file.
 // `value` is the placeholder that the help shows. Numbers are checked to be at least `least`.
@@ -57,8 +57,8 @@ class Command {
 };
 
 // What `command` declares.
-CommandSyntax syntax_of(Command& command);
+commands::CommandSyntax syntax_of(Command& command);
 
 int run_command_line(int argc, char** argv, const std::vector<std::unique_ptr<Command>>& commands);
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

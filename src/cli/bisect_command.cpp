@@ -3,7 +3,7 @@
 #include "cli/report_output.hpp"
 #include "commands/bisect/bisect.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 class BisectCommand : public Command {
@@ -27,8 +27,8 @@ class BisectCommand : public Command {
     return output_.deliver([&] {
       if (good_.empty() || bad_.empty())
         throw Error("bisect needs --good A and --bad B; make each with: env > FILE");
-      return options_.try_out([&](Trials& trials) {
-        return bisect(trials, {good_, bad_, options_.profile(), options_.assignments()});
+      return options_.try_out([&](experiment::Trials& trials) {
+        return commands::bisect(trials, {good_, bad_, options_.profile(), options_.assignments()});
       });
     });
   }
@@ -44,4 +44,4 @@ class BisectCommand : public Command {
 
 std::unique_ptr<Command> make_bisect_command() { return std::make_unique<BisectCommand>(); }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

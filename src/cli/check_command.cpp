@@ -4,7 +4,7 @@
 #include "commands/check/baseline/baseline_check.hpp"
 #include "commands/check/check.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 class CheckCommand : public Command {
@@ -47,11 +47,11 @@ class CheckCommand : public Command {
       throw Error(
           "--runs takes a whole number of at least 2, not '1': one run agrees with nothing");
     }
-    return options_.try_out([&](Trials& trials) {
-      if (update_) return update_baseline(trials, *baseline_, runs, values_);
-      if (baseline_) return check_against_baseline(trials, *baseline_, runs);
+    return options_.try_out([&](experiment::Trials& trials) {
+      if (update_) return commands::update_baseline(trials, *baseline_, runs, values_);
+      if (baseline_) return commands::check_against_baseline(trials, *baseline_, runs);
       std::optional<Recording> first;
-      return check(trials, runs, first);
+      return commands::check(trials, runs, first);
     });
   }
 
@@ -67,4 +67,4 @@ class CheckCommand : public Command {
 
 std::unique_ptr<Command> make_check_command() { return std::make_unique<CheckCommand>(); }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

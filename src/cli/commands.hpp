@@ -4,7 +4,7 @@
 
 #include "cli/arguments.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 
 std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_explain_command();
@@ -21,4 +21,4 @@ std::unique_ptr<Command> make_doctor_command();
 std::unique_ptr<Command> make_completion_command(
     const std::vector<std::unique_ptr<Command>>& commands);
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

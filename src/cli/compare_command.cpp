@@ -6,7 +6,7 @@
 #include "commands/compare/exact.hpp"
 #include "commands/compare/parity.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 std::vector<std::string> through_shell(const std::string& text, const std::string& name) {
@@ -56,17 +56,17 @@ class CompareCommand final : public Command {
           "--exact wants equal bits under equal names, so it takes none of --copy-init, "
           "--perturb-init, --map, --rtol and --atol");
     }
-    const RunRequest request = options_.request();
+    const launch::RunRequest request = options_.request();
     if (!exact_ &&
         (!request.artifacts.empty() || request.plan.every != 1 || !request.per_rank.empty())) {
       throw Error(
           "--artifacts, --every and --per-rank need --exact; for files in other layouts, use "
           "'traindiff diff --match-layouts'");
     }
-    if (!map_.empty()) parity_.map = MapFile(map_);
-    return options_.try_out(a, [&](Trials& trials) {
-      return exact_ ? compare_exactly(trials, a, b)
-                    : parity::compare_within_noise(trials, a, b, parity_);
+    if (!map_.empty()) parity_.map = compare::MapFile(map_);
+    return options_.try_out(a, [&](experiment::Trials& trials) {
+      return exact_ ? commands::compare_exactly(trials, a, b)
+                    : commands::parity::compare_within_noise(trials, a, b, parity_);
     });
   }
 
@@ -74,7 +74,7 @@ class CompareCommand final : public Command {
   std::string b_;
   bool exact_ = false;
   std::string map_;
-  parity::Options parity_;
+  commands::parity::Options parity_;
   LaunchOptions options_{"standard"};
   ReportOutput output_;
 };
@@ -83,4 +83,4 @@ class CompareCommand final : public Command {
 
 std::unique_ptr<Command> make_compare_command() { return std::make_unique<CompareCommand>(); }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

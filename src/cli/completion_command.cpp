@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 // Where it offers nothing, the shell offers file names.
@@ -92,4 +92,4 @@ std::unique_ptr<Command> make_completion_command(
   return std::make_unique<CompletionCommand>(commands);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

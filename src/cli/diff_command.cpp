@@ -1,12 +1,8 @@
-#include "base/error.hpp"
-#include "base/terminal.hpp"
-#include "causes/diagnosis.hpp"
 #include "cli/commands.hpp"
 #include "cli/report_output.hpp"
-#include "compare/checkpoints/series_comparison.hpp"
-#include "compare/layouts/relaid_comparison.hpp"
+#include "commands/diff/diff.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 class DiffCommand final : public Command {
@@ -17,23 +13,24 @@ class DiffCommand final : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.positional("A", a_, "A checkpoint, a folder of them, a recording or a hash list");
-    arguments.positional("B", b_, "The other side, in any format");
-    arguments.option("--rtol", "X", options_.tolerance.rtol, 0.0,
+    arguments.positional("A", request_.a,
+                         "A checkpoint, a folder of them, a recording or a hash list");
+    arguments.positional("B", request_.b, "The other side, in any format");
+    arguments.option("--rtol", "X", request_.options.tolerance.rtol, 0.0,
                      "Call values close if |a - b| <= atol + rtol * |b|");
-    arguments.option("--atol", "X", options_.tolerance.atol, 0.0,
+    arguments.option("--atol", "X", request_.options.tolerance.atol, 0.0,
                      "The absolute part of that bound");
     arguments.option("--ulp", "N", ulp_, 0,
                      "Call floats close if at most N representable values apart");
-    arguments.option("--include", "GLOB", options_.filter.include,
+    arguments.option("--include", "GLOB", request_.options.filter.include,
                      "Compare only tensors with such names; repeatable");
-    arguments.option("--exclude", "GLOB", options_.filter.exclude,
+    arguments.option("--exclude", "GLOB", request_.options.filter.exclude,
                      "Leave out tensors with such names; repeatable");
-    arguments.option("--ignore", "GLOB", options_.ignored,
+    arguments.option("--ignore", "GLOB", request_.options.ignored,
                      "Leave out such files of a folder or a recording; repeatable");
-    arguments.flag("--match-layouts", match_layouts_,
+    arguments.flag("--match-layouts", request_.match_layouts,
                    "Pair tensors by value, whatever their names and layouts");
-    arguments.option("--map", "FILE", map_,
+    arguments.option("--map", "FILE", request_.map,
                      "Pair these tensors as the file says; implies --match-layouts");
     output_.declare(arguments);
     arguments.examples(
@@ -47,38 +44,14 @@ class DiffCommand final : public Command {
   }
 
   int run() override {
-    options_.tolerance.ulp = ulp_;
-    return output_.deliver([this] { return compare(); });
+    request_.options.tolerance.ulp = ulp_;
+    return output_.deliver([this] { return commands::diff(request_); });
   }
 
  private:
-  Report compare() const {
-    const bool relays = match_layouts_ || !map_.empty();
-    if (is_recording(a_) || is_recording(b_)) {
-      if (relays)
-        throw Error(
-            "--match-layouts takes two checkpoints; for two trainings, use 'traindiff compare'");
-      return diff_recordings(a_, b_, options_);
-    }
-    ProgressBar bar;
-    CompareOptions options = options_;
-    options.progress = [&](double fraction) { bar.show("comparing", fraction); };
-    if (relays) {
-      const MapFile map = map_.empty() ? MapFile() : MapFile(map_);
-      const Checkpoint a = open_checkpoint(a_);
-      return compare_across_layouts(a, open_checkpoint(b_), map, options);
-    }
-    const Series a = open_series(a_);
-    const Series b = open_series(b_);
-    return compare_series(a, b, options);
-  }
-
-  std::string a_;
-  std::string b_;
-  bool match_layouts_ = false;
-  std::string map_;
+  commands::DiffRequest request_;
   std::optional<int64_t> ulp_;
-  CompareOptions options_;
+
   ReportOutput output_;
 };
 
@@ -86,4 +59,4 @@ class DiffCommand final : public Command {
 
 std::unique_ptr<Command> make_diff_command() { return std::make_unique<DiffCommand>(); }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

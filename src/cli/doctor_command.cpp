@@ -4,7 +4,7 @@
 #include "cli/report_output.hpp"
 #include "commands/doctor/doctor.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 class DoctorCommand : public Command {
@@ -27,11 +27,11 @@ class DoctorCommand : public Command {
   int run() override {
     constexpr int64_t kMostProcesses = 1000;
     if (processes_) options_.processes = static_cast<int>(std::min(*processes_, kMostProcesses));
-    return output_.deliver([&] { return doctor(options_); });
+    return output_.deliver([&] { return commands::doctor(options_); });
   }
 
  private:
-  DoctorOptions options_;
+  commands::DoctorOptions options_;
   std::optional<int64_t> processes_;
   ReportOutput output_;
 };
@@ -40,4 +40,4 @@ class DoctorCommand : public Command {
 
 std::unique_ptr<Command> make_doctor_command() { return std::make_unique<DoctorCommand>(); }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

@@ -4,7 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 class EnvCommand : public Command {
@@ -18,14 +18,15 @@ class EnvCommand : public Command {
   }
 
   int run() override {
-    const Setup setup = options_.setup();
+    const launch::Setup setup = options_.setup();
     print_warnings(setup.warnings);
-    Settings exports = setup.seed || !setup.switches.empty() ? agent_variables(setup) : Settings();
+    Settings exports =
+        setup.seed || !setup.switches.empty() ? launch::agent_variables(setup) : Settings();
     exports.insert(setup.variables.begin(), setup.variables.end());
     for (const auto& [variable, value] : exports) {
       fmt::print("export {}={}\n", variable, shell_quoted(value));
     }
-    if (pinned_process({}, setup).fixed_addresses) {
+    if (launch::pinned_process({}, setup).fixed_addresses) {
       fmt::print(
           "# No variable turns off address randomisation: use setarch -R, or traindiff run.\n");
     }
@@ -40,4 +41,4 @@ class EnvCommand : public Command {
 
 std::unique_ptr<Command> make_env_command() { return std::make_unique<EnvCommand>(); }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

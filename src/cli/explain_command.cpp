@@ -3,7 +3,7 @@
 #include "cli/report_output.hpp"
 #include "commands/explain/explain.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 // Nine agreeing reruns miss a cause that shows half the time once in 500.
@@ -27,8 +27,8 @@ class ExplainCommand : public Command {
 
   int run() override {
     return output_.deliver([&] {
-      return options_.try_out([&](Trials& trials) {
-        return explain(trials, run_count(runs_.value_or(kUsualRuns)) - 1);
+      return options_.try_out([&](experiment::Trials& trials) {
+        return commands::explain(trials, run_count(runs_.value_or(kUsualRuns)) - 1);
       });
     });
   }
@@ -43,4 +43,4 @@ class ExplainCommand : public Command {
 
 std::unique_ptr<Command> make_explain_command() { return std::make_unique<ExplainCommand>(); }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

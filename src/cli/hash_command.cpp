@@ -1,32 +1,16 @@
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include <cstdio>
 
 #include "base/error.hpp"
-#include "base/terminal.hpp"
+#include "base/files.hpp"
 #include "cli/commands.hpp"
 #include "cli/report_output.hpp"
-#include "compare/checkpoints/series_comparison.hpp"
+#include "commands/hash/hash.hpp"
 #include "formats/hash_list.hpp"
-#include "formats/values/any_file.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
-
-void check_decodable(const Checkpoint& checkpoint, const NameFilter& filter) {
-  for (const UnreadableTensor& each : checkpoint.unreadable) {
-    if (!filter.accepts(each.name)) continue;
-    throw Error(fmt::format("tensor '{}' of {} cannot be decoded: {}; leave it out with --exclude",
-                            each.name, checkpoint.label, each.reason));
-  }
-}
-
-template <typename Named>
-std::vector<Named> chosen(std::vector<Named> items, const NameFilter& filter) {
-  std::erase_if(items, [&](const Named& item) { return !filter.accepts(item.name); });
-  return items;
-}
 
 class HashCommand final : public Command {
  public:
@@ -51,15 +35,15 @@ class HashCommand final : public Command {
 
   int run() override {
     if (!json_path_.empty() && json_path_ != "-") check_json_destination(json_path_);
-    std::vector<HashedCheckpoint> hashed;
+    std::vector<formats::HashedCheckpoint> hashed;
     try {
-      hashed = hash();
+      hashed = commands::hash_checkpoints(path_, filter_, ignored_);
     } catch (const Error& error) {
-      if (!json_path_.empty()) write_json(format_hash_json({}, error.what()));
+      if (!json_path_.empty()) write_json(formats::format_hash_json({}, error.what()));
       throw;
     }
-    if (!json_path_.empty()) write_json(format_hash_json(hashed));
-    if (json_path_ != "-") print(format_hash_list(hashed));
+    if (!json_path_.empty()) write_json(formats::format_hash_json(hashed));
+    if (json_path_ != "-") print(formats::format_hash_list(hashed));
     return 0;
   }
 
@@ -76,36 +60,9 @@ class HashCommand final : public Command {
     write_all(open_file(json_path_, O_WRONLY | O_CREAT | O_TRUNC), json, json_path_);
   }
 
-  std::vector<HashedCheckpoint> hash() const {
-    ProgressBar bar;
-    std::vector<HashedCheckpoint> hashed;
-    bool has_tensors = false;
-    const Series series = without_ignored(open_series(path_), ignored_);
-    for (const Series::Entry& entry : series.entries) {
-      const Checkpoint checkpoint = entry.open();
-      const std::string label = "hashing " + checkpoint.label;
-      const Progress progress = [&](double fraction) { bar.show(label, fraction); };
-      check_decodable(checkpoint, filter_);
-      HashedCheckpoint each{entry.name,
-                            hashed_tensors(chosen(checkpoint.tensors, filter_), progress),
-                            hashed_tensors(chosen(checkpoint.attributes, filter_)),
-                            chosen(counted_values(values_of(checkpoint)), filter_)};
-      has_tensors |= !checkpoint.tensors.empty();
-      if (!each.tensors.empty() || !each.values.empty()) hashed.push_back(std::move(each));
-    }
-    for (const Series::Entry& entry : series.others) {
-      HashedCheckpoint each{
-          .name = entry.name, .values = counted_values(entry.open().values), .is_other = true};
-      if (!each.values.empty() && filter_.include.empty()) hashed.push_back(std::move(each));
-    }
-    if (hashed.empty())
-      throw Error(has_tensors ? kNothingSelected : "there is no tensor in " + path_);
-    return hashed;
-  }
-
   std::string path_;
   std::string json_path_;
-  NameFilter filter_;
+  compare::NameFilter filter_;
   std::vector<std::string> ignored_;
 };
 
@@ -113,4 +70,4 @@ class HashCommand final : public Command {
 
 std::unique_ptr<Command> make_hash_command() { return std::make_unique<HashCommand>(); }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

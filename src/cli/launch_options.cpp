@@ -5,7 +5,7 @@
 #include "base/duration.hpp"
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 
 void LaunchOptions::declare_setup(Arguments& arguments) {
   arguments.option("--profile", "NAME|FILE", profile_,
@@ -55,18 +55,19 @@ void LaunchOptions::declare_experiments(Arguments& arguments) {
   declare_recording(arguments);
 }
 
-Profile LaunchOptions::profile() const {
-  if (seed_ > kLargestSeed) throw Error(fmt::format("--seed is at most {}", kLargestSeed));
-  Profile profile = load_profile(profile_);
+launch::Profile LaunchOptions::profile() const {
+  if (seed_ > launch::kLargestSeed)
+    throw Error(fmt::format("--seed is at most {}", launch::kLargestSeed));
+  launch::Profile profile = launch::load_profile(profile_);
   if (seed_) profile.seed = seed_;
   return profile;
 }
 
-Setup LaunchOptions::setup() const {
-  return resolve_setup(profile(), assignments_, current_environment());
+launch::Setup LaunchOptions::setup() const {
+  return launch::resolve_setup(profile(), assignments_, launch::current_environment());
 }
 
-RunRequest LaunchOptions::request() const {
+launch::RunRequest LaunchOptions::request() const {
   return {.command = command_,
           .setup = setup(),
           .plan = {.step_limit = steps_, .every = every_.value_or(1)},
@@ -92,9 +93,10 @@ std::vector<std::string> LaunchOptions::portable_options() const {
 
 Report LaunchOptions::try_out(std::vector<std::string> command, const Work& work) const {
   const std::optional<double> budget = parse_duration("--budget", budget_);
-  RunRequest first = request();
+  launch::RunRequest first = request();
   first.command = std::move(command);
-  Trials trials(std::move(first), out_, keep_);
+  experiment::Clock clock;
+  experiment::Trials trials(std::move(first), out_, keep_, clock);
   trials.set_budget(budget);
   Report report = work(trials);
   trials.finish(report);
@@ -116,4 +118,4 @@ int shell_status(const Outcome& outcome) {
   return outcome.signal != 0 ? 128 + outcome.signal : outcome.exit_code;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

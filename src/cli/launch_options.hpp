@@ -8,7 +8,7 @@
 #include "cli/arguments.hpp"
 #include "experiment/trials.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 
 // The options of the commands that launch something.
 class LaunchOptions {
@@ -29,13 +29,13 @@ class LaunchOptions {
   // All those, and a budget of time.
   void declare_experiments(Arguments& arguments);
 
-  Profile profile() const;
+  launch::Profile profile() const;
   const std::vector<std::string>& assignments() const { return assignments_; }
-  Setup setup() const;
-  RunRequest request() const;
+  launch::Setup setup() const;
+  launch::RunRequest request() const;
 
   // Lets `work` launch the command, and then puts the user's files back.
-  using Work = std::function<Report(Trials&)>;
+  using Work = std::function<Report(experiment::Trials&)>;
   Report try_out(const Work& work) const { return try_out(command_, work); }
   Report try_out(std::vector<std::string> command, const Work& work) const;
 
@@ -68,4 +68,4 @@ void print_warnings(const std::vector<std::string>& warnings);
 // As a shell would report the command, with timeout(1)'s 124.
 int shell_status(const Outcome& outcome);
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

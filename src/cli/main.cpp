@@ -1,7 +1,7 @@
 #include "cli/commands.hpp"
 
 int main(int argc, char** argv) {
-  using namespace traindiff;
+  using namespace traindiff::cli;
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(make_check_command());
   commands.push_back(make_explain_command());

@@ -4,23 +4,25 @@
 #include "causes/diagnosis.hpp"
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"
+#include "commands/record/record.hpp"
 #include "launch/process/interrupt.hpp"
-#include "launch/process/shared_folder.hpp"
 #include "recording/layout.hpp"
+#include "render/words.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 void print_summary(const Recording& recording, const Settings& environment) {
-  print_warnings(warnings_of(recording));
+  print_warnings(render::words_for(causes::warnings_of(recording)));
   const Manifest& manifest = recording.manifest();
   const auto say = [](const std::string& text) {
     fmt::print(stderr, "traindiff: {}\n", printable(text));
   };
   if (manifest.outcome.failed()) {
-    const Report failure = failure_report(recording, "the command", environment);
+    const Report failure = causes::failure_report(recording, "the command", environment);
     for (const std::string& line : failure.output_tail) fmt::print(stderr, "  | {}\n", line);
-    say(failure.error + (failure.headline.empty() ? "" : ": " + failure.headline));
+    say(render::words_for(failure.reason) + (failure.headline ? ": " : "") +
+        render::words_for(failure.headline));
   } else if (!recording.defect().empty()) {
     say("warning: the recording is incomplete: " + recording.defect());
   } else if (recording.steps() == 0 && manifest.artifacts.saved == 0) {
@@ -51,16 +53,12 @@ class RecordCommand : public Command {
   int run() override {
     if (options_.out().empty())
       throw Error("record needs --out DIR, a new folder for the recording");
-    RunRequest request = options_.request();
-    const SharedFolder out(options_.out(), node_name(request.command, request.setup.environment()));
-    request.workspace = out.root();
-    request.shared = true;
-    request.label = "recording";
+    const launch::RunRequest request = options_.request();
     try {
-      const Recording recording = record_in_place(request, out.own());
+      const Recording recording = commands::record_into(options_.out(), request);
       print_summary(recording, request.setup.environment());
       return shell_status(recording.manifest().outcome);
-    } catch (const Interrupted& interrupted) {
+    } catch (const launch::Interrupted& interrupted) {
       return 128 + interrupted.signal();
     }
   }
@@ -73,4 +71,4 @@ class RecordCommand : public Command {
 
 std::unique_ptr<Command> make_record_command() { return std::make_unique<RecordCommand>(); }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

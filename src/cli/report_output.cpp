@@ -19,7 +19,7 @@
 #include "render/json_report.hpp"
 #include "render/text_report.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 constexpr int kGitBisectSkip = 125;
@@ -93,12 +93,12 @@ std::string title_of(const std::vector<std::string>& words) {
     }
   }
   kept.insert(kept.end(), word, words.end());
-  return storable_command_line(kept, current_environment());
+  return launch::storable_command_line(kept, launch::current_environment());
 }
 
 // A value that was saved, or a setting, can be a secret of the environment under any name.
 void hide_secrets(Report& report) {
-  const SecretValues secrets(current_environment());
+  const launch::SecretValues secrets(launch::current_environment());
   for (ScalarRow& row : report.scalars) {
     for (std::string* text : {&row.a, &row.b}) *text = secrets.hide(*text);
   }
@@ -151,22 +151,24 @@ int ReportOutput::deliver(const std::function<Report()>& work,
     if (paths_[format].empty()) continue;
     const std::string refusal = attempt([&] { check_destination(format); });
     if (refusal.empty()) formats.push_back(format);
-    if (report.error.empty()) report.error = refusal;
+    if (!refusal.empty() && !report.reason) report.reason = finding::Quoted{refusal};
   }
-  if (report.error.empty()) {
+  if (!report.reason) {
     if (std::string error = attempt([&] { report = work(); }); !error.empty()) {
-      report.error = without_secrets(error, current_environment());
+      report.reason =
+          finding::Quoted{launch::without_secrets(error, launch::current_environment())};
     }
   }
   hide_secrets(report);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
 
-  const auto render = [&](size_t format) {
-    if (format == kJson) return render_json(report);
+  const auto rendered = [&](size_t format) {
+    if (format == kJson) return render::render_json(report);
     const std::string title = title_of(words_);
-    if (format == kHtml) return render_html(report, title, cases);
-    return render_junit(
-        title, cases.empty() ? std::vector{test_case_of(report, title, time.count())} : cases);
+    if (format == kHtml) return render::render_html(report, title, cases);
+    return render::render_junit(
+        title,
+        cases.empty() ? std::vector{render::test_case_of(report, title, time.count())} : cases);
   };
   int status = exit_status(report.verdict);
   const auto write = [&](const std::function<void()>& action) {
@@ -177,7 +179,7 @@ int ReportOutput::deliver(const std::function<Report()>& work,
   };
   for (const size_t format : formats) {
     write([&, &path = paths_[format]] {
-      const std::string text = render(format);
+      const std::string text = rendered(format);
       if (path == "-") return print(stdout, text);
       check_file(path, kOptions[format]);  // The command may have made a file of that name.
       write_all(open_file(path, O_WRONLY | O_CREAT | O_TRUNC), text, path);
@@ -186,8 +188,8 @@ int ReportOutput::deliver(const std::function<Report()>& work,
   std::FILE* stream = report.verdict == Verdict::kError ? stderr : text_stream();
   const int descriptor = ::fileno(stream);
   write([&] {
-    print(stream,
-          render_text(report, {all_, wants_colour(descriptor), terminal_width(descriptor)}));
+    print(stream, render::render_text(
+                      report, {all_, wants_colour(descriptor), terminal_width(descriptor)}));
   });
   return status == 2 && git_bisect_ ? kGitBisectSkip : status;
 }
@@ -214,4 +216,4 @@ int report_usage_error(const std::vector<std::string>& words, const std::string&
   return output.deliver([&]() -> Report { throw Error(message); });
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

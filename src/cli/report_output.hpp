@@ -11,7 +11,7 @@
 #include "render/junit_report.hpp"
 #include "result/report.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 
 // The options that say where a report goes, shared by every command that makes one.
 class ReportOutput {
@@ -46,4 +46,4 @@ void check_json_destination(const fs::path& path);
 // Reports a command line that could not be parsed, honouring any destination among its `words`.
 int report_usage_error(const std::vector<std::string>& words, const std::string& message);
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

@@ -3,10 +3,10 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"
+#include "commands/run/run.hpp"
 #include "launch/process/interrupt.hpp"
-#include "workspace/workspace.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 class RunCommand : public Command {
@@ -20,46 +20,19 @@ class RunCommand : public Command {
   }
 
   int run() override {
-    const RunRequest request = options_.request();
+    const launch::RunRequest request = options_.request();
     print_warnings(request.setup.warnings);
     try {
-      const ProcessSpec spec = pinned_process(request.command, request.setup);
-      if (!request.plan.step_limit && !request.timeout) replace_this_process(spec);
-      const Outcome outcome =
-          request.plan.step_limit ? count_steps(request) : run_for(spec, *request.timeout);
+      const Outcome outcome = commands::run_once(request);
       if (outcome.timed_out)
         fmt::print(stderr, "traindiff: the command {}\n", outcome.description());
       return shell_status(outcome);
-    } catch (const Interrupted& interrupted) {
+    } catch (const launch::Interrupted& interrupted) {
       return 128 + interrupted.signal();
     }
   }
 
  private:
-  // Only a recorded run knows its steps.
-  static Outcome count_steps(RunRequest request) {
-    request.capture_output = false;
-    request.plan.store_final_values = false;
-    request.follows_files = request.describes_files = false;
-    Workspace workspace("");
-    request.workspace = workspace.folder();
-    Outcome outcome = record_in_place(request, workspace.next_run()).manifest().outcome;
-    std::error_code ignored;
-    fs::remove_all(workspace.folder(), ignored);
-    return outcome;
-  }
-
-  static Outcome run_for(const ProcessSpec& spec, double seconds) {
-    catch_interrupts();
-    const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
-    Process process(spec);
-    while (std::chrono::steady_clock::now() < end) {
-      if (const auto outcome = process.wait_for(std::chrono::milliseconds(50))) return *outcome;
-      throw_if_interrupted();
-    }
-    return {.timed_out = true, .seconds = seconds};
-  }
-
   LaunchOptions options_{"standard"};
 };
 
@@ -67,4 +40,4 @@ class RunCommand : public Command {
 
 std::unique_ptr<Command> make_run_command() { return std::make_unique<RunCommand>(); }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

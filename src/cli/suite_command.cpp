@@ -1,14 +1,16 @@
 #include <fmt/core.h>
 
 #include "base/error.hpp"
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/report_output.hpp"
 #include "commands/suite/entry_run.hpp"
 #include "commands/suite/suite.hpp"
+#include "render/suite_line.hpp"
 #include "workspace/workspace.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 class SuiteCommand : public Command {
@@ -39,40 +41,53 @@ class SuiteCommand : public Command {
 
   int run() override {
     if (list_) {
-      for (const SuiteEntry& entry : entries()) {
+      for (const commands::SuiteEntry& entry : entries()) {
         fmt::print("{}{}\n    {}\n", printable(entry.name),
                    entry.tags.empty() ? "" : " (" + printable(joined(entry.tags, ", ")) + ")",
-                   printable(command_line_of(entry)));
+                   printable(commands::command_line_of(entry)));
       }
       return 0;
     }
     output_.protect(file_);
     std::vector<TestCase> cases;
     const auto work = [&] {
-      const std::vector<SuiteEntry> chosen = entries();
-      const Workspace workspace(out_);
-      return run_suite(chosen, workspace.folder(), output_.text_stream(), cases);
+      const std::vector<commands::SuiteEntry> chosen = entries();
+      const workspace::Workspace workspace(out_);
+      size_t name_width = 0;
+      for (const commands::SuiteEntry& entry : chosen)
+        name_width = std::max(name_width, display_width(entry.name));
+      std::FILE* stream = output_.text_stream();
+      const auto show = [&](const TestCase& test) {
+        std::fputs(
+            render::render_suite_line(test, name_width, wants_colour(::fileno(stream))).c_str(),
+            stream);
+        std::fflush(stream);
+      };
+      Report report = commands::run_suite(chosen, workspace.folder(), show, cases);
+      std::fputc('\n', stream);
+      return report;
     };
     return output_.deliver(work, cases);
   }
 
  private:
   // An entry can be any other command that makes a report.
-  std::vector<SuiteEntry> entries() const {
-    std::vector<CommandSyntax> syntaxes;
+  std::vector<commands::SuiteEntry> entries() const {
+    std::vector<commands::CommandSyntax> syntaxes;
     for (const auto& command : commands_) {
       if (command.get() == this) continue;
-      CommandSyntax syntax = syntax_of(*command);
+      commands::CommandSyntax syntax = syntax_of(*command);
       if (syntax.options.contains("html")) syntaxes.push_back(std::move(syntax));
     }
-    std::vector<SuiteEntry> chosen = filter_.apply(load_suite(file_, syntaxes, assignments_));
-    if (update_) update_baselines(chosen);
+    std::vector<commands::SuiteEntry> chosen =
+        filter_.apply(commands::load_suite(file_, syntaxes, assignments_));
+    if (update_) commands::update_baselines(chosen);
     return chosen;
   }
 
   const std::vector<std::unique_ptr<Command>>& commands_;
   std::string file_;
-  EntryFilter filter_;
+  commands::EntryFilter filter_;
   std::vector<std::string> assignments_;
   bool update_ = false;
   bool list_ = false;
@@ -86,4 +101,4 @@ std::unique_ptr<Command> make_suite_command(const std::vector<std::unique_ptr<Co
   return std::make_unique<SuiteCommand>(commands);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

@@ -4,7 +4,7 @@
 #include "cli/launch_options.hpp"
 #include "cli/report_output.hpp"
 
-namespace traindiff {
+namespace traindiff::cli {
 namespace {
 
 class SweepCommand : public Command {
@@ -21,8 +21,9 @@ class SweepCommand : public Command {
   }
 
   int run() override {
-    return output_.deliver(
-        [&] { return options_.try_out([&](Trials& trials) { return sweep(trials); }); });
+    return output_.deliver([&] {
+      return options_.try_out([&](experiment::Trials& trials) { return commands::sweep(trials); });
+    });
   }
 
  private:
@@ -34,4 +35,4 @@ class SweepCommand : public Command {
 
 std::unique_ptr<Command> make_sweep_command() { return std::make_unique<SweepCommand>(); }
 
-}  // namespace traindiff
+}  // namespace traindiff::cli

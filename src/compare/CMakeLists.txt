@@ -1,1 +1,1 @@
-traindiff_component(compare PUBLIC traindiff_workspace traindiff_formats traindiff_recording traindiff_render)
+traindiff_component(compare PUBLIC traindiff_workspace traindiff_formats traindiff_recording traindiff_result)

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "cuda/batching.hpp"
+#include "protocol/stored_note.hpp"
 
 namespace traindiff::cuda {
 namespace {
@@ -94,9 +95,8 @@ void Devices::confirm(const Digest& digest, Bytes bytes) {
 
 void Devices::give_up_kernel(const std::string& why) {
   has_given_up_ = true;
-  news_.push_back(
-      {{"type", "warning"},
-       {"text", "GPU tensors are copied to the host to be hashed, which is slower: " + why}});
+  news_.push_back(json_of(
+      note::Warning{"GPU tensors are copied to the host to be hashed, which is slower: " + why}));
 }
 
 void Devices::describe(const Driver& driver, int device) {
@@ -111,16 +111,15 @@ void Devices::describe(const Driver& driver, int device) {
   driver.device_name(name.data(), name.size() - 1, device);
   int version = 0;
   driver.version(&version);
-  news_.push_back({{"type", "device"}, {"name", "cuda"}});
-  news_.push_back(
-      {{"type", "gpu"},
-       {"model", name.data()},
-       {"SMs", attribute(kSmCount)},
-       {"capability", attribute(kCapabilityMajor) + "." + attribute(kCapabilityMinor)},
-       {"driver API", std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10)}});
+  news_.push_back(json_of(note::Device{"cuda"}));
+  news_.push_back(json_of(note::Gpu{
+      .model = name.data(),
+      .sms = attribute(kSmCount),
+      .capability = attribute(kCapabilityMajor) + "." + attribute(kCapabilityMinor),
+      .driver_api = std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10)}));
 }
 
-std::vector<Devices::Facts> Devices::take_news() {
+std::vector<std::string> Devices::take_news() {
   const std::lock_guard lock(mutex_);
   return std::exchange(news_, {});
 }

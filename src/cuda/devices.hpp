@@ -16,9 +16,6 @@ namespace traindiff::cuda {
 // to the host, with a warning; where even that fails, an Error is thrown. Thread-safe.
 class Devices {
  public:
-  // A note for the recording, with its "type".
-  using Facts = std::map<std::string, std::string>;
-
   explicit Devices(fs::path fatbin) : fatbin_(std::move(fatbin)) {}
 
   // The arrays of one device and stream are hashed together.
@@ -27,8 +24,8 @@ class Devices {
   // Gives up the kernel for good, if `bytes` from `row_major` do not have the digest that it gave.
   void confirm(const Digest& digest, Bytes bytes);
 
-  // What has been learned since the last call: warnings, and a "gpu" note for each device.
-  std::vector<Facts> take_news();
+  // What has been learned since the last call, as notes: warnings, and what each device is.
+  std::vector<std::string> take_news();
 
  private:
   std::vector<Digest> digests_in(const BorrowedContext& context,
@@ -42,7 +39,7 @@ class Devices {
   std::map<unsigned long long, DigestKernel> kernels_;  // by context id, which is never reused
   bool has_given_up_ = false;
   std::vector<int> described_;
-  std::vector<Facts> news_;
+  std::vector<std::string> news_;
 };
 
 // Whether the driver is loaded and this is an address of its own.

@@ -1,8 +1,8 @@
 #pragma once
 
-namespace traindiff {
+namespace traindiff::experiment {
 
 // Thrown where no more runs may be started.
 struct BudgetSpent {};
 
-}  // namespace traindiff
+}  // namespace traindiff::experiment

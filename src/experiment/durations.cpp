@@ -1,14 +1,12 @@
 #include "experiment/durations.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <ctime>
 
 #include "compare/files/file_comparison.hpp"
 
-namespace traindiff {
+namespace traindiff::experiment {
 namespace {
 
 using Numbers = std::vector<double>;
@@ -19,9 +17,9 @@ constexpr int kLaterStart = 3671;  // It changes the hour, the minute and the se
 std::map<std::string, Numbers> numbers_of(const Recording& run) {
   std::map<std::string, Numbers> numbers;
   if (run.manifest().outcome.failed()) return numbers;
-  for (const SavedFile& file : saved_files_of(run)) {
-    for (const PlainValue& value : file.content.values) {
-      Numbers& all = numbers[duration_key(file, value.name)];
+  for (const workspace::SavedFile& file : workspace::saved_files_of(run)) {
+    for (const formats::PlainValue& value : file.content.values) {
+      Numbers& all = numbers[compare::duration_key(file, value.name)];
       all.insert(all.end(), value.numbers.begin(), value.numbers.end());
     }
   }
@@ -41,18 +39,19 @@ bool is_in_proportion(const Numbers& slow, const Numbers& fast) {
 
 }  // namespace
 
-bool can_set_clock(const RunRequest& request, const Recording& run) {
-  return request.setup.made_up_times.empty() && !run.notes("python").empty();
+bool can_set_clock(const launch::RunRequest& request, const Recording& run) {
+  return request.setup.made_up_times.empty() && run.has<note::Python>();
 }
 
-std::set<std::string> durations_among(std::set<std::string> keys, RunRequest request,
-                                      const std::function<Recording(const RunRequest&)>& launch) {
+std::set<std::string> durations_among(
+    std::set<std::string> keys, launch::RunRequest request,
+    const std::function<Recording(const launch::RunRequest&)>& launch) {
   request.label = "timing with a made-up clock";
   request.plan.stop_at_difference = false;
   request.plan.store_final_values = false;
   const auto under_clock = [&](std::time_t start, int seconds_per_reading) {
-    RunRequest each = request;
-    each.setup.interventions.push_back(fmt::format("clock={},{}", start, seconds_per_reading));
+    launch::RunRequest each = request;
+    each.setup.requests.add(request::Clock{start, seconds_per_reading});
     return numbers_of(launch(each));
   };
   const std::time_t now = std::time(nullptr);
@@ -63,7 +62,8 @@ std::set<std::string> durations_among(std::set<std::string> keys, RunRequest req
   std::map<std::string, Numbers> faster = under_clock(now, kFasterPace);
   // The spread of durations is none under a steady clock.
   const auto is_spread = [&](const std::string& key) {
-    return meaning_of(key.substr(key.find_last_of(". ") + 1)) == Meaning::kDuration &&
+    return formats::meaning_of(key.substr(key.find_last_of(". ") + 1)) ==
+               formats::Meaning::kDuration &&
            first[key] == faster[key] && first[key] == Numbers(first[key].size());
   };
   std::erase_if(keys, [&](auto& key) {
@@ -72,4 +72,4 @@ std::set<std::string> durations_among(std::set<std::string> keys, RunRequest req
   return keys;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::experiment

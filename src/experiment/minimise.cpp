@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace traindiff {
+namespace traindiff::experiment {
 
 Choice smallest_with_effect(Choice candidates, size_t likely,
                             const std::function<bool(const Choice&)>& has_effect) {
@@ -32,4 +32,4 @@ Choice smallest_with_effect(Choice candidates, size_t likely,
   return needed;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::experiment

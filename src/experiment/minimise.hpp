@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-namespace traindiff {
+namespace traindiff::experiment {
 
 using Choice = std::vector<size_t>;
 
@@ -14,4 +14,4 @@ using Choice = std::vector<size_t>;
 Choice smallest_with_effect(Choice candidates, size_t likely,
                             const std::function<bool(const Choice&)>& has_effect);
 
-}  // namespace traindiff
+}  // namespace traindiff::experiment

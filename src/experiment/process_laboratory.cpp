@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
-namespace traindiff {
+namespace traindiff::experiment {
 
-void ProcessLaboratory::begin_experiments(const Recording& first, const Recording& second) {
-  interventions_ = Interventions(first, second);
+void ProcessLaboratory::begin_experiments(const Recording& first, const Recording& second,
+                                          Pins pins) {
+  pins_ = std::move(pins);
   // A pin can hang a script: one that waits for the clock, or for a thread that never gets a turn.
   patience_ =
       15 + 8 * std::max(first.manifest().outcome.seconds, second.manifest().outcome.seconds);
@@ -16,10 +17,10 @@ void ProcessLaboratory::begin_experiments(const Recording& first, const Recordin
   }
 }
 
-RunRequest ProcessLaboratory::request_for(PinSet pins, PinSet varied,
-                                          const std::string& label) const {
-  RunRequest request = trials_.request();
-  interventions_.apply(pins, request.setup, varied);
+launch::RunRequest ProcessLaboratory::request_for(PinSet pins, PinSet varied,
+                                                  const std::string& label) const {
+  launch::RunRequest request = trials_.request();
+  pins_.apply(pins, request.setup, varied);
   request.label = fmt::format("launch {}: {}", trials_.launches() + 1, label);
   if (!patience_) return request;
   request.timeout = request.timeout.value_or(*patience_);
@@ -29,13 +30,13 @@ RunRequest ProcessLaboratory::request_for(PinSet pins, PinSet varied,
 
 // With files released, reruns take turns at finding those of the first run and not. A proof needs
 // one way throughout: with them if it is about them, and else without.
-Recording ProcessLaboratory::launch(RunRequest request, PinSet pins, PinSet tested) {
+Recording ProcessLaboratory::launch(launch::RunRequest request, PinSet pins, PinSet tested) {
   Series& runs = series_[pins];
-  const bool is_turn = tested == 0 ? runs.reruns % 2 == 0 : tested == bit(Pin::kFiles);
+  const bool is_turn = tested == 0 ? runs.reruns % 2 == 0 : tested == pins_.with(Reach::kFiles);
   request.plan.reference = runs.reference->folder();
   request.plan.stop_at_difference = worth_stopping_early_;
   request.plan.stale_byte = stale_byte_for(runs.reruns++);
-  if (is_turn && (pins & bit(Pin::kFiles)) == 0 && has_leftovers_ && !runs.is_put_off) {
+  if (is_turn && (pins & pins_.with(Reach::kFiles)) == 0 && has_leftovers_ && !runs.is_put_off) {
     Recording on_top = trials_.run(request, &*runs.reference);
     uses_leftovers_ |= pins == 0 && on_top.manifest().artifacts.used_leftovers;
     runs.is_put_off = was_put_off(*runs.reference, on_top);
@@ -50,7 +51,8 @@ Recording ProcessLaboratory::launch(RunRequest request, PinSet pins, PinSet test
 
 std::optional<uint64_t> ProcessLaboratory::departure(const Recording& reference,
                                                      const Recording& rerun) const {
-  return departure_of(reference, rerun, patience_ ? Doubtful::kExcused : Doubtful::kNoVerdict);
+  return compare::departure_of(
+      reference, rerun, patience_ ? compare::Doubtful::kExcused : compare::Doubtful::kNoVerdict);
 }
 
 bool ProcessLaboratory::first_runs_agree(PinSet left, PinSet right) {
@@ -66,27 +68,27 @@ Rerun ProcessLaboratory::rerun(PinSet pins, PinSet tested) {
     runs.latest = std::move(recording);
   };
   if (!runs.reference) {
-    keep(trials_.run(request_for(pins, 0, label_of(pins))));
+    const launch::RunRequest request = request_for(pins, 0, pins_.label(pins));
+    keep(trials_.run(request));
     if (runs.latest->manifest().outcome.failed()) return {.failed = true};
     runs.reference = runs.latest;
     if (pins == 0) has_leftovers_ = trials_.has_left_files(*runs.reference);
-    if (has_leftovers_ && (pins & bit(Pin::kFiles)) == 0) trials_.hold_latest();
-    if ((pins & bit(Pin::kClock)) == 0) trials_.wait_for_next_second();
+    if (has_leftovers_ && (pins & pins_.with(Reach::kFiles)) == 0) trials_.hold_latest();
+    if (request.setup.made_up_times.empty()) trials_.wait_for_next_second();
   }
-  keep(launch(request_for(pins, 0, label_of(pins)), pins, tested));
+  keep(launch(request_for(pins, 0, pins_.label(pins)), pins, tested));
   const std::optional<uint64_t> way = departure(*runs.reference, *runs.latest);
   if (way > 0U && !runs.differing) runs.differing = runs.latest;
   const bool is_released = (tested & ~pins) != 0;
   return {.failed = !way,
           .departure = way.value_or(0),
-          .repeats_pinned =
-              is_released && agrees_so_far(*series_[pins | tested].reference, *runs.latest)};
+          .repeats_pinned = is_released && compare::agrees_so_far(*series_[pins | tested].reference,
+                                                                  *runs.latest)};
 }
 
 Recording ProcessLaboratory::run(const Special& special) {
-  RunRequest request = request_for(special.pins, special.varied, special.label);
-  request.setup.interventions.insert(request.setup.interventions.end(), special.words.begin(),
-                                     special.words.end());
+  launch::RunRequest request = request_for(special.pins, special.varied, special.label);
+  request.setup.requests.add(special.requests);
   request.plan.store_final_values |= special.keeps_values;
   if (special.step_limit) {
     request.plan.step_limit = special.step_limit;
@@ -100,4 +102,4 @@ Recording ProcessLaboratory::run(const Special& special) {
   return trials_.run(request);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::experiment

@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "compare/runs/departure.hpp"
-#include "experiment/interventions.hpp"
+#include "experiment/pins.hpp"
 #include "experiment/trials.hpp"
 
-namespace traindiff {
+namespace traindiff::experiment {
 
 // Makes the search's experiments with the real command.
 class ProcessLaboratory : public Laboratory {
@@ -30,18 +30,18 @@ class ProcessLaboratory : public Laboratory {
   Series& series(PinSet pins) { return series_[pins]; }
 
   // From now on pins can be applied, and runs are cut short where that is safe.
-  void begin_experiments(const Recording& first, const Recording& second);
-  const Interventions& interventions() const { return interventions_; }
+  void begin_experiments(const Recording& first, const Recording& second, Pins pins);
+  const Pins& pins() const { return pins_; }
   // Whether runs leave files that a later run could train with.
   bool has_leftovers() const { return has_leftovers_; }
   // Whether a run of the command as it is has read, or asked for, what an earlier one left.
   bool uses_leftovers() const { return uses_leftovers_; }
 
-  // A run outside any series, with more words for the agent.
+  // A run outside any series, with more requests for the agent.
   struct Special {
     PinSet pins = 0;
     PinSet varied = 0;
-    std::vector<std::string> words;
+    RequestList requests;
     const Recording* reference = nullptr;  // it stops where it departs from this one
     std::optional<int64_t> step_limit;
     std::string label;
@@ -50,11 +50,11 @@ class ProcessLaboratory : public Laboratory {
   Recording run(const Special& special);
 
  private:
-  RunRequest request_for(PinSet pins, PinSet varied, const std::string& label) const;
-  Recording launch(RunRequest request, PinSet pins, PinSet tested);
+  launch::RunRequest request_for(PinSet pins, PinSet varied, const std::string& label) const;
+  Recording launch(launch::RunRequest request, PinSet pins, PinSet tested);
 
   Trials& trials_;
-  Interventions interventions_;
+  Pins pins_;
   bool has_leftovers_ = false;
   bool uses_leftovers_ = false;
   std::map<PinSet, Series> series_;
@@ -63,4 +63,4 @@ class ProcessLaboratory : public Laboratory {
   bool worth_stopping_early_ = false;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::experiment

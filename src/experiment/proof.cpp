@@ -1,6 +1,6 @@
 #include "experiment/proof.hpp"
 
-namespace traindiff {
+namespace traindiff::experiment {
 namespace {
 
 constexpr int kLeastOnEachSide = 3;
@@ -43,4 +43,4 @@ Proof Prover::prove(const std::function<RunOutcome(bool with_cause)>& run, OddRu
   return proof;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::experiment

@@ -5,7 +5,7 @@
 #include <random>
 
 // The one definition of "proved". It knows nothing of processes, so it is tested against fakes.
-namespace traindiff {
+namespace traindiff::experiment {
 
 enum class RunOutcome : uint8_t {
   kUsual,
@@ -46,4 +46,4 @@ class Prover {
   double needed_ = 1000;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::experiment

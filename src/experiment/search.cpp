@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-namespace traindiff {
+namespace traindiff::experiment {
 namespace {
 
 constexpr int kScreeningReruns = 2;
@@ -163,4 +163,4 @@ SearchResult Search::find_causes(const std::vector<PinSet>& ladder) {
   return result_for(pins);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::experiment

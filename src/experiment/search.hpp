@@ -10,7 +10,7 @@
 
 // Finds the smallest set of pins that makes reruns agree, and tests each member both ways. It
 // knows nothing of processes, so it is tested against a fake.
-namespace traindiff {
+namespace traindiff::experiment {
 
 // One bit for each pin. A lower bit is the better explanation where two would do.
 using PinSet = uint32_t;
@@ -94,4 +94,4 @@ class Search {
 // The highest rate of differing reruns that this many agreeing ones leave open, at 95% confidence.
 double rate_not_ruled_out(int agreeing_reruns);
 
-}  // namespace traindiff
+}  // namespace traindiff::experiment

@@ -1,47 +1,33 @@
 #include "experiment/trials.hpp"
 
 #include <algorithm>
-#include <thread>
 
 #include "compare/runs/recording_comparison.hpp"
 #include "experiment/durations.hpp"
 #include "tensor/file.hpp"
 #include "workspace/redo.hpp"
 
-namespace traindiff {
+namespace traindiff::experiment {
 
-using Seconds = std::chrono::duration<double>;
-
-Trials::Trials(RunRequest request, const std::string& out, bool keep)
+Trials::Trials(launch::RunRequest request, const std::string& out, bool keep, Clock& clock)
     : workspace_(out),
       request_(std::move(request)),
       guard_(workspace_.folder(), request_.setup.environment()),
-      keep_(keep) {
+      keep_(keep),
+      schedule_(clock) {
   request_.workspace = workspace_.folder();
 }
 
-void Trials::set_budget(std::optional<double> seconds) {
-  constexpr double kLongest = 1e9;  // what the clock's type can hold
-  if (seconds) {
-    deadline_ = Clock::now() +
-                std::chrono::duration_cast<Clock::duration>(Seconds(std::min(*seconds, kLongest)));
-  }
-}
-
-Recording Trials::run(const RunRequest& request, const Recording* after) {
+Recording Trials::run(const launch::RunRequest& request, const Recording* after) {
   Recording recording = launch(request, after);
   if (!request.plan.reference.empty()) settle_durations(request, recording);
   return recording;
 }
 
-Recording Trials::launch(RunRequest request, const Recording* after) {
-  bool ends_with_budget = false;
-  if (deadline_) {
-    const double left = Seconds(*deadline_ - Clock::now()).count();
-    if (left <= 0) throw BudgetSpent();
-    ends_with_budget = !request.timeout || left < *request.timeout;
-    if (ends_with_budget) request.timeout = left;
-  }
+Recording Trials::launch(launch::RunRequest request, const Recording* after) {
+  const std::optional<double> left = schedule_.seconds_left();
+  const bool ends_with_budget = left && (!request.timeout || *left < *request.timeout);
+  if (ends_with_budget) request.timeout = left;
   if (steps_ > 0 && !request.plan.step_limit) request.expected_steps = steps_;
   request.durations = request_.durations;
   if (after == nullptr || !has_left_files(*after)) {
@@ -50,9 +36,9 @@ Recording Trials::launch(RunRequest request, const Recording* after) {
     guard_.reset_to(after->folder() == latest_.first ? latest_.second : held_.at(after->folder()));
   }
 
-  const FileGuard::Launch ledger = guard_.begin(request.setup.environment());
-  Recording recording = record_run(request, workspace_.next_run(), *ledger);
-  last_end_ = Clock::now();
+  const workspace::FileGuard::Launch ledger = guard_.begin(request.setup.environment());
+  Recording recording = launch::record_run(request, workspace_.next_run(), *ledger);
+  schedule_.note_end_of_run();
   let_downloads_stay(*ledger);
   latest_ = {recording.folder(), ledger};
   if (ledger->has_left_files()) left_files_.insert(recording.folder());
@@ -66,7 +52,7 @@ Recording Trials::launch(RunRequest request, const Recording* after) {
 }
 
 void Trials::hold_latest() {
-  if (held_.insert(latest_).second) save_result(*latest_.second);
+  if (held_.insert(latest_).second) workspace::save_result(*latest_.second);
 }
 
 bool Trials::has_left_files(const Recording& run) const {
@@ -74,11 +60,11 @@ bool Trials::has_left_files(const Recording& run) const {
 }
 
 // What two runs have put into a cache alike is no draw of either.
-void Trials::let_downloads_stay(LaunchLedger& launch) {
+void Trials::let_downloads_stay(workspace::LaunchLedger& launch) {
   for (const auto& [path, file] : launch.history().present()) {
     if (!file->is_made || file->stays || file->replaces_old || !launch.caches().may_hold(path))
       continue;
-    const FileStatus status = status_of(path);
+    const workspace::FileStatus status = workspace::status_of(path);
     if (!status.is_file() && !status.is_link()) continue;
     const Digest digest = status.is_link() ? digest_of_text(file->target)
                                            : digest_of(tensor_of_bytes(open_source(path)));
@@ -88,16 +74,16 @@ void Trials::let_downloads_stay(LaunchLedger& launch) {
 }
 
 // Where only numbers differ that could be durations, and their names do not tell.
-void Trials::settle_durations(const RunRequest& request, Recording& run) {
+void Trials::settle_durations(const launch::RunRequest& request, Recording& run) {
   if (run.manifest().artifacts.saved == 0 || !can_set_clock(request, run)) return;
   const Recording reference(request.plan.reference);
-  std::set<std::string> keys = compare_files(reference, run).possible_durations;
+  std::set<std::string> keys = compare::compare_files(reference, run).possible_durations;
   std::erase_if(keys, [&](const std::string& key) { return tested_as_durations_.contains(key); });
-  if (keys.empty() || find_divergence(reference, run).differs()) return;
+  if (keys.empty() || compare::find_divergence(reference, run).differs()) return;
   tested_as_durations_.insert(keys.begin(), keys.end());
   hold_latest();  // The caller may yet start a run on its files.
-  const std::set<std::string> found =
-      durations_among(keys, request, [&](const RunRequest& each) { return launch(each, nullptr); });
+  const std::set<std::string> found = durations_among(
+      keys, request, [&](const launch::RunRequest& each) { return launch(each, nullptr); });
   if (found.empty()) return;
   request_.durations.insert(found.begin(), found.end());
   Manifest manifest = run.manifest();
@@ -106,18 +92,13 @@ void Trials::settle_durations(const RunRequest& request, Recording& run) {
   run = Recording(run.folder());
 }
 
-void Trials::wait_for_next_second() const {
-  std::this_thread::sleep_until(std::chrono::ceil<std::chrono::seconds>(last_end_));
-}
-
 void Trials::finish(Report& report) {
   if (first_) {
     guard_.reset_to(first_);
     guard_.keep();
   }
   guard_.reset();
-  for (std::string& warning : warnings_about(guard_.take_left()))
-    report.warnings.push_back(std::move(warning));
+  report.warnings.add_quoted(workspace::warnings_about(guard_.take_left()));
 }
 
 bool was_put_off(const Recording& first, const Recording& later) {
@@ -125,9 +106,9 @@ bool was_put_off(const Recording& first, const Recording& later) {
   if (!manifest.artifacts.used_leftovers) return false;
   if (manifest.outcome.failed()) return !manifest.outcome.timed_out;
   if (later.steps() > 0) return false;
-  const Facts files = compare_files(first, later).report.facts;
+  const Facts files = compare::compare_files(first, later).report.facts;
   return !files.differs &&
          (first.steps() > 0 || !files.compared || !manifest.artifacts.idle_on.empty());
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::experiment

@@ -7,7 +7,7 @@
 #include "formats/values/plain_value.hpp"
 #include "tensor/tensor.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 
 // A value beside the tensors, such as an epoch or a learning rate.
 struct Scalar {
@@ -50,4 +50,4 @@ struct FoundCheckpoint {
 // what is wrong; a file that holds no tensor is not.
 std::vector<FoundCheckpoint> find_checkpoints(const fs::path& folder);
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

@@ -2,7 +2,7 @@
 
 #include "formats/hash_list.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -46,4 +46,4 @@ std::string format_hash_json(const std::vector<HashedCheckpoint>& checkpoints,
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

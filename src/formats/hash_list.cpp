@@ -14,7 +14,7 @@
 #include "formats/support/limits.hpp"
 #include "formats/support/quoting.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 constexpr std::string_view kSignature = "traindiff-hash";
@@ -276,4 +276,4 @@ Series parse_hash_list(const Source& file, const std::string& label) try {
   throw Error(fmt::format("cannot read the hash list {}: {}", label, error.what()));
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

@@ -6,7 +6,7 @@
 #include "formats/series.hpp"
 
 // The text that `hash` prints and `diff` accepts; docs/checkpoints.md specifies it.
-namespace traindiff {
+namespace traindiff::formats {
 
 // The tensors of one checkpoint, each with its stored_digest.
 struct HashedCheckpoint {
@@ -43,4 +43,4 @@ bool is_hash_list(const Source& file);
 // Throws an Error that names the line, or says that the list was cut or edited.
 Series parse_hash_list(const Source& file, const std::string& label);
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

@@ -13,7 +13,7 @@
 #include "base/text.hpp"
 #include "formats/shards.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 constexpr std::array<std::string_view, 11> kCheckpointExtensions = {
@@ -139,4 +139,4 @@ bool is_named_like_checkpoint(const std::string& name) {
          (file.extension() == ".bin" && file.string().find("_model") != std::string::npos);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

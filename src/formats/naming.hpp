@@ -5,7 +5,7 @@
 #include <string>
 
 // What the path of a checkpoint, relative to the folder that was searched, says about it.
-namespace traindiff {
+namespace traindiff::formats {
 
 // 500 for "checkpoint-500/model.safetensors", "epoch=3-step=500.ckpt" or "500/default".
 std::optional<int64_t> step_in_name(const std::string& name);
@@ -30,4 +30,4 @@ bool has_foreign_extension(const std::string& name);
 // Whether a file with this name is meant to be a checkpoint, whatever its content.
 bool is_named_like_checkpoint(const std::string& name);
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

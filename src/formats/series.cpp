@@ -13,7 +13,7 @@
 #include "formats/values/vocabulary.hpp"
 #include "tensor/file.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 Checkpoint other_file(const fs::path& path, const std::string& name) {
@@ -103,4 +103,4 @@ Checkpoint open_checkpoint(const fs::path& path) {
   return principal_entry(open_series(path)).open();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

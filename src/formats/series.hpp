@@ -6,7 +6,7 @@
 
 #include "formats/checkpoint.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 
 // What one argument of `diff` or `hash` stands for: one checkpoint, or the several of a run.
 struct Series {
@@ -29,4 +29,4 @@ Series open_series(const fs::path& path);
 // a model folder. Throws an Error if there is none.
 const Series::Entry& principal_entry(const Series& series);
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

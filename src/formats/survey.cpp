@@ -16,7 +16,7 @@
 #include "formats/tensorflow/bundle.hpp"
 #include "tensor/file.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 using namespace formats;
@@ -204,4 +204,4 @@ std::vector<FoundCheckpoint> find_checkpoints(const fs::path& folder) {
   return survey_folder(folder).checkpoints;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

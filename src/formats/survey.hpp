@@ -5,7 +5,7 @@
 
 #include "formats/checkpoint.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 
 // Everything below a folder, sorted into checkpoints and the rest.
 struct Survey {
@@ -19,4 +19,4 @@ Survey survey_folder(const fs::path& folder);
 // The same for files that may lie anywhere, by their absolute paths. They come in no order.
 Survey survey_files(const std::vector<fs::path>& files);
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

@@ -1,7 +1,7 @@
 traindiff_component(launch PUBLIC traindiff_workspace
                     PRIVATE traindiff_formats yaml-cpp::yaml-cpp OpenSSL::Crypto)
 
-foreach(name knobs none standard strict)
+foreach(name frameworks knobs none standard strict)
   set(path ${PROJECT_SOURCE_DIR}/env/${name}.yaml)
   file(READ ${path} ${name}_yaml)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})

@@ -18,7 +18,7 @@
 #include "recording/log_reader.hpp"
 #include "workspace/run_outputs.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 using namespace std::chrono_literals;
@@ -52,7 +52,7 @@ void show_progress(ProgressBar& bar, const RunRequest& request, int64_t steps, d
 }
 
 Outcome watch(Process& process, const RunRequest& request, const fs::path& folder,
-              LaunchLedger& ledger) {
+              workspace::LaunchLedger& ledger) {
   const Clock::time_point start = Clock::now();
   const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
   ProgressBar bar;
@@ -103,21 +103,21 @@ Manifest manifest_of(const RunRequest& request) {
   return manifest;
 }
 
-void collect(const LaunchLedger& ledger, const NamedFiles& named, const RunRequest& request,
-             const fs::path& folder, Manifest& manifest) {
+void collect(const workspace::LaunchLedger& ledger, const workspace::NamedFiles& named,
+             const RunRequest& request, const fs::path& folder, Manifest& manifest) {
   const Recording so_far(folder, Recording::Extent::kOneLauncher);
   const SecretValues secrets(request.secrets());
   std::set<fs::path> logs;
-  for (const Note* note : so_far.notes("log-file")) logs.insert((*note)["path"]);
+  for (const auto& log : so_far.notes<note::LogFile>()) logs.insert(log.path);
   std::vector<std::string> uuids;
-  for (const Note* note : so_far.notes("uuid")) uuids.push_back((*note)["start"]);
-  collect_outputs(
+  for (const auto& uuid : so_far.notes<note::Uuid>()) uuids.push_back(uuid.start);
+  workspace::collect_outputs(
       ledger, named,
       {.recording = folder,
        .reference = request.plan.reference,
        .keeps_copies = request.plan.store_final_values,
        .has_steps = so_far.steps() > 0,
-       .made_optimizer = !so_far.notes("optimizer").empty(),
+       .made_optimizer = so_far.has<note::Optimizer>(),
        .logs = std::move(logs),
        .uuids = std::move(uuids),
        .made_up_times = request.setup.made_up_times,
@@ -182,7 +182,8 @@ ProcessSpec pinned_process(const std::vector<std::string>& command, const Setup&
   return spec;
 }
 
-Recording record_run(const RunRequest& request, const fs::path& folder, LaunchLedger& ledger) {
+Recording record_run(const RunRequest& request, const fs::path& folder,
+                     workspace::LaunchLedger& ledger) {
   catch_interrupts();
   throw_if_interrupted();
   fs::create_directories(layout::logs(folder));
@@ -202,7 +203,7 @@ Recording record_run(const RunRequest& request, const fs::path& folder, LaunchLe
   manifest.save(folder);
   request.plan.save(folder);
 
-  const NamedFiles named(request.artifacts, request.workspace);
+  const workspace::NamedFiles named(request.artifacts, request.workspace);
   if (request.follows_files) start_within_reach(spec);
   const auto hide_secrets = [&] {
     if (request.capture_output) remove_secrets_from(layout::output(folder), request.secrets());
@@ -233,9 +234,10 @@ Recording record_run(const RunRequest& request, const fs::path& folder, LaunchLe
 }
 
 Recording record_in_place(const RunRequest& request, const fs::path& folder) {
-  LaunchLedger ledger(LaunchJournal::create(layout::ledger(folder),
-                                            {.workspace = request.workspace, .keeps = false}),
-                      LibraryCaches(request.setup.environment()));
+  workspace::LaunchLedger ledger(
+      workspace::LaunchJournal::create(layout::ledger(folder),
+                                       {.workspace = request.workspace, .keeps = false}),
+      workspace::LibraryCaches(request.setup.environment()));
   return record_run(request, folder, ledger);
 }
 
@@ -257,4 +259,4 @@ std::vector<std::string> output_tail(const Recording& recording, const Settings&
   return lines;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

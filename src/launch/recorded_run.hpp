@@ -10,7 +10,7 @@
 #include "recording/recording.hpp"
 #include "workspace/launch_ledger.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 struct RunRequest {
   std::vector<std::string> command;
@@ -42,7 +42,8 @@ ProcessSpec pinned_process(const std::vector<std::string>& command, const Setup&
 
 // Runs the command once and records it in `folder`. A command that fails still gives a recording.
 // Throws an Error if it cannot start, and Interrupted once it has been stopped for Ctrl-C.
-Recording record_run(const RunRequest& request, const fs::path& folder, LaunchLedger& ledger);
+Recording record_run(const RunRequest& request, const fs::path& folder,
+                     workspace::LaunchLedger& ledger);
 
 // The same for the user's own run, whose changes to files are not undone.
 Recording record_in_place(const RunRequest& request, const fs::path& folder);
@@ -50,4 +51,4 @@ Recording record_in_place(const RunRequest& request, const fs::path& folder);
 // The last lines that the command printed, less the secrets of `environment`.
 std::vector<std::string> output_tail(const Recording& recording, const Settings& environment);
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -2,6 +2,7 @@
 #include "recorder/process_state.hpp"
 
 using namespace traindiff;
+using namespace traindiff::recorder;
 
 extern "C" int traindiff_agent_thins_step() {
   return with_recorder([](ProcessState& state) { return state.session.thins_step() ? 1 : 0; }) > 0;

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "protocol/request_list.hpp"
 #include "recorder/process_state.hpp"
 
 using namespace traindiff;
+using namespace traindiff::recorder;
 
 namespace {
 
@@ -21,7 +22,7 @@ void continue_after_finish(ProcessState& state) {
 
 void observe(ProcessState& state, Phase phase, const std::vector<NativeTensor>& tensors) {
   if (!state.session.is_training()) {
-    state.session.note(R"({"type": "native"})");
+    state.session.note(json_of(note::Native()));
     state.session.start_training(rank_from_environment());
   }
   std::vector<std::vector<std::byte>> scratch(tensors.size());
@@ -177,21 +178,18 @@ int traindiff_finish() {
 
 int traindiff_traces_step() {
   return with_recorder([](ProcessState& state) {
-           const char* words = std::getenv("TRAINDIFF_INTERVENTIONS");
-           const std::string wanted = " ops=" + std::to_string(state.session.steps() + 1) + " ";
+           const char* words = std::getenv(kRequestsVariable);
            return words != nullptr &&
-                  (" " + std::string(words) + " ").find(wanted) != std::string::npos;
+                  RequestList(words).has(request::Ops{state.session.steps() + 1});
          }) > 0;
 }
 
 void traindiff_varying_op(const char* op, const char* module, int in_backward) {
   with_recorder([&](ProcessState& state) {
-    const nlohmann::json note = {{"type", "varying-op"},
-                                 {"op", op != nullptr ? op : ""},
-                                 {"module", module != nullptr ? module : ""},
-                                 {"backward", in_backward != 0},
-                                 {"step", state.session.steps() + 1}};
-    state.session.note_object(note);
+    state.session.note(json_of(note::VaryingOp{.op = op != nullptr ? op : "",
+                                               .module = module != nullptr ? module : "",
+                                               .backward = in_backward != 0,
+                                               .step = state.session.steps() + 1}));
     return TRAINDIFF_OK;
   });
 }

@@ -1,18 +1,17 @@
 // The part of the C API that serves `traindiff compare`, and the values that programs log.
 #include <traindiff/traindiff.h>
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.hpp"
 #include "recorder/process_state.hpp"
 
 using namespace traindiff;
+using namespace traindiff::recorder;
 
 namespace {
 
-void add_note(const nlohmann::json& note) {
+void add_note(const auto& note) {
   with_recorder([&](ProcessState& state) {
-    state.session.note_object(note);
+    state.session.note(json_of(note));
     return TRAINDIFF_OK;
   });
 }
@@ -51,15 +50,11 @@ int traindiff_start_value(const char* name, void* data, size_t size) {
 }
 
 void traindiff_parameter_used(const char* name, const char* op, int position, int transposed) {
-  add_note({{"type", "use"},
-            {"name", or_empty(name)},
-            {"op", or_empty(op)},
-            {"position", position},
-            {"transposed", transposed != 0}});
+  add_note(note::Use{or_empty(name), or_empty(op), position, transposed != 0});
 }
 
 void traindiff_random_op(const char* op, const char* after_layer) {
-  add_note({{"type", "random-op"}, {"op", or_empty(op)}, {"after", or_empty(after_layer)}});
+  add_note(note::RandomOp{or_empty(op), or_empty(after_layer)});
 }
 
 extern "C" {

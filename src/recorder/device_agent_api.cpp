@@ -8,6 +8,7 @@
 #include "recorder/process_state.hpp"
 
 using namespace traindiff;
+using namespace traindiff::recorder;
 
 namespace {
 

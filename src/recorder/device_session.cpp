@@ -1,25 +1,21 @@
 // The part of a Session that records tensors in CUDA memory.
 #include "recorder/device_session.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.hpp"
 #include "cuda/libraries.hpp"
 #include "recorder/library_folder.hpp"
 #include "recorder/session.hpp"
 #include "recording/thinning.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 namespace {
 
 constexpr uint64_t kCopiedBytesAtOnce = 256U << 20U;
 
 // Libraries are loaded when first used, so this is asked again for the final state.
 void note_libraries(Session& session) {
-  cuda::Devices::Facts versions = cuda::loaded_library_versions();
-  if (versions.empty()) return;
-  versions["type"] = "packages";
-  session.note_object(versions);
+  const Entries versions = cuda::loaded_library_versions();
+  if (!versions.empty()) session.note(json_of(note::Packages{versions}));
 }
 
 }  // namespace
@@ -69,8 +65,8 @@ void Session::observe_on_device(Phase phase, std::span<const uint32_t> ids,
       copied_bytes = 0;
     }
   }
-  for (const cuda::Devices::Facts& facts : devices.take_news()) note_object(facts);
+  for (const std::string& json : devices.take_news()) note(json);
   if (phase != Phase::kUpdate) note_libraries(*this);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

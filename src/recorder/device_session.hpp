@@ -2,9 +2,9 @@
 
 #include "cuda/devices.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 
 // With the CUDA module that lies beside this library.
 cuda::Devices& devices_of_process();
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

@@ -9,7 +9,7 @@
 #include <system_error>
 #include <thread>
 
-namespace traindiff {
+namespace traindiff::recorder {
 namespace {
 
 constexpr size_t kPieceBytes = 32 * kDigestChunkBytes;
@@ -106,4 +106,4 @@ std::vector<Digest> digest_all(std::span<const Bytes> buffers) {
   return digests;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

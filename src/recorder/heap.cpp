@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-namespace traindiff {
+namespace traindiff::recorder {
 
 void fill_new_memory([[maybe_unused]] std::optional<int> byte) {
 #if defined(M_PERTURB)
@@ -24,4 +24,4 @@ void keep_heap_between_steps() {
 #endif
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

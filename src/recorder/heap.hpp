@@ -3,7 +3,7 @@
 #include <optional>
 
 // What the recorder asks of glibc's malloc. A user's own settings for it are left alone.
-namespace traindiff {
+namespace traindiff::recorder {
 
 // No byte turns it off.
 void fill_new_memory(std::optional<int> byte);
@@ -12,4 +12,4 @@ void fill_new_memory(std::optional<int> byte);
 // plain run. malloc would then give the activations' pages back, and fault them in, at every step.
 void keep_heap_between_steps();
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 
 Lane::Lane(const fs::path& recording, int rank) : place_{.rank = rank} {
   for (;; ++place_.lane) {
@@ -40,4 +40,4 @@ void Lane::publish() const {
   }
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

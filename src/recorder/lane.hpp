@@ -2,7 +2,7 @@
 
 #include "recording/layout.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 
 // This process's claim on the first free lane of its rank. The kernel frees it when the process
 // ends, and the next process to train there continues the count of steps.
@@ -24,4 +24,4 @@ class Lane {
   layout::LaneState state_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

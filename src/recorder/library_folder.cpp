@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-namespace traindiff {
+namespace traindiff::recorder {
 namespace {
 
 // Found when the library is loaded, before the program can change its directory.
@@ -18,4 +18,4 @@ const fs::path* const folder = [] {
 
 const fs::path& library_folder() { return *folder; }
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

@@ -2,9 +2,9 @@
 
 #include "base/files.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 
 // Where libtraindiff.so lies.
 const fs::path& library_folder();
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

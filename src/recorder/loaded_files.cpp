@@ -9,7 +9,7 @@
 #include "recording/layout.hpp"
 #include "recording/plan.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 namespace {
 
 // Read before the program can clear its environment, and never destroyed.
@@ -42,8 +42,8 @@ void write_list(std::string_view modules) noexcept {
 __attribute__((destructor)) void write_list_at_exit() { write_list({}); }
 
 }  // namespace
-}  // namespace traindiff
+}  // namespace traindiff::recorder
 
 extern "C" void traindiff_agent_loaded(const char* records, size_t size) {
-  traindiff::write_list({records, size});
+  traindiff::recorder::write_list({records, size});
 }

@@ -9,14 +9,8 @@
 #include "base/error.hpp"
 #include "recording/manifest.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 namespace {
-
-fs::path make_temporary_folder() {
-  std::string path = fs::absolute(fs::temp_directory_path()) / "traindiff-marks-XXXXXX";
-  if (::mkdtemp(path.data()) == nullptr) throw_system_error("make " + path + " (set TMPDIR)");
-  return path;
-}
 
 // Reports call a recording by the name of its folder.
 std::string folder_name(std::string label) {
@@ -38,7 +32,9 @@ void copy_training(const fs::path& recording, const Place& place, const fs::path
 
 }  // namespace
 
-MarkStore::MarkStore() : root_(make_temporary_folder()), owner_(::getpid()) {}
+MarkStore::MarkStore()
+    : root_(make_unique_folder(fs::temp_directory_path() / "traindiff-marks-", "set TMPDIR")),
+      owner_(::getpid()) {}
 
 fs::path MarkStore::new_scratch_path() { return root_ / std::to_string(paths_++); }
 
@@ -82,4 +78,4 @@ void MarkStore::remove() const {
   if (is_ours()) fs::remove_all(root_, ignored);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

@@ -7,7 +7,7 @@
 
 #include "recorder/session.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 
 // Keeps each marked training of this process as a recording, in a temporary folder.
 class MarkStore {
@@ -36,4 +36,4 @@ class MarkStore {
   std::map<std::string, fs::path> folders_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

@@ -1,6 +1,4 @@
 #include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <traindiff/marks.h>
 #include <unistd.h>
 
@@ -10,11 +8,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/spawn.hpp"
 #include "recorder/library_folder.hpp"
 #include "recorder/mark_store.hpp"
 #include "recorder/process_state.hpp"
 
 using namespace traindiff;
+using namespace traindiff::recorder;
 
 namespace {
 
@@ -41,23 +41,10 @@ std::string program_path() {
 
 // The rules for a verdict live in the program, with the libraries that it needs and this must not.
 void run_diff(const fs::path& a, const fs::path& b, const fs::path& json, const fs::path& text) {
-  std::array<std::string, 6> words = {program_path(), "diff", "--json", json, a, b};
-  std::array<char*, words.size() + 1> arguments{};
-  for (size_t i = 0; i < words.size(); ++i) arguments.at(i) = words.at(i).data();
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, text.c_str(), O_WRONLY | O_CREAT,
-                                     0600);
-  ::posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  pid_t child = 0;
-  const int error =
-      ::posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  errno = error;
-  if (error != 0) throw_system_error("start the traindiff program, which has to be on PATH");
-  // The report is read whatever this gives: a program that ignores SIGCHLD gets no status.
-  while (::waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-  }
+  const FileDescriptor output = open_file(text, O_WRONLY | O_CREAT);
+  wait_for_exit(spawn({program_path(), "diff", "--json", json, a, b},
+                      {{output.get(), STDOUT_FILENO}, {output.get(), STDERR_FILENO}},
+                      "the traindiff program, which has to be on PATH"));
   if (!fs::exists(json)) throw Error("traindiff diff gave no report: " + read_file(text));
 }
 

@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "cuda/devices.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 namespace {
 
 constexpr int kMostAxes = 64;
@@ -68,4 +68,4 @@ void NativeTensor::overwrite(Bytes row_major) const {
   strides_.scatter(row_major.data(), data_);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

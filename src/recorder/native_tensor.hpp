@@ -9,7 +9,7 @@
 #include "recording/log_format.hpp"
 #include "tensor/bytes.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 
 // A tensor that a program has described through the C API.
 class NativeTensor {
@@ -38,4 +38,4 @@ class NativeTensor {
 Declaration checked_declaration(const char* name, int kind, const char* dtype, const int64_t* shape,
                                 int ndim);
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

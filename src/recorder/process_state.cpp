@@ -12,7 +12,7 @@
 #include "base/error.hpp"
 #include "recording/ranks.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 namespace {
 
 std::mutex lock;
@@ -70,10 +70,8 @@ const RankVariables* rank_variables() {
 // Every rank answers the roll as it loads this library, whether or not it goes on to train.
 int note_rank(ProcessState& process) {
   const RankVariables& variables = *rank_variables();
-  process.session.note(std::string(R"({"type": "rank", "source": ")") + variables.rank +
-                       R"(", "rank": )" + std::to_string(rank_from_environment()) +
-                       R"(, "world": )" +
-                       std::to_string(*parse_rank(std::getenv(variables.world))) + "}");
+  process.session.note(json_of(note::Rank{variables.rank, rank_from_environment(),
+                                          *parse_rank(std::getenv(variables.world))}));
   return TRAINDIFF_OK;
 }
 
@@ -145,4 +143,4 @@ int rank_from_environment() {
   return variables != nullptr ? *parse_rank(std::getenv(variables->rank)) : 0;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

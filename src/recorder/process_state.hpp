@@ -6,7 +6,7 @@
 #include "recorder/native_tensor.hpp"
 #include "recorder/session.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 
 // All that the recorder knows in this process. A forked child starts afresh.
 struct ProcessState {
@@ -37,4 +37,4 @@ const char* last_recorder_error();
 // The rank that the environment gives this process, or 0.
 int rank_from_environment();
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

@@ -1,6 +1,6 @@
 #include "recorder/reference.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 namespace {
 
 // Within one log, the initial state precedes everything else.
@@ -45,4 +45,4 @@ std::optional<Digest> Reference::digest_at(const Moment& moment, const std::stri
   return found->second;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

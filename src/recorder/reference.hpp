@@ -6,7 +6,7 @@
 
 #include "recording/log_reader.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 
 // The same training in an earlier run, read in step with this one. It only chooses which values
 // to store and when to stop early; the verdict comes from the finished logs. The two runs may be
@@ -30,4 +30,4 @@ class Reference {
   std::unordered_map<std::string, Digest> digests_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

@@ -6,13 +6,12 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "recorder/heap.hpp"
 #include "tensor/nan_scan.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 namespace {
 
 // The first difference is shown for one tensor, so its values need not all be kept.
@@ -49,12 +48,8 @@ LogWriter& Session::log() {
 
 void Session::note(std::string_view json) { log().note(json); }
 
-void Session::note_object(const nlohmann::json& object) {
-  note(object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
-}
-
 void Session::skip(const std::string& text) {
-  if (skipped_.insert(text).second) note_object({{"type", "skipped"}, {"text", text}});
+  if (skipped_.insert(text).second) note(json_of(note::Skipped{text}));
 }
 
 void Session::start_training(int rank) {
@@ -256,4 +251,4 @@ void Session::fail(std::string_view reason) noexcept {
   finished_ = true;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <deque>
 #include <map>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <set>
 #include <span>
@@ -12,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "protocol/stored_note.hpp"
 #include "recorder/lane.hpp"
 #include "recorder/reference.hpp"
 #include "recorder/value_writer.hpp"
@@ -20,16 +20,16 @@
 #include "recording/start_values.hpp"
 #include "recording/thinning.hpp"
 
-namespace traindiff {
+namespace traindiff::cuda {
+struct DeviceArray;
+}
+
+namespace traindiff::recorder {
 
 struct Observation {
   uint32_t id;
   const void* data;  // row-major; null to repeat the digest last taken of this tensor
 };
-
-namespace cuda {
-struct DeviceArray;
-}
 
 // The recording of one process. Tensors are observed into a snapshot, which is then committed.
 // Not thread-safe.
@@ -40,7 +40,7 @@ class Session {
   const fs::path& folder() const { return recording_; }
 
   void note(std::string_view json);
-  void note_object(const nlohmann::json& object);
+
   // Lists something that the verdict will not cover.
   void skip(const std::string& text);
 
@@ -114,4 +114,4 @@ class Session {
   bool finished_ = false;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

@@ -6,7 +6,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-namespace traindiff {
+namespace traindiff::recorder {
 namespace {
 
 const char* safetensors_dtype(DType dtype) {
@@ -58,4 +58,4 @@ void write_values(const fs::path& path, std::span<const TensorValue> values) {
   }
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

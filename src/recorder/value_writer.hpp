@@ -6,7 +6,7 @@
 #include "recorder/hashing.hpp"
 #include "recording/log_format.hpp"
 
-namespace traindiff {
+namespace traindiff::recorder {
 
 struct TensorValue {
   const Declaration* tensor;
@@ -17,4 +17,4 @@ struct TensorValue {
 // stored as flat bytes; the log has its true dtype and shape.
 void write_values(const fs::path& path, std::span<const TensorValue> values);
 
-}  // namespace traindiff
+}  // namespace traindiff::recorder

@@ -1,1 +1,1 @@
-traindiff_component(recording PUBLIC traindiff_tensor PRIVATE nlohmann_json::nlohmann_json)
+traindiff_component(recording PUBLIC traindiff_protocol traindiff_tensor PRIVATE nlohmann_json::nlohmann_json)

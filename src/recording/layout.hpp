@@ -6,7 +6,7 @@
 #include "recording/log_format.hpp"
 
 // Where things lie in a recording's folder.
-namespace traindiff::layout {
+namespace traindiff::inline recording::layout {
 
 inline fs::path manifest(const fs::path& root) { return root / "manifest.json"; }
 inline fs::path output(const fs::path& root) { return root / "output.log"; }
@@ -38,4 +38,4 @@ struct LaneState {
   int64_t stopped = 0;  // the recorder has asked the training to stop
 };
 
-}  // namespace traindiff::layout
+}  // namespace traindiff::inline recording::layout

@@ -5,7 +5,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-namespace traindiff {
+namespace traindiff::inline recording {
 
 uint64_t frame_checksum(std::string_view frame, uint64_t previous) {
   return XXH3_64bits_withSeed(frame.data(), frame.size(), previous);
@@ -30,4 +30,4 @@ std::optional<Place> Place::parse(const std::string& name) {
   return fields == 3 && place.name() == name ? std::optional(place) : std::nullopt;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

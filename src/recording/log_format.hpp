@@ -13,7 +13,7 @@
 #include "tensor/kind.hpp"
 
 // The log of one process. docs/recordings.md has the byte layout.
-namespace traindiff {
+namespace traindiff::inline recording {
 
 inline constexpr std::string_view kLogMagic = "traindiff log 1\n";
 inline constexpr uint32_t kLargestFrame = 64U << 20U;
@@ -85,4 +85,4 @@ struct Place {
   static std::optional<Place> parse(const std::string& name);
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

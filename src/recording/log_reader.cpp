@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 namespace {
 
 struct MalformedFrame {};
@@ -148,4 +148,4 @@ std::string LogReader::defect() const {
   return ended_ ? "" : "a training process ended before its final state was taken";
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

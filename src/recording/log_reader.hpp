@@ -9,7 +9,7 @@
 #include "base/files.hpp"
 #include "recording/log_format.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 
 // Reads a log one snapshot at a time. A cut or damaged log ends at its last sound frame.
 class LogReader {
@@ -44,4 +44,4 @@ class LogReader {
   bool ended_ = false;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

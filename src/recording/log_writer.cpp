@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 namespace {
 
 template <typename T>
@@ -82,4 +82,4 @@ void LogWriter::append(FrameType type, std::string_view payload) {
 
 void LogWriter::flush() { write_all(file_, std::exchange(pending_, {}), path_); }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

@@ -6,7 +6,7 @@
 #include "base/files.hpp"
 #include "recording/log_format.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 
 // Appends frames. Every call but `declare` reaches the file before it returns, so a killed
 // process leaves all its complete steps.
@@ -31,4 +31,4 @@ class LogWriter {
   uint64_t checksum_ = 0;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

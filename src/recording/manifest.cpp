@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "recording/layout.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, exit_code, signal, timed_out, stopped, seconds,
                                    waited_for)
@@ -84,4 +84,4 @@ bool is_recording(const fs::path& path) {
          read_file(layout::manifest(path)).find(kFormat) != std::string::npos;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

@@ -9,7 +9,7 @@
 
 #include "base/files.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 
 using Settings = std::map<std::string, std::string>;
 
@@ -75,4 +75,4 @@ struct Manifest {
 
 bool is_recording(const fs::path& path);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "recording/layout.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 namespace {
 
 // A program may be linked with the recorder of an earlier release, so this layout only grows:
@@ -51,4 +51,4 @@ Plan Plan::load(const fs::path& recording) {
           .start = start_link(recording)};
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

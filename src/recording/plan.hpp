@@ -5,7 +5,7 @@
 
 #include "base/files.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 
 // Names the folder of the recording in progress. The recorder does nothing without it.
 inline constexpr const char* kRecordingVariable = "TRAINDIFF_RECORDING";
@@ -34,4 +34,4 @@ struct Plan {
 // A byte that makes finite floats, and differs between consecutive reruns.
 constexpr int stale_byte_for(int rerun) { return 0x38 + rerun % 8; }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 namespace {
 
 bool is_set_to(const Settings& environment, const char* name, const std::string& value) {
@@ -14,52 +15,26 @@ bool is_set_to(const Settings& environment, const char* name, const std::string&
 }  // namespace
 
 std::optional<int> parse_rank(const char* text) {
-  constexpr long kMostRanks = 100'000'000;
   char* end = nullptr;
   const long rank = text != nullptr ? std::strtol(text, &end, 10) : -1;
-  if (rank < 0 || rank >= kMostRanks || end == text || *end != '\0') return std::nullopt;
+  if (!is_rank(rank) || end == text || *end != '\0') return std::nullopt;
   return static_cast<int>(rank);
 }
 
-std::string ranks_phrase(std::vector<int> ranks) {
-  constexpr size_t kMostSpans = 6;
-  std::sort(ranks.begin(), ranks.end());
-  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
-  std::vector<std::string> spans;
-  for (size_t first = 0; first < ranks.size();) {
-    if (spans.size() == kMostSpans) {
-      spans.push_back(std::to_string(ranks.size() - first) + " more");
-      break;
-    }
-    size_t last = first;
-    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
-    if (last == first + 1) last = first;
-    spans.push_back(std::to_string(ranks[first]) +
-                    (last > first ? "-" + std::to_string(ranks[last]) : ""));
-    first = last + 1;
-  }
-  std::string phrase = ranks.size() == 1 ? "rank " : "ranks ";
-  for (size_t i = 0; i < spans.size(); ++i) {
-    phrase += (i == 0 ? "" : i + 1 == spans.size() ? " and " : ", ") + spans[i];
-  }
-  return phrase;
-}
-
-void Roster::add(const Note& note, const Manifest& launcher) {
-  const std::optional<int> rank = parse_rank(note["rank"].c_str());
-  const std::optional<int> world = parse_rank(note["world"].c_str());
-  if (!rank || !world || launcher.marked) return;
+void Roster::add(const note::Rank& answer, const Manifest& launcher) {
+  if (!is_rank(answer.rank) || launcher.marked) return;
   const auto* variables =
       std::find_if(kRankVariables.begin(), kRankVariables.end(),
-                   [&](const RankVariables& each) { return note["source"] == each.rank; });
+                   [&](const RankVariables& each) { return answer.source == each.rank; });
   const bool from_framework = variables == kRankVariables.end();
   // Each task of `srun traindiff check` has a folder of its own, and may well train on its own.
   if (!from_framework && !launcher.shared &&
-      is_set_to(launcher.environment, variables->rank, note["rank"]) &&
-      is_set_to(launcher.environment, variables->world, note["world"])) {
+      is_set_to(launcher.environment, variables->rank, std::to_string(answer.rank)) &&
+      is_set_to(launcher.environment, variables->world, std::to_string(answer.world))) {
     return;
   }
-  present_[{from_framework, note["source"], *world}].insert(*rank);
+  present_[{from_framework, answer.source, static_cast<int>(answer.world)}].insert(
+      static_cast<int>(answer.rank));
 }
 
 std::string Roster::absence() const {
@@ -80,4 +55,4 @@ std::string Roster::absence() const {
   return "";
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/notes.hpp"
 #include "recording/manifest.hpp"
-#include "recording/note.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 
 // How launchers of distributed jobs tell a process its rank, and the number of ranks.
 struct RankVariables {
@@ -19,7 +19,7 @@ struct RankVariables {
   const char* world;
 };
 
-// The innermost launcher comes first. python/traindiff/settings.py has the same order.
+// The innermost launcher comes first. The agent's settings.py has the same order.
 inline constexpr auto kRankVariables = std::to_array<RankVariables>({
     {"RANK", "WORLD_SIZE"},
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
@@ -28,16 +28,15 @@ inline constexpr auto kRankVariables = std::to_array<RankVariables>({
     {"LOCAL_RANK", "LOCAL_WORLD_SIZE"},
 });
 
+constexpr bool is_rank(int64_t number) { return number >= 0 && number < 100'000'000; }
+
 // Nothing for null, or for a text that is not a number that a rank could have.
 std::optional<int> parse_rank(const char* text);
-
-// "rank 2", "ranks 0, 1 and 3", "ranks 0-61, 63 and 70-511".
-std::string ranks_phrase(std::vector<int> ranks);
 
 // The ranks that processes have answered to, in their `rank` notes.
 class Roster {
  public:
-  void add(const Note& note, const Manifest& launcher);
+  void add(const note::Rank& answer, const Manifest& launcher);
 
   // Which ranks of the job left nothing in the recording, or "".
   std::string absence() const;
@@ -54,4 +53,4 @@ class Roster {
   std::map<Job, std::set<int>> present_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

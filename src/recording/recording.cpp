@@ -5,12 +5,13 @@
 #include <map>
 #include <set>
 
+#include "base/median.hpp"
 #include "base/text.hpp"
 #include "recording/layout.hpp"
 #include "recording/log_reader.hpp"
 #include "recording/ranks.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 namespace {
 
 // Independent of the order of the entries, which can follow addresses.
@@ -53,10 +54,7 @@ Training summarise(const Place& place, LogReader& reader) {
     note_nans(training, *snapshot, reader.declarations());
   }
   training.updates = static_cast<int64_t>(durations.size());
-  if (!durations.empty()) {
-    std::sort(durations.begin(), durations.end());
-    training.step_seconds = durations[durations.size() / 2];
-  }
+  training.step_seconds = median(std::move(durations));
   return training;
 }
 
@@ -120,11 +118,11 @@ class RecordingLoader {
     Training training = summarise(log.place, reader);
     training.folder = launcher.folder;
     for (const std::string& json : reader.notes()) {
-      std::optional<Note> note = Note::parse(json);
-      if (!note || (*note)["type"] == "replicas") continue;  // Those are read beside the steps.
-      if ((*note)["type"] == "rank") {
-        roster_.add(*note, launcher.manifest);
-        training.world = parse_rank((*note)["world"].c_str()).value_or(1);
+      std::optional<StoredNote> note = StoredNote::parse(json);
+      if (!note || note->as<note::Replicas>()) continue;  // Those are read beside the steps.
+      if (const auto rank = note->as<note::Rank>(); rank && is_rank(rank->world)) {
+        roster_.add(*rank, launcher.manifest);
+        training.world = static_cast<int>(rank->world);
       }
       const std::pair<int, size_t> source(log.place.rank, log.launcher);
       if (sources_of_notes_.emplace(digest_of_text(json), source).first->second == source)
@@ -230,18 +228,10 @@ size_t Recording::rank_count() const {
   return ranks.size();
 }
 
-std::vector<const Note*> Recording::notes(std::string_view type) const {
-  std::vector<const Note*> found;
-  for (const Note& note : notes_) {
-    if (note["type"] == type) found.push_back(&note);
-  }
-  return found;
-}
-
-bool Recording::has_package(std::string_view name) const {
-  const std::vector<const Note*> packages = notes("packages");
-  return std::any_of(packages.begin(), packages.end(),
-                     [&](const Note* note) { return !(*note)[name].empty(); });
+bool Recording::has_package(const std::string& name) const {
+  const std::vector<note::Packages> all = notes<note::Packages>();
+  return std::any_of(all.begin(), all.end(),
+                     [&](const note::Packages& each) { return each.entries.contains(name); });
 }
 
 fs::path Recording::output() const {
@@ -264,4 +254,4 @@ void Recording::resume_at(const Place& place, int64_t step) {
   }
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

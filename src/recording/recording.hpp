@@ -5,11 +5,11 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/stored_note.hpp"
 #include "recording/log_format.hpp"
 #include "recording/manifest.hpp"
-#include "recording/note.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 
 struct NanSighting {
   Moment moment;
@@ -61,9 +61,29 @@ class Recording {
 
   // The notes of one type from all processes, training processes first. One that repeats a note
   // of a lower rank is left out.
-  std::vector<const Note*> notes(std::string_view type) const;
+  template <typename Note>
+  std::vector<Note> notes() const {
+    std::vector<Note> found;
+    for (const StoredNote& stored : notes_) {
+      if (std::optional<Note> note = stored.as<Note>()) found.push_back(std::move(*note));
+    }
+    return found;
+  }
 
-  bool has_package(std::string_view name) const;
+  template <typename Note>
+  std::optional<Note> first() const {
+    for (const StoredNote& stored : notes_) {
+      if (std::optional<Note> note = stored.as<Note>()) return note;
+    }
+    return std::nullopt;
+  }
+
+  template <typename Note>
+  bool has() const {
+    return first<Note>().has_value();
+  }
+
+  bool has_package(const std::string& name) const;
 
   // Why this is not the whole of a run that succeeded, or "" if it is.
   const std::string& defect() const { return defect_; }
@@ -82,9 +102,9 @@ class Recording {
   fs::path folder_;
   std::vector<Launcher> launchers_;
   std::vector<Training> trainings_;
-  std::vector<Note> notes_;
+  std::vector<StoredNote> notes_;
   std::string defect_;
   std::string lost_ranks_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 
-namespace traindiff {
+namespace traindiff::inline recording {
 
 StartWriter::StartWriter(fs::path path)
     : path_(std::move(path)), file_(open_file(path_, O_WRONLY | O_CREAT | O_TRUNC)) {}
@@ -52,4 +52,4 @@ bool StartValues::read(const std::string& name, MutableBytes out) const {
   return true;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

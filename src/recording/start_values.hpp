@@ -10,7 +10,7 @@
 
 // The values that a run is to start from, in place of its own. Each record of the file is a
 // name and row-major bytes, both after a 64-bit length.
-namespace traindiff {
+namespace traindiff::inline recording {
 
 class StartWriter {
  public:
@@ -44,4 +44,4 @@ class StartValues {
   std::map<std::string, Range> ranges_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

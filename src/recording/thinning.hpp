@@ -5,7 +5,7 @@
 #include "tensor/kind.hpp"
 
 // What --every N leaves out of a recording.
-namespace traindiff {
+namespace traindiff::inline recording {
 
 // The first update is always kept: most faults show there.
 constexpr bool is_thinned(int64_t step, int64_t every) {
@@ -18,4 +18,4 @@ constexpr bool outlasts_thinning(Kind kind) {
   return kind == Kind::kLoss || kind == Kind::kActivation || !is_training_state(kind);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline recording

@@ -3,8 +3,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include "render/phrases.hpp"
+#include "render/words.hpp"
 
-namespace traindiff {
+namespace traindiff::render {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -74,7 +75,7 @@ Json divergence_json(const std::optional<Divergence>& divergence) {
 
 Json cause_json(const Cause& cause) {
   Json json;
-  json["id"] = cause.id;
+  json["id"] = spelling(cause.id);
   json["status"] = cause.proved ? "proved" : "likely";
   json["summary"] = cause.summary;
   json["file"] = or_null(cause.file);
@@ -95,7 +96,7 @@ Json experiment_json(const Experiment& experiment) {
   Json json;
   json["change"] = experiment.change;
   json["runs"] = experiment.runs;
-  json["outcome"] = experiment.outcome;
+  json["outcome"] = outcome_of(experiment);
   json["first_step"] = or_null(experiment.first_step);
   json["max_abs"] = number(experiment.max_abs);
   return json;
@@ -127,8 +128,8 @@ Json table_json(const ResultTable& table) {
 std::string render_json(const Report& report) {
   Json json;
   json["schema"] = 1;
-  json["verdict"] = or_null(std::string(verdict_name(report.verdict)));
-  json["headline"] = report.headline;
+  json["verdict"] = or_null(std::string(spelling(report.verdict)));
+  json["headline"] = words_for(report.headline);
   json["profile"] = or_null(report.profile);
   json["runs"] = report.runs;
   json["launches"] = report.launches;
@@ -144,15 +145,15 @@ std::string render_json(const Report& report) {
   json["experiments"] = array_of(report.experiments, experiment_json);
   json["tables"] = Json::object();
   for (const ResultTable& table : report.tables) json["tables"][table.key] = table_json(table);
-  json["leaned_on"] = report.leaned_on;
-  json["excused"] = report.excused;
-  json["skipped"] = report.skipped;
-  json["notes"] = report.notes;
-  json["warnings"] = report.warnings;
-  json["error"] = or_null(report.error);
+  json["leaned_on"] = words_for(report.leaned_on);
+  json["excused"] = words_for(report.excused);
+  json["skipped"] = words_for(report.skipped);
+  json["notes"] = words_for(report.notes);
+  json["warnings"] = words_for(report.warnings);
+  json["error"] = or_null(words_for(report.reason));
   json["output_tail"] = report.output_tail;
   json["logs"] = report.logs;
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::render

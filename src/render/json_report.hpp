@@ -4,9 +4,9 @@
 
 #include "result/report.hpp"
 
-namespace traindiff {
+namespace traindiff::render {
 
 // Schema 1, described in docs/commands.md. Fields may be added, never renamed or removed.
 std::string render_json(const Report& report);
 
-}  // namespace traindiff
+}  // namespace traindiff::render

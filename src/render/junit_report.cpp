@@ -8,8 +8,9 @@
 #include "base/escapes.hpp"
 #include "base/text.hpp"
 #include "render/text_report.hpp"
+#include "render/words.hpp"
 
-namespace traindiff {
+namespace traindiff::render {
 namespace {
 
 using Result = TestCase::Result;
@@ -24,7 +25,7 @@ std::string case_xml(const TestCase& each) {
   } else if (each.result != Result::kPassed) {
     body = fmt::format(R"(<{0} type="{1}" message="{2}">{3}</{0}>)",
                        each.result == Result::kFailed ? "failure" : "error",
-                       attribute(each.verdict), attribute(each.message), text);
+                       verdict_name(each.verdict), attribute(each.message), text);
   }
   return fmt::format(
       "    <testcase classname=\"traindiff\" name=\"{}\" time=\"{:.3f}\">\n      {}\n"
@@ -36,11 +37,11 @@ std::string case_xml(const TestCase& each) {
 
 TestCase test_case_of(const Report& report, std::string name, double seconds) {
   constexpr std::array kByStatus = {Result::kPassed, Result::kFailed, Result::kError};
-  const char* separator = report.headline.empty() || report.error.empty() ? "" : ": ";
+  const char* separator = report.headline && report.reason ? ": " : "";
   return {.name = std::move(name),
           .result = kByStatus[exit_status(report.verdict)],
-          .verdict = std::string(verdict_name(report.verdict)),
-          .message = report.headline + separator + report.error,
+          .verdict = report.verdict,
+          .message = words_for(report.headline) + separator + words_for(report.reason),
           .text = render_text(report, {}),
           .seconds = seconds};
 }
@@ -65,4 +66,4 @@ std::string render_junit(const std::string& suite, const std::vector<TestCase>& 
       totals, attribute(suite), count(Result::kSkipped), body);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::render

@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::render {
 namespace {
 
 std::string side_text(const std::optional<TensorType>& type) {
@@ -16,12 +16,6 @@ std::string side_text(const std::optional<TensorType>& type) {
 
 }  // namespace
 
-std::string brief_number(double value) {
-  if (std::isnan(value)) return "nan";
-  if (std::abs(value) >= 100 && std::abs(value) < 1e6) return fmt::format("{:.0f}", value);
-  return fmt::format("{:.2g}", value);
-}
-
 std::string cell_text(const ResultTable::Cell& cell, int digits) {
   if (const auto* text = std::get_if<std::string>(&cell)) return *text;
   if (const auto* whole = std::get_if<int64_t>(&cell)) return std::to_string(*whole);
@@ -29,8 +23,6 @@ std::string cell_text(const ResultTable::Cell& cell, int digits) {
   if (real == nullptr) return "";
   return digits <= 2 ? brief_number(*real) : fmt::format("{:.{}g}", *real, digits);
 }
-
-std::string shape_text(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
 
 std::string type_text(const TensorRow& row) {
   if (row.a == row.b) return side_text(row.a);
@@ -47,8 +39,7 @@ std::string tensor_phrase(const TensorRow& row) {
     phrase = fmt::format("{} {}", kind_name(row.kind), phrase);
   }
   if (!row.file.empty() && row.file != row.name) phrase += " in " + row.file;
-  if (row.rank != 0) phrase += fmt::format(" on rank {}", row.rank);
-  return phrase;
+  return phrase + rank_phrase(row.rank);
 }
 
 std::string deviation_phrase(const TensorRow& row) {
@@ -81,10 +72,6 @@ std::string divergence_phrase(const Divergence& divergence) {
                      divergence.values_from_another_pair ? ", in another pair of runs" : "");
 }
 
-std::string excuse_phrase(const std::vector<std::string>& values) {
-  return "times, paths, ids and other bookkeeping: " + listed(values);
-}
-
 std::string scalar_phrase(const ScalarRow& row) {
   return row.file.empty() ? row.name : row.name + " in " + row.file;
 }
@@ -101,23 +88,25 @@ std::string cost_phrase(const Cause& cause) {
                      cause.fix_cost_is_noise ? ", which is within the noise" : "");
 }
 
-std::string agreement_phrase(const Report& report) {
-  return fmt::format("{} runs agree bit for bit under profile {}{}: {}", report.runs,
-                     report.profile, seed_phrase(report), extent_phrase(report));
-}
-
-std::string seed_phrase(const Report& report) {
-  return report.rests_on_our_seed ? ", with a seed that only traindiff set" : "";
-}
-
-std::string extent_phrase(const Report& report) {
+std::string scope_phrase(const finding::Scope& scope) {
   std::vector<std::string> parts;
-  if (report.steps > 0) parts.push_back(counted(*report.steps, "step"));
-  if (report.tensors > 0 || report.files == 0)
-    parts.insert(parts.end(),
-                 {counted(report.tensors, "tensor"), counted(report.elements, "value")});
-  if (report.files > 0) parts.push_back(counted(report.files, "file"));
-  return joined(parts, ", ");
+  if (scope.steps > 0) parts.push_back(counted(scope.steps, "step"));
+  if (scope.tensors > 0 || scope.files == 0)
+    parts.insert(parts.end(), {counted(scope.tensors, "tensor"), counted(scope.elements, "value")});
+  if (scope.files > 0) parts.push_back(counted(scope.files, "file"));
+  return fmt::format("bit for bit under profile {}{}: {}", scope.profile,
+                     scope.rests_on_our_seed ? ", with a seed that only traindiff set" : "",
+                     joined(parts, ", "));
 }
 
-}  // namespace traindiff
+std::string rank_phrase(int rank) { return rank == 0 ? "" : fmt::format(" on rank {}", rank); }
+
+std::string tolerance_phrase(const Tolerance& tolerance) {
+  std::vector<std::string> parts;
+  if (tolerance.rtol) parts.push_back(fmt::format("--rtol {}", *tolerance.rtol));
+  if (tolerance.atol) parts.push_back(fmt::format("--atol {}", *tolerance.atol));
+  if (tolerance.ulp) parts.push_back(fmt::format("--ulp {}", *tolerance.ulp));
+  return joined(parts, " ");
+}
+
+}  // namespace traindiff::render

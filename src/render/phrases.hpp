@@ -5,16 +5,10 @@
 #include "result/report.hpp"
 
 // The wording of figures and tensors, shared by every place that shows them.
-namespace traindiff {
-
-// Two significant digits, as in "2.4e-07" or "0.31".
-std::string brief_number(double value);
+namespace traindiff::render {
 
 // "" for an empty cell.
 std::string cell_text(const ResultTable::Cell& cell, int digits);
-
-// "[16, 64]".
-std::string shape_text(const Shape& shape);
 
 // "float32[16, 64]", or both sides where they differ.
 std::string type_text(const TensorRow& row);
@@ -34,17 +28,16 @@ std::string divergence_phrase(const Divergence& divergence);
 // "+3% step time", or "" where the fix was not timed.
 std::string cost_phrase(const Cause& cause);
 
-// "2 runs agree bit for bit under profile standard: 10 steps, 6 tensors, 1,217 values".
-std::string agreement_phrase(const Report& report);
+// "bit for bit under profile standard: 10 steps, 6 tensors, 1,217 values".
+std::string scope_phrase(const finding::Scope& scope);
 
-// What a headline adds where runs may agree only thanks to the launcher's seed, or "".
-std::string seed_phrase(const Report& report);
+// " on rank 2", or "" for rank 0.
+std::string rank_phrase(int rank);
 
-// "20 steps, 4 tensors, 66 values, 1 file".
-std::string extent_phrase(const Report& report);
+// "--rtol 1e-05 --ulp 2".
+std::string tolerance_phrase(const Tolerance& tolerance);
 
-// The line of a report that lists these values as bookkeeping.
-std::string excuse_phrase(const std::vector<std::string>& values);
+inline constexpr const char* kGiveMap = "say which is which with --map FILE";
 
 // "intercept in model.pkl".
 std::string scalar_phrase(const ScalarRow& row);
@@ -52,4 +45,4 @@ std::string scalar_phrase(const ScalarRow& row);
 // "train.py:12", with "(a guess)" where a cause is proved and its line is not.
 std::string place_phrase(const Cause& cause);
 
-}  // namespace traindiff
+}  // namespace traindiff::render

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::render {
 
 void Table::add_row(std::vector<std::string> cells) {
   for (std::string& cell : cells) cell = printable(cell);
@@ -41,4 +41,4 @@ std::vector<std::string> Table::lines(size_t width) const {
   return result;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::render

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace traindiff {
+namespace traindiff::render {
 
 // Columns of text. A column in which no row has anything is left out.
 class Table {
@@ -25,4 +25,4 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::render

@@ -11,8 +11,9 @@
 #include "base/text.hpp"
 #include "render/phrases.hpp"
 #include "render/table.hpp"
+#include "render/words.hpp"
 
-namespace traindiff {
+namespace traindiff::render {
 namespace {
 
 constexpr size_t kLabelWidth = 11;
@@ -125,14 +126,14 @@ class TextRenderer {
   }
 
   void verdict() {
-    std::string name(verdict_name(report_.verdict));
+    std::string name(spelling(report_.verdict));
     for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
     const int status = exit_status(report_.verdict);
-    const std::string& sentence = report_.headline.empty() ? report_.error : report_.headline;
+    const std::string sentence = sentence_of(report_);
     const std::string_view colour = status == 0 ? kGreen : status == 1 ? kRed : kYellow;
     line((name.empty() ? "" : coloured(name, colour) + "  ") + printable(sentence));
     gap_wanted_ = true;
-    if (!report_.error.empty() && report_.error != sentence) field("reason", report_.error);
+    field("reason", further_reason(report_));
   }
 
   void divergence() {
@@ -217,8 +218,8 @@ class TextRenderer {
 
   void cause(const Cause& cause) {
     gap_wanted_ = true;
-    field(cause.proved ? "proved" : "likely", fmt::format("{} [{}]", cause.summary, cause.id),
-          cause.proved ? kRed : kYellow);
+    field(cause.proved ? "proved" : "likely",
+          fmt::format("{} [{}]", cause.summary, spelling(cause.id)), cause.proved ? kRed : kYellow);
     std::vector<std::string> place;
     if (!cause.file.empty()) place.push_back(place_phrase(cause));
     if (!cause.source.empty()) place.push_back(shortened(cause.source, 72));
@@ -234,7 +235,7 @@ class TextRenderer {
     if (report_.experiments.empty() || (!style_.all && !report_.experiments_are_result)) return;
     Table content({{"change"}, {"runs", true}, {"result"}, {"from step", true}, {"max abs", true}});
     for (const Experiment& each : report_.experiments) {
-      content.add_row({each.change, std::to_string(each.runs), each.outcome,
+      content.add_row({each.change, std::to_string(each.runs), outcome_of(each),
                        each.first_step ? std::to_string(*each.first_step) : "",
                        each.max_abs ? brief_number(*each.max_abs) : ""});
     }
@@ -264,13 +265,13 @@ class TextRenderer {
 
   void remarks() {
     gap_wanted_ = true;
-    items("leaned on", report_.leaned_on);
-    items("excused", report_.excused);
-    items("skipped", report_.skipped, kYellow);
-    items("note", report_.notes);
-    items("warning", report_.warnings, kYellow);
+    items("leaned on", words_for(report_.leaned_on));
+    items("excused", words_for(report_.excused));
+    items("skipped", words_for(report_.skipped), kYellow);
+    items("note", words_for(report_.notes));
+    items("warning", words_for(report_.warnings), kYellow);
     for (const std::string& log : limited(report_.logs, 2)) verbatim("log", log);
-    verbatim("next", report_.next);
+    verbatim("next", words_for(report_.next));
   }
 
   const Report& report_;
@@ -285,4 +286,4 @@ std::string render_text(const Report& report, const TextStyle& style) {
   return TextRenderer(report, style).render();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::render

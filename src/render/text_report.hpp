@@ -4,7 +4,7 @@
 
 #include "result/report.hpp"
 
-namespace traindiff {
+namespace traindiff::render {
 
 struct TextStyle {
   bool all = false;  // every row and sample, instead of one screen
@@ -14,4 +14,4 @@ struct TextStyle {
 
 std::string render_text(const Report& report, const TextStyle& style);
 
-}  // namespace traindiff
+}  // namespace traindiff::render

@@ -1,1 +1,1 @@
-traindiff_component(result PUBLIC traindiff_tensor)
+traindiff_component(result PUBLIC traindiff_protocol traindiff_tensor)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace traindiff {
+namespace traindiff::inline result {
 namespace {
 
 // NaN outranks every number.
@@ -72,4 +72,4 @@ void History::add_point(Plot plot, const std::string& label, int64_t step, doubl
   }
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline result

@@ -10,7 +10,7 @@
 
 #include "tensor/kind.hpp"
 
-namespace traindiff {
+namespace traindiff::inline result {
 
 // How two runs compare, step by step and tensor by tensor. It takes any number of steps and
 // tensors in bounded memory: neighbouring steps merge into columns that keep their worst cell.
@@ -73,4 +73,4 @@ class History {
 // Called only by a renderer that draws the history, since making it can take a pass over the logs.
 using HistorySource = std::function<History()>;
 
-}  // namespace traindiff
+}  // namespace traindiff::inline result

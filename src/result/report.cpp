@@ -1,37 +1,35 @@
 #include "result/report.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include "base/text.hpp"
-#include "render/phrases.hpp"
 
-namespace traindiff {
+namespace traindiff::inline result {
 
-std::string_view verdict_name(Verdict verdict) {
-  constexpr std::array<std::string_view, 6> kNames = {"identical",    "close", "different",
-                                                      "inconclusive", "error", ""};
-  return kNames[static_cast<size_t>(verdict)];
+finding::Scope scope_of(const Report& report) {
+  return {report.profile, report.rests_on_our_seed, report.steps.value_or(0),
+          report.tensors, report.elements,          report.files};
 }
 
 void conclude(Report& report) {
   report.verdict = decide(report.facts);
   const bool has_reason = report.verdict == Verdict::kInconclusive && !report.facts.doubts.empty();
-  report.error = has_reason ? report.facts.doubts.front() : "";
+  report.reason = has_reason ? report.facts.doubts.front() : Finding();
+}
+
+void conclude_different(Report& report) {
+  report.warnings.add(report.reason);
+  report.facts.differs = true;
+  conclude(report);
 }
 
 void add_scalar_facts(const ScalarRow& row, Facts& facts) {
   facts.differs |= row.outcome == ScalarRow::Outcome::kCounts;
   facts.is_close |= row.outcome == ScalarRow::Outcome::kClose;
-  if (row.outcome != ScalarRow::Outcome::kDoubtful) return;
-  facts.doubts.push_back(scalar_phrase(row) +
-                         " differs, and may be a result or only bookkeeping; if it does not " +
-                         "matter, leave it out with " +
-                         (row.file.empty() ? "--exclude " + shell_quoted(row.name)
-                                           : "--ignore " + shell_quoted(row.file)));
+  if (row.outcome == ScalarRow::Outcome::kDoubtful)
+    facts.doubts.add(finding::DoubtfulValue{row.name, row.file});
 }
 
-void make_inconclusive(Report& report, std::string reason, std::string headline) {
+void make_inconclusive(Report& report, Finding reason, Finding headline) {
   report.facts = {.doubts = {std::move(reason)}};
   report.headline = std::move(headline);
   conclude(report);
@@ -68,4 +66,4 @@ void update_max_abs(Report& report) {
   if (!differs) report.max_abs = 0.0;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline result

@@ -6,13 +6,14 @@
 #include <variant>
 #include <vector>
 
+#include "protocol/cause_id.hpp"
 #include "result/history.hpp"
 #include "result/verdict.hpp"
 #include "tensor/deviation.hpp"
 #include "tensor/dtype.hpp"
 #include "tensor/kind.hpp"
 
-namespace traindiff {
+namespace traindiff::inline result {
 
 struct TensorType {
   DType dtype = DType::kFloat32;
@@ -57,7 +58,8 @@ struct ScalarRow {
 };
 
 struct Cause {
-  std::string id;
+  CauseId id = CauseId::kEnvironment;
+  std::string subject;  // tells apart causes of one id: a generator, a variable or a mechanism
   bool proved = false;
   std::string summary;
   std::string file;
@@ -74,9 +76,21 @@ struct Cause {
 
 // A series of runs under one changed condition.
 struct Experiment {
+  enum class Outcome : uint8_t {
+    kCountedReruns,
+    kCountedRuns,
+    kAgrees,
+    kSame,
+    kDiffers,
+    kFails,
+    kTimesOut,
+    kInconclusive,
+  };
+
   std::string change;
   int runs = 0;
-  std::string outcome;
+  Outcome outcome = Outcome::kSame;
+  int differing = 0;  // where they are counted
   std::optional<int64_t> first_step;
   std::optional<double> max_abs;
 };
@@ -100,11 +114,11 @@ struct ResultTable {
   std::vector<Row> rows;
 };
 
-// The result of any command. Renderers show it and decide nothing.
+// The result of any command. src/render puts it into words, and decides nothing.
 struct Report {
   Verdict verdict = Verdict::kError;
   Facts facts;
-  std::string headline;  // the sentence beside the verdict
+  Finding headline;  // the sentence beside the verdict
   std::string profile;
   int runs = 0;
   int launches = 0;
@@ -122,28 +136,30 @@ struct Report {
   std::vector<Experiment> experiments;
   bool experiments_are_result = false;
   bool rests_on_our_seed = false;
-  std::vector<std::string> leaned_on;  // what the runs agreed only thanks to
-  std::vector<std::string> skipped;    // what the verdict does not cover
-  std::vector<std::string> excused;    // what differs, and why that does not count
-  std::vector<std::string> notes;
-  std::vector<std::string> warnings;
-  std::string error;
+  Findings leaned_on;  // what the runs agreed only thanks to
+  Findings skipped;    // what the verdict does not cover
+  Findings excused;    // what differs, and why that does not count
+  Findings notes;
+  Findings warnings;
+  Finding reason;                        // why there is no verdict
   std::vector<std::string> output_tail;  // the last lines of a failed run
   std::vector<std::string> logs;
-  std::string next;       // the command to try next
+  Finding next;           // the command to try next
   HistorySource history;  // may be empty
 };
 
-std::string_view verdict_name(Verdict verdict);
+finding::Scope scope_of(const Report& report);
 
 // Gives the report the verdict that its facts call for, and for an inconclusive one, the first
 // doubt as its reason.
 void conclude(Report& report);
 
+// Gives a verdict of "different", whatever was in doubt. That stays as a warning.
+void conclude_different(Report& report);
+
 void add_scalar_facts(const ScalarRow& row, Facts& facts);
 
-void make_inconclusive(Report& report, std::string reason,
-                       std::string headline = "no verdict is possible");
+void make_inconclusive(Report& report, Finding reason, Finding headline = finding::NoVerdict());
 
 // 0 identical, close or none, 1 different, 2 otherwise.
 int exit_status(Verdict verdict);
@@ -157,4 +173,4 @@ const TensorRow* worst_row(const std::vector<TensorRow>& rows);
 // Whether `left` deviates more than `right`. Rows without values come last.
 bool deviates_more(const TensorRow& left, const TensorRow& right);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline result

@@ -1,12 +1,12 @@
 #include "result/verdict.hpp"
 
-namespace traindiff {
+namespace traindiff::inline result {
 
 void Facts::add(const Facts& part) {
   compared |= part.compared;
   differs |= part.differs;
   is_close |= part.is_close;
-  doubts.insert(doubts.end(), part.doubts.begin(), part.doubts.end());
+  doubts.add(part.doubts);
 }
 
 Verdict decide(const Facts& facts) {
@@ -15,4 +15,4 @@ Verdict decide(const Facts& facts) {
   return facts.is_close ? Verdict::kClose : Verdict::kIdentical;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline result

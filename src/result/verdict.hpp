@@ -1,13 +1,19 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
-#include <string>
-#include <vector>
 
-namespace traindiff {
+#include "protocol/fields.hpp"
+#include "result/finding.hpp"
+
+namespace traindiff::inline result {
 
 // kNone is for a report that compares nothing, as that of `doctor`.
 enum class Verdict : uint8_t { kIdentical, kClose, kDifferent, kInconclusive, kError, kNone };
+
+constexpr auto spellings(Verdict) {
+  return std::array{"identical", "close", "different", "inconclusive", "error", ""};
+}
 
 // What a comparison has found, before any rule is applied.
 struct Facts {
@@ -15,7 +21,7 @@ struct Facts {
   bool differs = false;   // beyond any tolerance, with no excuse
   bool is_close = false;  // something differs within the tolerance
   // What was not seen, or differs and may or may not matter; each with what to try.
-  std::vector<std::string> doubts;
+  Findings doubts;
 
   // For a comparison that is made of several.
   void add(const Facts& part);
@@ -24,4 +30,4 @@ struct Facts {
 // A difference stands whatever else was missed. Agreement needs all to have been seen.
 Verdict decide(const Facts& facts);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline result

@@ -13,7 +13,7 @@
 #include "base/error.hpp"
 #include "tensor/mapping.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 constexpr size_t kBlockBytes = size_t{8} << 20U;
@@ -194,4 +194,4 @@ void for_each_block(std::span<const TensorPair> pairs,
   BlockWalk(pairs, visit, progress).run();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

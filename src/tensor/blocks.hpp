@@ -6,7 +6,7 @@
 
 #include "tensor/tensor.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // One tensor, or two of one shape that are read side by side.
 struct TensorPair {
@@ -28,4 +28,4 @@ struct Block {
 void for_each_block(std::span<const TensorPair> pairs,
                     const std::function<void(const Block&)>& visit, const Progress& progress);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

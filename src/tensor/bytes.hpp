@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 using Bytes = std::span<const std::byte>;
 using MutableBytes = std::span<std::byte>;
@@ -25,4 +25,4 @@ void store(void* to, T value) {
 
 inline Bytes bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

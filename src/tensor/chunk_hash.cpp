@@ -6,7 +6,7 @@
 #define XXH_PREFETCH_DIST 2048
 #include <xxhash.h>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 // The CPU's own prefetcher stops at the end of each page, and takes a few lines to start again.
@@ -26,4 +26,4 @@ void TRAINDIFF_VARIANT(const std::byte* data, size_t size, uint64_t* hashes) {
   if (size > 0) *hashes = XXH3_64bits(data, size);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

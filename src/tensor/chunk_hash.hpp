@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 inline constexpr size_t kDigestChunkBytes = 16384;
 
@@ -14,4 +14,4 @@ void hash_chunks_avx2(const std::byte* data, size_t size, uint64_t* hashes);
 void hash_chunks_avx512(const std::byte* data, size_t size, uint64_t* hashes);
 #endif
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // One element on both sides, as the shortest text that tells the values apart.
 struct Sample {
@@ -25,4 +25,4 @@ struct Deviation {
   std::vector<Sample> samples;      // the first few mismatches
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

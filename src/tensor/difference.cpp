@@ -11,7 +11,7 @@
 #include "tensor/fast_tally.hpp"
 #include "tensor/numbers.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 Sample sample_of(const ElementMismatch& mismatch, const TensorPair& pair) {
@@ -112,4 +112,4 @@ Deviation measure_deviation(const Tensor& a, const Tensor& b) {
   return measure_difference(a, b, {}).deviation;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -8,7 +8,7 @@
 #include "tensor/tensor.hpp"
 #include "tensor/tolerance.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 struct Difference {
   Deviation deviation;
@@ -23,4 +23,4 @@ std::vector<Difference> measure_differences(std::span<const TensorPair> pairs,
 Difference measure_difference(const Tensor& a, const Tensor& b, const Tolerance& tolerance);
 Deviation measure_deviation(const Tensor& a, const Tensor& b);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -8,7 +8,7 @@
 
 static_assert(std::endian::native == std::endian::little, "digests and logs are little-endian");
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 auto best_chunk_hasher() {
@@ -49,4 +49,4 @@ Digest digest_of_text(std::string_view text) {
   return digest_of_bytes(std::as_bytes(std::span(text)));
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

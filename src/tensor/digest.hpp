@@ -9,7 +9,7 @@
 
 #include "tensor/chunk_hash.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // XXH3-128 over the little-endian XXH3-64 hashes of the 16 KiB chunks of a tensor's row-major
 // bytes. Chunks let threads and devices share the work and still agree.
@@ -32,4 +32,4 @@ Digest digest_of_chunk_hashes(std::span<const uint64_t> hashes);
 Digest digest_of_bytes(std::span<const std::byte> bytes);
 Digest digest_of_text(std::string_view text);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 struct DTypeFacts {
@@ -73,4 +73,10 @@ uint64_t element_count(const Shape& shape) {
   return count;
 }
 
-}  // namespace traindiff
+std::string shape_text(const Shape& shape) {
+  std::string text;
+  for (const int64_t extent : shape) text += (text.empty() ? "" : ", ") + std::to_string(extent);
+  return "[" + text + "]";
+}
+
+}  // namespace traindiff::inline tensor

@@ -3,10 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // Stored files hold a dtype's name, never its number. Types of under 8 bits take a byte for each
 // element, in its low bits.
@@ -82,4 +83,7 @@ using Shape = std::vector<int64_t>;
 // The caller has checked that the product fits.
 uint64_t element_count(const Shape& shape);
 
-}  // namespace traindiff
+// "[16, 64]".
+std::string shape_text(const Shape& shape);
+
+}  // namespace traindiff::inline tensor

@@ -6,7 +6,7 @@
 
 #include "tensor/numbers.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 // Both sides of a run stay in the first-level cache between the kernel's two passes.
@@ -194,4 +194,4 @@ Tally tally_elements_fast(const Elements& elements, const Tolerance& tolerance,
                     : tally_elements(elements, tolerance);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

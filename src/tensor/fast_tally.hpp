@@ -5,7 +5,7 @@
 #include "tensor/kernels.hpp"
 #include "tensor/tally.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // Those that this CPU can run, the fastest first.
 const std::vector<Kernels>& supported_kernels();
@@ -14,4 +14,4 @@ const std::vector<Kernels>& supported_kernels();
 Tally tally_elements_fast(const Elements& elements, const Tolerance& tolerance,
                           const Kernels& kernels = supported_kernels().front());
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 constexpr int kMostKeptDescriptors = 64;
@@ -81,4 +81,4 @@ SourcePtr open_source(const fs::path& path) {
   return std::make_shared<File>(path, std::move(descriptor), status);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -7,7 +7,7 @@
 #include "base/files.hpp"
 #include "tensor/source.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // A regular file as it was when it was opened. Reading it after it has changed throws an Error.
 class File final : public Source, public std::enable_shared_from_this<File> {
@@ -35,4 +35,4 @@ class File final : public Source, public std::enable_shared_from_this<File> {
 // A regular file; or a pipe, which is read into memory.
 SourcePtr open_source(const fs::path& path);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

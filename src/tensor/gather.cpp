@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 constexpr uint64_t kMostReadBytes = uint64_t{256} << 10U;
@@ -88,4 +88,4 @@ void gather(const Reader& read, uint64_t offset, std::vector<GatherAxis> axes, s
   gather_sorted(read, offset, axes, run, target, scratch);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -5,7 +5,7 @@
 
 #include "tensor/source.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // One axis of a strided copy; strides are in bytes.
 struct GatherAxis {
@@ -19,4 +19,4 @@ struct GatherAxis {
 void gather(const Reader& read, uint64_t offset, std::vector<GatherAxis> axes, size_t element_size,
             std::byte* target, std::vector<std::byte>& scratch);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -8,7 +8,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -228,5 +228,5 @@ bool equal_bytes(const std::byte* first, const std::byte* second, size_t size) {
 
 Kernels TRAINDIFF_VARIANT() { return {HWY_STR(TRAINDIFF_VARIANT), &equal_bytes, &compare_floats}; }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor
 HWY_AFTER_NAMESPACE();

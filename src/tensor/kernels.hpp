@@ -6,7 +6,7 @@
 #include "tensor/dtype.hpp"
 
 // The SIMD inner loops of a comparison.
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // A kernel's element count is a multiple of this, which every vector width divides.
 inline constexpr size_t kKernelStep = 64;
@@ -45,4 +45,4 @@ Kernels kernels_avx2();
 Kernels kernels_avx512();
 #endif
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

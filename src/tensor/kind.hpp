@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // What a tensor is to the training, in the order in which a step computes them. Recordings and
 // the C API use these numbers.
@@ -29,4 +29,4 @@ constexpr std::string_view kind_name(Kind kind) { return kKindNames[static_cast<
 // Generators and batches are evidence: they explain a verdict and never decide it.
 constexpr bool is_training_state(Kind kind) { return kind > Kind::kBatch; }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

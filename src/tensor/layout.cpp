@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "tensor/gather.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 std::optional<Box> intersection(const Box& left, const Box& right) {
@@ -216,4 +216,4 @@ SourcePtr assembled(const Shape& shape, size_t element_size, std::vector<Tile> p
   return std::make_shared<Assembly>(shape, element_size, std::move(pieces), complete ? "" : fill);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

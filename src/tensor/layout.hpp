@@ -9,7 +9,7 @@
 
 // Turns the ways in which arrays are stored (strided, transposed, split into shards or chunks)
 // into plain row-major bytes. Every shape here has passed the limits on elements and axes.
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // A rectangular part of an array.
 struct Box {
@@ -40,4 +40,4 @@ SourcePtr strided_view(const SourcePtr& storage, uint64_t offset, const Shape& s
 SourcePtr assembled(const Shape& shape, size_t element_size, std::vector<Tile> pieces,
                     const std::string& fill = {});
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

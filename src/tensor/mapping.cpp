@@ -6,7 +6,7 @@
 #include <csignal>
 #include <mutex>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 thread_local Mapping* newest_mapping = nullptr;
@@ -65,4 +65,4 @@ void Mapping::verify() const {
   file_->check_unchanged(*descriptor_);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -5,7 +5,7 @@
 
 #include "tensor/file.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // A range of a file, mapped for the calling thread. If the file shrinks meanwhile, the lost pages
 // read as zeros instead of raising SIGBUS, and verify() throws. A thread destroys its mappings in
@@ -36,4 +36,4 @@ class Mapping {
   std::atomic<bool> faulted_ = false;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

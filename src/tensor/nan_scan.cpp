@@ -5,7 +5,7 @@
 
 #include "tensor/bytes.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 // A number is NaN if its bits, after `flip` and `mask`, exceed `limit`.
@@ -100,4 +100,4 @@ uint64_t count_nans(DType dtype, std::span<const std::byte> bytes) {
   }
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -9,7 +9,7 @@
 #include <limits>
 #include <vector>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 constexpr uint64_t low_bits(int count) { return ~uint64_t{0} >> (64 - count); }
@@ -165,4 +165,4 @@ std::string element_text(DType dtype, const std::byte* element) {
   return fmt::format("{}{}{}j", text, imaginary.starts_with('-') ? "" : "+", imaginary);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

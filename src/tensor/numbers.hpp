@@ -8,7 +8,7 @@
 #include "tensor/dtype.hpp"
 
 // The meaning of the bits of every dtype.
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // Writes the value of each number in `bytes`, two for a complex element. Real is float, double or
 // long double, and the result is exact if it is at least as wide as the dtype.
@@ -29,4 +29,4 @@ uint64_t ulp_distance(DType dtype, const std::byte* a, const std::byte* b);
 // One element, as the shortest text that tells it from every other value of its dtype.
 std::string element_text(DType dtype, const std::byte* element);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

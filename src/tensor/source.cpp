@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 // Small enough to stay in the cache between two steps of a conversion.
@@ -295,4 +295,4 @@ std::string read_start(const Source& source, uint64_t most) {
   return read_range(source, 0, std::min(most, source.size()));
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

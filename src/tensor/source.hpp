@@ -11,7 +11,7 @@
 
 // A tensor's values are a recipe, not a buffer: sources stack (a file, a range of it, inflated,
 // transposed), and only the block that is being compared is ever in memory.
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 class File;
 
@@ -96,4 +96,4 @@ std::string read_range(const Source& source, uint64_t offset, uint64_t size);
 // Up to `most` bytes from the start.
 std::string read_start(const Source& source, uint64_t most);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 Strides::Strides(uint64_t element_size, std::span<const int64_t> shape, const int64_t* strides)
     : run_(std::count(shape.begin(), shape.end(), 0) > 0 ? 0 : element_size) {
@@ -69,4 +69,4 @@ void Strides::scatter(const std::byte* row_major, std::byte* first) const {
   });
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // Where the row-major bytes of a tensor lie in memory, counted from its first element: in runs of
 // adjacent bytes, along as few axes as describe them.
@@ -41,4 +41,4 @@ class Strides {
   std::vector<Axis> axes_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -5,7 +5,7 @@
 
 #include "tensor/numbers.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 constexpr size_t kBatch = 256;
@@ -156,4 +156,4 @@ Tally tally_elements(const Elements& elements, const Tolerance& tolerance) {
   return PlainTally<double>(elements, tolerance).run();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -9,7 +9,7 @@
 #include "tensor/dtype.hpp"
 #include "tensor/tolerance.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // Consecutive elements of two tensors.
 struct Elements {
@@ -50,4 +50,4 @@ struct Tally {
 // It takes one element at a time, and is the definition that the SIMD kernels are tested against.
 Tally tally_elements(const Elements& elements, const Tolerance& tolerance);
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

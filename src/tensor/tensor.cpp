@@ -4,7 +4,7 @@
 
 #include "tensor/blocks.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 namespace {
 
 // Chunk hashes take 1/2048 of the data, so a large checkpoint is hashed in rounds.
@@ -72,4 +72,4 @@ std::vector<Digest> digests_of(std::span<const Tensor* const> tensors, const Pro
   return digests;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -11,7 +11,7 @@
 #include "tensor/dtype.hpp"
 #include "tensor/source.hpp"
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // Cheap to copy, and it keeps its file open. The values are read when they are needed.
 struct Tensor {
@@ -35,4 +35,4 @@ Digest digest_of(const Tensor& tensor);
 std::vector<Digest> digests_of(std::span<const Tensor* const> tensors,
                                const Progress& progress = {});
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

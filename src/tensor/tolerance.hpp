@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace traindiff {
+namespace traindiff::inline tensor {
 
 // Two elements are close if |a - b| <= atol + rtol * |b|, as in NumPy, or if they are floats at
 // most `ulp` apart. A NaN is close only to a NaN, and an infinity to nothing but itself.
@@ -16,4 +16,4 @@ struct Tolerance {
   bool is_exact() const { return !has_bound() && !ulp; }
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::inline tensor

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 void AppendWatch::count_closes() {
   std::array<char, 4096> bytes;
@@ -43,4 +43,4 @@ std::vector<const FileHistory::File*> AppendWatch::shared_files(const FileHistor
   return shared;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -5,7 +5,7 @@
 
 #include "workspace/file_history.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // Where a launch appends to a file through stdio or a shell's redirection, its rows cannot be told
 // from another program's. This notices whether there was another program.
@@ -27,4 +27,4 @@ class AppendWatch {
   std::map<int, Watched> watched_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

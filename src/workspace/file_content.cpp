@@ -5,7 +5,7 @@
 #include "tensor/file.hpp"
 #include "tensor/tensor.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 SourcePtr source_of_ranges(const fs::path& path, const std::vector<ByteRange>& ranges) {
   const SourcePtr whole = open_source(path);
@@ -37,4 +37,4 @@ void set_times(const fs::path& path, std::optional<int64_t> accessed_ns, int64_t
   ::utimensat(AT_FDCWD, path.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

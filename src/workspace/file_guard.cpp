@@ -14,7 +14,7 @@
 #include "workspace/redo.hpp"
 #include "workspace/workspace.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 namespace {
 
 constexpr const char* kStores = "undo";
@@ -244,4 +244,4 @@ std::vector<std::string> warnings_about(const std::vector<LeftFile>& left) {
   return warnings;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -8,7 +8,7 @@
 #include <array>
 #include "workspace/undo.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // Lets the launches of one command change the user's files, and takes their changes back: when
 // asked, when it is destroyed, and through a guardian process if the launcher is killed. What even
@@ -57,4 +57,4 @@ class FileGuard {
 // A sentence for each kind of file that could not be put back.
 std::vector<std::string> warnings_about(const std::vector<LeftFile>& left);
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace traindiff {
+namespace traindiff::workspace {
 namespace {
 
 void close_tenure(FileHistory::Tenure& tenure, const Stamp& stamp) {
@@ -178,4 +178,4 @@ std::vector<std::string> FileHistory::open_paths() const {
   return paths;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -7,7 +7,7 @@
 
 #include "workspace/launch_journal.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 struct ByteRange {
   int64_t begin = 0;
@@ -101,4 +101,4 @@ class FileHistory {
 // Sorted, with those that overlap joined.
 std::vector<ByteRange> merged(std::vector<ByteRange> ranges);
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

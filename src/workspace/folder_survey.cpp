@@ -4,7 +4,7 @@
 #include <chrono>
 #include <thread>
 
-namespace traindiff {
+namespace traindiff::workspace {
 namespace {
 
 constexpr size_t kMostKeptFiles = 20'000;
@@ -89,4 +89,4 @@ std::vector<FolderSurvey::Change> FolderSurvey::changes_beside(
   return changes;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

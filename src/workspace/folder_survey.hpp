@@ -6,7 +6,7 @@
 
 #include "workspace/launch_journal.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // The working folder before a program runs that the preloaded library cannot enter. Comparing it
 // afterwards shows what changed, but not who changed it.
@@ -35,4 +35,4 @@ class FolderSurvey {
   std::map<fs::path, fs::path> old_selves_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

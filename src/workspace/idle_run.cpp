@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "formats/naming.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 namespace {
 
 // The tensors that were saved and have not yet been found in an older file.
@@ -31,20 +31,21 @@ std::vector<std::string> finished_checkpoints(const LaunchLedger& launch,
     for (const Tensor& tensor : file.content.tensors)
       wanted.emplace(std::pair(tensor.dtype, tensor.shape), tensor.stored_digest.value());
     has_own_result |=
-        file.is_named || (!file.is_checkpoint && file.size > 0 &&
-                          (file.role == FileRole::kPlain || file.role == FileRole::kResult));
+        file.is_named ||
+        (!file.is_checkpoint && file.size > 0 &&
+         (file.role == formats::FileRole::kPlain || file.role == formats::FileRole::kResult));
   }
   if (!made_optimizer && (has_own_result || wanted.empty())) return {};
 
   std::vector<std::string> read;
   std::vector<std::string> copied;
   for (const JournalEvent& use : launch.history().uses()) {
-    const bool may_be_checkpoint = S_ISREG(use.mode) && !has_foreign_extension(use.path);
+    const bool may_be_checkpoint = S_ISREG(use.mode) && !formats::has_foreign_extension(use.path);
     if (use.act != Act::kRead || !may_be_checkpoint || launch.caches().hold(use.path)) continue;
     try {
       const fs::path source = launch.old_self_of(use.path);
       if (source.empty()) continue;
-      const Checkpoint old = open_checkpoint(source);
+      const formats::Checkpoint old = formats::open_checkpoint(source);
       if (!old.tensors.empty()) read.push_back(shown_name(use.path));
       const auto found =
           std::count_if(old.tensors.begin(), old.tensors.end(),
@@ -58,4 +59,4 @@ std::vector<std::string> finished_checkpoints(const LaunchLedger& launch,
   return wanted.empty() ? copied : std::vector<std::string>();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 using preload::Header;
 
@@ -107,4 +107,4 @@ int64_t LaunchJournal::touched_ns() const {
   return preload::status_of({.folder = file_.get()}).stamp.modified_ns;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "preload/ledger.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 using preload::Act;
 using preload::FileStatus;
@@ -66,4 +66,4 @@ inline bool is_within(const fs::path& path, const fs::path& folder) {
   return preload::is_within(path.native(), folder.native());
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

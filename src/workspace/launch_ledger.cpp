@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "preload/programs.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // With their folders, since a script may list those. Python lists the working folder by its whole
 // path whenever it imports, so only "." stands for that.
@@ -197,4 +197,4 @@ void LaunchLedger::leave(const FileHistory::File& file) {
   read_on();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

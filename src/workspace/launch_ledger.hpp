@@ -9,7 +9,7 @@
 #include "workspace/library_caches.hpp"
 #include "workspace/tracer.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // Follows what one launch does to files, while it runs and once it has ended.
 class LaunchLedger {
@@ -78,4 +78,4 @@ class LaunchLedger {
 // The last names by which a launch could come upon these paths.
 std::set<std::string> names_of(const std::set<fs::path>& paths);
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "workspace/launch_journal.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 namespace {
 
 struct Cache {
@@ -87,6 +87,12 @@ bool has_part(const fs::path& path, std::string_view text) {
   return path.native().find(text) != std::string::npos;
 }
 
+// PYTHONPYCACHEPREFIX puts it anywhere. Python writes it under a name with a number at its end.
+bool is_bytecode(const fs::path& path) {
+  const bool is_pyc = path.extension() == ".pyc" || path.stem().extension() == ".pyc";
+  return has_part(path, "/__pycache__") || (is_pyc && has_part(path.filename(), ".cpython-"));
+}
+
 // A variable may well point at /tmp or at a scratch folder, which holds results too.
 bool is_named_like_cache(const fs::path& folder) {
   const std::string name = lower_case(std::string(preload::last_name(folder.native())));
@@ -138,14 +144,14 @@ bool LibraryCaches::hold(const fs::path& path) const {
   const bool is_installed = has_part(path, "-packages/") || has_part(path, "/lib/python3") ||
                             has_part(path, "/lib/traindiff/agent/");
   return any_holds(known_, path) || is_in_hub_layout(path) || has_part(path, "/torchinductor_") ||
-         has_part(path, "/data-gym-cache") || (is_installed && has_part(path, "/__pycache__"));
+         has_part(path, "/data-gym-cache") || (is_installed && is_bytecode(path));
 }
 
 bool LibraryCaches::may_hold(const fs::path& path) const { return any_holds(possible_, path); }
 
 bool is_code(const fs::path& path) {
-  return has_part(path, "/__pycache__") || has_part(path, "/site-packages/") ||
+  return is_bytecode(path) || has_part(path, "/site-packages/") ||
          has_part(path, "/dist-packages/");
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

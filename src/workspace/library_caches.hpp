@@ -5,7 +5,7 @@
 #include "base/files.hpp"
 #include "recording/manifest.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // Where libraries keep downloads and compiled code, for a command with this environment.
 class LibraryCaches {
@@ -27,4 +27,4 @@ class LibraryCaches {
 // Installed packages and Python's compiled modules: undone like other files, but no result.
 bool is_code(const fs::path& path);
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

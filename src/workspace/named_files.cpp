@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "workspace/launch_journal.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 namespace {
 
 // Like glob(3), with "**" for any depth of folders.
@@ -96,4 +96,4 @@ NamedFiles::Matches NamedFiles::find() const {
   return matches;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -6,7 +6,7 @@
 
 #include "base/files.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // The files that --artifacts names. They are found by their times and not by the ledger, so they
 // may be written by any program, even on another machine.
@@ -30,4 +30,4 @@ class NamedFiles {
   std::map<fs::path, int64_t> changed_before_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

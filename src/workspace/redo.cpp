@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "workspace/file_content.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 namespace {
 
 using File = FileHistory::File;
@@ -160,4 +160,4 @@ std::vector<fs::path> redo(const LaunchLedger& launch, const LaunchJournal& jour
   return Redoer(launch, journal).run();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

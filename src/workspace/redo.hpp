@@ -4,7 +4,7 @@
 
 #include "workspace/launch_ledger.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // Copies what a sealed launch has written, so that it can be redone after it has been undone.
 void save_result(const LaunchLedger& launch);
@@ -13,4 +13,4 @@ void save_result(const LaunchLedger& launch);
 // turn. Returns the paths that it left alone because another program has changed them.
 std::vector<fs::path> redo(const LaunchLedger& launch, const LaunchJournal& journal);
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

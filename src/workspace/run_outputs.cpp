@@ -23,7 +23,7 @@
 #include "workspace/idle_run.hpp"
 #include "workspace/saved_files.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 namespace {
 
 using File = FileHistory::File;
@@ -63,43 +63,48 @@ SourcePtr appended_text(const fs::path& path, const std::vector<ByteRange>& rang
     return rows;
   std::string header = read_start(*open_source(path), kLongestHeader);
   header.resize(header.find('\n') + 1);
-  const bool is_needed = is_table_header(header) && read_start(*rows, header.size()) != header;
+  const bool is_needed =
+      formats::is_table_header(header) && read_start(*rows, header.size()) != header;
   return is_needed ? concatenate({memory_source(std::move(header)), rows}) : rows;
 }
 
 bool is_bare_array(const Tensor& tensor) { return tensor.name == "array"; }
 
-Meaning meaning_in(const Tensor& tensor, const std::string& file) {
-  return meaning_of(is_bare_array(tensor) ? fs::path(file).stem().string()
-                                          : tensor.name.substr(tensor.name.rfind('.') + 1));
+formats::Meaning meaning_in(const Tensor& tensor, const std::string& file) {
+  return formats::meaning_of(is_bare_array(tensor)
+                                 ? fs::path(file).stem().string()
+                                 : tensor.name.substr(tensor.name.rfind('.') + 1));
 }
 
 // A file that is nothing but such an array is what the run set out to save, unless its name says
 // no.
-bool is_stamps_of(const Tensor& tensor, const std::string& file, const SavingRun& run) {
-  const Meaning meaning = meaning_in(tensor, file);
-  const bool is_result = meaning == Meaning::kUnknown || meaning == Meaning::kResult;
-  return !(is_bare_array(tensor) && is_result) && is_times_of_run(tensor, run);
+bool is_stamps_of(const Tensor& tensor, const std::string& file, const formats::SavingRun& run) {
+  const formats::Meaning meaning = meaning_in(tensor, file);
+  const bool is_result =
+      meaning == formats::Meaning::kUnknown || meaning == formats::Meaning::kResult;
+  return !(is_bare_array(tensor) && is_result) && formats::is_times_of_run(tensor, run);
 }
 
 bool is_named_like_duration(const Tensor& tensor, const std::string& file) {
   constexpr uint64_t kMostDurations = 100'000;
-  const Meaning meaning = meaning_in(tensor, file);
-  return (meaning == Meaning::kDuration || meaning == Meaning::kLoad) && tensor.shape.size() <= 1 &&
-         element_count(tensor.shape) <= kMostDurations &&
+  const formats::Meaning meaning = meaning_in(tensor, file);
+  return (meaning == formats::Meaning::kDuration || meaning == formats::Meaning::kLoad) &&
+         tensor.shape.size() <= 1 && element_count(tensor.shape) <= kMostDurations &&
          (tensor.dtype == DType::kFloat32 || tensor.dtype == DType::kFloat64);
 }
 
 // A name alone excuses nothing: an experiment has to show that the tensor follows the clock.
-void set_times_apart(const Checkpoint& real, SavedFile& saved, const SavingRun& run) {
+void set_times_apart(const formats::Checkpoint& real, SavedFile& saved,
+                     const formats::SavingRun& run) {
   std::vector<Tensor>& tensors = saved.content.tensors;
   for (size_t i = tensors.size(); i-- > 0;) {
     const Tensor& tensor = real.tensors[i];
     const bool is_stamps = is_stamps_of(tensor, saved.name, run);
     if (!is_stamps && !is_named_like_duration(tensor, saved.name)) continue;
     const Digest digest = tensors[i].stored_digest.value();
-    PlainValue value{tensor.name, counted(element_count(tensor.shape), "value"),
-                     is_stamps ? Standing::kBookkeeping : Standing::kDoubtful, digest, digest};
+    formats::PlainValue value{
+        tensor.name, counted(element_count(tensor.shape), "value"),
+        is_stamps ? formats::Standing::kBookkeeping : formats::Standing::kDoubtful, digest, digest};
     if (!is_stamps) {
       value.numbers.resize(element_count(tensor.shape));
       const std::string bytes = read_start(*tensor.values, tensor.values->size());
@@ -126,7 +131,7 @@ class Collector {
     }
     std::set<fs::path> others;
     for (const auto& [path, output] : outputs_) others.insert(path);
-    for (const FoundCheckpoint& found : checkpoints_) {
+    for (const formats::FoundCheckpoint& found : checkpoints_) {
       if (!add_checkpoint(found)) continue;
       for (const fs::path& file : found.files) others.erase(file);
     }
@@ -172,14 +177,14 @@ class Collector {
       if (!is_link(output) && (!is_appended(output) || output.file->is_made))
         candidates.push_back(path);
     }
-    checkpoints_ = survey_files(candidates).checkpoints;
+    checkpoints_ = formats::survey_files(candidates).checkpoints;
     mark_named(matches);
   }
 
   // In a named folder that holds checkpoints, the other files are judged as if it were not named.
   void mark_named(const NamedFiles::Matches& matches) {
     std::set<fs::path> in_checkpoints;
-    for (const FoundCheckpoint& found : checkpoints_)
+    for (const formats::FoundCheckpoint& found : checkpoints_)
       in_checkpoints.insert(found.files.begin(), found.files.end());
     const auto is_checkpoint = [&](const fs::path& path) { return in_checkpoints.contains(path); };
     for (const std::vector<fs::path>& match : matches.written) {
@@ -207,8 +212,8 @@ class Collector {
     for (const FileHistory::Step& step : launch_.history().steps()) {
       if (!step.file->is_made) continue;
       std::string name = fs::path(step.event.path).filename();
-      if (const std::optional<size_t> start = find_uuid(name))
-        run_.uuids.insert(name.substr(*start, kUuidStart));
+      if (const std::optional<size_t> start = formats::find_uuid(name))
+        run_.uuids.insert(name.substr(*start, formats::kUuidStart));
       if (run_.ids.size() >= kMostIds) continue;
       // A time in any format, as in "0131_091502".
       if (S_ISDIR(step.event.mode) && std::count_if(name.begin(), name.end(), [](char c) {
@@ -218,7 +223,8 @@ class Collector {
       std::replace_if(
           name.begin(), name.end(), [](char c) { return c == '-' || c == '.'; }, '_');
       for (const std::string& word : split(name, '_')) {
-        if (looks_like_id(word) && word.find_first_not_of("0123456789") != std::string::npos)
+        if (formats::looks_like_id(word) &&
+            word.find_first_not_of("0123456789") != std::string::npos)
           add_once(run_.ids, word);
       }
     }
@@ -231,8 +237,8 @@ class Collector {
     // Hugging Face puts the times of its inputs into these. A draw in them shows in the result.
     const bool is_log = request_.logs.contains(path) || (is_cached && path.extension() == ".arrow");
     return {.name = name,
-            .key = without_stamps(name, run_),
-            .role = is_log ? FileRole::kLog : role_of_file(name),
+            .key = formats::without_stamps(name, run_),
+            .role = is_log ? formats::FileRole::kLog : formats::role_of_file(name),
             .is_named = output.is_named,
             .is_appended = output.file != nullptr && output.file->is_only_appended_to(),
             .is_cached = is_cached,
@@ -240,7 +246,7 @@ class Collector {
   }
 
   // False if it cannot be read as one, so that its files are compared as any others.
-  bool add_checkpoint(const FoundCheckpoint& found) {
+  bool add_checkpoint(const formats::FoundCheckpoint& found) {
     Output whole;
     for (const fs::path& file : found.files) {
       const auto output = outputs_.find(file);
@@ -250,7 +256,7 @@ class Collector {
     }
     SavedFile saved = describe(found.path, whole);
     try {
-      const Checkpoint real = formats::read_checkpoint(found.path);
+      const formats::Checkpoint real = formats::read_checkpoint(found.path);
       if (real.tensors.empty() && saved.stays) return false;
       saved.content = summary_of(real, run_);
       if (!saved.is_named) set_times_apart(real, saved, run_);
@@ -258,12 +264,13 @@ class Collector {
       return false;
     }
     saved.is_checkpoint = true;
-    if (saved.role == FileRole::kLog) saved.role = FileRole::kRecord;
+    if (saved.role == formats::FileRole::kLog) saved.role = formats::FileRole::kRecord;
     for (const fs::path& file : found.files) {
       saved.size += fs::file_size(file);
       // What cannot be decoded is still the same if the bytes are.
       if (saved.content.unreadable.empty()) continue;
-      saved.content.values.push_back(value_of_bytes(open_source(file), Standing::kDoubtful));
+      saved.content.values.push_back(
+          formats::value_of_bytes(open_source(file), formats::Standing::kDoubtful));
       saved.content.values.back().name += " of " + file.filename().string();
     }
     if (!hide_secrets(saved)) keep_copy(saved, found);
@@ -278,7 +285,7 @@ class Collector {
       if (saved.is_shared)
         throw Error("another program added rows to " + saved.name + " while the run did");
       if (output.is_named) {
-        saved.role = FileRole::kPlain;
+        saved.role = formats::FileRole::kPlain;
         saved.content = summary_of(checkpoint_of_bytes(path), run_);
         saved.size = fs::file_size(path);
         keep_copy(saved, {path, {path}});
@@ -289,7 +296,7 @@ class Collector {
                                                     : open_source(path));
       }
     } catch (const Error& error) {
-      if (saved.role != FileRole::kLog)
+      if (saved.role != formats::FileRole::kLog)
         list_.unseen.push_back(std::string(error.what()) + "; leave it out with --ignore");
     }
     hide_secrets(saved);
@@ -299,7 +306,7 @@ class Collector {
   // True if the file holds a credential, so that no copy of it may be stored.
   bool hide_secrets(SavedFile& saved) const {
     bool has_secret = false;
-    for (PlainValue& value : saved.content.values) {
+    for (formats::PlainValue& value : saved.content.values) {
       std::string text = request_.without_secrets(value.text);
       has_secret |= text.find(kRedacted) != std::string::npos;
       if (text != value.text) value.numbers.clear();
@@ -310,12 +317,12 @@ class Collector {
 
   // Which file is linked as the best is a result. Which is the latest is bookkeeping.
   void describe_link(SavedFile& saved, const File& file) const {
-    const std::vector<std::string> words = words_of(fs::path(saved.name).stem().string());
+    const std::vector<std::string> words = formats::words_of(fs::path(saved.name).stem().string());
     const bool is_latest = std::any_of(words.begin(), words.end(), [](const std::string& word) {
       return word == "latest" || word == "last" || word == "current";
     });
-    ValueSet values(saved.name, run_);
-    values.add_as(is_latest ? Meaning::kRunId : Meaning::kResult, "(link)",
+    formats::ValueSet values(saved.name, run_);
+    values.add_as(is_latest ? formats::Meaning::kRunId : formats::Meaning::kResult, "(link)",
                   file.is_made ? file.target : shown_name(file.first_path));
     saved.content.values = std::move(values).finish();
     saved.is_link = true;
@@ -323,21 +330,24 @@ class Collector {
 
   void describe_content(SavedFile& saved, const SourcePtr& content) {
     saved.size = content->size();
-    const PlainValue whole = value_of_bytes(content, Standing::kBookkeeping);
-    if (saved.role == FileRole::kLog) {
-      if (!request_.has_steps) saved.content.values = results_in_log(content, saved.name);
+    const formats::PlainValue whole =
+        formats::value_of_bytes(content, formats::Standing::kBookkeeping);
+    if (saved.role == formats::FileRole::kLog) {
+      if (!request_.has_steps) saved.content.values = formats::results_in_log(content, saved.name);
       return saved.content.values.push_back(whole);
     }
     // Like a table of metrics, a database gains rows with each run.
-    if (saved.role == FileRole::kPlain && looks_like_database(read_start(*content, 16)))
-      saved.role = FileRole::kRecord;
+    if (saved.role == formats::FileRole::kPlain &&
+        formats::looks_like_database(read_start(*content, 16)))
+      saved.role = formats::FileRole::kRecord;
     // Every checkpoint of a trainer has the same large tokenizer.
-    std::vector<PlainValue>& known = values_[{whole.essence, fs::path(saved.name).filename()}];
-    if (known.empty()) known = values_of_file(content, saved.name, run_);
+    std::vector<formats::PlainValue>& known =
+        values_[{whole.essence, fs::path(saved.name).filename()}];
+    if (known.empty()) known = formats::values_of_file(content, saved.name, run_);
     saved.content.values = known;
   }
 
-  void keep_copy(SavedFile& saved, const FoundCheckpoint& found) {
+  void keep_copy(SavedFile& saved, const formats::FoundCheckpoint& found) {
     if (saved.is_cached && !saved.is_named) return;
     const bool is_wanted = saved.is_named || !request_.has_steps ||
                            (request_.keeps_copies && !in_reference_.contains(saved.digest()));
@@ -363,11 +373,11 @@ class Collector {
   const OutputRequest& request_;
   const Manifest& manifest_;
   ArtifactList& list_;
-  SavingRun run_;
+  formats::SavingRun run_;
   std::map<fs::path, Output> outputs_;
-  std::vector<FoundCheckpoint> checkpoints_;
+  std::vector<formats::FoundCheckpoint> checkpoints_;
   std::set<Digest> in_reference_;
-  std::map<std::pair<Digest, std::string>, std::vector<PlainValue>> values_;
+  std::map<std::pair<Digest, std::string>, std::vector<formats::PlainValue>> values_;
   std::multimap<int64_t, SavedFile> saved_;  // in the order in which the run began them
   uint64_t copied_bytes_ = 0;
 };
@@ -396,4 +406,4 @@ void collect_outputs(const LaunchLedger& launch, const NamedFiles& named,
   Collector(launch, request, manifest).run(named.find());
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

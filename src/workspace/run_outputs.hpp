@@ -7,7 +7,7 @@
 #include "workspace/launch_ledger.hpp"
 #include "workspace/named_files.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 struct OutputRequest {
   fs::path recording;
@@ -27,4 +27,4 @@ struct OutputRequest {
 void collect_outputs(const LaunchLedger& launch, const NamedFiles& named,
                      const OutputRequest& request, Manifest& manifest);
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -14,11 +14,22 @@
 #include "recording/layout.hpp"
 #include "tensor/file.hpp"
 
-namespace traindiff {
+namespace nlohmann {
+template <>
+struct adl_serializer<traindiff::Digest> {
+  static void to_json(json& out, const traindiff::Digest& digest) {
+    out = {{"high", digest.high}, {"low", digest.low}};
+  }
+  static void from_json(const json& in, traindiff::Digest& digest) {
+    in.at("high").get_to(digest.high);
+    in.at("low").get_to(digest.low);
+  }
+};
+}  // namespace nlohmann
+
+namespace traindiff::workspace {
 
 using Json = nlohmann::json;
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Digest, high, low)
 
 namespace {
 
@@ -42,7 +53,7 @@ std::vector<Tensor> tensors_in(const Json& rows) {
 
 Json json_of(const SavedFile& file, const fs::path& recording) {
   Json values = Json::array();
-  for (const PlainValue& each : file.content.values) {
+  for (const formats::PlainValue& each : file.content.values) {
     values.push_back({each.name, each.text, each.standing, each.essence,
                       each.exact.value_or(each.essence), each.numbers});
   }
@@ -96,19 +107,20 @@ std::vector<SavedFile> copied_files(const fs::path& recording, const Manifest& m
   std::vector<SavedFile> files;
   if (names.empty()) return files;
   const double started = static_cast<double>(manifest.started_ns) / 1e9;
-  const SavingRun run{started, started + manifest.outcome.seconds};
+  const formats::SavingRun run{started, started + manifest.outcome.seconds};
   const auto add = [&](std::string name, const fs::path& copy, bool is_checkpoint) {
     if (name.starts_with("outside/")) name.erase(0, name.find('/'));
-    files.push_back({.name = name,
-                     .key = without_stamps(name, run),
-                     .is_checkpoint = is_checkpoint,
-                     .is_named = !manifest.artifacts.patterns.empty(),
-                     .size = 1,
-                     .content = summary_of(
-                         is_checkpoint ? open_checkpoint(copy) : checkpoint_of_bytes(copy), run),
-                     .copy = copy});
+    files.push_back(
+        {.name = name,
+         .key = formats::without_stamps(name, run),
+         .is_checkpoint = is_checkpoint,
+         .is_named = !manifest.artifacts.patterns.empty(),
+         .size = 1,
+         .content = summary_of(
+             is_checkpoint ? formats::open_checkpoint(copy) : checkpoint_of_bytes(copy), run),
+         .copy = copy});
   };
-  for (const FoundCheckpoint& found : find_checkpoints(root)) {
+  for (const formats::FoundCheckpoint& found : formats::find_checkpoints(root)) {
     const std::string name = found.path.lexically_relative(root);
     add(name == "." ? names.front() : name, found.path, true);
     for (const fs::path& file : found.files) others.erase(file.lexically_relative(root));
@@ -119,12 +131,12 @@ std::vector<SavedFile> copied_files(const fs::path& recording, const Manifest& m
 
 // A dictionary may be keyed by the paths of a run's own checkpoints, as Lightning's best scores
 // are.
-std::vector<Tensor> summary_of(const std::vector<Tensor>& tensors, const SavingRun& run) {
-  std::vector<Tensor> hashed = hashed_tensors(tensors);
+std::vector<Tensor> summary_of(const std::vector<Tensor>& tensors, const formats::SavingRun& run) {
+  std::vector<Tensor> hashed = formats::hashed_tensors(tensors);
   std::set<std::string> taken;
   for (Tensor& tensor : hashed) {
     if (tensor.name.find('/') == std::string::npos) continue;
-    if (std::string name = without_stamps(tensor.name, run); taken.insert(name).second)
+    if (std::string name = formats::without_stamps(tensor.name, run); taken.insert(name).second)
       tensor.name = std::move(name);
   }
   return hashed;
@@ -133,8 +145,8 @@ std::vector<Tensor> summary_of(const std::vector<Tensor>& tensors, const SavingR
 }  // namespace
 
 Digest SavedFile::digest() const {
-  return digest_of_whole(
-      HashedCheckpoint{"", content.tensors, content.attributes, counted_values(content.values)});
+  return formats::digest_of_whole(formats::HashedCheckpoint{
+      "", content.tensors, content.attributes, formats::counted_values(content.values)});
 }
 
 void write_saved_files(const fs::path& recording, const std::vector<SavedFile>& files) {
@@ -172,16 +184,17 @@ std::vector<SavedFile> saved_files_of(const Recording& recording) {
   return files;
 }
 
-Checkpoint summary_of(const Checkpoint& checkpoint, const SavingRun& run) {
+formats::Checkpoint summary_of(const formats::Checkpoint& checkpoint,
+                               const formats::SavingRun& run) {
   return {.label = checkpoint.label,
           .tensors = summary_of(checkpoint.tensors, run),
           .attributes = summary_of(checkpoint.attributes, run),
           .unreadable = checkpoint.unreadable,
-          .values = values_of(checkpoint, run)};
+          .values = formats::values_of(checkpoint, run)};
 }
 
-Checkpoint checkpoint_of_bytes(const fs::path& file) {
-  return {.tensors = {tensor_of_bytes(open_source(file), kWholeFile)}};
+formats::Checkpoint checkpoint_of_bytes(const fs::path& file) {
+  return {.tensors = {tensor_of_bytes(open_source(file), formats::kWholeFile)}};
 }
 
 bool is_ignored(const std::string& name, const std::vector<std::string>& patterns) {
@@ -203,4 +216,4 @@ bool is_ignored(const std::string& name, const std::vector<std::string>& pattern
   return false;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -7,13 +7,13 @@
 #include "formats/values/vocabulary.hpp"
 #include "recording/recording.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // All that a verdict needs of one file, or of one checkpoint of several files, that a run left.
 struct SavedFile {
   std::string name;  // below the working folder, or else absolute
   std::string key;   // the name without time stamps and run ids
-  FileRole role = FileRole::kPlain;
+  formats::FileRole role = formats::FileRole::kPlain;
   bool is_checkpoint = false;
   bool is_named = false;     // by --artifacts
   bool is_appended = false;  // only the run's own rows are here
@@ -22,7 +22,7 @@ struct SavedFile {
   bool stays = false;        // in a known library's cache, where later runs find it
   bool is_shared = false;    // the run's rows cannot be told from another program's
   uint64_t size = 0;
-  Checkpoint content;  // digests in place of the tensors' values, and no scalars
+  formats::Checkpoint content;  // digests in place of the tensors' values, and no scalars
   // Tensors that are named like durations. Each is among the plain values too, and judged there.
   std::vector<Tensor> timed;
   fs::path copy;  // in the recording, to size a difference with; it may have none
@@ -40,12 +40,13 @@ std::vector<SavedFile> read_saved_files(const fs::path& recording, const Manifes
 std::vector<SavedFile> saved_files_of(const Recording& recording);
 
 // `checkpoint` with digests in place of its tensors' values, and its scalars judged.
-Checkpoint summary_of(const Checkpoint& checkpoint, const SavingRun& run);
+formats::Checkpoint summary_of(const formats::Checkpoint& checkpoint,
+                               const formats::SavingRun& run);
 
 // The file as one tensor of bytes.
-Checkpoint checkpoint_of_bytes(const fs::path& file);
+formats::Checkpoint checkpoint_of_bytes(const fs::path& file);
 
 // Whether a pattern of --ignore takes the file, one of its folders, or its last name.
 bool is_ignored(const std::string& name, const std::vector<std::string>& patterns);
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

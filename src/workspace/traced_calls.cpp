@@ -8,7 +8,7 @@
 
 #include "base/files.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 namespace {
 
 using preload::Act;
@@ -210,4 +210,4 @@ bool note_call(const SystemCall& call, const preload::Ledger& ledger,
   return CallNoter(call, ledger, names, make).note();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -8,7 +8,7 @@
 
 #include "preload/ledger.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // A call that a traced thread is about to make.
 struct SystemCall {
@@ -22,4 +22,4 @@ struct SystemCall {
 bool note_call(const SystemCall& call, const preload::Ledger& ledger,
                const std::set<std::string>& names, preload::Call make);
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -17,7 +17,7 @@
 #include "preload/programs.hpp"
 #include "workspace/traced_calls.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 namespace {
 
 constexpr int kAtCall = SIGTRAP | 0x80;
@@ -233,4 +233,4 @@ Tracer::Tracer(Setup setup) : tracing_(std::make_shared<Tracing>(std::move(setup
   is_attached_ = answer.get();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

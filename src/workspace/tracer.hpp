@@ -7,7 +7,7 @@
 #include <string>
 #include <thread>
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // Keeps the ledger for calls that do not pass through libc, as a debugger would: it stops a thread
 // at each system call. A child that runs an ordinary program is let go.
@@ -38,4 +38,4 @@ class Tracer {
   std::jthread thread_;  // It ends with the last traced process.
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

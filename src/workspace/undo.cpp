@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "workspace/file_content.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 namespace {
 
 using Step = FileHistory::Step;
@@ -309,4 +309,4 @@ std::vector<LeftFile> undo(const LaunchLedger& launch, const fs::path& shelter) 
   return Undoer(launch, shelter).run();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -5,7 +5,7 @@
 
 #include "workspace/launch_ledger.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // A file that is not as it was before a launch.
 struct LeftFile {
@@ -23,4 +23,4 @@ struct LeftFile {
 // It may be killed at any point and called again. If it throws, nothing has been lost either.
 std::vector<LeftFile> undo(const LaunchLedger& launch, const fs::path& shelter);
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

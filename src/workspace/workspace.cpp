@@ -13,7 +13,7 @@
 
 #include "base/error.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 namespace {
 
 constexpr uint64_t kCacheBytes = uint64_t{4} << 30U;
@@ -57,13 +57,8 @@ fs::path new_dated_folder(const fs::path& parent) {
   const std::time_t now = std::time(nullptr);
   std::tm time{};
   std::array<char, 32> stamp{};
-  std::strftime(stamp.data(), stamp.size(), "%Y%m%d-%H%M%S-XXXXXX", ::gmtime_r(&now, &time));
-  std::string path = parent / stamp.data();
-  if (::mkdtemp(path.data()) == nullptr) {
-    throw_system_error(
-        fmt::format("make a folder in {} (choose another with --out)", parent.string()));
-  }
-  return fs::canonical(path);
+  std::strftime(stamp.data(), stamp.size(), "%Y%m%d-%H%M%S-", ::gmtime_r(&now, &time));
+  return fs::canonical(make_unique_folder(parent / stamp.data(), "choose another with --out"));
 }
 
 std::string host_name() {
@@ -117,4 +112,4 @@ Workspace::Workspace(const std::string& out)
 
 fs::path Workspace::next_run() { return folder_ / fmt::format("run-{:03}", ++launches_); }
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

@@ -4,7 +4,7 @@
 
 #include "base/files.hpp"
 
-namespace traindiff {
+namespace traindiff::workspace {
 
 // Makes the folder that --out names, if need be, and gives its whole path. Only its owner can enter
 // it, since a recording holds what the command printed and saved.
@@ -41,4 +41,4 @@ std::string host_name();
 // $XDG_CACHE_HOME/traindiff, or its usual stand-ins.
 fs::path cache_folder();
 
-}  // namespace traindiff
+}  // namespace traindiff::workspace

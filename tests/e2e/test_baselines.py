@@ -1,13 +1,12 @@
 """check --baseline."""
 
 import shutil
-from pathlib import Path
 
 import pytest
+from conftest import SCRIPTS, STORED
 
-HERE = Path(__file__).parent
-TRAIN = ("python", HERE / "scripts" / "layered_training.py")
-FIXTURE = HERE / "baselines" / "version-1.baseline"
+TRAIN = ("python", SCRIPTS / "layered_training.py")
+FIXTURE = STORED / "baselines" / "version-1.baseline"
 
 
 def update(work, *options, command=TRAIN, env=None):
@@ -175,6 +174,7 @@ def test_odd_names_and_secrets(work):
     ]
 
 
+@pytest.mark.slow
 def test_100_transformer_layers_take_under_200_kb(work):
     work.write(
         "train.py",

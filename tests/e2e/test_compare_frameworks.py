@@ -1,9 +1,10 @@
 """`compare --copy-init` between real frameworks. A fixed tolerance spares most tests the reruns."""
 
+import pytest
 import shlex
-from pathlib import Path
 
-SCRIPTS = Path(__file__).parent / "scripts"
+from conftest import SCRIPTS
+
 FIXED = ("--rtol", "1e-4", "--atol", "1e-6")
 
 
@@ -60,11 +61,13 @@ def test_an_op_in_place_runs_once_when_the_weights_are_replaced(work):
     assert result.status == 0, result
 
 
+@pytest.mark.slow
 def test_a_doubled_rate_is_found_in_low_precision(work):
     result = compare_in_pytorch(work, "low_precision 0.01", "low_precision 0.02")
     assert (result.status, result["first_divergence"]["step"]) == (1, 1), result
 
 
+@pytest.mark.slow
 def test_a_libtorch_workload_is_close_to_its_flax_twin(work):
     result = work.report(
         "compare", "--copy-init", "--perturb-init", "--steps", "3", "criteo1tb", "criteo1tb_jax"

@@ -4,29 +4,15 @@ import re
 import shutil
 
 import pytest
-from conftest import BIN, ROOT
+from conftest import AGENT, ROOT
+from manual import PAGES, blocks, examples
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNTIME = BIN.parent / "lib" / "traindiff"
 # The commands are under test, and not the trainings, so quick ones stand in for the reader's.
 STAND_INS = {
     "train.py": ["native_training", "3"],
     "torch_train.py": ["parity_training"],
     "flax_train.py": ["parity_training", "port=1", "seed=2"],
 }
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
-
-
-def examples(*languages):
-    return [
-        pytest.param(language, text, id=f"{page.stem}-{language}-{index}")
-        for page in PAGES
-        for language in languages
-        for index, text in enumerate(blocks(page, language))
-    ]
 
 
 def commands_in(page):
@@ -64,27 +50,11 @@ def test_commands(work, page):
 
 @pytest.mark.parametrize(("language", "text"), examples("python"))
 def test_python(work, language, text):
-    work.write("example.py", f"import sys\nsys.path.append({str(RUNTIME / 'agent')!r})\n{text}")
+    work.write("example.py", f"import sys\nsys.path.append({str(AGENT)!r})\n{text}")
 
     process = work.execute("python", "example.py")
 
     assert process.returncode == 0, process.stderr
-
-
-# `tools/dev score installs` builds the one that needs LibTorch.
-@pytest.mark.parametrize(
-    ("language", "text"), [e for e in examples("c", "cpp") if "torch" not in e.values[1]]
-)
-def test_native_programs(work, language, text):
-    source = work.write(f"example.{language}", text)
-    compiler = ["cc"] if language == "c" else ["c++", "-std=c++17"]
-    linking = [f"-L{RUNTIME}", f"-Wl,-rpath,{RUNTIME}", "-ltraindiff"]
-    built = work.execute(*compiler, "-Wall", "-Werror", f"-I{ROOT}/include", source, *linking)
-    assert built.returncode == 0, built.stderr
-
-    result = work.report("check", "--", "./a.out")
-
-    assert (result["verdict"], result["steps"]) == ("identical", 5), result
 
 
 def test_the_profile(work):

@@ -7,6 +7,7 @@ from support import copy_case
 @pytest.mark.parametrize(
     "name", ["house_prices", "reward_head", "shapes_cnn", "topic_clf", "wave_fit"]
 )
+@pytest.mark.slow
 def test_step_cause_and_line(work, name):
     case = copy_case(work, name)
 
@@ -22,6 +23,7 @@ def test_step_cause_and_line(work, name):
 
 
 @pytest.mark.parametrize("name", ["review_clf", "run_tracker"])
+@pytest.mark.slow
 def test_a_script_that_only_looks_suspicious(work, name):
     copy_case(work, name)
 

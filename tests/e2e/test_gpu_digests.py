@@ -5,15 +5,13 @@ import re
 import shutil
 import struct
 from importlib import metadata
-from pathlib import Path
 
 import pytest
-from conftest import BIN
+from conftest import BIN, SCRIPTS
 from support import needs_nvcc
 
 RUNTIME = BIN.parent / "lib" / "traindiff"
 FATBIN = RUNTIME / "digest.fatbin"
-SCRIPTS = Path(__file__).parent / "scripts"
 
 
 def record(work, out, *command, **fake):

@@ -2,12 +2,11 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
-from conftest import BIN
+from conftest import BIN, SCRIPTS
 
-SCRIPT = Path(__file__).parent / "scripts" / "pretend_gpu_run.py"
+SCRIPT = SCRIPTS / "pretend_gpu_run.py"
 FAKE_CUDA = {"LD_LIBRARY_PATH": str(BIN.parent / "fakes" / "cuda")}
 ROUNDED = 1.0000001
 JAX = {"packages": {"jax": "0.10"}}

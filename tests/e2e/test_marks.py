@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from conftest import BIN
+from conftest import AGENT
 
-AGENT = BIN.parent / "lib" / "traindiff" / "agent"
 COMPARED = ["second 0: 4 steps, -1  0", "faulty 1: 4 steps, 3 weights 0.25"]
 
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import BIN, ROOT
+from conftest import BIN, ROOT, STORED
 from support import TWO_THREADS, needs_two_cores
 
 
@@ -96,7 +96,7 @@ def test_settings_and_machines_that_differ_are_named(work):
 
 
 def test_recordings_of_format_version_1_still_open(work):
-    fixtures = Path(__file__).parent / "recordings" / "version-1"
+    fixtures = STORED / "recordings" / "version-1"
     record(work, "new", "native_training", "5")
 
     assert work.report("diff", fixtures, "new")["max_abs"] == 0.5
@@ -149,6 +149,7 @@ class TestLibTorch:
         assert output == "25557032 parameters\n"
 
 
+@pytest.mark.slow
 def test_the_demo(work):
     result = work.execute(ROOT / "tools" / "demo")
 

@@ -5,7 +5,8 @@ import pytest
 SCRIPT = """
     import multiprocessing, os, signal
     import numpy as np
-    from traindiff import lifecycle, training
+    from traindiff.observe import lifecycle
+    from traindiff.core import training
     from traindiff.marks import Mark
 
     def terminate():

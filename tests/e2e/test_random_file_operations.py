@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 import pytest
+from conftest import SCRIPTS
 from support import children_of, has_printed, start, tree_of, wait_until
 
-SCRIPTS = Path(__file__).parent / "scripts"
 PROGRAMS = {
     "python": ["python", SCRIPTS / "file_operations.py"],
     "shell": ["bash", SCRIPTS / "file_operations.sh"],

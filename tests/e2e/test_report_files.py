@@ -2,12 +2,12 @@
 
 import json
 from html.parser import HTMLParser
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from conftest import SCRIPTS
 
-TRAIN = ("python", Path(__file__).parent / "scripts" / "layered_training.py")
+TRAIN = ("python", SCRIPTS / "layered_training.py")
 HOSTILE = '</script><img src=x onerror="alert(1)">&\x1b\uffff'
 
 
@@ -16,7 +16,7 @@ class Page(HTMLParser):
         super().__init__()
         self.tags, self.texts = [], []
         self.feed(path.read_text())
-        self.history = next((json.loads(t) for t in self.texts if t.startswith('{"measure')), None)
+        self.history = next((json.loads(t) for t in self.texts if t.startswith('{"curves')), None)
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)

@@ -93,7 +93,7 @@ def test_a_typo_gets_its_line(work, old, new, message):
 
 def test_one_failure_does_not_stop_the_rest(work):
     work.write("ci/data/.keep", "")
-    shutil.copy(ROOT / "tests/e2e/baselines/version-1.baseline", work.folder / "ci" / "stored")
+    shutil.copy(ROOT / "tests/stored/baselines/version-1.baseline", work.folder / "ci" / "stored")
     work.write(
         "ci/gate.yaml",
         """

@@ -2,11 +2,10 @@
 
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
+from conftest import SCRIPTS
 
-SCRIPTS = Path(__file__).parent / "scripts"
 UNSEEDED = """
     import numpy as np
 
@@ -53,7 +52,7 @@ def test_where_the_environment_does_not_reach_the_report_says_what_to_do(work):
 # PyTorch needs these names itself, so they are hidden from the agent alone.
 WITHOUT = """
     import runpy, sys
-    from traindiff import imports
+    from traindiff.core import imports
 
     def hide(_):
         module = sys.modules[sys.argv.pop(1)]

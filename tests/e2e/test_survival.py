@@ -4,17 +4,14 @@ import os
 import random
 import shlex
 import subprocess
-import sys
 import time
 from pathlib import Path
 
+import bit_flips
 import numpy as np
 import pytest
-from conftest import BIN, ROOT
+from conftest import BIN
 from support import wait_until
-
-sys.path.append(str(ROOT / "tools"))
-import bit_flips
 
 ENDLESS = "native_training 100000000"
 

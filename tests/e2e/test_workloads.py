@@ -1,12 +1,9 @@
 import ast
 import re
-import sys
 
+import parity_bugs
 import pytest
 from conftest import ROOT
-
-sys.path.append(str(ROOT / "tools"))
-import parity_bugs
 
 
 def test_each_planted_bug_still_applies(tmp_path):

@@ -17,7 +17,7 @@ namespace {
 
 using namespace formats;
 using Files = std::map<std::string, SourcePtr>;
-using Read = std::function<void(const Files&, CheckpointBuilder&)>;
+using Read = std::function<void(const Files&, formats::CheckpointBuilder&)>;
 
 // An input holds several files: the first, then this, a name, a newline and the next.
 constexpr std::string_view kNextFile = "\n@@FILE ";
@@ -41,7 +41,7 @@ std::string packed(const std::string& name, const std::string& content) {
 }
 
 // A few bytes can describe terabytes of zeros, so only the ends of each tensor are read.
-void read_values(const Checkpoint& checkpoint) {
+void read_values(const formats::Checkpoint& checkpoint) {
   constexpr uint64_t kEnd = 16384;
   constexpr size_t kMostTensors = 50;
   for (size_t i = 0; i < std::min(checkpoint.tensors.size(), kMostTensors); ++i) {
@@ -59,7 +59,7 @@ std::function<void(std::string_view)> parser(const Read& read) {
       if (input.find(mark) != std::string_view::npos) throw Error("HDF5");
     }
     const Files files = unpack(input);
-    CheckpointBuilder builder("input", "", [&](const fs::path& path) {
+    formats::CheckpointBuilder builder("input", "", [&](const fs::path& path) {
       const auto found = files.find(path.string());
       if (found == files.end()) throw Error("missing");
       return found->second;
@@ -78,14 +78,14 @@ std::vector<fs::path> data_files(const fs::path& folder = TRAINDIFF_TEST_DATA) {
 }
 
 bool has_format(const Source& file, std::string_view name) {
-  const FileFormat* format = format_of(file);
+  const formats::FileFormat* format = formats::format_of(file);
   return format != nullptr && format->name == name;
 }
 
 // The checkpoint's other files follow it, with TensorFlow's prefix changed to match.
 std::string seed_of_file(const fs::path& path) {
   std::string seed = read_file(path);
-  for (const fs::path& part : open_checkpoint(path).files) {
+  for (const fs::path& part : formats::open_checkpoint(path).files) {
     const bool shares_prefix = path.extension() == ".index";
     if (part == path) continue;
     seed += packed(
@@ -98,9 +98,9 @@ std::string seed_of_file(const fs::path& path) {
 // `outer` is what a file is recognised as, and `label` what it then turns out to hold.
 Target file_target(const std::string& name, const std::string& outer,
                    const std::string& label = "") {
-  const auto read = [outer](const Files& files, CheckpointBuilder& builder) {
+  const auto read = [outer](const Files& files, formats::CheckpointBuilder& builder) {
     if (!has_format(*files.at(kFirstFile), outer)) throw Error("another format");
-    read_any_file(kFirstFile, builder);
+    formats::read_any_file(kFirstFile, builder);
   };
   const auto seeds = [outer, label] {
     std::vector<std::string> found;
@@ -110,7 +110,7 @@ Target file_target(const std::string& name, const std::string& outer,
           path.filename() == ".metadata" || !has_format(*open_source(path), outer)) {
         continue;
       }
-      if (label.empty() || open_checkpoint(path).format == label)
+      if (label.empty() || formats::open_checkpoint(path).format == label)
         found.push_back(seed_of_file(path));
     }
     return found;
@@ -130,12 +130,12 @@ std::vector<std::string> seeds_of_folders(const std::string& marker) {
   return seeds;
 }
 
-void read_zarr(const Files& files, CheckpointBuilder& builder) {
-  Store store;
+void read_zarr(const Files& files, formats::CheckpointBuilder& builder) {
+  formats::Store store;
   for (const auto& [key, value] : files)
     store.emplace(key, [source = value] { return SourcePtr(source); });
-  for (const std::string& prefix : zarr_arrays_in(store)) {
-    builder.add_tensor(prefix, [&] { return read_zarr_array(store, prefix, false); });
+  for (const std::string& prefix : formats::zarr_arrays_in(store)) {
+    builder.add_tensor(prefix, [&] { return formats::read_zarr_array(store, prefix, false); });
   }
 }
 
@@ -145,14 +145,14 @@ std::vector<std::string> zarr_seeds() {
   return seeds;
 }
 
-void read_database(const Files& /*files*/, CheckpointBuilder& builder) {
-  for (const auto& [key, open] : read_ocdbt(builder)) read_start(*open(), 100);
+void read_database(const Files& /*files*/, formats::CheckpointBuilder& builder) {
+  for (const auto& [key, open] : formats::read_ocdbt(builder)) read_start(*open(), 100);
 }
 
 void read_hash_list(std::string_view input) {
   const SourcePtr file = memory_source(std::string(input));
-  is_hash_list(*file);
-  parse_hash_list(*file, "input");
+  formats::is_hash_list(*file);
+  formats::parse_hash_list(*file, "input");
 }
 
 std::vector<std::string> hash_list_seeds() {
@@ -166,8 +166,8 @@ std::vector<std::string> hash_list_seeds() {
 // The name decides between a table and other text.
 void read_saved_file(std::string_view input) {
   for (const char* name : {"saved.csv", "saved.svg"})
-    values_of_file(memory_source(std::string(input)), name,
-                   {.started = 1.8e9, .ended = 1.8e9 + 60});
+    formats::values_of_file(memory_source(std::string(input)), name,
+                            {.started = 1.8e9, .ended = 1.8e9 + 60});
   for (const TextKind kind : {TextKind::kOutput, TextKind::kCode, TextKind::kCommand})
     scrubbed(input, kind);
 }
@@ -195,11 +195,11 @@ const std::vector<Target>& targets() {
       file_target("onnx", "ONNX"),
       file_target("tensorflow", "TensorFlow"),
       file_target("shards", "shard index"),
-      {"dcp", parser([](const Files&, CheckpointBuilder& builder) {
-         read_distributed_checkpoint(builder);
+      {"dcp", parser([](const Files&, formats::CheckpointBuilder& builder) {
+         formats::read_distributed_checkpoint(builder);
        }),
        [] { return seeds_of_folders(".metadata"); }},
-      {"ocdbt", parser(read_database), [] { return seeds_of_folders(kOcdbtManifest); }},
+      {"ocdbt", parser(read_database), [] { return seeds_of_folders(formats::kOcdbtManifest); }},
       {"zarr", parser(read_zarr), zarr_seeds},
       {"hashes", read_hash_list, hash_list_seeds},
       {"saved", read_saved_file, saved_file_seeds, true},

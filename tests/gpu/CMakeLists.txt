@@ -1,8 +1,3 @@
-target_sources(traindiff_unit_tests PRIVATE digest_kernel_test.cpp doctor_test.cpp)
-target_link_libraries(traindiff_unit_tests PRIVATE traindiff_cuda traindiff_doctor)
-set_source_files_properties(digest_kernel_test.cpp TARGET_DIRECTORY traindiff_unit_tests
-                            PROPERTIES COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS XXH_INLINE_ALL)
-
 add_executable(device_training device_training.cpp)
 target_link_libraries(device_training PRIVATE traindiff_options traindiff::recorder ${CMAKE_DL_LIBS})
 

@@ -13,8 +13,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from traindiff import gpu
-from traindiff.pytorch import cuda
+from traindiff.core import gpu
+from traindiff.frameworks.pytorch import cuda
 
 TARGET = 0.7
 REPEATS = 15

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from traindiff.pytorch import cuda, tensors
+from traindiff.frameworks.pytorch import cuda, tensors
 
 MOST_HELD = 8 << 20  # the workspace, and the kernel's code
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from playwright.sync_api import sync_playwright
 
-SCRIPT = Path(__file__).resolve().parents[2] / "tests" / "e2e" / "scripts" / "layered_training.py"
+SCRIPT = Path(__file__).resolve().parents[2] / "tests" / "scripts" / "layered_training.py"
 HOSTILE = "<img src=x onerror=alert(1)></script>"
 LONGEST_LOAD = 5.0
 

@@ -26,5 +26,6 @@ TOO_NEW = ("nnx", "compiled", "amp")
 def main() -> bool:
     python = python_with("oldest", *PACKAGES, inherits=False)
     chosen = " and ".join(f"not {word}" for word in TOO_NEW)
-    command = [python, "-m", "pytest", "-q", "tests/e2e/test_capture.py", "-k", chosen]
+    command = [python, "-m", "pytest", "-q", "tests/e2e/test_capture.py", "-m", ""]
+    command += ["-k", chosen]
     return subprocess.run(command, cwd=ROOT).returncode == 0

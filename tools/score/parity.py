@@ -15,7 +15,9 @@ def is_close(label: str, a: str, b: str, *options: str, or_swamped: bool = False
     ratio = max((row["noise_multiple"] or 0 for row in steps), default=0)
     flips = sum(row["note"] == "flip" for row in steps)
     text = f"{report['verdict']}, {ratio:.1f} x noise, {flips} flips, {report['launches']} launches"
-    is_swamped = report["headline"].startswith("noise swamps")
+    is_swamped = report["verdict"] == "inconclusive" and any(
+        row["note"] == "swamped" for row in steps
+    )
     return show(label, report["verdict"] == "close" or (or_swamped and is_swamped), text, report)
 
 

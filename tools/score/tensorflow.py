@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from pathlib import Path
 
-from extra_environments import python_with
+from extra_environments import tensorflow_python
 from fault_cases import show
 from scenarios import Scratch, expect, run_all
 
@@ -14,12 +14,8 @@ LOOPS = ("eager", "function", "xla", "manual", "manual_function", "accumulated")
 TENSORS_OF_FIT = 8 + 2 * 6 + 1
 
 
-def python() -> str:
-    return python_with("tensorflow", "tensorflow-cpu", "keras")
-
-
 def fit(backend: str, work: Scratch) -> bool:
-    command = ("--set", f"KERAS_BACKEND={backend}", "--", python(), "keras_fit.py")
+    command = ("--set", f"KERAS_BACKEND={backend}", "--", tensorflow_python(), "keras_fit.py")
     same = work.report("check", "--out", "runs", *command)
     work.record("nudged", "--set", "NUDGE=1", "--steps", 5, *command)
     nudged = work.report("diff", "--exclude", "loss", "runs/run-001", "nudged")
@@ -40,7 +36,7 @@ def fit(backend: str, work: Scratch) -> bool:
 
 
 def loops(work: Scratch) -> bool:
-    report = work.report("check", "--", python(), "custom_loops.py", *LOOPS)
+    report = work.report("check", "--", tensorflow_python(), "custom_loops.py", *LOOPS)
     is_deterministic = "determinism True" in Path(report["logs"][0]).read_text()
     return all(
         [
@@ -51,7 +47,9 @@ def loops(work: Scratch) -> bool:
 
 
 def unseeded(work: Scratch) -> bool:
-    report = work.report("check", "--profile", "none", "--", python(), "custom_loops.py", "manual")
+    report = work.report(
+        "check", "--profile", "none", "--", tensorflow_python(), "custom_loops.py", "manual"
+    )
     start = "different step 0 rank 0 parameter weight unseeded-rng"
     return expect("an unseeded loop", report, start, "tf.random.set_seed(0)")
 

@@ -1,4 +1,4 @@
-"""The probes that need a framework. They answer as src/commands/doctor/probes/probe.hpp describes."""
+"""The probes that need a framework. They answer as the launcher's probes/probe.hpp describes."""
 
 from __future__ import annotations
 

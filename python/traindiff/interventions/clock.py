@@ -8,8 +8,9 @@ import threading
 import time
 from typing import Any
 
-from traindiff import patching, sites
-from traindiff.interventions import probe
+from traindiff.core import libraries, patching, sites
+from traindiff.core.request_types import Clock
+from traindiff.interventions import varying
 
 _TICK_NS = 1_000_003
 # It changes every field of a date, and the time under any likely modulus. Its fraction, 191/512,
@@ -41,6 +42,7 @@ class _Elapsed(threading.local):
         self.by_reader: dict[str, int] = {}
 
 
+_is_library = functools.cache(libraries.is_library)
 _elapsed = _Elapsed()
 _start_ns = 0
 _tick_ns = _TICK_NS
@@ -52,7 +54,7 @@ def _reader(wall: bool) -> str | None:
     if sites.is_user_file(path):
         return "script"
     package = sites.module_of(frame).partition(".")[0]
-    return package if wall and sites.is_installed(path) and package not in _REAL_TIME else None
+    return package if wall and package not in _REAL_TIME and _is_library(path) else None
 
 
 def _now_ns(wall: bool) -> int | None:
@@ -61,15 +63,15 @@ def _now_ns(wall: bool) -> int | None:
     if reader is None:
         return None
     elapsed = _elapsed.by_reader.get(reader, 0)
-    if probe.is_worker():  # By its line, so that a duration is still above zero.
+    if varying.is_worker():  # By its line, so that a duration is still above zero.
         elapsed += _tick_ns * getattr(sites.caller(), "f_lineno", 0)
     else:
         elapsed = _elapsed.by_reader[reader] = elapsed + _tick_ns
-    if probe.varies_here("pace"):
+    if varying.varies_here(Clock, aspect="pace"):
         elapsed *= _OTHER_PACE
-    if probe.varies_here("earlier"):
+    if varying.varies_here(Clock, aspect="earlier"):
         elapsed -= _OTHER_TIME_NS
-    return _start_ns + elapsed + (_OTHER_TIME_NS if probe.varies_here("clock") else 0)
+    return _start_ns + elapsed + (_OTHER_TIME_NS if varying.varies_here(Clock) else 0)
 
 
 def _reading(wall: bool, in_ns: bool, original: Any, /, *args: Any) -> Any:
@@ -107,15 +109,14 @@ def _pin_dates() -> None:
     patching.around(time, "strftime", formatting)
     for name in real:
         owner = datetime.date if name == "today" else datetime.datetime
-        patching.replace_in_native_type(owner, name, classmethod(functools.partial(dating, name)))
+        patching.replace(owner, name, classmethod(functools.partial(dating, name)))
 
 
-def install(seconds: str) -> None:
-    """Takes the start, and perhaps a tick. With that, every duration is a multiple of it."""
+def install(request: Clock) -> None:
+    """With a `tick`, every duration is a multiple of it."""
     global _start_ns, _tick_ns
-    start, _, tick = seconds.partition(",")
-    _start_ns = int(start) * 10**9
-    _tick_ns = int(tick) * 10**9 if tick else _TICK_NS
+    _start_ns = request.start * 10**9
+    _tick_ns = request.tick * 10**9 if request.tick else _TICK_NS
     _pin_dates()
     for name in ("time", "perf_counter", "monotonic", "process_time", "clock_gettime"):
         patching.around(time, name, functools.partial(_reading, name == "time", False))

@@ -8,16 +8,17 @@ from __future__ import annotations
 from types import FrameType
 from typing import Any
 
-from traindiff import generators, imports, sites
-from traindiff.interventions import probe, tracing
+from traindiff.core import generators, imports, sites
+from traindiff.core.request_types import Draws
+from traindiff.interventions import tracing, varying
 
 
 class _Streams:
     def __init__(self, name: str) -> None:
         self._name = name
-        self._line: tuple[str, int] | None = None
+        self._line: sites.Line | None = None
         self._state_at_entry: int | None = None
-        self._draws: dict[tuple[str, int], int] = {}
+        self._draws: dict[sites.Line, int] = {}
 
     def on_event(self, frame: FrameType, event: str, _: Any) -> None:
         generator = generators.known.get(self._name)
@@ -25,7 +26,7 @@ class _Streams:
             self._line = None
             return
         if self._line is not None and generator.fingerprint() != self._state_at_entry:
-            probe.note(self._line, self._name)
+            varying.note(self._line, self._name)
             self._draws[self._line] = self._draws.get(self._line, 0) + 1
         # After a return, the caller's line goes on.
         line = sites.user_line(frame.f_back if event == "return" else frame)
@@ -36,7 +37,7 @@ class _Streams:
                 self._draws.get(self._line, 0),
                 generators.lineage(),
             )
-            generator.seed(hash((*key, probe.is_varied(self._line))) % 2**32)
+            generator.seed(hash((*key, varying.is_varied(self._line))) % 2**32)
             self._state_at_entry = generator.fingerprint()
 
 
@@ -46,6 +47,6 @@ def _import_with_library(name: str) -> None:
         imports.when_imported("numpy", lambda numpy: numpy.random)
 
 
-def install(name: str) -> None:
-    _import_with_library(name)
-    tracing.follow(_Streams(name).on_event)
+def install(request: Draws) -> None:
+    _import_with_library(request.generator)
+    tracing.follow(_Streams(request.generator).on_event)

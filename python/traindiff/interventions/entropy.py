@@ -10,26 +10,27 @@ import os
 import sys
 from typing import Any
 
-from traindiff import imports, patching, settings, sites
-from traindiff.interventions import probe
+from traindiff.core import imports, patching, settings, sites
+from traindiff.core.request_types import Entropy
+from traindiff.interventions import varying
 
 _LONGEST_SEED_BYTES = 8
-_uses: dict[tuple[str, int], int] = {}
+_uses: dict[sites.Line, int] = {}
 
 
-def _bits(count: int, source: str) -> int | None:
+def repeatable_bits(count: int, source: str) -> int | None:
     """By line and use, so that one line's values do not depend on another's. None in a library."""
     line = sites.user_line()
     if line is None or sites.is_importing_library():
         return None
-    if not probe.is_worker():
+    if not varying.is_worker():
         _uses[line] = _uses.get(line, 0) + 1
-    use = 0 if probe.is_worker() else _uses[line]
+    use = 0 if varying.is_worker() else _uses[line]
     key = (
         sites.number_of(line),
         use,
         settings.rank_from_environment(),
-        probe.varies_here("entropy", source),
+        varying.varies_here(Entropy, source),
     )
     size = (count + 7) // 8
     return int.from_bytes(hashlib.shake_128(repr(key).encode()).digest(size), "big") >> (-count % 8)
@@ -37,25 +38,25 @@ def _bits(count: int, source: str) -> int | None:
 
 def _urandom(original: Any, size: int, /) -> Any:
     is_seed = 0 < size <= _LONGEST_SEED_BYTES and sites.is_called_by_user()
-    bits = _bits(8 * size, "os.urandom") if is_seed else None
+    bits = repeatable_bits(8 * size, "os.urandom") if is_seed else None
     return original(size) if bits is None else bits.to_bytes(size, "big")
 
 
 def _adapt_python(random: Any) -> None:
     def seeding_instance(original: Any, self: Any, a: Any = None, version: int = 2) -> Any:
         if a is None and sites.module_of(sites.caller(skipping="random")) != "tempfile":
-            a = _bits(64, "random.Random()")
+            a = repeatable_bits(64, "random.Random()")
         return original(self, a, version)
 
     def seeding_module(original: Any, a: Any = None, version: int = 2) -> Any:
-        return original(_bits(64, "random.seed()") if a is None else a, version)
+        return original(repeatable_bits(64, "random.seed()") if a is None else a, version)
 
     def system_bits(self: Any, count: int) -> int | None:
         is_secret = self is getattr(sys.modules.get("secrets"), "_sysrand", None)
         frame = sites.caller(skipping="random")
         if is_secret or frame is None or not sites.is_user_file(frame.f_code.co_filename):
             return None
-        return _bits(count, "random.SystemRandom")
+        return repeatable_bits(count, "random.SystemRandom")
 
     def getting_bits(original: Any, self: Any, count: int) -> Any:
         bits = system_bits(self, count) if 0 < count <= 8 * _LONGEST_SEED_BYTES else None
@@ -73,29 +74,12 @@ def _adapt_python(random: Any) -> None:
 
 def _adapt_numpy(random: Any) -> None:
     def random_bits(original: Any, count: int) -> Any:
-        return _bits(count, "numpy") or original(count)
+        return repeatable_bits(count, "numpy") or original(count)
 
     patching.around(random.bit_generator, "randbits", random_bits)
 
 
-def _adapt_pytorch(torch: Any) -> None:
-    def seeding(original: Any, set_seed: Any, *args: Any) -> Any:
-        seed = _bits(63, "torch.seed()")
-        if seed is None:
-            return original(*args)
-        set_seed(*args, seed)
-        return seed
-
-    for owner in (torch, torch.random):
-        patching.around(owner, "seed", lambda original: seeding(original, torch.manual_seed))
-    real = torch.Generator.seed
-    patching.replace_in_native_type(
-        torch.Generator, "seed", lambda self: seeding(real, torch.Generator.manual_seed, self)
-    )
-
-
-def install(_: str) -> None:
+def install(_: Entropy) -> None:
     patching.around(os, "urandom", _urandom)
     imports.when_imported("random", _adapt_python)
     imports.when_imported("numpy.random", _adapt_numpy)
-    imports.when_imported("torch", _adapt_pytorch)

@@ -5,15 +5,10 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from traindiff import imports, patching, settings, sites
-from traindiff.interventions import probe
+from traindiff.core import framework_names, imports, patching, settings, sites
+from traindiff.core.request_types import FixedSeeds
+from traindiff.interventions import varying
 
-_SEEDING = {
-    "random": ["seed"],
-    "numpy.random": ["seed", "default_rng"],
-    "torch": ["manual_seed"],
-    "jax.random": ["key", "PRNGKey"],
-}
 _lines: set[int] = set()
 
 
@@ -21,7 +16,7 @@ def _seeding(skipped: int, original: Any, /, *args: Any, **kwargs: Any) -> Any:
     line = sites.user_line()
     if line is None or sites.number_of(line) not in _lines:
         return original(*args, **kwargs)
-    seed = settings.rank_from_environment() + probe.varies_here("fixed-seeds")
+    seed = settings.rank_from_environment() + varying.varies_here(FixedSeeds)
     return original(*args[:skipped], seed)
 
 
@@ -32,7 +27,7 @@ def _adapt(functions: list[str], module: Any) -> None:
         patching.around(module.Random, "seed", functools.partial(_seeding, 1))
 
 
-def install(lines: str) -> None:
-    _lines.update(map(int, lines.split(",")))
-    for name, functions in _SEEDING.items():
+def install(request: FixedSeeds) -> None:
+    _lines.update(request.sites)
+    for name, functions in framework_names.SEEDING.items():
         imports.when_imported(name, functools.partial(_adapt, functions))

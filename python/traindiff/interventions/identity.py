@@ -12,7 +12,8 @@ import sys
 import weakref
 from typing import Any
 
-from traindiff import imports, patching, sites
+from traindiff.core import imports, patching, sites
+from traindiff.core.request_types import Identity
 
 _address_of = builtins.id
 _numbers: dict[int, tuple[int, Any]] = {}
@@ -32,7 +33,7 @@ def _identity(value: Any) -> int:
     return _numbers[address][0]
 
 
-def _hash(self: Any) -> int:
+def steady_hash(self: Any) -> int:
     return _identity(self)
 
 
@@ -43,7 +44,7 @@ def _id(value: Any, /) -> int:
 
 def _adopt(made: Any) -> Any:
     if isinstance(made, type) and getattr(made, "__hash__", None) is object.__hash__:
-        type.__setattr__(made, "__hash__", _hash)
+        type.__setattr__(made, "__hash__", steady_hash)
     return made
 
 
@@ -63,17 +64,11 @@ def _adapt_dataclasses(dataclasses: Any) -> None:
     patching.around(dataclasses, "_process_class", processing)
 
 
-def _adapt_pytorch(torch: Any) -> None:
-    torch.Tensor.__hash__ = torch.nn.Module.__hash__ = _hash
-
-
-def install(argument: str) -> None:
+def install(request: Identity) -> None:
     global _salt
-    salt, *flags = argument.split(",")
-    _salt = int(salt)
+    _salt = request.salt
     patching.around(builtins, "__build_class__", _building_class)
     # PyTorch's compiler knows the built-in by identity, so only a script that uses it pays.
-    if "id" in flags:
-        builtins.id = _id
+    if request.replaces_id:
+        patching.replace(builtins, "id", _id)
     imports.when_imported("dataclasses", _adapt_dataclasses)
-    imports.when_imported("torch", _adapt_pytorch)

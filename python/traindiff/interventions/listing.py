@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from traindiff import patching, sites
-from traindiff.interventions import probe
+from traindiff.core import patching, sites
+from traindiff.core.request_types import Listing
+from traindiff.interventions import varying
 
 _reversed = False
 
@@ -35,7 +36,7 @@ class _Entries:
 
 
 def _is_reversed() -> bool:
-    return _reversed != (not sites.is_importing_library() and probe.varies_here("listing"))
+    return _reversed != (not sites.is_importing_library() and varying.varies_here(Listing))
 
 
 def _listing(original: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -47,9 +48,9 @@ def _scanning(original: Any, /, *args: Any, **kwargs: Any) -> Any:
         return _Entries(sorted(entries, key=lambda entry: entry.name, reverse=_is_reversed()))
 
 
-def install(order: str) -> None:
+def install(request: Listing) -> None:
     global _reversed
-    _reversed = order == "reversed"
+    _reversed = request.reversed
     for name, call in (("listdir", _listing), ("scandir", _scanning)):
         original = getattr(os, name)
         patching.around(os, name, call)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from traindiff import imports, patching, sites
+from traindiff.core import imports, patching, sites
+from traindiff.core.request_types import Ordered
 from traindiff.interventions import turns
 
 
@@ -22,7 +23,7 @@ def _one_worker(keyword: str) -> Any:
 
 def _adapt_pool(pool: Any) -> None:
     patching.around(pool.Pool, "__init__", _one_worker("processes"))
-    pool.Pool.imap_unordered = pool.Pool.imap
+    patching.replace(pool.Pool, "imap_unordered", pool.Pool.imap)
 
 
 def _adapt_process_executor(process: Any) -> None:
@@ -44,20 +45,12 @@ def _adapt_futures(futures: Any) -> None:
 
     # futures.wait gives sets, whose order then follows that of submission.
     patching.before(futures.Future, "__init__", number)
-    futures.Future.__hash__ = lambda future: future.__dict__.get("_traindiff_number", 0)
+    patching.replace(futures.Future, "__hash__", lambda it: vars(it).get("_traindiff_number", 0))
     patching.around(futures, "as_completed", in_order)
 
 
-def _adapt_pytorch(torch: Any) -> None:
-    def making(original: Any, /, *args: Any, **kwargs: Any) -> None:
-        original(*args, **{name: value for name, value in kwargs.items() if name != "in_order"})
-
-    patching.around(torch.utils.data.DataLoader, "__init__", making)
-
-
-def install(_: str) -> None:
+def install(_: Ordered) -> None:
     turns.install()
     imports.when_imported("multiprocessing.pool", _adapt_pool)
     imports.when_imported("concurrent.futures", _adapt_futures)
     imports.when_imported("concurrent.futures.process", _adapt_process_executor)
-    imports.when_imported("torch", _adapt_pytorch)

@@ -7,8 +7,9 @@ import os
 import threading
 from typing import Any
 
-from traindiff import imports, patching, settings, sites
-from traindiff.interventions import probe
+from traindiff.core import imports, patching, settings, sites
+from traindiff.core.request_types import Pid
+from traindiff.interventions import varying
 
 # Above Linux's largest pid, so that a stray signal reaches no process.
 _FIRST_ID = 1 << 23
@@ -23,7 +24,7 @@ def _pinned(real: int, number: int) -> int:
         _FIRST_ID
         + 4 * settings.rank_from_environment()
         + number
-        + (1237 if probe.varies_here("pid") else 0)
+        + (1237 if varying.varies_here(Pid) else 0)
     )
     _real_ids[pinned] = real
     return pinned
@@ -44,10 +45,11 @@ def _adapt_multiprocessing(process: Any) -> None:
         is_own = self is process.current_process()
         return _pinned(real(self), 0) if is_own else real(self)
 
-    process.BaseProcess.pid = process.BaseProcess.ident = property(pid)
+    for name in ("pid", "ident"):
+        patching.replace(process.BaseProcess, name, property(pid))
 
 
-def install(_: str) -> None:
+def install(_: Pid) -> None:
     patching.around(os, "getpid", functools.partial(_id_from, 0))
     patching.around(os, "getppid", functools.partial(_id_from, 1))
     for name in ("get_ident", "get_native_id"):

@@ -7,9 +7,22 @@ from binascii import crc32
 from collections.abc import Callable
 from typing import Any
 
-from traindiff import generators, imports, patching, recorder, sites, training, variables
+from traindiff.core import (
+    generators,
+    imports,
+    notes,
+    patching,
+    sites,
+    training,
+    variables,
+)
+from traindiff.core.request_types import Resume
 
 _MOST_GENERATORS = 16
+
+# Adapters add their frameworks' generators, by type, and find those that other objects hold.
+state_readers: dict[type, Callable[[Any], Any]] = {}
+finders: list[Callable[[str, Any], tuple[str, Any]]] = []
 
 
 def _fingerprinter(read: Callable[[], Any]) -> Callable[[], int]:
@@ -26,15 +39,15 @@ def _plain(state: Any) -> Any:
 def _reader_of(value: Any) -> Callable[[], Any] | None:
     """How to get the state of a generator; None for anything else."""
     kind = type(value)
-    random, numpy, torch = map(sys.modules.get, ("random", "numpy.random", "torch"))
+    random, numpy = map(sys.modules.get, ("random", "numpy.random"))
     if random is not None and kind is random.Random:
         return lambda: value.getstate()
     if numpy is not None and kind is numpy.Generator:
         return lambda: _plain(value.bit_generator.state)
     if numpy is not None and kind is numpy.RandomState:
         return lambda: _plain(value.get_state(legacy=False))
-    if torch is not None and kind is torch.Generator and value is not torch.default_generator:
-        return lambda: _plain(value.get_state())
+    if kind in state_readers:
+        return lambda: _plain(state_readers[kind](value))
     return None
 
 
@@ -42,8 +55,8 @@ def _watch_own_generators() -> None:
     found: dict[int, tuple[str, Callable[[], Any]]] = {}
     for variable, value in variables.Scope().walk(outermost_first=True):
         name = variable.name
-        if type(value).__module__.startswith("torch.utils.data"):
-            name, value = f"{name}.generator", getattr(value, "generator", None)
+        for find in finders:
+            name, value = find(name, value)
         if (reader := _reader_of(value)) is not None:
             found.setdefault(id(value), (name, reader))
     for name, reader in sorted(found.values(), key=lambda pair: pair[0])[:_MOST_GENERATORS]:
@@ -52,18 +65,16 @@ def _watch_own_generators() -> None:
             generator.seeded_by_script = True
 
 
-def _watch_restoring(generator: str, module: str, function: str) -> None:
+def watch_restoring(generator: str, module: str, function: str) -> None:
     def restoring(*_: Any, **__: Any) -> None:
         # Checkpointed activations and fork_rng put a state back too.
         if not training.state.trainers and not sites.module_of(sites.caller()).startswith("torch."):
-            recorder.note("restores", generator=generator, **sites.here())
+            notes.restores(generator=generator, at=sites.user_line())
 
     imports.when_imported(module, lambda loaded: patching.before(loaded, function, restoring))
 
 
-def install(_: str) -> None:
+def install(_: Resume) -> None:
     training.when_training_starts.append(_watch_own_generators)
-    _watch_restoring("python", "random", "setstate")
-    _watch_restoring("numpy", "numpy.random", "set_state")
-    _watch_restoring("torch", "torch", "set_rng_state")
-    _watch_restoring("torch", "torch.random", "set_rng_state")
+    watch_restoring("python", "random", "setstate")
+    watch_restoring("numpy", "numpy.random", "set_state")

@@ -10,13 +10,14 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from traindiff import imports
+from traindiff.core import framework_names, imports
+from traindiff.core.request_types import Shake
 
 _kept: list[bytes] = []
 _urandom = os.urandom
 
 
-def _shake(_: Any = None) -> None:
+def shake(_: Any = None) -> None:
     # Blocks of every small size, of which a random half is freed, in a random order.
     blocks = [bytes(size) for size in range(2, 480, 16) for _ in range(256)]
     chances = _urandom(len(blocks))
@@ -25,7 +26,7 @@ def _shake(_: Any = None) -> None:
         blocks[index] = b""
 
 
-def install(_: str) -> None:
-    _shake()
-    for library in ("numpy", "torch", "torch._dynamo", "jax"):  # Each uses up the gaps.
-        imports.when_imported(library, _shake)
+def install(_: Shake) -> None:
+    shake()
+    for library in framework_names.MODULES:  # Each uses up the gaps.
+        imports.when_imported(library, shake)

@@ -1,6 +1,6 @@
 """Notes what each statement of the user's files reads and leaves, for two runs to be compared.
 
-src/causes/locators/statements.cpp reads these rows: "end site occurrence is_sink reads leaves start".
+src/causes/locators/statements.cpp reads the rows, which protocol/schema.yaml describes.
 """
 
 from __future__ import annotations
@@ -12,8 +12,10 @@ import threading
 from types import FrameType
 from typing import Any, NamedTuple
 
-from traindiff import activity, generators, lifecycle, recorder, settings, sites, training
-from traindiff.interventions import tracing, values
+from traindiff.core import generators, notes, settings, sites, training
+from traindiff.core.request_types import Statements
+from traindiff.interventions import checksums, tracing
+from traindiff.observe import activity, lifecycle
 
 _MOST_OCCURRENCES = 24  # of one statement in one step
 _ROWS_IN_A_NOTE = 200
@@ -52,7 +54,9 @@ def _statements_of(path: str) -> dict[int, _Statement]:
 
 def _checksums(frame: FrameType, names: list[str]) -> list[int]:
     local, module = frame.f_locals, frame.f_globals
-    return [values.checksum(local[name] if name in local else module.get(name)) for name in names]
+    return [
+        checksums.checksum(local[name] if name in local else module.get(name)) for name in names
+    ]
 
 
 class _Running:
@@ -100,12 +104,12 @@ class _Trace(threading.local):
     def _end(self, frame: FrameType, running: _Running, returned: Any) -> None:
         if running.reads is None:
             return
-        leaves = [*_checksums(frame, running.statement.names), values.checksum(returned)]
+        leaves = [*_checksums(frame, running.statement.names), checksums.checksum(returned)]
         caller = next(reversed(self._running.values()), None)
         if returned is not None and caller is not None and caller.reads is not None:
             caller.reads.append(leaves[-1])
         line = (frame.f_code.co_filename, running.statement.line)
-        recorder.note("statement", **sites.describe(line))
+        notes.statement(at=line)
         reads, left = (",".join(map(str, sums)) or "0" for sums in (running.reads, leaves))
         where = f"{settings.real_time_ns()} {sites.number_of(line)} {running.occurrence}"
         self._rows.append(f"{where} {running.is_sink:d} {reads} {left} {running.start}")
@@ -120,12 +124,12 @@ class _Trace(threading.local):
     def flush(self) -> None:
         rows, self._rows[:] = self._rows[:], []
         if rows:
-            recorder.note("statements", rows="\n".join(rows))
+            notes.statements(rows=rows)
 
 
-def install(step: str) -> None:
+def install(request: Statements) -> None:
     rows: list[str] = []
-    trace = _Trace(int(step), rows)
+    trace = _Trace(request.step, rows)
     training.when_step_ends.append(lambda _: trace.mark_sink())
     activity.when_writing.append(trace.mark_sink)
     lifecycle.when_ending.append(trace.flush)

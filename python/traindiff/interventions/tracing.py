@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from traindiff import sites
+from traindiff.core import sites
 
 Listener = Callable[[FrameType, str, Any], None]
 

@@ -13,7 +13,7 @@ import threading
 import time
 from typing import Any
 
-from traindiff import patching, sites
+from traindiff.core import patching, sites
 
 _sleep, _now = time.sleep, time.monotonic
 _PAUSE = 0.0005  # seconds, when every thread is waiting for something outside
@@ -154,10 +154,10 @@ def _start_afresh() -> None:
 
 def install() -> None:
     for name in ("Lock", "_allocate_lock"):
-        setattr(threading, name, _Lock)
+        patching.replace(threading, name, _Lock)
     # The versions written in Python wait on the locks above.
-    setattr(threading, "_CRLock", None)  # noqa: B010
-    setattr(queue, "SimpleQueue", getattr(queue, "_PySimpleQueue"))  # noqa: B009, B010
+    patching.replace(threading, "_CRLock", None)
+    patching.replace(queue, "SimpleQueue", vars(queue)["_PySimpleQueue"])
     patching.around(threading.Thread, "start", _starting)
     patching.around(threading.Thread, "join", _joining)
     patching.around(time, "sleep", _sleeping)

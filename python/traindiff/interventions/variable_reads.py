@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from traindiff import patching, recorder
+from traindiff.core import notes, patching
+from traindiff.core.request_types import VariableReads
 
 # Copying the environment looks up every name, with the very strings that listing it made.
 _listed: dict[int, Any] = {}
@@ -21,9 +22,9 @@ def _listing(original: Any, environment: Any) -> Iterator[Any]:
 
 def _reading(environment: Any, name: Any) -> None:
     if isinstance(name, str) and id(name) not in _listed:
-        recorder.note("getenv", name=name)
+        notes.getenv(name=name)
 
 
-def install(_: str) -> None:
+def install(_: VariableReads) -> None:
     patching.around(type(os.environ), "__iter__", _listing)
     patching.before(type(os.environ), "__getitem__", _reading)

@@ -9,7 +9,7 @@
 #include "launch/provenance/provenance.hpp"
 #include "launch/settings/knobs.hpp"
 
-namespace traindiff {
+namespace traindiff::causes {
 namespace {
 
 std::vector<Change> changes_between(const Settings& a, const Settings& b) {
@@ -24,23 +24,15 @@ std::vector<Change> changes_between(const Settings& a, const Settings& b) {
   return changes;
 }
 
-// "build" and "numpy" of "build numpy".
-std::pair<std::string, std::string> topic_and_subject(const std::string& name) {
-  const size_t space = name.find(' ');
-  return {name.substr(0, space), space == std::string::npos ? "" : name.substr(space + 1)};
-}
-
-size_t precedence(const Change& change) {
-  constexpr auto kTopics = std::to_array<std::string_view>(
-      {"modified", "shadowed", "package", "version", "build", "python", "module", "binary"});
-  return std::find(kTopics.begin(), kTopics.end(), topic_and_subject(change.name).first) -
-         kTopics.begin();
+SoftwareTopic precedence(const Change& change) {
+  return SoftwareFact(change.name).topic.value_or(SoftwareTopic::kGit);
 }
 
 // A recording from before software was surveyed has only the versions that modules claim.
 bool was_surveyed(const Settings& software) {
   return std::any_of(software.begin(), software.end(), [](const auto& fact) {
-    return fact.first != "python" && !fact.first.starts_with("version ");
+    const std::optional<SoftwareTopic> topic = SoftwareFact(fact.first).topic;
+    return topic != SoftwareTopic::kPython && topic != SoftwareTopic::kVersion;
   });
 }
 
@@ -53,47 +45,50 @@ void sort_software(const Settings& a, const Settings& b, ConditionChanges& sorte
   };
   const bool both_surveyed = was_surveyed(a) && was_surveyed(b);
   for (Change& change : changes_between(a, b)) {
-    const auto [topic, subject] = topic_and_subject(change.name);
+    const auto [topic, subject] = SoftwareFact(change.name);
     const bool on_both = change.a && change.b;
     if (!on_both && !both_surveyed) continue;
     // A package's new version says it all.
-    if ((topic == "build" || topic == "version") && has_changed("package " + subject)) continue;
+    if ((topic == SoftwareTopic::kBuild || topic == SoftwareTopic::kVersion) &&
+        has_changed("package " + subject))
+      continue;
     // What only one run loaded follows from something else, or says little.
-    bool was_used = on_both && topic != "git";
-    if (topic == "modified" || topic == "shadowed") was_used = true;
-    if (topic == "package")
+    bool was_used = on_both && topic != SoftwareTopic::kGit;
+    if (topic == SoftwareTopic::kModified || topic == SoftwareTopic::kShadowed) was_used = true;
+    if (topic == SoftwareTopic::kPackage)
       was_used = either_has("build " + subject) || either_has("version " + subject);
     (was_used ? sorted.software : sorted.unused_software).push_back(std::move(change));
   }
   std::stable_sort(
       sorted.software.begin(), sorted.software.end(),
       [](const Change& left, const Change& right) { return precedence(left) < precedence(right); });
-  std::stable_partition(sorted.unused_software.begin(), sorted.unused_software.end(),
-                        [](const Change& change) { return change.name.starts_with("git "); });
+  std::stable_partition(
+      sorted.unused_software.begin(), sorted.unused_software.end(),
+      [](const Change& change) { return SoftwareFact(change.name).topic == SoftwareTopic::kGit; });
 }
 
 }  // namespace
 
+SoftwareFact::SoftwareFact(const std::string& name)
+    : topic(spelled<SoftwareTopic>(name.substr(0, name.find(' ')))),
+      subject(name.substr(name.find(' ') + 1)) {}
+
 Conditions conditions_of(const Recording& recording) {
   const Manifest& manifest = recording.manifest();
   Settings settings = manifest.environment;
-  std::erase_if(settings, [](const auto& entry) { return is_shell_bookkeeping(entry.first); });
+  std::erase_if(settings,
+                [](const auto& entry) { return launch::is_shell_bookkeeping(entry.first); });
   settings.insert(manifest.switches.begin(), manifest.switches.end());
   if (manifest.seed) settings["--seed"] = std::to_string(*manifest.seed);
-  for (const Note* note : recording.notes("switches")) {
-    for (const auto& field : note->fields()) {
-      if (field.first != "type") settings.insert(field);
-    }
-  }
+  for (auto& switches : recording.notes<note::Switches>()) settings.merge(switches.entries);
   // On a machine with several kinds of GPU, or with MIG, the manifest does not say what was used.
   Settings machine = manifest.machine;
   std::vector<std::string> gpus;
-  for (const Note* gpu : recording.notes("gpu")) {
-    add_once(gpus, fmt::format("{}, {} SMs", (*gpu)["model"], (*gpu)["SMs"]));
-  }
+  for (const auto& gpu : recording.notes<note::Gpu>())
+    add_once(gpus, fmt::format("{}, {} SMs", gpu.model, gpu.sms));
   std::sort(gpus.begin(), gpus.end());
   if (!gpus.empty()) machine["gpu in use"] = joined(gpus, "; ");
-  return {settings, machine, software_of(recording), shell_command(manifest.command)};
+  return {settings, machine, launch::software_of(recording), shell_command(manifest.command)};
 }
 
 ConditionChanges::ConditionChanges(const Conditions& a, const Conditions& b)
@@ -107,19 +102,6 @@ bool ConditionChanges::has_other_hardware() const {
   return std::any_of(machine.begin(), machine.end(), [](const Change& change) {
     return change.name != "libc" && change.name.find("driver") == std::string::npos;
   });
-}
-
-std::string describe(const std::vector<Change>& changes, const std::string& absent) {
-  constexpr size_t kValueWidth = 48;
-  const auto shown = [&](const std::optional<std::string>& value) {
-    return value == "" ? "''" : shortened(printable(value.value_or(absent)), kValueWidth);
-  };
-  std::vector<std::string> texts;
-  texts.reserve(changes.size());
-  for (const Change& change : changes) {
-    texts.push_back(fmt::format("{} ({} vs {})", change.name, shown(change.a), shown(change.b)));
-  }
-  return listed(texts, 4);
 }
 
 void add_changes_table(Report& report, const ConditionChanges& changes, const std::string& title_a,
@@ -149,4 +131,4 @@ void add_changes_table(Report& report, const ConditionChanges& changes, const st
   if (!table.rows.empty()) report.tables.push_back(std::move(table));
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::causes

@@ -5,9 +5,10 @@
 #include <vector>
 
 #include "recording/recording.hpp"
+#include "result/change.hpp"
 #include "result/report.hpp"
 
-namespace traindiff {
+namespace traindiff::causes {
 
 // What a run was given.
 struct Conditions {
@@ -19,10 +20,29 @@ struct Conditions {
 
 Conditions conditions_of(const Recording& recording);
 
-struct Change {
-  std::string name;
-  std::optional<std::string> a;
-  std::optional<std::string> b;
+// What a fact about software is about: the first word of its name. The likeliest to matter first.
+enum class SoftwareTopic : uint8_t {
+  kModified,
+  kShadowed,
+  kPackage,
+  kVersion,
+  kBuild,
+  kPython,
+  kModule,
+  kBinary,
+  kGit
+};
+
+constexpr auto spellings(SoftwareTopic) {
+  return std::array{"modified", "shadowed", "package", "version", "build",
+                    "python",   "module",   "binary",  "git"};
+}
+
+struct SoftwareFact {
+  explicit SoftwareFact(const std::string& name);
+
+  std::optional<SoftwareTopic> topic;
+  std::string subject;  // "numpy" of "build numpy"
 };
 
 // How the conditions of two runs differ.
@@ -38,11 +58,8 @@ struct ConditionChanges {
   std::optional<Change> command;
 };
 
-// "NAME (1 vs 2) and OTHER (unset vs 3)".
-std::string describe(const std::vector<Change>& changes, const std::string& absent = "unset");
-
 // Adds the table "changes", if there are any. The first `brief` rows are shown without --all.
 void add_changes_table(Report& report, const ConditionChanges& changes, const std::string& title_a,
                        const std::string& title_b, size_t brief);
 
-}  // namespace traindiff
+}  // namespace traindiff::causes

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "base/text.hpp"
+#include "launch/settings/frameworks.hpp"
 
-namespace traindiff {
+namespace traindiff::causes {
 
 Evidence::Evidence(const Recording& first, const Recording& second,
-                   const RecordingComparison& comparison)
+                   const compare::RecordingComparison& comparison)
     : a(first),
       b(second),
       comparison_(comparison),
@@ -29,8 +31,8 @@ bool Evidence::same_batches_in_another_order() const {
   return comparison_.divergence.same_batches_in_another_order;
 }
 
-const Mismatch* Evidence::differing(Kind kind, std::string_view name) const {
-  for (const Mismatch& mismatch : comparison_.divergence.evidence) {
+const compare::Mismatch* Evidence::differing(Kind kind, std::string_view name) const {
+  for (const compare::Mismatch& mismatch : comparison_.divergence.evidence) {
     const Declaration& tensor = mismatch.either().tensor;
     if (tensor.kind == kind && (name.empty() || tensor.name == name) &&
         mismatch.first_step <= step_) {
@@ -50,13 +52,27 @@ bool Evidence::looks_like_rounding() const {
          (deviation == nullptr || deviation->max_abs < kRounding || deviation->max_rel < kRounding);
 }
 
+bool Evidence::looks_like_stale_memory() const {
+  constexpr double kLargestUsual = 1e8;
+  constexpr double kSmallestUsual = 1e-20;
+  const Deviation* deviation = first_deviation();
+  if (deviation == nullptr || looks_like_rounding()) return false;
+  const auto is_odd = [](const std::string& text) {
+    const double size = std::abs(std::strtod(text.c_str(), nullptr));
+    return !(size <= kLargestUsual) || (size != 0 && size < kSmallestUsual);
+  };
+  return !(deviation->max_abs < kLargestUsual) ||
+         std::any_of(deviation->samples.begin(), deviation->samples.end(),
+                     [&](const Sample& sample) { return is_odd(sample.a) || is_odd(sample.b); });
+}
+
 std::string Evidence::symptom() const {
   if (first_ == nullptr) return has_steps() ? "every shared step agrees" : "the saved files differ";
-  const Sighting& seen = first_->either();
+  const compare::Sighting& seen = first_->either();
   if (starts_differently())
     return fmt::format("{} differs before the first update", seen.tensor.name);
   if (seen.moment.phase == Phase::kFinal) return "the state differs only after the last update";
-  if (const Mismatch* batch = differing(Kind::kBatch)) {
+  if (const compare::Mismatch* batch = differing(Kind::kBatch)) {
     return fmt::format("the batch of step {} differs", *batch->first_step);
   }
   if (seen.tensor.kind == Kind::kLoss) {
@@ -69,44 +85,52 @@ std::string Evidence::symptom() const {
                      step_);
 }
 
-std::string Evidence::switch_in_effect(std::string_view name) const {
-  const std::vector<const Note*> notes = a.notes("switches");
-  return notes.empty() ? "" : (*notes.front())[name];
+bool Evidence::weights_are_unseeded() const {
+  const std::vector<note::Unseeded> unseeded = a.notes<note::Unseeded>();
+  return starts_differently() &&
+         std::any_of(unseeded.begin(), unseeded.end(), [&](const note::Unseeded& draw) {
+           const launch::Framework* framework = launch::find_framework(draw.generator);
+           return !draw.pinned && draw.step <= step_ && framework != nullptr &&
+                  framework->makes_weights;
+         });
 }
 
-const Note* Evidence::origin_of_first() const {
-  return first_ == nullptr ? nullptr : origin_of(a, first_->either().tensor.name);
+Site Evidence::origin_of_first() const {
+  return first_ == nullptr ? Site() : origin_of(a, first_->either().tensor.name);
 }
 
-const Note* origin_of(const Recording& recording, const std::string& parameter) {
-  for (const Note* note : recording.notes("made")) {
-    const std::vector<std::string> names = split((*note)["names"], '\n');
-    if (std::find(names.begin(), names.end(), parameter) != names.end()) return note;
+Site origin_of(const Recording& recording, const std::string& parameter) {
+  for (const auto& made : recording.notes<note::Made>()) {
+    if (std::find(made.names.begin(), made.names.end(), parameter) != made.names.end())
+      return made.at;
   }
-  return nullptr;
+  return {};
 }
 
-std::vector<Cause> likely_causes(const Evidence& evidence) {
-  // Beside a strong suspect, a weak one is noise.
-  constexpr int kWidestGap = 50;
-  Suspects suspects;
-  suspect_gpu(evidence, suspects);
-  suspect_settings(evidence, suspects);
-  suspect_randomness(evidence, suspects);
-  suspect_ordering(evidence, suspects);
-  std::stable_sort(suspects.begin(), suspects.end(), [](const Suspect& left, const Suspect& right) {
-    return left.strength > right.strength;
+std::string switch_of(const Recording& run, const std::string& name) {
+  for (const auto& switches : run.notes<note::Switches>()) {
+    if (switches.entries.contains(name)) return switches.entries.at(name);
+  }
+  return "";
+}
+
+std::string variable_of(const Recording& run, const std::string& name) {
+  const Settings& environment = run.manifest().environment;
+  return environment.contains(name) ? environment.at(name) : "";
+}
+
+std::vector<note::Unordered> unordered_code(const Recording& run,
+                                            std::initializer_list<note::Unordered::What> kinds) {
+  std::vector<note::Unordered> lines = run.notes<note::Unordered>();
+  std::erase_if(lines, [&](const note::Unordered& line) {
+    return std::find(kinds.begin(), kinds.end(), line.what) == kinds.end();
   });
-  std::vector<Cause> causes;
-  for (Suspect& suspect : suspects) {
-    const bool repeated = std::any_of(causes.begin(), causes.end(), [&](const Cause& listed) {
-      return listed.summary == suspect.cause.summary;
-    });
-    if (!repeated && suspects.front().strength - suspect.strength <= kWidestGap) {
-      causes.push_back(std::move(suspect.cause));
-    }
-  }
-  return causes;
+  return lines;
 }
 
-}  // namespace traindiff
+bool hashes_vary(const Recording& run) {
+  const std::string seed = variable_of(run, "PYTHONHASHSEED");
+  return seed.empty() || seed == "random";
+}
+
+}  // namespace traindiff::causes

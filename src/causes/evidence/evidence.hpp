@@ -5,63 +5,70 @@
 
 #include "compare/runs/recording_comparison.hpp"
 
-namespace traindiff {
+namespace traindiff::causes {
 
 // Two runs that differ, and the questions that the rules ask about where they part.
 class Evidence {
  public:
-  Evidence(const Recording& first, const Recording& second, const RecordingComparison& comparison);
+  Evidence(const Recording& first, const Recording& second,
+           const compare::RecordingComparison& comparison);
 
   const Recording& a;
   const Recording& b;
 
   // The first step that differs, or the last where only files or the final state do.
   int64_t step() const { return step_; }
-  const Mismatch* first() const { return first_; }
+  const compare::Mismatch* first() const { return first_; }
   const Deviation* first_deviation() const;
   bool has_steps() const { return a.steps() > 0; }
-  bool on_gpu() const { return !a.notes("device").empty() && !b.notes("device").empty(); }
+  bool on_gpu() const { return a.has<note::Device>() && b.has<note::Device>(); }
   bool starts_differently() const;
+  bool starts_in(Kind kind) const {
+    return first_ != nullptr && first_->either().tensor.kind == kind;
+  }
   bool same_batches_in_another_order() const;
 
   // The first mismatch of a batch or a generator, if it comes no later than `step()`.
-  const Mismatch* differing(Kind kind, std::string_view name = {}) const;
+  const compare::Mismatch* differing(Kind kind, std::string_view name = {}) const;
 
   // The loss is equal and the gradient is not, or the difference is in the last bits.
   bool looks_like_rounding() const;
 
+  // The first tensor to differ holds numbers that no initialiser draws.
+  bool looks_like_stale_memory() const;
+
   // "the initial weights differ", "the batch of step 3 differs", ...
   std::string symptom() const;
 
-  // What the training process read back, as "on" for "torch.deterministic"; or "".
-  std::string switch_in_effect(std::string_view name) const;
+  // `seen`, and then the symptom.
+  std::string with_symptom(const std::string& seen) const { return seen + "; " + symptom(); }
 
-  // The note of the line that made the first tensor to differ, or null.
-  const Note* origin_of_first() const;
+  // Whether they start differently, and a generator that makes weights had no seed.
+  bool weights_are_unseeded() const;
+
+  // The line that made the first tensor to differ, if that is known.
+  Site origin_of_first() const;
 
  private:
-  const RecordingComparison& comparison_;
-  const Mismatch* first_;
+  const compare::RecordingComparison& comparison_;
+  const compare::Mismatch* first_;
   int64_t step_;
 };
 
-// The note of the line that made this parameter, or null.
-const Note* origin_of(const Recording& recording, const std::string& parameter);
+// The line that made this parameter, if that is known.
+Site origin_of(const Recording& recording, const std::string& parameter);
 
-// How strongly the evidence points at a cause, from 0 to 100. It only ranks them.
-struct Suspect {
-  int strength;
-  Cause cause;
-};
+// What a training process read back, as "on" for "torch.deterministic"; or "".
+std::string switch_of(const Recording& run, const std::string& name);
 
-using Suspects = std::vector<Suspect>;
+// As the run was launched with it, or "".
+std::string variable_of(const Recording& run, const std::string& name);
 
-void suspect_settings(const Evidence& evidence, Suspects& suspects);
-void suspect_randomness(const Evidence& evidence, Suspects& suspects);
-void suspect_gpu(const Evidence& evidence, Suspects& suspects);
-void suspect_ordering(const Evidence& evidence, Suspects& suspects);
+// The lines of the run's code that rely on an order of these kinds.
+std::vector<note::Unordered> unordered_code(const Recording& run,
+                                            std::initializer_list<note::Unordered::What> kinds);
 
-// What the recordings suggest, best first. Nothing is listed without evidence for it.
-std::vector<Cause> likely_causes(const Evidence& evidence);
+// Whether Python chose a hash seed of its own.
+bool hashes_vary(const Recording& run);
 
-}  // namespace traindiff
+}  // namespace traindiff::causes

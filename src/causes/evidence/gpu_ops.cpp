@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace traindiff {
+namespace traindiff::causes {
 namespace {
 
 // From the documentation of torch.use_deterministic_algorithms and of cuDNN. repeat_interleave is
@@ -39,8 +39,9 @@ constexpr auto kOps = std::to_array<GpuOp>({
      GpuOp::kStrictMode},
     {"ScaledDotProductCudnnAttention", "aten::scaled_dot_product_cudnn_attention",
      GpuOp::kStrictMode},
-    {"FlashAttn", "flash_attn", GpuOp::kNone},
-    {"ConvolutionBackward", "aten::convolution", GpuOp::kCudnnSwitch},
+    {"FlashAttn", "flash_attn", GpuOp::kOwnOption},
+    {"ConvolutionBackward", "aten::convolution", GpuOp::kCudnnSwitch, false,
+     " (cuDNN's backward-data algorithm 0, and backward-filter 0 and 3)"},
     {"CumsumBackward", "aten::cumsum", GpuOp::kDeterministicMode, true},
     {"IndexPut", "aten::index_put", GpuOp::kDeterministicMode, true},
     {"IndexCopyBackward", "aten::index_copy", GpuOp::kDeterministicMode, true},
@@ -52,10 +53,12 @@ constexpr auto kOps = std::to_array<GpuOp>({
 }  // namespace
 
 bool has_gpu_node(const Recording& run, std::string_view prefix) {
-  const std::vector<const Note*> notes = run.notes("gpu-ops");
-  return std::any_of(notes.begin(), notes.end(), [&](const Note* note) {
-    return (" " + (*note)["nodes"]).find(" " + std::string(prefix)) != std::string::npos;
-  });
+  for (const auto& pass : run.notes<note::GpuOps>()) {
+    if (std::any_of(pass.nodes.begin(), pass.nodes.end(),
+                    [&](const std::string& node) { return node.starts_with(prefix); }))
+      return true;
+  }
+  return false;
 }
 
 std::vector<GpuOp> varying_gpu_ops(const Recording& run) {
@@ -64,4 +67,4 @@ std::vector<GpuOp> varying_gpu_ops(const Recording& run) {
   return ops;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::causes

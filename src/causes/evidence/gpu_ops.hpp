@@ -6,7 +6,7 @@
 
 #include "recording/recording.hpp"
 
-namespace traindiff {
+namespace traindiff::causes {
 
 // A PyTorch op whose CUDA kernel can add in a varying order.
 struct GpuOp {
@@ -14,6 +14,7 @@ struct GpuOp {
     kDeterministicMode,
     kCudnnSwitch,  // or deterministic mode
     kStrictMode,   // not with warn_only
+    kOwnOption,    // of the library that the op is from
     kNone,         // deterministic mode refuses it, in some versions at least
   };
 
@@ -21,6 +22,7 @@ struct GpuOp {
   std::string_view name;
   Remedy remedy;
   bool varies_forward = false;  // and not just in the backward pass
+  std::string_view detail;
 };
 
 // Whether a backward pass on a GPU had a node whose name starts so.
@@ -29,4 +31,4 @@ bool has_gpu_node(const Recording& run, std::string_view prefix);
 // Those that the run differentiated, the most telling first.
 std::vector<GpuOp> varying_gpu_ops(const Recording& run);
 
-}  // namespace traindiff
+}  // namespace traindiff::causes

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "causes/causes.hpp"
+#include "causes/definition.hpp"
 #include "causes/diagnosis.hpp"
 #include "causes/evidence/conditions.hpp"
 #include "commands/bisect/bisect_sides.hpp"
@@ -19,7 +19,7 @@
 #include "launch/settings/secrets.hpp"
 #include "recording/layout.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 enum class Effect : uint8_t { kNone, kOtherBits, kFailure, kUnclear };
@@ -36,7 +36,7 @@ struct Sample {
   }
 };
 
-Choice without(Choice choice, const Choice& dropped) {
+experiment::Choice without(experiment::Choice choice, const experiment::Choice& dropped) {
   std::erase_if(choice, [&](size_t change) {
     return std::count(dropped.begin(), dropped.end(), change) > 0;
   });
@@ -45,7 +45,7 @@ Choice without(Choice choice, const Choice& dropped) {
 
 class Bisection {
  public:
-  Bisection(Trials& trials, const BisectRequest& request)
+  Bisection(experiment::Trials& trials, const BisectRequest& request)
       : trials_(trials), sides_(request), everything_(sides_.changes().all().size()) {
     std::iota(everything_.begin(), everything_.end(), 0);
     if (everything_.empty()) {
@@ -57,17 +57,17 @@ class Bisection {
   Report run() && {
     try {
       if (good_side_repeats() && sides_differ()) find_causes();
-    } catch (const BudgetSpent&) {
-      report_.warnings.emplace_back("--budget ran out; this is what was known by then");
-      if (report_.verdict == Verdict::kError) stop("--budget ran out before both sides had run");
+    } catch (const experiment::BudgetSpent&) {
+      report_.warnings.add(finding::BudgetRanOut());
+      if (report_.verdict == Verdict::kError) stop(finding::BudgetEndedBeforeBothSides());
     }
     report_.launches = trials_.launches();
-    report_.skipped.insert(report_.skipped.end(), sides_.skipped().begin(), sides_.skipped().end());
+    report_.skipped.add(sides_.skipped());
     return std::move(report_);
   }
 
  private:
-  Sample& sample(Choice choice, size_t runs) {
+  Sample& sample(experiment::Choice choice, size_t runs) {
     std::sort(choice.begin(), choice.end());
     Sample& found = samples_[choice];
     while (found.effects.size() < runs) {
@@ -77,10 +77,10 @@ class Bisection {
     return found;
   }
 
-  void launch(const Choice& choice, Sample& into) {
-    RunRequest request = trials_.request();
+  void launch(const experiment::Choice& choice, Sample& into) {
+    launch::RunRequest request = trials_.request();
     request.setup = sides_.setup_for(choice);
-    request.setup.interventions = {"variable-reads"};
+    request.setup.requests.add(request::VariableReads());
     request.label = fmt::format("launch {}: {} of {}", trials_.launches() + 1, choice.size(),
                                 counted(everything_.size(), "change"));
     const std::optional<Recording>& good = samples_[{}].first;
@@ -89,9 +89,10 @@ class Bisection {
     request.plan.stop_at_difference = !is_first_of_a_side && sought_ == Effect::kOtherBits;
     request.plan.store_final_values = is_first_of_a_side;
     const Recording run = trials_.run(request);
-    for (const Note* read : run.notes("getenv")) looked_up_.insert((*read)["name"]);
+    for (const auto& read : run.notes<note::Getenv>()) looked_up_.insert(read.name);
     if (!into.first) into.first = run;
-    const std::optional<uint64_t> departure = departure_of(*good, run, Doubtful::kNoVerdict);
+    const std::optional<uint64_t> departure =
+        compare::departure_of(*good, run, compare::Doubtful::kNoVerdict);
     into.effects.push_back(!run.defect().empty() ? Effect::kFailure
                            : !departure          ? Effect::kUnclear
                            : *departure == 0     ? Effect::kNone
@@ -99,23 +100,25 @@ class Bisection {
     into.departures.push_back(departure.value_or(1));
   }
 
-  Settings secrets_under(const Choice& choice) const {
-    return with_secrets_of(trials_.request().command, sides_.setup_for(choice).environment());
+  Settings secrets_under(const experiment::Choice& choice) const {
+    return launch::with_secrets_of(trials_.request().command,
+                                   sides_.setup_for(choice).environment());
   }
 
   bool has_effect(Effect effect) const { return effect == sought_ || effect == Effect::kFailure; }
 
-  bool stop(const std::string& reason) {
-    make_inconclusive(report_, reason, "nothing can be bisected");
+  bool stop(const Finding& reason) {
+    make_inconclusive(report_, reason, finding::NothingToBisect());
     return false;
   }
 
   void compare(const Recording& a, const Recording& b) {
-    report_ = compare_recordings(a, b).report;
-    report_.history = history_of(a, b, report_.differing);
-    add_changes_table(report_, {conditions_of(a), conditions_of(b)}, "good", "bad", /*brief=*/0);
-    report_.warnings = warnings_of(a);
-    for (const std::string& warning : warnings_of(b)) add_once(report_.warnings, warning);
+    report_ = compare::compare_recordings(a, b).report;
+    report_.history = compare::history_of(a, b, report_.differing);
+    causes::add_changes_table(report_, {causes::conditions_of(a), causes::conditions_of(b)}, "good",
+                              "bad", /*brief=*/0);
+    report_.warnings = causes::warnings_of(a);
+    report_.warnings.add(causes::warnings_of(b));
     report_.logs = {layout::output(a.folder()), layout::output(b.folder())};
     report_.runs = trials_.launches();
   }
@@ -123,7 +126,8 @@ class Bisection {
   bool good_side_repeats() {
     const Recording& good = *sample({}, 1).first;
     if (good.manifest().outcome.failed()) {
-      report_ = failure_report(good, "under the good environment, the command", secrets_under({}));
+      report_ = causes::failure_report(good, "under the good environment, the command",
+                                       secrets_under({}));
       return false;
     }
     compare(good, good);
@@ -134,8 +138,8 @@ class Bisection {
   }
 
   bool stop_as_unrepeatable() {
-    report_.next = command_line_for("explain", trials_.request());
-    return stop("the good side does not repeat, so no difference could be blamed on a variable");
+    report_.next = finding::Quoted{launch::command_line_for("explain", trials_.request())};
+    return stop(finding::GoodSideVaries());
   }
 
   bool sides_differ() {
@@ -151,25 +155,22 @@ class Bisection {
     }
     sought_ = bad.effects.front() == Effect::kFailure ? Effect::kFailure : Effect::kOtherBits;
     if (sought_ == Effect::kFailure) {
-      report_ = failure_report(*bad.first, "under the bad environment, the command",
-                               secrets_under(everything_));
-      report_.headline = std::exchange(report_.error, "");
+      report_ = causes::failure_report(*bad.first, "under the bad environment, the command",
+                                       secrets_under(everything_));
+      report_.headline = report_.reason;
       report_.causes.clear();
       report_.runs = trials_.launches();
     } else {
       compare(good, *bad.first);
-      report_.headline = "the two environments give different results";
-      report_.error.clear();
+      report_.headline = finding::EnvironmentsDiffer();
     }
-    report_.verdict = Verdict::kDifferent;
+    report_.facts.differs = true;
+    conclude(report_);
     if (!std::all_of(bad.effects.begin(), bad.effects.end(),
                      [&](Effect effect) { return has_effect(effect); })) {
-      return stop("the bad side does not repeat: it only sometimes departs from the good one");
+      return stop(finding::BadSideSometimesAgrees());
     }
-    if (!bad.repeats()) {
-      report_.warnings.emplace_back(
-          "the bad side does not repeat; these are the changes that make it so");
-    }
+    if (!bad.repeats()) report_.warnings.add(finding::BadSideVaries());
     return true;
   }
 
@@ -181,25 +182,23 @@ class Bisection {
     report_.verdict = Verdict::kError;  // until both sides have run again
     if (good_side_repeats()) return sides_differ();
     report_ = under_profile;
-    report_.notes.emplace_back(
-        "without the profile's settings the good side fails or does not repeat, so the sides were "
-        "compared "
-        "under them only");
+    report_.notes.add(finding::OnlyUnderProfile());
     return false;
   }
 
   void find_causes() {
-    const auto shows_effect = [&](const Choice& choice) {
+    const auto shows_effect = [&](const experiment::Choice& choice) {
       return has_effect(sample(choice, 1).effects.front());
     };
-    Choice remaining = everything_;
+    experiment::Choice remaining = everything_;
     do {
       const auto unlikely =
           std::stable_partition(remaining.begin(), remaining.end(), [&](size_t change) {
             const std::string& name = sides_.changes().all()[change].variable;
-            return find_knob(name) != nullptr || looked_up_.contains(name);
+            return launch::find_knob(name) != nullptr || looked_up_.contains(name);
           });
-      Choice found = smallest_with_effect(remaining, unlikely - remaining.begin(), shows_effect);
+      experiment::Choice found =
+          experiment::smallest_with_effect(remaining, unlikely - remaining.begin(), shows_effect);
       const bool is_coupled = sought_ != Effect::kFailure && fails(found) && found != remaining;
       if (is_coupled) found = with_what_it_needs(found, without(remaining, found));
       remaining = without(remaining, found);
@@ -210,34 +209,39 @@ class Bisection {
     } while (!remaining.empty() && shows_effect(remaining));
   }
 
-  bool fails(const Choice& choice) { return sample(choice, 1).effects.front() == Effect::kFailure; }
+  bool fails(const experiment::Choice& choice) {
+    return sample(choice, 1).effects.front() == Effect::kFailure;
+  }
 
   // A new folder and a new file name work only together, and neither side is broken by them.
-  Choice with_what_it_needs(const Choice& broken, const Choice& others) {
-    const auto with = [&](Choice added) {
+  experiment::Choice with_what_it_needs(const experiment::Choice& broken,
+                                        const experiment::Choice& others) {
+    const auto with = [&](experiment::Choice added) {
       added.insert(added.begin(), broken.begin(), broken.end());
       return added;
     };
     if (fails(with(others))) return broken;
-    return with(
-        smallest_with_effect(others, 0, [&](const Choice& added) { return !fails(with(added)); }));
+    return with(experiment::smallest_with_effect(
+        others, 0, [&](const experiment::Choice& added) { return !fails(with(added)); }));
   }
 
   // The bad environment's `name`, with the changes in `undone` taken back.
-  std::string fix_for(const std::string& name, const Choice& undone) const {
+  std::string fix_for(const std::string& name, const experiment::Choice& undone) const {
     const Settings mended = sides_.changes().with(without(everything_, undone));
     const auto value = mended.find(name);
-    if (!is_variable_name(name)) {
+    if (!launch::is_variable_name(name)) {
       return value == mended.end() ? "leave out " + name
              : name == "--seed"    ? "--seed " + value->second
                                    : fmt::format("--set {}={}", name, value->second);
     }
     if (value == mended.end()) return "unset " + name;
-    return fmt::format("export {}={}", name, shell_quoted(storable_value(name, value->second)));
+    return fmt::format("export {}={}", name,
+                       shell_quoted(launch::storable_value(name, value->second)));
   }
 
-  Cause cause_for(const Choice& found, bool is_coupled) const {
-    Cause cause = make_cause("environment", "found by bisection, and not yet confirmed");
+  Cause cause_for(const experiment::Choice& found, bool is_coupled) const {
+    Cause cause =
+        causes::new_cause(CauseId::kEnvironment, "found by bisection, and not yet confirmed");
     std::vector<std::string> descriptions;
     for (const size_t position : found) {
       descriptions.push_back(sides_.changes().all()[position].description());
@@ -253,22 +257,22 @@ class Bisection {
     return cause;
   }
 
-  RunOutcome run_again(Choice choice, bool is_coupled) {
+  experiment::RunOutcome run_again(experiment::Choice choice, bool is_coupled) {
     std::sort(choice.begin(), choice.end());
     Sample& runs = samples_[choice];
     launch(choice, runs);
     const Effect effect = runs.effects.back();
-    if (effect == Effect::kUnclear) return RunOutcome::kUnclear;
+    if (effect == Effect::kUnclear) return experiment::RunOutcome::kUnclear;
     // Changes that only work together break the command when one is left out.
-    return (is_coupled ? effect == sought_ : has_effect(effect)) ? RunOutcome::kOdd
-                                                                 : RunOutcome::kUsual;
+    return (is_coupled ? effect == sought_ : has_effect(effect)) ? experiment::RunOutcome::kOdd
+                                                                 : experiment::RunOutcome::kUsual;
   }
 
   // Each member has to be needed.
-  void confirm(const Choice& found, bool is_coupled, Cause& cause) {
-    Proof all{.holds = true};
+  void confirm(const experiment::Choice& found, bool is_coupled, Cause& cause) {
+    experiment::Proof all{.holds = true};
     for (const size_t member : found) {
-      const Proof proof = prover_.prove(
+      const experiment::Proof proof = prover_.prove(
           [&](bool with_it) {
             return run_again(with_it ? found : without(found, {member}), is_coupled);
           },
@@ -289,11 +293,11 @@ class Bisection {
     stop_as_unrepeatable();
   }
 
-  Trials& trials_;
+  experiment::Trials& trials_;
   BisectSides sides_;
-  Prover prover_;
-  Choice everything_;
-  std::map<Choice, Sample> samples_;
+  experiment::Prover prover_;
+  experiment::Choice everything_;
+  std::map<experiment::Choice, Sample> samples_;
   std::set<std::string> looked_up_;
   Effect sought_ = Effect::kNone;
   Report report_;
@@ -301,8 +305,8 @@ class Bisection {
 
 }  // namespace
 
-Report bisect(Trials& trials, const BisectRequest& request) {
+Report bisect(experiment::Trials& trials, const BisectRequest& request) {
   return Bisection(trials, request).run();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

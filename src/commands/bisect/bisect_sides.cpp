@@ -9,7 +9,7 @@
 #include "launch/settings/env_file.hpp"
 #include "launch/settings/knobs.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 // A recording's seed takes part like a variable.
@@ -22,7 +22,7 @@ Settings read_side(const std::string& path) {
                   " is a folder, but no recording; give one that `traindiff record` made, or a "
                   "file of variables");
     }
-    return parse_env_file(read_file(path), path);
+    return launch::parse_env_file(read_file(path), path);
   }
   const Manifest manifest = Manifest::load(path);
   Settings settings = manifest.environment;
@@ -33,7 +33,7 @@ Settings read_side(const std::string& path) {
 
 // Whether a setting of the profile would hide the effect of `variable`.
 bool masks(const std::string& setting, const std::string& variable) {
-  const Knob* knob = find_knob(setting);
+  const launch::Knob* knob = launch::find_knob(setting);
   return setting == variable ||
          (knob != nullptr &&
           std::count(knob->yields_to.begin(), knob->yields_to.end(), variable) > 0);
@@ -50,11 +50,7 @@ SettingChanges BisectSides::read_sides(const BisectRequest& request) {
       if (value == kRedacted) add_once(hidden, name);
     }
   }
-  if (!hidden.empty()) {
-    skipped_.push_back(
-        listed(hidden) +
-        ": a recording keeps no value that looks secret, so the present ones are used");
-  }
+  skipped_.add_names<finding::PresentSecretsUsed>(hidden);
   // Where the two agree on these, they describe another machine rather than the experiment.
   std::vector<std::string> ignored = hidden;
   for (const char* name : {"PATH", "HOME", "TMPDIR", "VIRTUAL_ENV", "XDG_CACHE_HOME"}) {
@@ -65,7 +61,7 @@ SettingChanges BisectSides::read_sides(const BisectRequest& request) {
     ignored.push_back(assignment.substr(0, assignment.find('=')));
   for (Settings* side : {&good, &bad}) {
     std::erase_if(*side, [&](const auto& entry) {
-      return is_shell_bookkeeping(entry.first) || entry.first.starts_with("TRAINDIFF_") ||
+      return launch::is_shell_bookkeeping(entry.first) || entry.first.starts_with("TRAINDIFF_") ||
              std::count(ignored.begin(), ignored.end(), entry.first) > 0;
     });
   }
@@ -76,7 +72,7 @@ BisectSides::BisectSides(const BisectRequest& request)
     : assignments_(request.assignments),
       changes_(read_sides(request)),
       profile_(request.profile),
-      ambient_(current_environment()) {
+      ambient_(launch::current_environment()) {
   for (const SettingChange& change : changes_.all()) {
     if (change.variable != "PATH") ambient_.erase(change.variable);
     if (change.variable == kSeed) profile_.seed.reset();
@@ -94,18 +90,18 @@ bool BisectSides::drop_profile_settings() {
   return !std::exchange(profile_.settings, {}).empty();
 }
 
-Setup BisectSides::setup_for(const std::vector<size_t>& chosen) const {
+launch::Setup BisectSides::setup_for(const std::vector<size_t>& chosen) const {
   Settings environment = ambient_;
-  Profile profile = profile_;
+  launch::Profile profile = profile_;
   for (const auto& [name, value] : changes_.with(chosen)) {
-    const Knob* knob = find_knob(name);
+    const launch::Knob* knob = launch::find_knob(name);
     if (name == kSeed) {
       profile.seed = std::stoll(value);
     } else {
       (knob != nullptr && knob->is_switch() ? profile.settings : environment)[name] = value;
     }
   }
-  return resolve_setup(profile, assignments_, environment);
+  return launch::resolve_setup(profile, assignments_, environment);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

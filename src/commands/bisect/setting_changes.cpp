@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "launch/settings/secrets.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 struct Syntax {
@@ -85,7 +85,7 @@ std::string mixture(const std::string& good, Syntax syntax,
 std::string SettingChange::description() const {
   const auto shown = [&](const std::optional<std::string>& value) {
     if (!value) return std::string(flag.empty() ? "unset" : "absent");
-    return shell_quoted(shortened(printable(storable_value(variable, *value)), 60));
+    return shell_quoted(shortened(printable(launch::storable_value(variable, *value)), 60));
   };
   return fmt::format("{}: {} -> {}", variable, shown(good), shown(bad));
 }
@@ -145,4 +145,4 @@ Settings SettingChanges::with(const std::vector<size_t>& chosen) const {
   return result;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -6,7 +6,7 @@
 
 #include "recording/manifest.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 // The smallest step from one environment towards another: a variable, or one flag inside it.
 struct SettingChange {
@@ -37,4 +37,4 @@ class SettingChanges {
   std::vector<SettingChange> changes_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -3,66 +3,53 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "causes/causes.hpp"
+#include "causes/definition.hpp"
 #include "causes/diagnosis.hpp"
-#include "causes/locators/op_trace.hpp"
-#include "render/phrases.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
-// The last line that starts to draw from the traced generator in the step that differs.
-void place_at_draw(Cause& cause, const Recording& traced, int64_t step) {
-  for (const Note* draw : traced.notes("source")) {
-    if (draw->integer("step") == std::max<int64_t>(step - 1, 0)) place_at(cause, *draw, traced);
-  }
-}
-
 // What the agent should trace to give the best guess a line, if it has none.
-std::string trace_for(const Report& report) {
-  if (report.causes.empty() || !report.causes.front().file.empty()) return "";
-  const Cause& cause = report.causes.front();
-  if (cause.id == "parallel-kernel") return fmt::format("ops={}", *report.first_divergence->step);
-  for (const char* generator : {"torch", "numpy", "python"}) {
-    if (cause.summary.starts_with(generator_phrase(generator)))
-      return fmt::format("draws={}", generator);
-  }
-  return "";
+RequestList trace_for(const Report& report) {
+  if (report.causes.empty() || !report.causes.front().file.empty()) return {};
+  const Cause& guess = report.causes.front();
+  const auto trace = causes::definition_of(guess.id).trace;
+  return trace != nullptr ? trace(guess, *report.first_divergence->step) : RequestList();
 }
 
 // The first run stored no values where the runs part, since nobody knew where that would be. One
 // replay gets them, and traces that step.
-void replay_divergence(Trials& trials, RecordingComparison& comparison, const Recording& first,
-                       const Recording& later) {
+void replay_divergence(experiment::Trials& trials, compare::RecordingComparison& comparison,
+                       const Recording& first, const Recording& later) {
   Report& report = comparison.report;
   if (comparison.divergence.first.empty() || report.first_divergence->at_exit) return;
-  const std::string trace = trace_for(report);
+  const RequestList trace = trace_for(report);
   if (report.first_divergence->tensor.deviation && trace.empty()) return;
   const int64_t step = *report.first_divergence->step;
-  RunRequest request = trials.request();
+  launch::RunRequest request = trials.request();
   request.label = fmt::format("replay to step {}", step);
   request.artifacts.clear();
   request.describes_files = false;
   request.plan = {.step_limit = comparison.divergence.first.front().either().moment.step,
                   .reference = later.folder(),
                   .store_final_values = false};
-  if (!trace.empty()) request.setup.interventions = {trace};
+  request.setup.requests = trace;
   const Recording replay = trials.run(request);
-  if (!report.first_divergence->tensor.deviation) size_first_divergence(comparison, later, replay);
+  if (!report.first_divergence->tensor.deviation)
+    compare::size_first_divergence(comparison, later, replay);
 
   // The size of the first difference is evidence too.
-  const std::string traced_cause = trace.empty() ? "" : report.causes.front().summary;
-  report.causes = causes_of(comparison, first, later);
+  const Cause traced = trace.empty() ? Cause() : report.causes.front();
+  report.causes = causes::causes_of(comparison, first, later);
   for (Cause& cause : report.causes) {
-    if (cause.summary != traced_cause) continue;
-    place_at_varying_op(cause, replay, step);
-    place_at_draw(cause, replay, step);
+    if (!trace.empty() && causes::is_same_cause(cause, traced))
+      causes::definition_of(cause.id).read_trace(cause, replay, step);
   }
 }
 
 class Checker {
  public:
-  Checker(Trials& trials, int runs, std::optional<Recording>& first)
+  Checker(experiment::Trials& trials, int runs, std::optional<Recording>& first)
       : trials_(trials), runs_(runs), first_(first), request_(trials.request()) {}
 
   Report check() && {
@@ -75,8 +62,7 @@ class Checker {
     Report report = second_run();
     for (int number = 3; number <= runs_ && report.verdict == Verdict::kIdentical; ++number)
       report = judge(rerun(number), number);
-    if (report.verdict == Verdict::kIdentical && !leftover_note_.empty())
-      report.notes.push_back(leftover_note_);
+    if (report.verdict == Verdict::kIdentical) report.notes.add(leftover_note_);
     return report;
   }
 
@@ -93,9 +79,9 @@ class Checker {
     const Recording on_top = rerun(2, &*first_);
     const ArtifactList& found = on_top.manifest().artifacts;
     if (!found.used_leftovers) return judge(on_top, 2);
-    const bool is_put_off = was_put_off(*first_, on_top);
+    const bool is_put_off = experiment::was_put_off(*first_, on_top);
     if (on_top.manifest().outcome.failed() && !is_put_off) return failure(on_top, 2);
-    const RecordingComparison with_files = compare_recordings(*first_, on_top);
+    const compare::RecordingComparison with_files = compare::compare_recordings(*first_, on_top);
     if (with_files.runs_agree && found.leftovers.empty() && !with_files.files.leans_on_leftovers)
       return judge(on_top, 2);
 
@@ -106,10 +92,7 @@ class Checker {
     if (on_top.manifest().outcome.failed() && !rerun(2, &afresh).manifest().outcome.failed())
       return failure(on_top, 2);
     if (is_put_off) {
-      leftover_note_ =
-          on_top.manifest().outcome.failed()
-              ? "the command fails if it finds the files of an earlier run"
-              : "the command has nothing left to do if it finds the files of an earlier run";
+      leftover_note_ = finding::PutOffByLeftovers{on_top.manifest().outcome.failed()};
     } else if (!with_files.runs_agree) {
       return blame_leftovers(on_top);
     }
@@ -120,11 +103,11 @@ class Checker {
     Report report = judge(on_top, 2);
     report.runs = 3;
     if (report.verdict != Verdict::kDifferent) return report;
-    report.headline =
-        "a run that finds the files of run 1 differs from it under profile " + report.profile;
-    std::erase_if(report.causes, [](const Cause& cause) { return cause.id != "leftover-file"; });
+    report.headline = finding::LeftoversChangeRun{report.profile};
+    std::erase_if(report.causes,
+                  [](const Cause& cause) { return cause.id != CauseId::kLeftoverFile; });
     const std::vector<std::string>& read = on_top.manifest().artifacts.leftovers;
-    if (report.causes.empty()) report.causes.push_back(make_cause("leftover-file", ""));
+    if (report.causes.empty()) report.causes.push_back(causes::new_cause(CauseId::kLeftoverFile));
     report.causes.resize(1);
     report.causes.front().evidence = fmt::format(
         "a run that starts as run 1 did agrees with it; one that {} does not",
@@ -133,7 +116,7 @@ class Checker {
   }
 
   Report failure(const Recording& run, int number) const {
-    Report report = failure_report(run, fmt::format("run {}", number), request_.secrets());
+    Report report = causes::failure_report(run, fmt::format("run {}", number), request_.secrets());
     report.runs = number;
     return report;
   }
@@ -141,35 +124,35 @@ class Checker {
   Report judge(const Recording& later, int number) {
     if (later.manifest().outcome.failed()) return failure(later, number);
     const Recording& first = *first_;
-    RecordingComparison comparison = compare_recordings(first, later);
+    compare::RecordingComparison comparison = compare::compare_recordings(first, later);
     Report& report = comparison.report;
     report.runs = number;
-    add_findings(comparison, first, later);
-    if (report.verdict == Verdict::kIdentical) report.headline = agreement_phrase(report);
+    causes::add_findings(comparison, first, later);
+
     if (report.verdict == Verdict::kDifferent && !comparison.drift_leads) {
-      report.headline =
-          fmt::format("run {} differs from run 1 under profile {}", number, report.profile);
+      report.headline = finding::RerunDiffers{number, report.profile};
       replay_divergence(trials_, comparison, first, later);
-      report.next = command_line_for("explain", trials_.request());
+      report.next = finding::Quoted{launch::command_line_for("explain", trials_.request())};
     }
     if (exit_status(report.verdict) == 2 && !(first.defect() + later.defect()).empty())
-      report.output_tail = output_tail(first.defect().empty() ? later : first, request_.secrets());
+      report.output_tail =
+          launch::output_tail(first.defect().empty() ? later : first, request_.secrets());
     return std::move(report);
   }
 
-  Trials& trials_;
+  experiment::Trials& trials_;
   int runs_;
   std::optional<Recording>& first_;
-  RunRequest request_;
-  std::string leftover_note_;
+  launch::RunRequest request_;
+  Finding leftover_note_;
 };
 
 }  // namespace
 
-Report check(Trials& trials, int runs, std::optional<Recording>& first) {
+Report check(experiment::Trials& trials, int runs, std::optional<Recording>& first) {
   Report report = Checker(trials, runs, first).check();
   report.launches = trials.launches();
   return report;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

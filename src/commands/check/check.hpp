@@ -3,10 +3,10 @@
 #include "experiment/trials.hpp"
 #include "result/report.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 // Runs the command up to `runs` times, until one run differs from the first.
 // `first` receives the first run, unless it failed.
-Report check(Trials& trials, int runs, std::optional<Recording>& first);
+Report check(experiment::Trials& trials, int runs, std::optional<Recording>& first);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -1,5 +1,4 @@
 // Pairs the layers' values in the first forward pass, and the values that scripts have logged.
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
@@ -10,7 +9,7 @@
 #include "commands/compare/tracks.hpp"
 #include "compare/layouts/layout_search.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
 using LinkSet = std::set<size_t>;
@@ -18,8 +17,8 @@ using LinkSet = std::set<size_t>;
 bool is_logged(const Declaration& tensor) { return tensor.name.find('@') != std::string::npos; }
 
 // The links of the parameters within each layer whose values were seen.
-std::map<std::string, LinkSet> links_by_layer(const FullRun& run, const TensorMap& map,
-                                              std::vector<Piece> Link::*side) {
+std::map<std::string, LinkSet> links_by_layer(const FullRun& run, const compare::TensorMap& map,
+                                              std::vector<compare::Piece> compare::Link::*side) {
   std::map<std::string, LinkSet> layers;
   for (const Declaration& tensor : run.tensors(1, Kind::kActivation)) {
     if (!is_logged(tensor)) layers.emplace(layer_of(tensor.name), LinkSet{});
@@ -38,11 +37,11 @@ std::map<std::string, LinkSet> links_by_layer(const FullRun& run, const TensorMa
 // Layers are the same if their parameters are. Only the innermost count, since blocks of layers
 // need not begin and end at the same ops.
 std::map<std::string, std::string> pair_layers_by_parameters(const FullRun& a, const FullRun& b,
-                                                             const TensorMap& map) {
+                                                             const compare::TensorMap& map) {
   std::map<LinkSet, std::string> in_b;
-  for (const auto& [layer, links] : links_by_layer(b, map, &Link::b)) in_b[links] = layer;
+  for (const auto& [layer, links] : links_by_layer(b, map, &compare::Link::b)) in_b[links] = layer;
   std::map<std::string, std::string> paired;
-  for (const auto& [layer, links] : links_by_layer(a, map, &Link::a)) {
+  for (const auto& [layer, links] : links_by_layer(a, map, &compare::Link::a)) {
     if (!links.empty() && in_b.contains(links)) paired[layer] = in_b[links];
   }
   std::map<std::string, std::string> innermost;
@@ -66,10 +65,10 @@ Track track_of(const FullRun& a, const Seen& x, const FullRun& b, const Seen& y)
               .epsilon = coarser_epsilon(x.tensor, y.tensor),
               .frame = 1,
               .stored_in = {x.frame, y.frame}};
-  const std::optional<Values> of_a = a.read(x.frame, Kind::kActivation, x.tensor.name);
-  const std::optional<Values> of_b = b.read(y.frame, Kind::kActivation, y.tensor.name);
+  const std::optional<compare::Values> of_a = a.read(x.frame, Kind::kActivation, x.tensor.name);
+  const std::optional<compare::Values> of_b = b.read(y.frame, Kind::kActivation, y.tensor.name);
   if (of_a && of_b) {
-    if (const auto found = nearest_layout(*of_a, x.tensor.shape, *of_b, y.tensor.shape)) {
+    if (const auto found = compare::nearest_layout(*of_a, x.tensor.shape, *of_b, y.tensor.shape)) {
       track.link.layout = found->layout;
     }
   }
@@ -97,9 +96,10 @@ std::pair<size_t, size_t> first_of_both(const FullRun& a, const std::vector<Seen
                                         const FullRun& b, const std::vector<Seen>& y) {
   const auto gap = [&](std::pair<size_t, size_t> first) {
     const Track track = track_of(a, x[first.first], b, y[first.second]);
-    const std::optional<Values> of_a = read_track(a, Side::kA, track, *track.frame);
-    const std::optional<Values> of_b = read_track(b, Side::kB, track, *track.frame);
-    return of_a && of_b && of_a->size() == of_b->size() ? relative_distance(*of_a, *of_b) : 1e300;
+    const std::optional<compare::Values> of_a = read_track(a, Side::kA, track, *track.frame);
+    const std::optional<compare::Values> of_b = read_track(b, Side::kB, track, *track.frame);
+    return of_a && of_b && of_a->size() == of_b->size() ? compare::relative_distance(*of_a, *of_b)
+                                                        : 1e300;
   };
   const auto at_step_zero = [](const std::vector<Seen>& series) -> size_t {
     return std::count_if(series.begin(), series.end() - 1,
@@ -119,7 +119,8 @@ std::string layer_of(const std::string& activation) {
   return mark != std::string::npos && name[mark] == '#' ? name.substr(0, mark) : name;
 }
 
-void add_layer_tracks(const FullRun& a, const FullRun& b, const TensorMap& map, Tracks& tracks) {
+void add_layer_tracks(const FullRun& a, const FullRun& b, const compare::TensorMap& map,
+                      Tracks& tracks) {
   const std::map<std::string, std::string> layers = pair_layers_by_parameters(a, b, map);
   for (const Declaration& x : a.tensors(1, Kind::kActivation)) {
     const auto layer = layers.find(layer_of(x.name));
@@ -154,12 +155,11 @@ void add_logged_tracks(const FullRun& a, const FullRun& b, Tracks& tracks) {
       track.frame = std::clamp<int64_t>(std::max(x[i].step, y.mapped()[j].step), 1, a.steps());
     }
     if (const size_t rest = x.size() - i + y.mapped().size() - j; rest > 0) {
-      tracks.skipped.push_back(fmt::format("the last {} of {}, which only {} logs",
-                                           counted(rest, "value"), name, i < x.size() ? "A" : "B"));
+      tracks.skipped.add(finding::ExtraLoggedValues{rest, name, i < x.size()});
     }
   }
   for (const auto& [name, series] : of_b) lone.push_back(name);
-  if (!lone.empty()) tracks.skipped.push_back("values that only one side logs: " + listed(lone));
+  tracks.skipped.add_names<finding::LoneLoggedValues>(lone);
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

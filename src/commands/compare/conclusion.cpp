@@ -6,33 +6,29 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "causes/definition.hpp"
 #include "commands/compare/inputs.hpp"
 #include "commands/compare/signatures.hpp"
 #include "commands/compare/tables.hpp"
 #include "compare/checkpoints/checkpoint_comparison.hpp"
 #include "compare/layouts/conventions.hpp"
 #include "compare/runs/recording_comparison.hpp"
-#include "render/phrases.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
 constexpr double kCoarseUpdates = 0.25;
 
-std::string place_text(const RandomOp& random) {
-  return random.op + (random.after.empty() ? "" : " after " + random.after);
-}
-
-bool has_loop_of_updates(const FullRun& run) { return !run.recording().notes("jax-loop").empty(); }
+bool has_loop_of_updates(const FullRun& run) { return run.recording().has<note::JaxLoop>(); }
 
 // State that no track follows, unless the other side ends with the same bits under that name.
 void add_unfollowed(const FullRun& run, const FullRun& other, std::vector<std::string>& names) {
   for (const Kind kind : {Kind::kParameter, Kind::kBuffer}) {
-    const MapSide followed = starting_side(run, kind);
+    const compare::MapSide followed = starting_side(run, kind);
     for (const Declaration& tensor : run.tensors(run.steps() + 1, kind)) {
       const bool is_equal = run.digest(run.steps() + 1, kind, tensor.name) ==
                             other.digest(other.steps() + 1, kind, tensor.name);
-      if (!is_equal && followed.find(tensor.name) == nullptr && !is_counter(tensor.name))
+      if (!is_equal && followed.find(tensor.name) == nullptr && !compare::is_counter(tensor.name))
         add_once(names, tensor.name);
     }
   }
@@ -68,7 +64,10 @@ class Conclusion {
     } else {
       describe_agreement();
     }
-    judge_extent();
+    judge_ranks(study_.a, "A");
+    judge_ranks(study_.b, "B");
+    judge_lengths();
+    conclude(report_);
     add_allowances();
     return std::move(report_);
   }
@@ -76,6 +75,7 @@ class Conclusion {
  private:
   void add_figures() {
     report_.steps = study_.measures.steps;
+    report_.facts.compared = true;
     for (const Track& track : study_.tracks.all) {
       if (track.role != Role::kWeights && track.role != Role::kBuffer &&
           track.role != Role::kOptimizer)
@@ -85,32 +85,33 @@ class Conclusion {
     }
     report_.differing = final_rows(study_);
     update_max_abs(report_);
-    report_.tables = {step_table(study_), layer_table(study_), map_table(study_.map)};
+    report_.tables = {step_table(study_), layer_table(study_), compare::map_table(study_.map)};
     report_.tables_cover_differing = true;
     report_.history = [history = history_of(study_)] { return history; };
     report_.skipped = study_.tracks.skipped;
-    list_left_out(study_.map, report_);
+    compare::list_left_out(study_.map, report_);
     std::vector<std::string> lone;
     for (const ModelMap::Lone& each : circumstances_.lone_tensors) lone.push_back(each.tensor.name);
-    if (!lone.empty())
-      report_.skipped.push_back("untrained tensors that one side has: " + listed(lone));
+    report_.skipped.add_names<finding::UntrainedLoneTensors>(lone);
     std::vector<std::string> unfollowed;
     add_unfollowed(study_.a, study_.b, unfollowed);
     add_unfollowed(study_.b, study_.a, unfollowed);
-    if (!unfollowed.empty()) {
-      report_.skipped.push_back("state of integers, or made after the first step: " +
-                                listed(unfollowed));
-    }
+    report_.skipped.add_names<finding::UnfollowedState>(unfollowed);
   }
 
-  std::string bound() const {
-    return study_.is_fixed ? tolerance_text(circumstances_.tolerance) : "the measured noise";
+  finding::Bound bound() const {
+    return study_.is_fixed ? finding::Bound(circumstances_.tolerance) : std::nullopt;
   }
 
-  void set(Verdict verdict, std::string headline, std::string reason = {}) {
-    report_.verdict = verdict;
+  void differ(Finding headline) {
+    report_.facts.differs = true;
     report_.headline = std::move(headline);
-    report_.error = std::move(reason);
+  }
+
+  // Whatever has differed so far may be due to this.
+  void doubt(Finding headline, Finding reason) {
+    report_.facts = {.compared = true, .doubts = {std::move(reason)}};
+    report_.headline = std::move(headline);
   }
 
   void describe_difference(Position position) {
@@ -119,23 +120,17 @@ class Conclusion {
     report_.first_divergence = {step, position.frame > step, row_at(study_, position)};
     const Ruling& ruling = judgement_.at(position);
     const bool has_ratio = !study_.is_fixed && position.frame > 0 && std::isfinite(ruling.ratio());
-    set(Verdict::kDifferent,
-        position.frame == 0
-            ? fmt::format("{} differs before the first step", track.phrase())
-            : fmt::format(
-                  "{} leaves {} at step {}{}", track.phrase(), bound(), step,
-                  has_ratio ? fmt::format(", by {} times", brief_number(ruling.ratio())) : ""));
+    const finding::Quantity what{track.role, track.name};
+    differ(position.frame == 0
+               ? Finding(finding::StartDiffers{what})
+               : finding::LeavesBound{what, bound(), step,
+                                      has_ratio ? std::optional(ruling.ratio()) : std::nullopt});
     if (position.frame > 0 && blames_batches(step)) return;
     if (is_due_to_random_ops(study_) && blames_random_ops()) return;
     report_.causes.push_back(likely_cause(study_));
-    if (position.frame == 1 && !batches_.could_compare) {
-      report_.notes.emplace_back(
-          "the batches were not seen in a form that could be compared; check that they are the "
-          "same");
-    }
-    if (position.frame <= 1 && !circumstances_.doubt.empty()) {
-      set(Verdict::kInconclusive, "the first step differs, but the map may be at fault",
-          circumstances_.doubt + "; say which is which with --map FILE");
+    if (position.frame == 1 && !batches_.could_compare) report_.notes.add(finding::BatchesUnseen());
+    if (position.frame <= 1 && circumstances_.doubt) {
+      doubt(finding::MapMayBeAtFault(), circumstances_.doubt);
       report_.causes.clear();
     }
   }
@@ -143,11 +138,7 @@ class Conclusion {
   bool blames_batches(int64_t step) {
     const std::optional<BatchMismatch>& mismatch = batches_.first_mismatch;
     if (!mismatch || mismatch->step > step) return false;
-    if (report_.verdict == Verdict::kDifferent) {
-      report_.headline = fmt::format(
-          "the two sides got different batches at step {}, so their code cannot be judged",
-          mismatch->step);
-    }
+    if (report_.facts.differs) report_.headline = finding::BatchesDiffer{mismatch->step};
     report_.causes.push_back(implementation_cause(
         "the batches differ",
         fmt::format("at step {}, {} in A and {} in B do not hold the same values in any order",
@@ -158,86 +149,68 @@ class Conclusion {
   }
 
   bool blames_random_ops() {
-    const std::optional<RandomOp> in_a = first_random_op(study_.a);
-    const std::optional<RandomOp> in_b = first_random_op(study_.b);
+    const auto in_a = first_random_op(study_.a);
+    const auto in_b = first_random_op(study_.b);
     if (in_a && in_b) {
       if (drew_same_numbers(study_)) return false;
-      set(Verdict::kInconclusive, "both sides use dropout, whose masks cannot match",
-          fmt::format("A draws random numbers in {}, and B in {}; set every dropout rate to 0 on "
-                      "both sides",
-                      place_text(*in_a), place_text(*in_b)));
+      doubt(finding::BothUseDropout(),
+            finding::RandomOpsOnBothSides{{in_a->op, in_a->after}, {in_b->op, in_b->after}});
       return true;
     }
+    const note::RandomOp& random = in_a ? *in_a : *in_b;
     report_.causes.push_back(implementation_cause(
         fmt::format("only side {} uses dropout", in_a ? "A" : "B"),
         fmt::format(
             "it draws random numbers in {}, and the other side draws none in its forward pass",
-            place_text(in_a ? *in_a : *in_b)),
+            random.op + (random.after.empty() ? "" : " after " + random.after)),
         "look for a dropout that one side has lost; masks cannot match, so compare with every rate "
         "at 0"));
     return true;
   }
 
   void describe_swamping(int64_t step) {
-    const std::string before =
-        step > 1 ? fmt::format("; the sides agree up to step {}", step - 1) : "";
     if (judgement_.is_lost) {
-      set(Verdict::kInconclusive,
-          fmt::format("both sides reach NaN or infinity at step {}{}", step, before),
-          "lower the learning rate");
+      doubt(finding::BothReachNan{step}, finding::TrainingDiverges());
     } else {
-      set(Verdict::kInconclusive,
-          fmt::format("noise swamps the comparison from step {} on{}", step, before),
-          step > 1 ? fmt::format("reruns from weights one ULP apart part as far as the two sides "
-                                 "could; compare with --steps {}, or at a lower learning rate",
-                                 step - 1)
-                   : "a side does not repeat itself; 'traindiff explain' on its command finds why");
+      doubt(finding::NoiseSwamps{step}, finding::RerunsPartAsFar{step});
     }
     blames_batches(step);
   }
 
   void describe_agreement() {
-    const std::string size = fmt::format("{}, {}", counted(study_.measures.steps, "step"),
-                                         counted(report_.tensors, "tensor"));
-    if (report_.tensors == 0)
-      return set(Verdict::kInconclusive, "nothing to compare", "no tensor is in the map");
-    if (report_.differing.empty() &&
-        compare_recordings(study_.a.recording(), study_.b.recording()).report.verdict ==
-            Verdict::kIdentical) {
-      return set(Verdict::kIdentical, "A and B agree bit for bit: " + size);
-    }
-    set(Verdict::kClose,
-        fmt::format("A and B agree within {}: {}{}", bound(), size,
-                    study_.is_fixed ? ""
-                                    : fmt::format(", at most {} times the noise",
-                                                  brief_number(largest_ratio(study_)))));
+    if (report_.tensors == 0) return doubt(finding::NothingToCompare(), finding::EmptyMap());
+    const int64_t steps = study_.measures.steps;
+    report_.facts.is_close =
+        !report_.differing.empty() ||
+        compare::compare_recordings(study_.a.recording(), study_.b.recording()).report.verdict !=
+            Verdict::kIdentical;
+    report_.headline =
+        report_.facts.is_close
+            ? Finding(finding::SidesClose{bound(), steps, report_.tensors, largest_ratio(study_)})
+            : finding::SidesIdentical{steps, report_.tensors};
   }
 
-  void judge_extent() {
-    for (const auto& [run, label] : {std::pair(&study_.a, "A"), std::pair(&study_.b, "B")}) {
-      if (!run->first_drift()) continue;
-      const std::string text = fmt::format("the ranks of {} part from each other at step {}", label,
-                                           *run->first_drift());
-      if (report_.verdict != Verdict::kDifferent) set(Verdict::kDifferent, text);
-      report_.causes.push_back(
-          {.id = "replica-drift",
-           .summary = text,
-           .fix = "'traindiff check' on that command names the rank and the tensor"});
-    }
+  void judge_ranks(const FullRun& run, const char* side) {
+    if (!run.first_drift()) return;
+    if (!report_.facts.differs) differ(finding::RanksPart{side, *run.first_drift()});
+    report_.causes.push_back(causes::worded(
+        causes::new_cause(CauseId::kReplicaDrift, "", side),
+        fmt::format("the ranks of {} part from each other at step {}", side, *run.first_drift()),
+        "'traindiff check' on that command names the rank and the tensor"));
+  }
+
+  void judge_lengths() {
+    const finding::StepCounts steps{study_.a.steps(), study_.b.steps()};
     const bool is_cut_short = std::ssize(study_.measures.frames) <= study_.measures.steps;
-    if (study_.a.steps() == study_.b.steps() || is_cut_short) return;
-    const std::string counts =
-        fmt::format("A takes {} and B {}", counted(study_.a.steps(), "step"), study_.b.steps());
+    if (steps.a == steps.b || is_cut_short) return;
     if (has_loop_of_updates(study_.a) || has_loop_of_updates(study_.b)) {
       report_.causes.clear();
-      set(Verdict::kInconclusive, counts,
-          "updates within a JAX loop count as one step; take them in a Python loop");
-    } else if (exit_status(report_.verdict) == 0) {
-      set(Verdict::kDifferent,
-          fmt::format("{}; the first {} agree within {}", counts, study_.measures.steps, bound()));
-      report_.next = fmt::format("the same with --steps {}", study_.measures.steps);
+      doubt(finding::OtherStepCounts{steps}, finding::LoopOfUpdates());
+    } else if (exit_status(decide(report_.facts)) == 0) {
+      differ(finding::SharedStepsAgree{steps, study_.measures.steps, bound()});
+      report_.next = finding::TryFewerSteps{study_.measures.steps};
     } else {
-      report_.notes.push_back(counts + "; each call of an optimizer is a step");
+      report_.notes.add(finding::EachCallIsAStep{steps});
     }
   }
 
@@ -248,51 +221,30 @@ class Conclusion {
       for (size_t i = 0; i < frame.size(); ++i) {
         const Track& track = study_.tracks.all[i];
         if (frame[i].grade != Grade::kExcused) continue;
-        if (track.variance_samples > 0) add_once(variances, track.name);
+        if (track.variance) add_once(variances, track.name);
         if (is_of_layer(track.role)) add_once(layers, track.name);
       }
     }
-    std::vector<std::string>& notes = report_.notes;
-    if (!variances.empty()) {
-      notes.push_back(
-          "allowed for: one side's running variance is unbiased, as PyTorch's, and the other's "
-          "biased, as Flax's, in " +
-          listed(variances, 2));
-    }
-    if (!judgement_.flip_steps.empty()) {
-      notes.push_back(
-          fmt::format("allowed for: a ReLU or a maximum flips on rounding at step {}, as it does "
-                      "in reruns of A",
-                      judgement_.flip_steps.front()));
-    }
-    if (judgement_.magnification > 1) {
-      notes.push_back(fmt::format(
-          "allowed for: the optimizer's state magnifies rounding, as it does in reruns of A, so "
-          "its noise and that of the updates count {:.1f} times",
-          judgement_.magnification));
-    }
+    Findings& notes = report_.notes;
+    notes.add_names<finding::AllowedVariance>(variances);
+    if (!judgement_.flip_steps.empty())
+      notes.add(finding::AllowedFlip{judgement_.flip_steps.front()});
+    if (judgement_.small_gradients_step)
+      notes.add(finding::AllowedSmallGradients{*judgement_.small_gradients_step});
+    if (judgement_.magnification > 1)
+      notes.add(finding::AllowedMagnification{judgement_.magnification});
     if (exit_status(report_.verdict) != 0) return;
-    if (judgement_.first_update_tolerance > kCoarseUpdates) {
-      report_.warnings.push_back(fmt::format(
-          "rounding moves the first update so far that it could be {:.0f}% off unnoticed; compare "
-          "in float32 to judge the optimizer",
-          100 * judgement_.first_update_tolerance));
-    }
+    if (judgement_.first_update_tolerance > kCoarseUpdates)
+      report_.warnings.add(finding::CoarseUpdates{judgement_.first_update_tolerance});
     if (!judgement_.gradient_factors.empty()) {
-      notes.push_back(fmt::format(
-          "allowed for: B's gradients are {:.4g} times A's at step {}, as with clipping, a loss "
-          "scale or accumulation, and the updates agree",
-          judgement_.gradient_factors.begin()->second, judgement_.gradient_factors.begin()->first));
+      const auto& [step, factor] = *judgement_.gradient_factors.begin();
+      notes.add(finding::AllowedGradientFactor{factor, step});
     }
     if (!judgement_.optimizer_factors.empty()) {
       const auto& [track, factor] = *judgement_.optimizer_factors.begin();
-      notes.push_back(fmt::format("allowed for: B keeps {:.4g} times {}, and the updates agree",
-                                  factor, study_.tracks.all[track].phrase()));
+      notes.add(finding::AllowedUnits{factor, {Role::kOptimizer, study_.tracks.all[track].name}});
     }
-    if (!layers.empty())
-      notes.push_back(
-          "allowed for: values that differ at the edge of a layer and reach no gradient, in " +
-          listed(layers, 2));
+    notes.add_names<finding::AllowedLayerEdges>(layers);
   }
 
   const Study& study_;
@@ -304,13 +256,14 @@ class Conclusion {
 
 }  // namespace
 
-Report conclude(const Study& study, const Circumstances& circumstances) {
+Report report_on(const Study& study, const Circumstances& circumstances) {
   return Conclusion(study, circumstances).make();
 }
 
-std::optional<Report> report_lone_tensors(const FullRun& a, const FullRun& b, const TensorMap& map,
+std::optional<Report> report_lone_tensors(const FullRun& a, const FullRun& b,
+                                          const compare::TensorMap& map,
                                           const std::vector<ModelMap::Lone>& lone) {
-  Report report{.verdict = Verdict::kDifferent, .tensors = map.links.size()};
+  Report report{.tensors = map.links.size()};
   std::array<std::vector<std::string>, 2> names;
   for (const ModelMap::Lone& each : lone) {
     if (!each.is_difference) continue;
@@ -324,7 +277,8 @@ std::optional<Report> report_lone_tensors(const FullRun& a, const FullRun& b, co
   if (report.differing.empty()) return std::nullopt;
   report.tensors += report.differing.size();
   report.first_divergence = {0, false, report.differing.front()};
-  report.headline = "the two models do not have the same parameters and buffers";
+  conclude_different(report);
+  report.headline = finding::ModelsDiffer();
   std::vector<std::string> facts;
   if (!names[0].empty()) facts.push_back("only A has " + listed(names[0]));
   if (!names[1].empty()) facts.push_back("only B has " + listed(names[1]));
@@ -333,8 +287,8 @@ std::optional<Report> report_lone_tensors(const FullRun& a, const FullRun& b, co
       joined(facts, "; ") + ". Of several like layers, the last is taken for the missing one",
       "compare the numbers of layers, their sizes and their biases; or pair or leave out these "
       "tensors with --map FILE"));
-  report.tables = {map_table(map)};
+  report.tables = {compare::map_table(map)};
   return report;
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -7,21 +7,22 @@
 #include "commands/compare/study.hpp"
 #include "result/report.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 
 // What the comparison knows beyond the measures.
 struct Circumstances {
   Tolerance tolerance;
   std::vector<ModelMap::Lone> lone_tensors;
-  // Why a difference in the first step may be the map's, or "".
-  std::string doubt;
+  // Why a difference in the first step may be the map's, if it may.
+  Finding doubt;
 };
 
-// Every rule for the verdict of a comparison within noise is applied here.
-Report conclude(const Study& study, const Circumstances& circumstances);
+// The facts of a comparison within noise, and the verdict that they call for.
+Report report_on(const Study& study, const Circumstances& circumstances);
 
 // The report on models that do not have the same tensors, if that is so.
-std::optional<Report> report_lone_tensors(const FullRun& a, const FullRun& b, const TensorMap& map,
+std::optional<Report> report_lone_tensors(const FullRun& a, const FullRun& b,
+                                          const compare::TensorMap& map,
                                           const std::vector<ModelMap::Lone>& lone);
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

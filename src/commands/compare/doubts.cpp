@@ -9,17 +9,17 @@
 #include "compare/layouts/conventions.hpp"
 #include "compare/layouts/layout_search.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
 constexpr double kCoarse = 0.02;
 constexpr size_t kMostSiblings = 4;
 
-using Pairs = std::vector<LayerPair>;
+using Pairs = std::vector<compare::LayerPair>;
 using Group = std::vector<size_t>;
 
 // The place of the last link within `layer`, which may be a whole attention block.
-size_t place_of(const TensorMap& map, const std::string& layer) {
+size_t place_of(const compare::TensorMap& map, const std::string& layer) {
   size_t place = 0;
   for (size_t i = 0; i < map.links.size(); ++i) {
     const std::string& name = map.links[i].a.front().name;
@@ -28,32 +28,33 @@ size_t place_of(const TensorMap& map, const std::string& layer) {
   return place;
 }
 
-size_t place_of(const TensorMap& map, const LayerPair& pair) {
+size_t place_of(const compare::TensorMap& map, const compare::LayerPair& pair) {
   return std::find_if(map.links.begin(), map.links.end(),
-                      [&](const Link& link) { return link.a.front() == pair.a.piece(); }) -
+                      [&](const compare::Link& link) { return link.a.front() == pair.a.piece(); }) -
          map.links.begin();
 }
 
-std::string input_name(const LayerPart& part) {
-  return parent_of(part.weight->name) + std::string(kInputSuffix);
+std::string input_name(const compare::LayerPart& part) {
+  return compare::parent_of(part.weight->name) + std::string(kInputSuffix);
 }
 
-bool can_trade(const LayerPair& x, const LayerPair& y) {
-  return x.evidence == "order" && y.evidence == "order" && x.a.signature() == y.a.signature() &&
-         x.b.signature() == y.b.signature();
+bool can_trade(const compare::LayerPair& x, const compare::LayerPair& y) {
+  return x.matched_by == compare::MatchedBy::kOrder && y.matched_by == compare::MatchedBy::kOrder &&
+         x.a.signature() == y.a.signature() && x.b.signature() == y.b.signature();
 }
 
 // Like layers that read one input, such as two branches or the parts of a fused layer. Their
 // outputs agree however they are paired, and only a later layer shows a mistake.
 std::vector<Group> sibling_groups(const Study& study, const Pairs& pairs) {
-  const auto share_input = [](const FullRun& run, const LayerPart& x, const LayerPart& y) {
+  const auto share_input = [](const FullRun& run, const compare::LayerPart& x,
+                              const compare::LayerPart& y) {
     const std::optional<Digest> input = run.digest(1, Kind::kActivation, input_name(x));
     return (x.weight == y.weight && !(x.weight->use && x.weight->use->loop)) ||
-           (parent_of(x.weight->name) != parent_of(y.weight->name) && input &&
+           (compare::parent_of(x.weight->name) != compare::parent_of(y.weight->name) && input &&
             input == run.digest(1, Kind::kActivation, input_name(y)));
   };
-  const auto is_named = [](const LayerPart& part) {
-    return place_in_fused(part.weight->name) ||
+  const auto is_named = [](const compare::LayerPart& part) {
+    return compare::place_in_fused(part.weight->name) ||
            (!part.ranges.empty() && part.axes.find('o') != std::string::npos);
   };
   std::vector<Group> groups;
@@ -73,13 +74,14 @@ std::vector<Group> sibling_groups(const Study& study, const Pairs& pairs) {
   return groups;
 }
 
-bool reads_same_values(const Study& study, const LayerPart& in_a, const LayerPart& in_b) {
-  const std::optional<Values> x = study.a.read(1, Kind::kActivation, input_name(in_a));
-  const std::optional<Values> y = study.b.read(1, Kind::kActivation, input_name(in_b));
+bool reads_same_values(const Study& study, const compare::LayerPart& in_a,
+                       const compare::LayerPart& in_b) {
+  const std::optional<compare::Values> x = study.a.read(1, Kind::kActivation, input_name(in_a));
+  const std::optional<compare::Values> y = study.b.read(1, Kind::kActivation, input_name(in_b));
   if (!x || !y) return false;
   const auto found =
-      nearest_layout(*x, study.a.find(1, Kind::kActivation, input_name(in_a))->shape, *y,
-                     study.b.find(1, Kind::kActivation, input_name(in_b))->shape);
+      compare::nearest_layout(*x, study.a.find(1, Kind::kActivation, input_name(in_a))->shape, *y,
+                              study.b.find(1, Kind::kActivation, input_name(in_b))->shape);
   return found && found->distance < kCoarse;
 }
 
@@ -128,7 +130,7 @@ std::vector<Pairs> other_pairings(const Study& study, const Fit& fit, const Pair
   std::vector<Pairs> others;
   Pairs all_changed = pairs;
   for (size_t i = 0; i < pairs.size(); ++i) {
-    const size_t count = layer_layouts(pairs[i].a, pairs[i].b).size();
+    const size_t count = compare::layer_layouts(pairs[i].a, pairs[i].b).size();
     for (size_t step = 1; step < count && is_suspect(i, i); ++step) {
       others.push_back(pairs);
       others.back()[i].layout = (pairs[i].layout + step) % count;
@@ -159,7 +161,7 @@ std::vector<Pairs> other_pairings(const Study& study, const Fit& fit, const Pair
 
   // Branches that the two sides compute in another order.
   for (size_t i = 0; i < pairs.size(); ++i) {
-    if (parent_of(pairs[i].a.weight->name) != fit.first_bad_name ||
+    if (compare::parent_of(pairs[i].a.weight->name) != fit.first_bad_name ||
         reads_same_values(study, pairs[i].a, pairs[i].b))
       continue;
     for (size_t j = 0; j < pairs.size(); ++j) {
@@ -175,4 +177,4 @@ std::vector<Pairs> other_pairings(const Study& study, const Fit& fit, const Pair
   return others;
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -6,7 +6,7 @@
 #include "compare/layouts/use_matching.hpp"
 
 // Where kind, shape and order leave a map open, a run decides.
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 
 // How well the first step agrees, judged coarsely: a wrong map is never subtle.
 // What follows a dropout says nothing of the map, and is left out.
@@ -24,7 +24,7 @@ struct Fit {
 };
 
 // The other maps that could mend `fit`, each one change away from `pairs`.
-std::vector<std::vector<LayerPair>> other_pairings(const Study& study, const Fit& fit,
-                                                   const std::vector<LayerPair>& pairs);
+std::vector<std::vector<compare::LayerPair>> other_pairings(
+    const Study& study, const Fit& fit, const std::vector<compare::LayerPair>& pairs);
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

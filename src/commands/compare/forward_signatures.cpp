@@ -6,26 +6,30 @@
 #include <numbers>
 
 #include "commands/compare/signatures.hpp"
-#include "render/phrases.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
-using Function = double (*)(double);
+struct Activation {
+  const char* name;
+  double (*function)(double);
+  bool is_gelu = false;
+};
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
-const std::vector<std::pair<const char*, Function>>& activations() {
-  static const std::vector<std::pair<const char*, Function>> kAll = {
+const std::vector<Activation>& activations() {
+  static const std::vector<Activation> kAll = {
       {"no activation", [](double x) { return x; }},
       {"ReLU", [](double x) { return std::max(x, 0.0); }},
-      {"exact GELU", [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }},
+      {"exact GELU", [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }, true},
       {"GELU's tanh approximation",
        [](double x) {
          return x / 2 *
                 (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-       }},
-      {"GELU's sigmoid approximation", [](double x) { return x * sigmoid(1.702 * x); }},
+       },
+       true},
+      {"GELU's sigmoid approximation", [](double x) { return x * sigmoid(1.702 * x); }, true},
       {"SiLU", [](double x) { return x * sigmoid(x); }},
       {"tanh", [](double x) { return std::tanh(x); }},
       {"sigmoid", sigmoid},
@@ -38,18 +42,18 @@ const std::vector<std::pair<const char*, Function>>& activations() {
 }
 
 // Among values of both signs, an exact zero has been masked, whatever went in.
-std::string activation_between(const Values& before, const Values& after) {
-  std::string best;
+const Activation* activation_between(const compare::Values& before, const compare::Values& after) {
+  const Activation* best = nullptr;
   double least = 2e-6;
   const bool is_signed = std::any_of(after.begin(), after.end(), [](double x) { return x < 0; });
-  for (const auto& [name, function] : activations()) {
-    Values expected = before;
+  for (const Activation& each : activations()) {
+    compare::Values expected = before;
     for (size_t i = 0; i < expected.size(); ++i) {
-      expected[i] = after[i] == 0 && is_signed ? 0 : function(before[i]);
+      expected[i] = after[i] == 0 && is_signed ? 0 : each.function(before[i]);
     }
-    if (const double gap = relative_distance(after, expected); gap < least) {
+    if (const double gap = compare::relative_distance(after, expected); gap < least) {
       least = gap;
-      best = name;
+      best = &each;
     }
   }
   return best;
@@ -93,8 +97,9 @@ class ForwardReader {
 
   // A small stretch of the values, as from a divisor that is slightly off.
   bool is_stretched() const {
-    const Values change = minus(b_, a_);
-    return measure_.relative() < 0.05 && std::abs(dot(change, a_)) > 0.6 * norm(change) * norm(a_);
+    const compare::Values change = compare::minus(b_, a_);
+    return measure_.relative() < 0.05 &&
+           std::abs(compare::dot(change, a_)) > 0.6 * compare::norm(change) * compare::norm(a_);
   }
 
   // The most axes of more than one element among the layer's parameters.
@@ -184,22 +189,21 @@ class ForwardReader {
   }
 
   std::optional<Cause> other_activation(const Track& before, const std::string& premise) const {
-    const std::optional<Values> from_a = read_track(study_.a, Side::kA, before, 1);
-    const std::optional<Values> from_b = read_track(study_.b, Side::kB, before, 1);
+    const std::optional<compare::Values> from_a = read_track(study_.a, Side::kA, before, 1);
+    const std::optional<compare::Values> from_b = read_track(study_.b, Side::kB, before, 1);
     if (!from_a || !from_b || from_a->size() != a_.size() || from_b->size() != b_.size())
       return std::nullopt;
     // Each side in its own layout, which an activation keeps.
     const auto own = [&](const Track& track) {
       return *study_.b.read(1, Kind::kActivation, track.link.b.front().name);
     };
-    const std::string in_a = activation_between(*from_a, a_);
-    const std::string in_b = activation_between(own(before), own(track_));
-    if (in_a == in_b || in_a.empty() || in_b.empty()) return std::nullopt;
-    const bool are_gelus =
-        in_a.find("GELU") != std::string::npos && in_b.find("GELU") != std::string::npos;
+    const Activation* in_a = activation_between(*from_a, a_);
+    const Activation* in_b = activation_between(own(before), own(track_));
+    if (in_a == in_b || in_a == nullptr || in_b == nullptr) return std::nullopt;
+    const bool are_gelus = in_a->is_gelu && in_b->is_gelu;
     return implementation_cause(
         are_gelus ? "the activation is approximated otherwise" : "the activation differs",
-        fmt::format("{}; then A applies {}, and B {}", premise, in_a, in_b),
+        fmt::format("{}; then A applies {}, and B {}", premise, in_a->name, in_b->name),
         are_gelus ? "GELU is exact by default in PyTorch and approximate in JAX: pass "
                     "approximate=False there"
                   : "use the same activation");
@@ -209,8 +213,8 @@ class ForwardReader {
   Position position_;
   const Track& track_;
   const Measure& measure_;
-  Values a_;
-  Values b_;
+  compare::Values a_;
+  compare::Values b_;
 };
 
 }  // namespace
@@ -219,4 +223,4 @@ Cause forward_cause(const Study& study, Position position) {
   return ForwardReader(study, position).read();
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

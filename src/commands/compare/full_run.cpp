@@ -9,7 +9,7 @@
 #include "recording/layout.hpp"
 #include "recording/log_reader.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
 constexpr size_t kMostOpenMoments = 24;
@@ -36,8 +36,7 @@ FullRun::FullRun(Recording recording) : recording_(std::move(recording)) {
     read_log(training, ranks_.back());
   }
   if (ranks_.empty()) throw Error("no training step was seen");
-  for (const Note* note : recording_.notes("replicated"))
-    devices_ = note->integer("devices").value_or(0);
+  for (const auto& replicated : recording_.notes<note::Replicated>()) devices_ = replicated.devices;
   find_drift();
   if (first_drift_ == 0) {
     throw Error(
@@ -66,7 +65,7 @@ void FullRun::find_drift() {
     for (const auto& [key, seen] : ranks_.front().frames[frame]) {
       for (const Rank& rank : ranks_) {
         if (key.first != Kind::kParameter || seen.tensor.bystander) continue;
-        const Sighting* other = sighting(rank, frame, key.first, key.second);
+        const compare::Sighting* other = sighting(rank, frame, key.first, key.second);
         if (other == nullptr || other->entry.digest != seen.entry.digest) {
           first_drift_ = frame;
           return;
@@ -76,8 +75,8 @@ void FullRun::find_drift() {
   }
 }
 
-const Sighting* FullRun::sighting(const Rank& rank, int64_t frame, Kind kind,
-                                  const std::string& name) const {
+const compare::Sighting* FullRun::sighting(const Rank& rank, int64_t frame, Kind kind,
+                                           const std::string& name) const {
   if (frame < 0 || frame >= static_cast<int64_t>(rank.frames.size())) return nullptr;
   const auto found = rank.frames[frame].find({kind, name});
   if (found != rank.frames[frame].end()) return &found->second;
@@ -111,7 +110,7 @@ std::vector<Declaration> FullRun::tensors(int64_t frame, Kind kind) const {
 }
 
 std::optional<Declaration> FullRun::find(int64_t frame, Kind kind, const std::string& name) const {
-  const Sighting* seen = sighting(ranks_.front(), frame, kind, name);
+  const compare::Sighting* seen = sighting(ranks_.front(), frame, kind, name);
   if (seen == nullptr) return std::nullopt;
   Declaration tensor = seen->tensor;
   tensor.kind = kind;
@@ -119,37 +118,39 @@ std::optional<Declaration> FullRun::find(int64_t frame, Kind kind, const std::st
 }
 
 std::optional<Digest> FullRun::digest(int64_t frame, Kind kind, const std::string& name) const {
-  const Sighting* seen = sighting(ranks_.front(), frame, kind, name);
+  const compare::Sighting* seen = sighting(ranks_.front(), frame, kind, name);
   return seen == nullptr ? std::nullopt : std::optional(seen->entry.digest);
 }
 
-Values FullRun::values_of(const Rank& rank, const Sighting& seen) const {
-  const auto stored = [&](const Sighting& each) {
+compare::Values FullRun::values_of(const Rank& rank, const compare::Sighting& seen) const {
+  const auto stored = [&](const compare::Sighting& each) {
     if (opened_.size() > kMostOpenMoments) opened_.clear();
     return opened_.try_emplace({each.place, each.moment}, recording_).first->second.find(each);
   };
   if (seen.tensor.byte_size() == 0) return {};
-  if (const std::optional<Tensor> tensor = stored(seen)) return read_values(*tensor);
+  if (const std::optional<Tensor> tensor = stored(seen)) return compare::read_values(*tensor);
   // A large frozen tensor is stored only when it is first seen.
   for (const Frame& frame : rank.frames) {
     const auto earlier = frame.find({seen.tensor.kind, seen.tensor.name});
     if (earlier == frame.end() || earlier->second.entry.digest != seen.entry.digest) continue;
-    if (const std::optional<Tensor> tensor = stored(earlier->second)) return read_values(*tensor);
+    if (const std::optional<Tensor> tensor = stored(earlier->second))
+      return compare::read_values(*tensor);
   }
   throw Error(fmt::format(
       "the values of {} at step {} are not in {}; if the disk is full, try --steps or --out",
       seen.tensor.name, seen.moment.step, recording_.folder().string()));
 }
 
-std::optional<Values> FullRun::read(int64_t frame, Kind kind, const std::string& name) const {
-  const Sighting* first = sighting(ranks_.front(), frame, kind, name);
+std::optional<compare::Values> FullRun::read(int64_t frame, Kind kind,
+                                             const std::string& name) const {
+  const compare::Sighting* first = sighting(ranks_.front(), frame, kind, name);
   if (first == nullptr) return std::nullopt;
-  Values values = values_of(ranks_.front(), *first);
+  compare::Values values = values_of(ranks_.front(), *first);
   const bool joins = kind == first->tensor.kind && is_joined(first->tensor);
   for (size_t i = 1; i < ranks_.size() && (joins || is_averaged(kind)); ++i) {
-    const Sighting* seen = sighting(ranks_[i], frame, kind, name);
+    const compare::Sighting* seen = sighting(ranks_[i], frame, kind, name);
     if (seen == nullptr || seen->tensor.shape != first->tensor.shape) return std::nullopt;
-    const Values own = values_of(ranks_[i], *seen);
+    const compare::Values own = values_of(ranks_[i], *seen);
     if (joins) values.insert(values.end(), own.begin(), own.end());
     for (size_t k = 0; !joins && k < own.size(); ++k)
       values[k] += (own[k] - values[k]) / static_cast<double>(i + 1);
@@ -161,14 +162,14 @@ std::optional<Values> FullRun::read(int64_t frame, Kind kind, const std::string&
 void FullRun::remove_values() const {
   opened_.clear();
   std::error_code ignored;
-  const Sighting any;
+  const compare::Sighting any;
   fs::remove_all(
       layout::values(recording_.folder(), any.place, any.moment).parent_path().parent_path(),
       ignored);
 }
 
-MapSide starting_side(const FullRun& run, Kind kind) {
-  MapSide side{.read = [&run, kind](const std::string& name) {
+compare::MapSide starting_side(const FullRun& run, Kind kind) {
+  compare::MapSide side{.read = [&run, kind](const std::string& name) {
     const std::optional<Declaration> tensor = run.find(0, kind, name);
     return run.read(0, tensor ? kind : Kind::kBuffer, name).value();
   }};
@@ -187,4 +188,4 @@ MapSide starting_side(const FullRun& run, Kind kind) {
   return side;
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -8,7 +8,7 @@
 #include "compare/layouts/tensor_map.hpp"
 #include "compare/runs/recording_values.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 
 // A recording that holds every value, seen as one training however many ranks or devices shared
 // it. Frame k is step k; the frame after the last step is the state at exit.
@@ -28,7 +28,7 @@ class FullRun {
 
   // The ranks' batches and activations one after another, the mean of their losses and gradients,
   // and the first rank's state.
-  std::optional<Values> read(int64_t frame, Kind kind, const std::string& name) const;
+  std::optional<compare::Values> read(int64_t frame, Kind kind, const std::string& name) const;
 
   // The first frame in which some rank's parameters are not the first rank's.
   std::optional<int64_t> first_drift() const { return first_drift_; }
@@ -37,28 +37,28 @@ class FullRun {
   void remove_values() const;
 
  private:
-  using Frame = std::map<std::pair<Kind, std::string>, Sighting>;
+  using Frame = std::map<std::pair<Kind, std::string>, compare::Sighting>;
 
   struct Rank {
     std::vector<Frame> frames;
   };
 
   void read_log(const Training& training, Rank& rank) const;
-  const Sighting* sighting(const Rank& rank, int64_t frame, Kind kind,
-                           const std::string& name) const;
+  const compare::Sighting* sighting(const Rank& rank, int64_t frame, Kind kind,
+                                    const std::string& name) const;
   Declaration as_one(Declaration tensor) const;
-  Values values_of(const Rank& rank, const Sighting& seen) const;
+  compare::Values values_of(const Rank& rank, const compare::Sighting& seen) const;
   void find_drift();
 
   Recording recording_;
   std::vector<Rank> ranks_;
   int64_t devices_ = 0;  // the length of the axis that jax.pmap adds
   std::optional<int64_t> first_drift_;
-  mutable std::map<std::pair<Place, Moment>, RecordedValues> opened_;
+  mutable std::map<std::pair<Place, Moment>, compare::RecordedValues> opened_;
 };
 
 // The floating-point tensors of one kind as they were at step 0, parameters in their order of use.
 // It refers to `run`.
-MapSide starting_side(const FullRun& run, Kind kind);
+compare::MapSide starting_side(const FullRun& run, Kind kind);
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <map>
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
-using Batches = std::map<std::string, Values>;
+using Batches = std::map<std::string, compare::Values>;
 
 // Micro-batches, as "x" and "x#2", are joined. Scalars are counters, rates and fingerprints.
 Batches batches_at(const FullRun& run, int64_t step) {
@@ -15,8 +15,8 @@ Batches batches_at(const FullRun& run, int64_t step) {
   for (const Declaration& tensor : run.tensors(step, Kind::kBatch)) {
     if (element_count(tensor.shape) <= run.ranks() || run.find(1, Kind::kBuffer, tensor.name))
       continue;
-    if (const std::optional<Values> values = run.read(step, Kind::kBatch, tensor.name)) {
-      Values& all = batches[tensor.name.substr(0, tensor.name.find('#'))];
+    if (const std::optional<compare::Values> values = run.read(step, Kind::kBatch, tensor.name)) {
+      compare::Values& all = batches[tensor.name.substr(0, tensor.name.find('#'))];
       std::copy_if(values->begin(), values->end(), std::back_inserter(all),
                    [](double x) { return !std::isnan(x); });
     }
@@ -25,11 +25,11 @@ Batches batches_at(const FullRun& run, int64_t step) {
   return batches;
 }
 
-bool are_same(const Values& a, const Values& b) {
-  return a.size() == b.size() && relative_distance(a, b) <= 1e-5;
+bool are_same(const compare::Values& a, const compare::Values& b) {
+  return a.size() == b.size() && compare::relative_distance(a, b) <= 1e-5;
 }
 
-bool is_whole(const Values& values) {
+bool is_whole(const compare::Values& values) {
   return std::all_of(values.begin(), values.end(), [](double x) { return x == std::floor(x); });
 }
 
@@ -80,15 +80,13 @@ BatchCheck check_batches(const Study& study) {
   return check;
 }
 
-std::optional<RandomOp> first_random_op(const FullRun& run) {
-  const std::vector<const Note*> notes = run.recording().notes("random-op");
-  if (notes.empty()) return std::nullopt;
-  return RandomOp{(*notes.front())["op"], (*notes.front())["after"]};
+std::optional<note::RandomOp> first_random_op(const FullRun& run) {
+  return run.recording().first<note::RandomOp>();
 }
 
 bool follows_random_op(const Study& study, const Track& track) {
   const auto follows = [&](const FullRun& run, const std::string& name) {
-    const std::optional<RandomOp> random = first_random_op(run);
+    const auto random = first_random_op(run);
     if (!random || !is_of_layer(track.role)) return random.has_value();
     for (const Declaration& tensor : run.tensors(1, Kind::kActivation)) {
       if (tensor.name == name) return random->after.empty();
@@ -108,4 +106,4 @@ bool is_due_to_random_ops(const Study& study) {
   return follows_random_op(study, track);
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

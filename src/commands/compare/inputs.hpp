@@ -6,7 +6,7 @@
 #include "commands/compare/study.hpp"
 
 // What the two sides were given, as opposed to what they compute: batches and random numbers.
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 
 struct BatchMismatch {
   int64_t step = 0;
@@ -22,13 +22,8 @@ struct BatchCheck {
 // Batches are compared as sets of values, so their layout and the order of examples do not count.
 BatchCheck check_batches(const Study& study);
 
-struct RandomOp {
-  std::string op;
-  std::string after;  // a layer, or ""
-};
-
 // The first op that draws random numbers in the forward pass, as dropout does.
-std::optional<RandomOp> first_random_op(const FullRun& run);
+std::optional<note::RandomOp> first_random_op(const FullRun& run);
 
 // Whether either side has drawn random numbers before it computes this in the first step.
 bool follows_random_op(const Study& study, const Track& track);
@@ -36,4 +31,4 @@ bool follows_random_op(const Study& study, const Track& track);
 // Whether the first difference is where, and as large as, other random numbers would make it.
 bool is_due_to_random_ops(const Study& study);
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -4,23 +4,11 @@
 #include <optional>
 #include <vector>
 
+#include "commands/compare/judged_step.hpp"
 #include "commands/compare/measures.hpp"
 
 // Decides from the measures alone. docs/frameworks.md gives the method.
-namespace traindiff::parity {
-
-// How many times the noise a distance may be.
-inline constexpr double kNoiseMargin = 8;
-
-enum class Grade : uint8_t { kUnjudged, kWithin, kExcused, kOutside };
-
-struct Ruling {
-  Grade grade = Grade::kUnjudged;
-  double distance = 0;
-  double noise = 0;  // with what was inherited from earlier steps, and at least the rounding
-
-  double ratio() const { return distance == 0 ? 0 : distance / noise; }
-};
+namespace traindiff::commands::parity {
 
 struct Position {
   int64_t frame = 0;
@@ -37,8 +25,9 @@ struct Judgement {
   bool is_lost = false;                 // and by NaN on both sides
   double first_update_tolerance = 0;    // as a share of the update; the median
   std::vector<int64_t> flip_steps;
-  std::map<int64_t, double> gradient_factors;  // by step, where B's are a multiple of A's
-  std::map<size_t, double> optimizer_factors;  // by track
+  std::optional<int64_t> small_gradients_step;  // the first
+  std::map<int64_t, double> gradient_factors;   // by step, where B's are a multiple of A's
+  std::map<size_t, double> optimizer_factors;   // by track
 
   const Ruling& at(Position position) const { return frames[position.frame][position.track]; }
 };
@@ -46,4 +35,4 @@ struct Judgement {
 // With `fixed`, each measure's `within_fixed` stands in for its noise.
 Judgement judge(const std::vector<Track>& tracks, const Measures& measures, bool fixed);
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -9,7 +9,7 @@
 #include "commands/compare/starts.hpp"
 #include "recording/layout.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
 constexpr int64_t kDefaultSteps = 100;
@@ -17,7 +17,7 @@ constexpr int64_t kDefaultSteps = 100;
 constexpr int64_t kSharesOfFreeSpace = 8;
 
 // TF32 rounds far more coarsely than float32. JAX's cache spares reruns most of their compiling.
-void add_comparison_settings(Setup& setup, const fs::path& workspace) {
+void add_comparison_settings(launch::Setup& setup, const fs::path& workspace) {
   setup.switches.emplace("torch.tf32", "off");
   const Settings variables = {
       {"NVIDIA_TF32_OVERRIDE", "0"},
@@ -27,19 +27,20 @@ void add_comparison_settings(Setup& setup, const fs::path& workspace) {
   for (const auto& [name, value] : variables) {
     if (!setup.inherited.contains(name)) setup.variables.emplace(name, value);
   }
-  setup.interventions.emplace_back("parity");
+  setup.requests.add(request::Inspect());
 }
 
 }  // namespace
 
-SideLauncher::SideLauncher(Trials& trials, std::array<std::vector<std::string>, 2> commands)
+SideLauncher::SideLauncher(experiment::Trials& trials,
+                           std::array<std::vector<std::string>, 2> commands)
     : trials_(trials), commands_(std::move(commands)) {
   value_budget_ = std::max<int64_t>(
       1, static_cast<int64_t>(fs::space(trials.folder()).available) / kSharesOfFreeSpace);
 }
 
 // A rerun must not find its own checkpoint and resume. B may well need what A has written.
-Recording SideLauncher::launch(Side side, const RunRequest& request) {
+Recording SideLauncher::launch(Side side, const launch::RunRequest& request) {
   if (side == Side::kB) return trials_.run(request, first_of_a_ ? &*first_of_a_ : nullptr);
   if (first_of_a_) return trials_.run(request);
   first_of_a_ = trials_.run(request);
@@ -50,7 +51,7 @@ Recording SideLauncher::launch(Side side, const RunRequest& request) {
 std::unique_ptr<FullRun> SideLauncher::run(Side side, const std::string& purpose, bool from_start,
                                            std::optional<int64_t> steps) {
   const std::string name = side == Side::kA ? "command A" : "command B";
-  RunRequest request = trials_.request();
+  launch::RunRequest request = trials_.request();
   request.command = commands_.at(static_cast<size_t>(side));
   request.label = purpose.empty() ? name : name + ", " + purpose;
   request.artifacts.clear();
@@ -62,20 +63,16 @@ std::unique_ptr<FullRun> SideLauncher::run(Side side, const std::string& purpose
   Recording recording = launch(side, request);
   const Settings environment = request.secrets();
   if (recording.manifest().outcome.failed())
-    throw SideFailed{failure_report(recording, request.label, environment)};
+    throw SideFailed{causes::failure_report(recording, request.label, environment)};
 
   Report failure{.verdict = Verdict::kInconclusive,
-                 .headline = name + " gave nothing to compare",
-                 .warnings = warnings_of(recording),
-                 .error = recording.defect(),
-                 .output_tail = output_tail(recording, environment),
+                 .headline = finding::SideGaveNothing{name},
+                 .warnings = causes::warnings_of(recording),
+                 .output_tail = launch::output_tail(recording, environment),
                  .logs = {layout::output(recording.folder()).string()}};
-  if (failure.error.empty() && recording.steps() == 0) {
-    failure.error =
-        "no training step was seen; for the checkpoints that it writes, use 'traindiff diff "
-        "--match-layouts'";
-  }
-  if (!failure.error.empty()) throw SideFailed{std::move(failure)};
+  if (recording.steps() == 0) failure.reason = finding::NoStepToCompare();
+  if (!recording.defect().empty()) failure.reason = finding::Quoted{recording.defect()};
+  if (failure.reason) throw SideFailed{std::move(failure)};
   try {
     auto run = std::make_unique<FullRun>(std::move(recording));
     if (const std::string tensor = from_start ? first_not_started(start_file(), *run) : "";
@@ -88,20 +85,17 @@ std::unique_ptr<FullRun> SideLauncher::run(Side side, const std::string& purpose
     }
     return run;
   } catch (const Error& error) {
-    failure.error = error.what();
+    failure.reason = finding::Quoted{error.what()};
     failure.output_tail.clear();
     throw SideFailed{std::move(failure)};
   }
 }
 
-std::string SideLauncher::unasked_limit(const FullRun& run) const {
+Finding SideLauncher::unasked_limit(const FullRun& run) const {
   if (!run.recording().manifest().outcome.stopped ||
       trials_.request().plan.step_limit == run.steps())
-    return "";
-  return fmt::format("any steps after step {}; {}", run.steps(),
-                     run.steps() == kDefaultSteps
-                         ? "--steps N compares more"
-                         : "their values would fill the disk, so try --out on a larger one");
+    return {};
+  return finding::LaterSteps{run.steps(), run.steps() != kDefaultSteps};
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

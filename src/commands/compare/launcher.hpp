@@ -10,7 +10,7 @@
 #include "experiment/trials.hpp"
 #include "result/report.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 
 // Thrown when a launch gives nothing to compare.
 struct SideFailed {
@@ -20,7 +20,7 @@ struct SideFailed {
 // Runs the two commands with every value stored.
 class SideLauncher {
  public:
-  SideLauncher(Trials& trials, std::array<std::vector<std::string>, 2> commands);
+  SideLauncher(experiment::Trials& trials, std::array<std::vector<std::string>, 2> commands);
 
   // With `from_start`, from the values that have been written to `start_file()`.
   std::unique_ptr<FullRun> run(Side side, const std::string& purpose, bool from_start,
@@ -28,16 +28,16 @@ class SideLauncher {
 
   fs::path start_file() const { return trials_.folder() / "start.values"; }
 
-  // What was left out because a run was stopped by a limit that the user did not set, or "".
-  std::string unasked_limit(const FullRun& run) const;
+  // What was left out because a run was stopped by a limit that the user did not set, if any.
+  Finding unasked_limit(const FullRun& run) const;
 
  private:
-  Recording launch(Side side, const RunRequest& request);
+  Recording launch(Side side, const launch::RunRequest& request);
 
-  Trials& trials_;
+  experiment::Trials& trials_;
   std::array<std::vector<std::string>, 2> commands_;
   std::optional<Recording> first_of_a_;
   int64_t value_budget_ = 0;
 };
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -3,37 +3,24 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include "commands/compare/allowances/small_gradients.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// PyTorch's running variance is unbiased and Flax's biased, so one may be larger than the other by
-// up to 1 / (n - 1) of itself. Twice that allows for a smaller last batch.
-double distance_beyond_bias(const Values& a, const Values& b, int64_t samples) {
-  const double share = 2 / static_cast<double>(samples - 1);
-  const auto beyond = [&](const Values& larger, const Values& smaller) {
-    double squares = 0;
-    for (size_t i = 0; i < a.size(); ++i) {
-      const double lead = larger[i] - smaller[i];
-      squares += std::pow(lead - std::clamp(lead, 0.0, share * std::abs(smaller[i])), 2);
-    }
-    return std::sqrt(squares);
-  };
-  return std::min(beyond(a, b), beyond(b, a));
-}
-
-Measure gap_between(const Values& a, const Values& b, const Track& track, const Tolerance& fixed) {
-  Measure gap{.is_present = true, .norm = norm(a)};
+Measure gap_between(const compare::Values& a, const compare::Values& b, const Track& track,
+                    const Tolerance& fixed) {
+  Measure gap{.is_present = true, .norm = compare::norm(a)};
   if (a.size() != b.size()) {
     gap.distance = gap.plain_distance = gap.unmasked_distance = gap.residual = gap.norm;
     gap.within_fixed = false;
     return gap;
   }
-  gap.is_lost = !std::isfinite(gap.norm) && !std::isfinite(norm(b));
-  gap.distance = gap.plain_distance = distance(a, b);
-  if (gap.norm > 0) gap.factor = dot(a, b) / gap.norm / gap.norm;
+  gap.is_lost = !std::isfinite(gap.norm) && !std::isfinite(compare::norm(b));
+  gap.distance = gap.plain_distance = compare::distance(a, b);
+  if (gap.norm > 0) gap.factor = compare::dot(a, b) / gap.norm / gap.norm;
   const double rtol = fixed.rtol.value_or(0);
   const double atol = fixed.atol.value_or(0);
   double squares = 0;
@@ -53,11 +40,22 @@ Measure gap_between(const Values& a, const Values& b, const Track& track, const 
   gap.unmasked_distance = std::sqrt(unmasked_squares);
   gap.agreeing =
       static_cast<double>(agreeing) / static_cast<double>(std::max<uint64_t>(counted, 1));
-  if (track.variance_samples > 1 && std::isfinite(gap.distance)) {
-    gap.distance = distance_beyond_bias(a, b, track.variance_samples);
+  if (track.variance && std::isfinite(gap.distance)) {
+    gap.distance = track.variance->distance_beyond(a, b);
     gap.within_fixed |= gap.distance <= atol + rtol * gap.norm;
   }
   return gap;
+}
+
+std::optional<double> beyond_gradient(const FullRun& a, const FullRun& b, const Track& gradient,
+                                      int64_t frame, const compare::Values& update_a,
+                                      const compare::Values& update_b) {
+  const std::optional<compare::Values> of_a = read_track(a, Side::kA, gradient, frame);
+  const std::optional<compare::Values> of_b = read_track(b, Side::kB, gradient, frame);
+  if (!of_a || !of_b || of_a->size() != update_a.size() || of_b->size() != update_a.size() ||
+      update_b.size() != update_a.size())
+    return std::nullopt;
+  return SmallGradients::distance_beyond(update_a, update_b, *of_a, *of_b);
 }
 
 // The state at exit follows the last step of each run, which is only the same if their lengths are.
@@ -67,11 +65,11 @@ int64_t last_frame(const FullRun& a, const FullRun& b) {
 
 // What `rerun` adds to `base`. A rerun that lacks the tensor, or has lost its values, is infinitely
 // far.
-Values change_in(const FullRun& rerun, Side side, const Track& track, int64_t frame,
-                 const Values& base) {
-  std::optional<Values> values = read_track(rerun, side, track, frame);
-  if (!values || values->size() != base.size()) return Values(base.size(), kInfinity);
-  return minus(std::move(*values), base);
+compare::Values change_in(const FullRun& rerun, Side side, const Track& track, int64_t frame,
+                          const compare::Values& base) {
+  std::optional<compare::Values> values = read_track(rerun, side, track, frame);
+  if (!values || values->size() != base.size()) return compare::Values(base.size(), kInfinity);
+  return compare::minus(std::move(*values), base);
 }
 
 double finite_or_infinity(double value) { return std::isnan(value) ? kInfinity : value; }
@@ -95,10 +93,12 @@ Measures measure_gaps(const FullRun& a, const FullRun& b, const std::vector<Trac
     std::vector<Measure>& row = measures.frames.emplace_back(tracks.size());
     for (size_t i = 0; i < tracks.size(); ++i) {
       if (tracks[i].role == Role::kOptimizer && (frame == 0 || frame > measures.steps)) continue;
-      const std::optional<Values> of_a = read_track(a, Side::kA, tracks[i], frame);
-      const std::optional<Values> of_b =
+      const std::optional<compare::Values> of_a = read_track(a, Side::kA, tracks[i], frame);
+      const std::optional<compare::Values> of_b =
           of_a ? read_track(b, Side::kB, tracks[i], frame) : std::nullopt;
       if (of_b) row[i] = gap_between(*of_a, *of_b, tracks[i], fixed);
+      if (of_b && tracks[i].role == Role::kUpdate && row[i].distance > 0)
+        row[i].beyond_gradient = beyond_gradient(a, b, tracks[gradient_of(i)], frame, *of_a, *of_b);
       // Masked scores may be infinite on both sides by design.
       if (row[i].is_lost && is_of_layer(tracks[i].role)) row[i] = {};
     }
@@ -109,10 +109,12 @@ Measures measure_gaps(const FullRun& a, const FullRun& b, const std::vector<Trac
 void add_noise(Measures& measures, const std::vector<Track>& tracks, Side side, const FullRun& base,
                const FullRun& rerun) {
   for_each_present(measures, tracks, [&](int64_t frame, const Track& track, Measure& measure) {
-    const Values values = read_track(base, side, track, frame).value();
-    if (!std::isfinite(norm(values))) return;  // One side's NaN is a difference, not noise.
-    measure.noise = std::max(
-        measure.noise, finite_or_infinity(norm(change_in(rerun, side, track, frame, values))));
+    const compare::Values values = read_track(base, side, track, frame).value();
+    if (!std::isfinite(compare::norm(values)))
+      return;  // One side's NaN is a difference, not noise.
+    measure.noise =
+        std::max(measure.noise,
+                 finite_or_infinity(compare::norm(change_in(rerun, side, track, frame, values))));
   });
 }
 
@@ -120,17 +122,18 @@ void add_flips(Measures& measures, const std::vector<Track>& tracks, const FullR
                const FullRun& b, const FullRun& up, const FullRun& down) {
   const size_t level = measures.flip_levels++;
   for_each_present(measures, tracks, [&](int64_t frame, const Track& track, Measure& measure) {
-    const Values values = read_track(a, Side::kA, track, frame).value();
-    Values sum = change_in(up, Side::kA, track, frame, values);
-    const Values mirrored = change_in(down, Side::kA, track, frame, values);
+    const compare::Values values = read_track(a, Side::kA, track, frame).value();
+    compare::Values sum = change_in(up, Side::kA, track, frame, values);
+    const compare::Values mirrored = change_in(down, Side::kA, track, frame, values);
     std::transform(sum.begin(), sum.end(), mirrored.begin(), sum.begin(), std::plus());
     Measure::Flips& flips = measure.flips.at(level);
-    flips.size = std::isfinite(norm(sum)) ? norm(sum) : 0;
+    flips.size = std::isfinite(compare::norm(sum)) ? compare::norm(sum) : 0;
     if (frame == 1 && flips.size > 0 && !is_of_layer(track.role)) {
-      const Values other = read_track(b, Side::kB, track, frame).value();
-      if (other.size() == values.size()) flips.along = dot(sum, minus(other, values));
+      const compare::Values other = read_track(b, Side::kB, track, frame).value();
+      if (other.size() == values.size())
+        flips.along = compare::dot(sum, compare::minus(other, values));
     }
   });
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

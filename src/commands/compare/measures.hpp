@@ -6,7 +6,7 @@
 #include "commands/compare/tracks.hpp"
 #include "tensor/tolerance.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 
 // The sizes, in ULPs, of the mirrored moves of the initial weights that provoke flips.
 inline constexpr std::array<double, 3> kFlipSizes = {16, 256, 4096};
@@ -22,6 +22,7 @@ struct Measure {
   double residual = 0;           // and the distance between those
   double agreeing = 0;           // the share of the non-zero elements that agree to five digits
   double unmasked_distance = 0;  // over the elements that are zero on neither side
+  std::optional<double> beyond_gradient;  // of an update: see SmallGradients
   bool within_fixed = true;
 
   double noise = 0;  // the farthest that a rerun of either side, from weights one ULP off, has come
@@ -54,4 +55,4 @@ void add_noise(Measures& measures, const std::vector<Track>& tracks, Side side, 
 void add_flips(Measures& measures, const std::vector<Track>& tracks, const FullRun& a,
                const FullRun& b, const FullRun& up, const FullRun& down);
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

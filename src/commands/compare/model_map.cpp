@@ -6,7 +6,7 @@
 #include "compare/layouts/conventions.hpp"
 #include "compare/layouts/value_matching.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
 size_t shared_last_parts(const std::string& one, const std::string& other) {
@@ -16,14 +16,15 @@ size_t shared_last_parts(const std::string& one, const std::string& other) {
 }
 
 bool is_statistic(const std::string& name) {
-  const std::string role = usual_role(leaf_of(name));
+  const std::string role = compare::usual_role(compare::leaf_of(name));
   return role == "mean" || role == "variance";
 }
 
-bool are_alike(const NamedShape& x, const NamedShape& y) {
-  const std::string role = usual_role(leaf_of(x.name));
+bool are_alike(const compare::NamedShape& x, const compare::NamedShape& y) {
+  const std::string role = compare::usual_role(compare::leaf_of(x.name));
   return element_count(x.shape) == element_count(y.shape) &&
-         (role.empty() ? leaf_of(x.name) == leaf_of(y.name) : role == usual_role(leaf_of(y.name)));
+         (role.empty() ? compare::leaf_of(x.name) == compare::leaf_of(y.name)
+                       : role == compare::usual_role(compare::leaf_of(y.name)));
 }
 
 }  // namespace
@@ -34,12 +35,13 @@ ModelMap::Side ModelMap::side_of(const FullRun& run, const FullRun& other) {
   side.both.tensors.insert(side.both.tensors.end(), side.buffers.tensors.begin(),
                            side.buffers.tensors.end());
   // Such as an average of the weights: with no use, only its name could say what it is.
-  std::vector<NamedShape>& tensors = side.parameters.tensors;
+  std::vector<compare::NamedShape>& tensors = side.parameters.tensors;
   const bool knows_uses = !tensors.empty() && tensors.front().use;
-  std::erase_if(tensors, [&](const NamedShape& tensor) {
-    const std::optional<Values> gradient =
+  std::erase_if(tensors, [&](const compare::NamedShape& tensor) {
+    const std::optional<compare::Values> gradient =
         tensor.use ? std::nullopt : run.read(1, Kind::kGradient, tensor.name);
-    const bool is_unused = knows_uses && !tensor.use && (!gradient || norm(*gradient) == 0) &&
+    const bool is_unused = knows_uses && !tensor.use &&
+                           (!gradient || compare::norm(*gradient) == 0) &&
                            !other.find(0, Kind::kParameter, tensor.name);
     if (is_unused) side.unused.push_back(tensor);
     return is_unused;
@@ -47,50 +49,50 @@ ModelMap::Side ModelMap::side_of(const FullRun& run, const FullRun& other) {
   return side;
 }
 
-ModelMap::ModelMap(const FullRun& a, const FullRun& b, const MapFile& file, bool by_value)
+ModelMap::ModelMap(const FullRun& a, const FullRun& b, const compare::MapFile& file, bool by_value)
     : a_(side_of(a, b)), b_(side_of(b, a)) {
-  std::vector<Link> without_layout;
+  std::vector<compare::Link> without_layout;
   given_ = file.resolve(a_.both, b_.both, without_layout);
-  const auto is_of_layers = [&](const Link& link) {
+  const auto is_of_layers = [&](const compare::Link& link) {
     return a_.parameters.find(link.a.front().name) != nullptr &&
            b_.parameters.find(link.b.front().name) != nullptr;
   };
-  std::vector<Link> open;
-  for (Link& link : without_layout) {
-    const bool is_found = by_value && find_layout_by_value(a_.both, b_.both, link);
+  std::vector<compare::Link> open;
+  for (compare::Link& link : without_layout) {
+    const bool is_found = by_value && compare::find_layout_by_value(a_.both, b_.both, link);
     const bool is_open =
         !is_found && is_of_layers(link) && link.a.size() == 1 && link.b.size() == 1;
     (is_open ? open : given_.links).push_back(std::move(link));
   }
-  std::erase_if(given_.links, [&](const Link& link) {
+  std::erase_if(given_.links, [&](const compare::Link& link) {
     if (!is_of_layers(link)) given_buffers_.push_back(link);
     return !is_of_layers(link);
   });
   if (by_value) {
     const auto first_open = static_cast<ptrdiff_t>(given_.links.size());
     given_.links.insert(given_.links.end(), open.begin(), open.end());
-    match_by_value(a_.parameters, b_.parameters, given_);
+    compare::match_by_value(a_.parameters, b_.parameters, given_);
     given_.links.erase(given_.links.begin() + first_open,
                        given_.links.begin() + first_open + static_cast<ptrdiff_t>(open.size()));
   }
-  pairs = pair_layers(a_.parameters, b_.parameters, given_, open);
+  pairs = compare::pair_layers(a_.parameters, b_.parameters, given_, open);
 }
 
-TensorMap ModelMap::map_with(const std::vector<LayerPair>& other_pairs) const {
-  TensorMap map = map_of_pairs(a_.parameters, b_.parameters, given_, other_pairs);
+compare::TensorMap ModelMap::map_with(const std::vector<compare::LayerPair>& other_pairs) const {
+  compare::TensorMap map = compare::map_of_pairs(a_.parameters, b_.parameters, given_, other_pairs);
   map.links.insert(map.links.end(), given_buffers_.begin(), given_buffers_.end());
   pair_buffers(map);
-  sort_links(map, a_.both);
+  compare::sort_links(map, a_.both);
   return map;
 }
 
 // Flax keeps a layer's statistics in another collection than its parameters, under the same path.
-void ModelMap::pair_buffers(TensorMap& map) const {
-  const auto pair_by = [&](const char* evidence, const auto& score) {
-    for (const NamedShape& x : a_.buffers.tensors) {
-      const NamedShape* best = nullptr;
+void ModelMap::pair_buffers(compare::TensorMap& map) const {
+  const auto pair_by = [&](compare::MatchedBy matched_by, const auto& score) {
+    for (const compare::NamedShape& x : a_.buffers.tensors) {
+      const compare::NamedShape* best = nullptr;
       size_t best_score = 0;
-      for (const NamedShape& y : b_.buffers.tensors) {
+      for (const compare::NamedShape& y : b_.buffers.tensors) {
         const size_t own =
             are_alike(x, y) && !map.has_a(x.name) && !map.has_b(y.name) ? score(x, y) : 0;
         if (own > best_score ||
@@ -100,34 +102,41 @@ void ModelMap::pair_buffers(TensorMap& map) const {
         }
       }
       if (best == nullptr) continue;
-      Link link{{{x.name}}, {{best->name}}, {}, evidence};
-      find_layout_by_value(a_.both, b_.both, link);
+      compare::Link link{{{x.name}}, {{best->name}}, {}, matched_by};
+      compare::find_layout_by_value(a_.both, b_.both, link);
       map.links.push_back(std::move(link));
     }
   };
   std::map<std::string, std::string> layers;
-  for (const Link& link : map.links)
-    layers.emplace(parent_of(link.a.front().name), parent_of(link.b.front().name));
-  pair_by("layer", [&](const NamedShape& x, const NamedShape& y) -> size_t {
-    const auto layer = layers.find(parent_of(x.name));
-    if (layer == layers.end() || !is_statistic(x.name)) return 0;
-    return shared_last_parts(layer->second, parent_of(y.name));
-  });
-  pair_by("name",
-          [](const NamedShape& x, const NamedShape& y) -> size_t { return x.name == y.name; });
-  pair_by("order",
-          [](const NamedShape& x, const NamedShape&) -> size_t { return is_statistic(x.name); });
+  for (const compare::Link& link : map.links)
+    layers.emplace(compare::parent_of(link.a.front().name),
+                   compare::parent_of(link.b.front().name));
+  pair_by(compare::MatchedBy::kLayer,
+          [&](const compare::NamedShape& x, const compare::NamedShape& y) -> size_t {
+            const auto layer = layers.find(compare::parent_of(x.name));
+            if (layer == layers.end() || !is_statistic(x.name)) return 0;
+            return shared_last_parts(layer->second, compare::parent_of(y.name));
+          });
+  pair_by(compare::MatchedBy::kName,
+          [](const compare::NamedShape& x, const compare::NamedShape& y) -> size_t {
+            return x.name == y.name;
+          });
+  pair_by(compare::MatchedBy::kOrder,
+          [](const compare::NamedShape& x, const compare::NamedShape&) -> size_t {
+            return is_statistic(x.name);
+          });
 }
 
-std::vector<ModelMap::Lone> ModelMap::lone_tensors(const TensorMap& map) const {
+std::vector<ModelMap::Lone> ModelMap::lone_tensors(const compare::TensorMap& map) const {
   std::vector<Lone> found;
   for (const bool is_in_a : {true, false}) {
     const Side& side = is_in_a ? a_ : b_;
-    for (const std::string& name : unmapped(map, side.both, is_in_a ? &Link::a : &Link::b)) {
-      const NamedShape& tensor = *side.both.find(name);
+    for (const std::string& name :
+         compare::unmapped(map, side.both, is_in_a ? &compare::Link::a : &compare::Link::b)) {
+      const compare::NamedShape& tensor = *side.both.find(name);
       const bool is_buffer = side.buffers.find(name) != nullptr;
       const bool matters = is_buffer ? is_statistic(name) : side.parameters.find(name) != nullptr;
-      if (is_buffer && is_counter(name)) continue;
+      if (is_buffer && compare::is_counter(name)) continue;
       found.push_back({is_in_a, is_buffer ? Kind::kBuffer : Kind::kParameter, tensor,
                        matters && tensor.is_trained});
     }
@@ -135,4 +144,4 @@ std::vector<ModelMap::Lone> ModelMap::lone_tensors(const TensorMap& map) const {
   return found;
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -7,46 +7,46 @@
 #include "compare/layouts/map_file.hpp"
 #include "compare/layouts/use_matching.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 
 // Pairs the parameters and buffers of two runs. The runs must outlive it.
 class ModelMap {
  public:
   // `by_value` where the runs started from the same weights.
-  ModelMap(const FullRun& a, const FullRun& b, const MapFile& file, bool by_value);
+  ModelMap(const FullRun& a, const FullRun& b, const compare::MapFile& file, bool by_value);
   ModelMap(const ModelMap&) = delete;
 
   // The layers that were paired by their use. These may be changed, to try another map.
-  std::vector<LayerPair> pairs;
+  std::vector<compare::LayerPair> pairs;
 
-  TensorMap map() const { return map_with(pairs); }
-  TensorMap map_with(const std::vector<LayerPair>& other_pairs) const;
+  compare::TensorMap map() const { return map_with(pairs); }
+  compare::TensorMap map_with(const std::vector<compare::LayerPair>& other_pairs) const;
 
   // A tensor without a counterpart.
   struct Lone {
     bool is_in_a = true;
     Kind kind = Kind::kParameter;
-    NamedShape tensor;
+    compare::NamedShape tensor;
     // A trained parameter or a running statistic, so the models are not the same.
     bool is_difference = false;
   };
-  std::vector<Lone> lone_tensors(const TensorMap& map) const;
+  std::vector<Lone> lone_tensors(const compare::TensorMap& map) const;
 
  private:
   struct Side {
-    MapSide parameters;
-    MapSide buffers;
-    MapSide both;
-    std::vector<NamedShape> unused;
+    compare::MapSide parameters;
+    compare::MapSide buffers;
+    compare::MapSide both;
+    std::vector<compare::NamedShape> unused;
   };
 
   static Side side_of(const FullRun& run, const FullRun& other);
-  void pair_buffers(TensorMap& map) const;
+  void pair_buffers(compare::TensorMap& map) const;
 
   Side a_;
   Side b_;
-  TensorMap given_;
-  std::vector<Link> given_buffers_;
+  compare::TensorMap given_;
+  std::vector<compare::Link> given_buffers_;
 };
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -9,7 +9,7 @@
 #include "compare/layouts/conventions.hpp"
 #include "compare/layouts/layout_search.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
 struct Slot {
@@ -23,9 +23,10 @@ struct Slot {
 std::map<std::string, Declaration> parameters_by_path(const FullRun& run) {
   std::vector<Declaration> all = run.tensors(0, Kind::kParameter);
   std::erase_if(all, [&](const Declaration& each) { return each.bystander; });
-  std::string shared = all.empty() ? "" : parent_of(all.front().name);
+  std::string shared = all.empty() ? "" : compare::parent_of(all.front().name);
   for (const Declaration& each : all) {
-    while (!shared.empty() && !each.name.starts_with(shared + ".")) shared = parent_of(shared);
+    while (!shared.empty() && !each.name.starts_with(shared + "."))
+      shared = compare::parent_of(shared);
   }
   std::map<std::string, Declaration> found;
   for (const Declaration& each : all)
@@ -38,7 +39,7 @@ std::multimap<std::string, Slot> slots_by_parameter(const FullRun& run, int64_t 
   const std::map<std::string, Declaration> parameters = parameters_by_path(run);
   std::multimap<std::string, Slot> slots;
   for (const Declaration& tensor : run.tensors(frame, Kind::kOptimizer)) {
-    if (!encoding_of(tensor.dtype).is_float() || is_counter(tensor.name)) continue;
+    if (!encoding_of(tensor.dtype).is_float() || compare::is_counter(tensor.name)) continue;
     const std::string dotted = "." + tensor.name + ".";
     auto owner = parameters.end();
     for (auto each = parameters.begin(); each != parameters.end(); ++each) {
@@ -55,24 +56,24 @@ std::multimap<std::string, Slot> slots_by_parameter(const FullRun& run, int64_t 
     });
     const std::string slot = rest.empty() ? "" : rest.back();
     slots.emplace(owner->second.name,
-                  Slot{tensor, usual_role(slot).empty() ? slot : usual_role(slot),
+                  Slot{tensor, compare::usual_role(slot).empty() ? slot : compare::usual_role(slot),
                        tensor.shape == owner->second.shape,
-                       !usual_role(slot).empty() || slot.ends_with("momentum")});
+                       !compare::usual_role(slot).empty() || slot.ends_with("momentum")});
   }
   return slots;
 }
 
 // A preconditioner has a row and a column for each index of one axis, so it is reordered as that
 // is.
-std::vector<Layout> layouts_of_other_state(const Shape& from, const Shape& to) {
-  std::vector<Layout> layouts = axis_layouts(from, to);
+std::vector<compare::Layout> layouts_of_other_state(const Shape& from, const Shape& to) {
+  std::vector<compare::Layout> layouts = compare::axis_layouts(from, to);
   if (from != to || from.size() != 2 || from[0] != from[1]) return layouts;
-  layouts.push_back({{LayoutStep::kFlip, {0, 1}}});
+  layouts.push_back({{compare::LayoutStep::kFlip, {0, 1}}});
   for (int64_t major = 2; major <= from[0] / 2; ++major) {
     const int64_t minor = from[0] / major;
     if (from[0] % major != 0) continue;
-    layouts.push_back({{LayoutStep::kReshape, {major, minor, major, minor}},
-                       {LayoutStep::kTranspose, {1, 0, 3, 2}}});
+    layouts.push_back({{compare::LayoutStep::kReshape, {major, minor, major, minor}},
+                       {compare::LayoutStep::kTranspose, {1, 0, 3, 2}}});
   }
   return layouts;
 }
@@ -86,7 +87,7 @@ class SlotMatcher {
         of_a_(slots_by_parameter(a, frame_)),
         of_b_(slots_by_parameter(b, frame_)) {}
 
-  void pair(const Link& link, Tracks& tracks) {
+  void pair(const compare::Link& link, Tracks& tracks) {
     struct Candidate {
       Track track;
       bool has_other_role = false;
@@ -98,7 +99,7 @@ class SlotMatcher {
         for (Track& track : ways_to_pair(link, x->second, y->second)) {
           const double apart = distance_of(track);
           const bool has_other_role = x->second.role != y->second.role;
-          if (!has_other_role || apart < Fingerprint::kRelated)
+          if (!has_other_role || apart < compare::Fingerprint::kRelated)
             candidates.push_back({std::move(track), has_other_role, apart});
         }
       }
@@ -108,8 +109,8 @@ class SlotMatcher {
           return std::pair(x.has_other_role, x.distance) < std::pair(y.has_other_role, y.distance);
         });
     for (Candidate& each : candidates) {
-      const Piece& x = each.track.link.a.front();
-      const Piece& y = each.track.link.b.front();
+      const compare::Piece& x = each.track.link.a.front();
+      const compare::Piece& y = each.track.link.b.front();
       if (taken_a_.contains(x.text()) || !taken_b_.insert(y.text()).second) continue;
       taken_a_.insert(x.text());
       paired_a_.insert(x.name);
@@ -131,13 +132,14 @@ class SlotMatcher {
 
  private:
   // Square state of a square parameter may be of either sort.
-  std::vector<Track> ways_to_pair(const Link& link, const Slot& x, const Slot& y) const {
+  std::vector<Track> ways_to_pair(const compare::Link& link, const Slot& x, const Slot& y) const {
     std::vector<Track> ways;
-    const auto add = [&](const Piece& in_a, const Piece& in_b, const Layout& layout) {
+    const auto add = [&](const compare::Piece& in_a, const compare::Piece& in_b,
+                         const compare::Layout& layout) {
       ways.push_back({Role::kOptimizer,
                       in_a.text(),
                       {{in_a}, {in_b}, layout},
-                      View(x.tensor.shape, in_a.ranges).shape(),
+                      compare::View(x.tensor.shape, in_a.ranges).shape(),
                       coarser_epsilon(x.tensor, y.tensor)});
     };
     const bool are_like_parameters = x.is_like_parameter && y.is_like_parameter;
@@ -148,16 +150,16 @@ class SlotMatcher {
     const Shape& shape = x.tensor.shape;
     const bool may_be_of_an_axis = shape.size() == 2 && shape[0] == shape[1] && !x.is_elementwise;
     if (!may_be_of_an_axis && (x.is_like_parameter || y.is_like_parameter)) return ways;
-    for (const Layout& layout : layouts_of_other_state(y.tensor.shape, x.tensor.shape)) {
+    for (const compare::Layout& layout : layouts_of_other_state(y.tensor.shape, x.tensor.shape)) {
       add({x.tensor.name}, {y.tensor.name}, layout);
     }
     return ways;
   }
 
   double distance_of(const Track& track) const {
-    const std::optional<Values> x = read_track(a_, Side::kA, track, frame_);
-    const std::optional<Values> y = read_track(b_, Side::kB, track, frame_);
-    const double apart = x && y ? relative_distance(*x, *y) : 1;
+    const std::optional<compare::Values> x = read_track(a_, Side::kA, track, frame_);
+    const std::optional<compare::Values> y = read_track(b_, Side::kB, track, frame_);
+    const double apart = x && y ? compare::relative_distance(*x, *y) : 1;
     return std::isnan(apart) ? 1 : apart;
   }
 
@@ -174,14 +176,11 @@ class SlotMatcher {
 
 }  // namespace
 
-void add_optimizer_tracks(const FullRun& a, const FullRun& b, const TensorMap& map,
+void add_optimizer_tracks(const FullRun& a, const FullRun& b, const compare::TensorMap& map,
                           Tracks& tracks) {
   SlotMatcher matcher(a, b);
-  for (const Link& link : map.links) matcher.pair(link, tracks);
-  if (const std::vector<std::string> names = matcher.unpaired(); !names.empty()) {
-    tracks.skipped.push_back(
-        "optimizer state with no counterpart, which counts through the updates: " + listed(names));
-  }
+  for (const compare::Link& link : map.links) matcher.pair(link, tracks);
+  tracks.skipped.add_names<finding::UnpairedOptimizerState>(matcher.unpaired());
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -1,7 +1,5 @@
 #include "commands/compare/parity.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -15,7 +13,7 @@
 #include "commands/compare/starts.hpp"
 #include "recording/layout.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
 constexpr int kRerunsOfA = 3;
@@ -29,7 +27,7 @@ using Run = std::unique_ptr<FullRun>;
 
 class Comparison {
  public:
-  Comparison(Trials& trials, SideLauncher launcher, const Options& options)
+  Comparison(experiment::Trials& trials, SideLauncher launcher, const Options& options)
       : trials_(trials), launcher_(std::move(launcher)), options_(options) {}
   Comparison(const Comparison&) = delete;
   ~Comparison() {
@@ -42,18 +40,18 @@ class Comparison {
     report.runs = 2;
     for (const FullRun* run : {&a(), &b()}) {
       const Recording& recording = run->recording();
-      for (const std::string& warning : warnings_of(recording)) add_once(report.warnings, warning);
-      for (const Note* note : recording.notes("skipped")) add_once(report.skipped, (*note)["text"]);
-      if (!recording.notes("eager-first-step").empty()) {
-        add_once(report.notes, "torch.compile was off in the first step, to see the layers");
-      }
+      report.warnings.add(causes::warnings_of(recording));
+      for (const auto& unread : recording.notes<note::Skipped>())
+        report.skipped.add(finding::Quoted{unread.text});
+      if (recording.has<note::EagerFirstStep>()) report.notes.add(finding::FirstStepWasEager());
       report.logs.push_back(layout::output(recording.folder()).string());
     }
-    add_changes_table(report, {conditions_of(a().recording()), conditions_of(b().recording())}, "A",
-                      "B", 0);
+    causes::add_changes_table(
+        report, {causes::conditions_of(a().recording()), causes::conditions_of(b().recording())},
+        "A", "B", 0);
     const fs::path map_path = trials_.folder() / "map.txt";
-    write_file_atomically(map_path, map_text(models_->map()));
-    report.notes.push_back("the whole map, to edit for --map: " + map_path.string());
+    write_file_atomically(map_path, compare::map_text(models_->map()));
+    report.notes.add(finding::MapWritten{map_path});
     return report;
   }
 
@@ -73,7 +71,7 @@ class Comparison {
     if (!options_.copy_init) {
       const Study start(a(), b(), models_->map(), options_.tolerance, 0);
       if (!start.map.ambiguities.empty()) circumstances.doubt = start.map.ambiguities.front();
-      if (start.judgement.first_outside) return conclude(start, circumstances);
+      if (start.judgement.first_outside) return report_on(start, circumstances);
     }
 
     size_t perturbed = 0;
@@ -87,16 +85,12 @@ class Comparison {
     if (!study.is_fixed && (study.judgement.first_outside || largest_distance(study) > 0))
       measure_noise(study);
 
-    Report report = conclude(study, circumstances);
-    if (const std::string limit = launcher_.unasked_limit(a()); !limit.empty())
-      report.skipped.push_back(limit);
+    Report report = report_on(study, circumstances);
+    report.skipped.add(launcher_.unasked_limit(a()));
     if (options_.perturb_init) {
-      report.notes.push_back(
-          fmt::format("both sides started with {} moved off their constant values",
-                      counted(perturbed, "tensor")));
+      report.notes.add(finding::Perturbed{perturbed});
     } else if (exit_status(report.verdict) == 0 && has_idle_gradients(study)) {
-      report.notes.emplace_back(
-          "some gradients are zero in the first step, where bugs can hide; try --perturb-init");
+      report.notes.add(finding::IdleGradients());
     }
     return report;
   }
@@ -130,8 +124,8 @@ class Comparison {
   }
 
   // Tries the other maps that fit the evidence, for as long as the first step is far off.
-  void settle_map(std::string& doubt) {
-    std::vector<LayerPair>& pairs = models_->pairs;
+  void settle_map(Finding& doubt) {
+    std::vector<compare::LayerPair>& pairs = models_->pairs;
     Run trial;
     bool is_whole = false;
     std::optional<Study> best(std::in_place, a(), b(), models_->map(), Tolerance{}, 1);
@@ -141,13 +135,12 @@ class Comparison {
     for (bool has_improved = true; has_improved && !Fit(*best).is_good();) {
       has_improved = false;
       const Fit fit(*best);
-      for (std::vector<LayerPair>& other : other_pairings(*best, fit, pairs)) {
+      for (std::vector<compare::LayerPair>& other : other_pairings(*best, fit, pairs)) {
         if (trials_left-- == 0) {
-          doubt =
-              fmt::format("{} maps were tried, and more would fit the shapes", kMostMapTrials + 1);
+          doubt = finding::MoreMapsFit{kMostMapTrials + 1};
           break;
         }
-        const TensorMap map = models_->map_with(other);
+        const compare::TensorMap map = models_->map_with(other);
         write_copied_start(launcher_.start_file(), a(), *own_b_, map);
         // The first is the likeliest, so it goes the whole way.
         const bool is_first = trials_left == kMostMapTrials - 1;
@@ -165,11 +158,9 @@ class Comparison {
       }
     }
     const auto guess = std::find_if(pairs.begin(), pairs.end(),
-                                    [](const LayerPair& pair) { return pair.is_guess; });
-    if (doubt.empty() && guess != pairs.end() && !Fit(*best).is_good()) {
-      doubt =
-          fmt::format("{} is one of several of its size, and the order of their use was not seen",
-                      guess->a.weight->name);
+                                    [](const compare::LayerPair& pair) { return pair.is_guess; });
+    if (!doubt && guess != pairs.end() && !Fit(*best).is_good()) {
+      doubt = finding::OrderOfUseUnseen{guess->a.weight->name};
     }
     if (is_whole) {
       std::exchange(started_b_, std::move(trial))->remove_values();
@@ -243,7 +234,7 @@ class Comparison {
     }
   }
 
-  Trials& trials_;
+  experiment::Trials& trials_;
   SideLauncher launcher_;
   const Options& options_;
   Run own_a_;  // from the script's own initialisation
@@ -256,7 +247,7 @@ class Comparison {
 
 }  // namespace
 
-Report compare_within_noise(Trials& trials, const std::vector<std::string>& command_a,
+Report compare_within_noise(experiment::Trials& trials, const std::vector<std::string>& command_a,
                             const std::vector<std::string>& command_b, const Options& options) {
   Report report;
   try {
@@ -269,4 +260,4 @@ Report compare_within_noise(Trials& trials, const std::vector<std::string>& comm
   return report;
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -8,18 +8,18 @@
 #include "result/report.hpp"
 #include "tensor/tolerance.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 
 struct Options {
   bool copy_init = false;
   bool perturb_init = false;
-  MapFile map;
+  compare::MapFile map;
   Tolerance tolerance;  // with a bound, it stands in for the measured noise
 };
 
 // Runs two commands, in any frameworks, under the setup and limits of `trials.request()`, and says
 // whether they train alike.
-Report compare_within_noise(Trials& trials, const std::vector<std::string>& command_a,
+Report compare_within_noise(experiment::Trials& trials, const std::vector<std::string>& command_a,
                             const std::vector<std::string>& command_b, const Options& options);
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -5,20 +5,20 @@
 #include <algorithm>
 #include <cmath>
 
+#include "causes/definition.hpp"
 #include "compare/layouts/conventions.hpp"
-#include "render/phrases.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
 struct Sides {
-  Values a;
-  Values b;
+  compare::Values a;
+  compare::Values b;
 };
 
 std::optional<Sides> read_both(const Study& study, const Track& track, int64_t frame) {
-  std::optional<Values> a = read_track(study.a, Side::kA, track, frame);
-  std::optional<Values> b = read_track(study.b, Side::kB, track, frame);
+  std::optional<compare::Values> a = read_track(study.a, Side::kA, track, frame);
+  std::optional<compare::Values> b = read_track(study.b, Side::kB, track, frame);
   if (!a || !b || a->size() != b->size()) return std::nullopt;
   return Sides{std::move(*a), std::move(*b)};
 }
@@ -28,7 +28,9 @@ std::optional<Sides> read_both(const Study& study, Track track, Role role, int64
   return read_both(study, track, frame);
 }
 
-double cosine(const Values& x, const Values& y) { return dot(x, y) / norm(x) / norm(y); }
+double cosine(const compare::Values& x, const compare::Values& y) {
+  return compare::dot(x, y) / compare::norm(x) / compare::norm(y);
+}
 
 std::string factor_text(double factor) {
   const double inverse = 1 / factor;
@@ -88,10 +90,10 @@ Cause gradient_cause(const Study& study, Position position) {
 }
 
 // With Adam's first update, -rate * g / (|g| + epsilon), rate / |update| is a line in 1 / |g|.
-std::optional<std::pair<double, double>> adam_rate_and_epsilon(const Values& gradient,
-                                                               const Values& update) {
-  Values x;
-  Values y;
+std::optional<std::pair<double, double>> adam_rate_and_epsilon(const compare::Values& gradient,
+                                                               const compare::Values& update) {
+  compare::Values x;
+  compare::Values y;
   for (size_t i = 0; i < gradient.size(); ++i) {
     if (gradient[i] * update[i] >= 0) continue;
     x.push_back(std::abs(update[i] / gradient[i]));
@@ -99,13 +101,14 @@ std::optional<std::pair<double, double>> adam_rate_and_epsilon(const Values& gra
   }
   if (x.size() < 8) return std::nullopt;
   const auto count = static_cast<double>(x.size());
-  const Values ones(x.size(), 1);
-  const double mean_x = dot(x, ones) / count;
-  const double mean_y = dot(y, ones) / count;
-  const Values dx = minus(x, Values(x.size(), mean_x));
-  const Values dy = minus(y, Values(y.size(), mean_y));
-  if (norm(dx) < 0.01 * norm(x)) return std::nullopt;  // in proportion to the gradient: not Adam
-  const double slope = dot(dx, dy) / dot(dx, dx);
+  const compare::Values ones(x.size(), 1);
+  const double mean_x = compare::dot(x, ones) / count;
+  const double mean_y = compare::dot(y, ones) / count;
+  const compare::Values dx = compare::minus(x, compare::Values(x.size(), mean_x));
+  const compare::Values dy = compare::minus(y, compare::Values(y.size(), mean_y));
+  if (compare::norm(dx) < 0.01 * compare::norm(x))
+    return std::nullopt;  // in proportion to the gradient: not Adam
+  const double slope = compare::dot(dx, dy) / compare::dot(dx, dx);
   return std::pair(mean_y - slope * mean_x, -slope);
 }
 
@@ -122,7 +125,8 @@ Cause update_cause(const Study& study, Position position) {
                                 "their sum moves twice as fast",
                                 "freeze one of them: bias_hh.requires_grad_(False)");
   }
-  if (update && weights && std::abs(cosine(minus(update->b, update->a), weights->a)) > 0.95) {
+  if (update && weights &&
+      std::abs(cosine(compare::minus(update->b, update->a), weights->a)) > 0.95) {
     return implementation_cause("the weight decay differs",
                                 premise + ", and the updates differ by a multiple of the weights",
                                 "set the same decay on the same tensors; torch.optim.AdamW's "
@@ -167,11 +171,11 @@ Cause buffer_cause(const Study& study, Position position) {
   const std::optional<Sides> now = read_both(study, track, position.frame);
   const std::optional<Sides> before = read_both(study, track, position.frame - 1);
   if (now && before) {
-    const Values of_a = minus(now->a, before->a);
-    const Values of_b = minus(now->b, before->b);
-    if (norm(of_a) == 0 || norm(of_b) == 0) {
+    const compare::Values of_a = compare::minus(now->a, before->a);
+    const compare::Values of_b = compare::minus(now->b, before->b);
+    if (compare::norm(of_a) == 0 || compare::norm(of_b) == 0) {
       return implementation_cause(
-          fmt::format("side {} does not update this buffer", norm(of_a) == 0 ? "A" : "B"),
+          fmt::format("side {} does not update this buffer", compare::norm(of_a) == 0 ? "A" : "B"),
           "it has the value of the step before",
           "run that side in training mode, and keep the state that it returns");
     }
@@ -179,7 +183,7 @@ Cause buffer_cause(const Study& study, Position position) {
       return implementation_cause(
           "the momentum convention of the running statistics differs",
           fmt::format("B's moved {} times as far as A's, in the same direction",
-                      factor_text(dot(of_a, of_b) / dot(of_a, of_a))),
+                      factor_text(compare::dot(of_a, of_b) / compare::dot(of_a, of_a))),
           "PyTorch's momentum is 1 minus Flax's: 0.1 there is 0.9 here");
     }
   }
@@ -191,10 +195,8 @@ Cause buffer_cause(const Study& study, Position position) {
 }  // namespace
 
 Cause implementation_cause(std::string summary, std::string evidence, std::string fix) {
-  return {.id = "implementation",
-          .summary = std::move(summary),
-          .evidence = std::move(evidence),
-          .fix = std::move(fix)};
+  return causes::worded(causes::new_cause(CauseId::kImplementation, std::move(evidence)),
+                        std::move(summary), std::move(fix));
 }
 
 std::optional<std::string> constant_factor(const Measure& measure, uint64_t elements) {
@@ -237,4 +239,4 @@ Cause likely_cause(const Study& study) {
       "for an evaluation loss, compare the mode of the model and how batches are weighted");
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -3,7 +3,7 @@
 #include "commands/compare/study.hpp"
 #include "result/report.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 
 // What the shape of the first difference suggests. There must be one.
 Cause likely_cause(const Study& study);
@@ -16,4 +16,4 @@ Cause implementation_cause(std::string summary, std::string evidence, std::strin
 // "B's is 0.5 times A's", if that accounts for nearly all of the difference.
 std::optional<std::string> constant_factor(const Measure& measure, uint64_t elements);
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -7,40 +7,42 @@
 #include "compare/layouts/value_matching.hpp"
 #include "recording/start_values.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
-using Edit = std::function<void(const NamedShape& tensor, DType dtype, Values& values)>;
+using Edit =
+    std::function<void(const compare::NamedShape& tensor, DType dtype, compare::Values& values)>;
 
 DType dtype_at_start(const FullRun& run, const std::string& name) {
   const std::optional<Declaration> parameter = run.find(0, Kind::kParameter, name);
   return (parameter ? parameter : run.find(0, Kind::kBuffer, name))->dtype;
 }
 
-MapSide whole_start(const FullRun& run) {
-  MapSide side = starting_side(run, Kind::kParameter);
-  for (NamedShape& buffer : starting_side(run, Kind::kBuffer).tensors)
+compare::MapSide whole_start(const FullRun& run) {
+  compare::MapSide side = starting_side(run, Kind::kParameter);
+  for (compare::NamedShape& buffer : starting_side(run, Kind::kBuffer).tensors)
     side.tensors.push_back(std::move(buffer));
   return side;
 }
 
 void write_edited_start(const fs::path& path, const FullRun& run, const Edit& edit) {
   StartWriter writer(path);
-  const MapSide side = whole_start(run);
-  for (const NamedShape& tensor : side.tensors) {
+  const compare::MapSide side = whole_start(run);
+  for (const compare::NamedShape& tensor : side.tensors) {
     const DType dtype = dtype_at_start(run, tensor.name);
-    if (!is_encodable(dtype)) continue;
-    Values values = side.read(tensor.name);
+    if (!compare::is_encodable(dtype)) continue;
+    compare::Values values = side.read(tensor.name);
     if (run.find(0, Kind::kParameter, tensor.name)) edit(tensor, dtype, values);
-    writer.add(tensor.name, encoded(dtype, values));
+    writer.add(tensor.name, compare::encoded(dtype, values));
   }
 }
 
 // As in a usual initialisation, so that the layer's output is neither lost nor huge.
-double perturbation_size(const NamedShape& tensor) {
+double perturbation_size(const compare::NamedShape& tensor) {
   constexpr double kForVectors = 0.1;
   if (!tensor.use || tensor.use->axes.size() != tensor.shape.size() ||
-      tensor.use->op == Use::kEmbedding || tensor.use->axes.find('i') == std::string::npos) {
+      tensor.use->op == compare::Use::kEmbedding ||
+      tensor.use->axes.find('i') == std::string::npos) {
     return kForVectors;
   }
   double inputs = 1;
@@ -55,63 +57,68 @@ double perturbation_size(const NamedShape& tensor) {
 void write_jittered_start(const fs::path& path, const FullRun& run, double epsilon, double size,
                           uint64_t seed) {
   std::mt19937_64 random(seed);
-  write_edited_start(path, run, [&](const NamedShape&, DType dtype, Values& values) {
-    const double unit = size * std::max(epsilon, epsilon_of(dtype));
-    for (double& value : values) {
-      const double signed_unit = (random() & 1U) != 0 ? unit : -unit;
-      // Zero stays: it is exact in every framework, and its neighbours are denormal.
-      if (std::isnormal(value)) value += std::ldexp(signed_unit, std::ilogb(value));
-    }
-  });
+  write_edited_start(path, run,
+                     [&](const compare::NamedShape&, DType dtype, compare::Values& values) {
+                       const double unit = size * std::max(epsilon, compare::epsilon_of(dtype));
+                       for (double& value : values) {
+                         const double signed_unit = (random() & 1U) != 0 ? unit : -unit;
+                         // Zero stays: it is exact in every framework, and its neighbours are
+                         // denormal.
+                         if (std::isnormal(value))
+                           value += std::ldexp(signed_unit, std::ilogb(value));
+                       }
+                     });
 }
 
 size_t write_perturbed_start(const fs::path& path, const FullRun& run) {
   std::mt19937_64 random;
   size_t count = 0;
-  write_edited_start(path, run, [&](const NamedShape& tensor, DType, Values& values) {
-    if (!tensor.is_trained || !is_constant(values)) return;
-    ++count;
-    const double bound = std::sqrt(3.0) * perturbation_size(tensor);
-    for (double& value : values)
-      value += bound * (std::ldexp(static_cast<double>(random()), -63) - 1);
-  });
+  write_edited_start(path, run,
+                     [&](const compare::NamedShape& tensor, DType, compare::Values& values) {
+                       if (!tensor.is_trained || !compare::is_constant(values)) return;
+                       ++count;
+                       const double bound = std::sqrt(3.0) * perturbation_size(tensor);
+                       for (double& value : values)
+                         value += bound * (std::ldexp(static_cast<double>(random()), -63) - 1);
+                     });
   return count;
 }
 
 void write_copied_start(const fs::path& path, const FullRun& a, const FullRun& b,
-                        const TensorMap& map) {
-  const MapSide from = whole_start(a);
-  const MapSide to = whole_start(b);
-  std::multimap<std::string, std::pair<const Link*, size_t>> pieces;
-  for (const Link& link : map.links) {
+                        const compare::TensorMap& map) {
+  const compare::MapSide from = whole_start(a);
+  const compare::MapSide to = whole_start(b);
+  std::multimap<std::string, std::pair<const compare::Link*, size_t>> pieces;
+  for (const compare::Link& link : map.links) {
     for (size_t i = 0; i < link.b.size(); ++i) pieces.emplace(link.b[i].name, std::pair(&link, i));
   }
   StartWriter writer(path);
-  for (const NamedShape& tensor : to.tensors) {
+  for (const compare::NamedShape& tensor : to.tensors) {
     const DType dtype = dtype_at_start(b, tensor.name);
-    if (!pieces.contains(tensor.name) || !is_encodable(dtype)) continue;
-    Values values = to.read(tensor.name);
+    if (!pieces.contains(tensor.name) || !compare::is_encodable(dtype)) continue;
+    compare::Values values = to.read(tensor.name);
     for (auto [each, end] = pieces.equal_range(tensor.name); each != end; ++each) {
       const auto& [link, index] = each->second;
-      const View view(tensor.shape, link->b[index].ranges, link->layout);
+      const compare::View view(tensor.shape, link->b[index].ranges, link->layout);
       // Of pieces that add up, the first takes it all.
-      view.scatter(index == 0 ? read_pieces(from, link->a) : Values(view.size()), values);
+      view.scatter(index == 0 ? compare::read_pieces(from, link->a) : compare::Values(view.size()),
+                   values);
     }
-    writer.add(tensor.name, encoded(dtype, values));
+    writer.add(tensor.name, compare::encoded(dtype, values));
   }
 }
 
 std::string first_not_started(const fs::path& path, const FullRun& run) {
   const StartValues wanted(path);
-  const MapSide side = starting_side(run, Kind::kParameter);
-  for (const NamedShape& tensor : side.tensors) {
+  const compare::MapSide side = starting_side(run, Kind::kParameter);
+  for (const compare::NamedShape& tensor : side.tensors) {
     std::string bytes(wanted.size_of(tensor.name), '\0');
     if (wanted.read(tensor.name, std::as_writable_bytes(std::span(bytes))) &&
-        bytes != encoded(dtype_at_start(run, tensor.name), side.read(tensor.name))) {
+        bytes != compare::encoded(dtype_at_start(run, tensor.name), side.read(tensor.name))) {
       return tensor.name;
     }
   }
   return "";
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -5,7 +5,7 @@
 #include "commands/compare/full_run.hpp"
 
 // Files of values for a run to start from.
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 
 // The start of `run`, with each parameter moved by `size` times the distance to its neighbour in a
 // type of precision `epsilon`, up or down at random. A negative size gives the mirror image.
@@ -18,9 +18,9 @@ size_t write_perturbed_start(const fs::path& path, const FullRun& run);
 
 // The start of `a`, for the program that made `b`.
 void write_copied_start(const fs::path& path, const FullRun& a, const FullRun& b,
-                        const TensorMap& map);
+                        const compare::TensorMap& map);
 
 // The name of a tensor that did not start as the file at `path` asked, or "".
 std::string first_not_started(const fs::path& path, const FullRun& run);
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

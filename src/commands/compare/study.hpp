@@ -2,12 +2,12 @@
 
 #include "commands/compare/judge.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 
 // All that is known of two runs under one map. It refers to the runs.
 struct Study {
-  Study(const FullRun& run_a, const FullRun& run_b, TensorMap pairing, const Tolerance& tolerance,
-        std::optional<int64_t> last_frame = std::nullopt)
+  Study(const FullRun& run_a, const FullRun& run_b, compare::TensorMap pairing,
+        const Tolerance& tolerance, std::optional<int64_t> last_frame = std::nullopt)
       : a(run_a),
         b(run_b),
         map(std::move(pairing)),
@@ -25,11 +25,11 @@ struct Study {
 
   const FullRun& a;
   const FullRun& b;
-  TensorMap map;
+  compare::TensorMap map;
   Tracks tracks;
   Measures measures;
   bool is_fixed = false;
   Judgement judgement;
 };
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

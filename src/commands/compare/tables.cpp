@@ -6,7 +6,7 @@
 
 #include "tensor/difference.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
 using Cell = ResultTable::Cell;
@@ -46,9 +46,9 @@ std::optional<double> evaluation_at(const FullRun& run, int64_t step) {
   }
   double sum = 0;
   int count = 0;
-  for (const Note* note : run.recording().notes("evaluation")) {
-    if (note->integer("step") != step) continue;
-    sum += std::strtod((*note)["loss"].c_str(), nullptr);
+  for (const auto& evaluation : run.recording().notes<note::Evaluation>()) {
+    if (evaluation.step != step) continue;
+    sum += std::strtod(evaluation.loss.c_str(), nullptr);
     ++count;
   }
   return count == 0 ? std::nullopt : std::optional(sum / count);
@@ -243,7 +243,7 @@ TensorRow row_at(const Study& study, Position position) {
     const auto tensor =
         run.find(frame, kind, (side == Side::kA ? track.link.a : track.link.b).front().name);
     const bool is_usual =
-        tensor && is_encodable(tensor->dtype) && encoding_of(tensor->dtype).parts == 1;
+        tensor && compare::is_encodable(tensor->dtype) && encoding_of(tensor->dtype).parts == 1;
     const bool is_relaid =
         !tensor || !track.frame || element_count(tensor->shape) == element_count(track.shape);
     return TensorType{is_usual ? tensor->dtype : DType::kFloat64,
@@ -255,12 +255,12 @@ TensorRow row_at(const Study& study, Position position) {
                 .b = type_in(study.b, Side::kB)};
   if (track.role == Role::kLogged && track.name.find("loss") != std::string::npos)
     row.kind = Kind::kLoss;
-  const Values of_a = read_track(study.a, Side::kA, track, position.frame).value();
-  const Values of_b = read_track(study.b, Side::kB, track, position.frame).value();
+  const compare::Values of_a = read_track(study.a, Side::kA, track, position.frame).value();
+  const compare::Values of_b = read_track(study.b, Side::kB, track, position.frame).value();
   if (of_a.size() == of_b.size()) {
     row.deviation =
-        measure_deviation(tensor_in_memory(track.name, row.a->dtype, track.shape, of_a),
-                          tensor_in_memory(track.name, row.b->dtype, track.shape, of_b));
+        measure_deviation(compare::tensor_in_memory(track.name, row.a->dtype, track.shape, of_a),
+                          compare::tensor_in_memory(track.name, row.b->dtype, track.shape, of_b));
   }
   return row;
 }
@@ -297,4 +297,4 @@ double largest_ratio(const Study& study) {
   return largest;
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -4,7 +4,7 @@
 #include "result/report.hpp"
 
 // The figures of a comparison.
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 
 ResultTable step_table(const Study& study);
 ResultTable layer_table(const Study& study);
@@ -19,4 +19,4 @@ std::vector<TensorRow> final_rows(const Study& study);
 // The largest distance among those that were found within the noise, as a multiple of it.
 double largest_ratio(const Study& study);
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -6,37 +6,39 @@
 
 #include "compare/layouts/conventions.hpp"
 
-namespace traindiff::parity {
+namespace traindiff::commands::parity {
 namespace {
 
-std::optional<Values> read_sum(const FullRun& run, int64_t frame, Kind kind,
-                               const std::vector<Piece>& pieces, const Layout& layout) {
-  std::optional<Values> sum;
-  for (const Piece& piece : pieces) {
-    std::optional<Values> whole = run.read(frame, kind, piece.name);
+std::optional<compare::Values> read_sum(const FullRun& run, int64_t frame, Kind kind,
+                                        const std::vector<compare::Piece>& pieces,
+                                        const compare::Layout& layout) {
+  std::optional<compare::Values> sum;
+  for (const compare::Piece& piece : pieces) {
+    std::optional<compare::Values> whole = run.read(frame, kind, piece.name);
     if (!whole) return std::nullopt;
-    Values part = View(run.find(frame, kind, piece.name)->shape, piece.ranges, layout)
-                      .gather(std::move(*whole));
+    compare::Values part =
+        compare::View(run.find(frame, kind, piece.name)->shape, piece.ranges, layout)
+            .gather(std::move(*whole));
     if (sum) std::transform(part.begin(), part.end(), sum->begin(), part.begin(), std::plus());
     sum = std::move(part);
   }
   return sum;
 }
 
-std::optional<Values> read_loss(const FullRun& run, int64_t frame, bool sums) {
+std::optional<compare::Values> read_loss(const FullRun& run, int64_t frame, bool sums) {
   const std::vector<Declaration> losses = run.tensors(frame, Kind::kLoss);
   double total = 0;
   for (const Declaration& loss : losses) {
-    const std::optional<Values> values = run.read(frame, Kind::kLoss, loss.name);
+    const std::optional<compare::Values> values = run.read(frame, Kind::kLoss, loss.name);
     if (!values) return std::nullopt;
     total += std::reduce(values->begin(), values->end());
   }
   if (losses.empty()) return std::nullopt;
-  return Values{sums ? total : total / static_cast<double>(losses.size())};
+  return compare::Values{sums ? total : total / static_cast<double>(losses.size())};
 }
 
 // Masks and masked scores are infinite by design, which must not hide their other values.
-void bound_infinities(Values& values) {
+void bound_infinities(compare::Values& values) {
   double largest = 0;
   for (const double value : values) {
     if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
@@ -49,14 +51,14 @@ void bound_infinities(Values& values) {
 // A script that accumulates gradients may divide each loss, or the sum of the gradients.
 void add_loss_track(const FullRun& a, const FullRun& b, double epsilon, Tracks& tracks) {
   if (!read_loss(a, 1, true) || !read_loss(b, 1, true)) {
-    tracks.skipped.emplace_back("the loss, which was not seen on both sides");
+    tracks.skipped.add(finding::LossUnseen());
     return;
   }
   Track best{.role = Role::kLoss, .name = "loss", .link = {{{"loss"}}, {{"loss"}}}};
   best.epsilon = std::max(epsilon, coarser_epsilon(a.tensors(1, Kind::kLoss).front(),
                                                    b.tensors(1, Kind::kLoss).front()));
   const auto gap = [&](const std::array<bool, 2>& sums) {
-    return relative_distance(*read_loss(a, 1, sums[0]), *read_loss(b, 1, sums[1]));
+    return compare::relative_distance(*read_loss(a, 1, sums[0]), *read_loss(b, 1, sums[1]));
   };
   for (const std::array<bool, 2> sums : {std::array{true, false}, std::array{false, true}}) {
     if (gap(sums) < gap(best.sums_losses)) best.sums_losses = sums;
@@ -66,7 +68,8 @@ void add_loss_track(const FullRun& a, const FullRun& b, double epsilon, Tracks& 
 
 // From the layer's output where that was seen, else at least the size of the batch.
 int64_t samples_in_variance(const FullRun& run, const std::string& name, uint64_t channels) {
-  if (const std::optional<Declaration> output = run.find(1, Kind::kActivation, parent_of(name))) {
+  if (const std::optional<Declaration> output =
+          run.find(1, Kind::kActivation, compare::parent_of(name))) {
     return static_cast<int64_t>(element_count(output->shape) / std::max<uint64_t>(channels, 1) /
                                 run.ranks());
   }
@@ -79,7 +82,7 @@ int64_t samples_in_variance(const FullRun& run, const std::string& name, uint64_
 }  // namespace
 
 double coarser_epsilon(const Declaration& x, const Declaration& y) {
-  return std::max(epsilon_of(x.dtype), epsilon_of(y.dtype));
+  return std::max(compare::epsilon_of(x.dtype), compare::epsilon_of(y.dtype));
 }
 
 Kind kind_of(Role role) {
@@ -89,32 +92,27 @@ Kind kind_of(Role role) {
   return kKinds.at(static_cast<size_t>(role));
 }
 
-std::string Track::phrase() const {
-  constexpr std::array kStarts = {"the input of ",    "the output of ",   "the ",
-                                  "the gradient of ", "the update of ",   "parameter ",
-                                  "buffer ",          "optimizer state ", "the logged value "};
-  return kStarts.at(static_cast<size_t>(role)) + name;
-}
-
-Tracks find_tracks(const FullRun& a, const FullRun& b, const TensorMap& map) {
+Tracks find_tracks(const FullRun& a, const FullRun& b, const compare::TensorMap& map) {
   Tracks tracks;
   add_layer_tracks(a, b, map, tracks);
   double epsilon = 0;
   bool has_gradients = false;
-  for (const Link& link : map.links) {
-    const Piece& piece = link.a.front();
+  for (const compare::Link& link : map.links) {
+    const compare::Piece& piece = link.a.front();
     const Kind kind = a.find(0, Kind::kParameter, piece.name) ? Kind::kParameter : Kind::kBuffer;
     const std::optional<Declaration> in_a = a.find(0, kind, piece.name);
     const std::optional<Declaration> in_b = b.find(0, kind, link.b.front().name);
     if (!in_b) {
-      tracks.skipped.push_back(piece.name + ", a parameter on one side and a buffer on the other");
+      tracks.skipped.add(finding::ParameterAndBuffer{piece.name});
       continue;
     }
-    Track track{Role::kBuffer, pieces_text(link.a), link, View(in_a->shape, piece.ranges).shape(),
-                coarser_epsilon(*in_a, *in_b)};
+    Track track{Role::kBuffer, compare::pieces_text(link.a), link,
+                compare::View(in_a->shape, piece.ranges).shape(), coarser_epsilon(*in_a, *in_b)};
     if (kind == Kind::kBuffer) {
-      if (usual_role(leaf_of(piece.name)) == "variance") {
-        track.variance_samples = samples_in_variance(a, piece.name, element_count(track.shape));
+      if (compare::usual_role(compare::leaf_of(piece.name)) == "variance") {
+        track.variance = UnbiasedVariance::between(
+            launch::framework_of(a.recording()), launch::framework_of(b.recording()),
+            samples_in_variance(a, piece.name, element_count(track.shape)));
       }
       tracks.all.push_back(std::move(track));
       continue;
@@ -129,8 +127,7 @@ Tracks find_tracks(const FullRun& a, const FullRun& b, const TensorMap& map) {
     has_gradients |=
         a.find(1, Kind::kGradient, piece.name) && b.find(1, Kind::kGradient, link.b.front().name);
   }
-  if (!has_gradients)
-    tracks.skipped.emplace_back("the gradients, which were not seen on both sides");
+  if (!has_gradients) tracks.skipped.add(finding::GradientsUnseen());
   add_loss_track(a, b, epsilon, tracks);
   add_optimizer_tracks(a, b, map, tracks);
   add_logged_tracks(a, b, tracks);
@@ -140,7 +137,8 @@ Tracks find_tracks(const FullRun& a, const FullRun& b, const TensorMap& map) {
   return tracks;
 }
 
-std::optional<Values> read_track(const FullRun& run, Side side, const Track& track, int64_t frame) {
+std::optional<compare::Values> read_track(const FullRun& run, Side side, const Track& track,
+                                          int64_t frame) {
   const auto index = static_cast<size_t>(side);
   if (track.frame && frame != *track.frame) return std::nullopt;
   if (frame > run.steps() + 1 ||
@@ -150,14 +148,14 @@ std::optional<Values> read_track(const FullRun& run, Side side, const Track& tra
   if (track.role == Role::kLoss) return read_loss(run, frame, track.sums_losses.at(index));
   const auto read = [&](int64_t at) {
     return read_sum(run, at, kind_of(track.role), side == Side::kA ? track.link.a : track.link.b,
-                    side == Side::kA ? Layout{} : track.link.layout);
+                    side == Side::kA ? compare::Layout{} : track.link.layout);
   };
-  std::optional<Values> values = read(track.frame ? track.stored_in.at(index) : frame);
+  std::optional<compare::Values> values = read(track.frame ? track.stored_in.at(index) : frame);
   if (values && (track.role == Role::kBuffer || track.role == Role::kLogged))
     bound_infinities(*values);
   if (track.role != Role::kUpdate || !values) return values;
-  const std::optional<Values> before = read(frame - 1);
-  return before ? std::optional(minus(std::move(*values), *before)) : std::nullopt;
+  const std::optional<compare::Values> before = read(frame - 1);
+  return before ? std::optional(compare::minus(std::move(*values), *before)) : std::nullopt;
 }
 
-}  // namespace traindiff::parity
+}  // namespace traindiff::commands::parity

@@ -12,7 +12,7 @@
 #include "launch/settings/knobs.hpp"
 #include "launch/settings/secrets.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 constexpr auto kKinds =
@@ -68,7 +68,7 @@ class Examiner {
   bool has(const std::string& name) const { return here_.variable(name).has_value(); }
   std::string value(const std::string& name) const { return here_.variable(name).value_or(""); }
   std::string shown(const std::string& name) const {
-    return name + "=" + shortened(storable_value(name, value(name)), 60);
+    return name + "=" + shortened(launch::storable_value(name, value(name)), 60);
   }
   bool is_before(const char* package, int major, int minor) const {
     const auto version = here_.version_of(package);
@@ -129,8 +129,8 @@ class Examiner {
     constexpr size_t kShortestTelling = 10;  // letters; shorter names resemble others by chance
     for (const auto& [name, setting] : here_.environment) {
       const std::string letters = letters_of(name);
-      if (letters.size() < kShortestTelling || find_knob(name) != nullptr) continue;
-      for (const Knob& knob : all_knobs()) {
+      if (letters.size() < kShortestTelling || launch::find_knob(name) != nullptr) continue;
+      for (const launch::Knob& knob : launch::all_knobs()) {
         const std::string known = letters_of(knob.name);
         if (knob.is_switch() || letters[0] != known[0] || !is_a_slip_of(letters, known)) continue;
         add("ignored", fmt::format("{} looks like a misspelling of {}", name, knob.name),
@@ -267,7 +267,7 @@ class Examiner {
   }
 
   void gpus() {
-    const GpuInventory& inventory = here_.gpus;
+    const launch::GpuInventory& inventory = here_.gpus;
     if (!inventory.trouble.empty()) {
       add("broken", "NVIDIA's management library does not answer: " + inventory.trouble,
           "see whether nvidia-smi works; after a driver upgrade, reboot");
@@ -281,7 +281,7 @@ class Examiner {
     }
     std::set<std::string> models;
     for (size_t i = 0; i < inventory.gpus.size(); ++i) {
-      const Gpu& gpu = inventory.gpus[i];
+      const launch::Gpu& gpu = inventory.gpus[i];
       models.insert(gpu.model);
       if (gpu.memory_used <= gpu.memory / 10) continue;
       add("risk",
@@ -296,13 +296,14 @@ class Examiner {
   }
 
   void visible_devices() {
-    const std::vector<Gpu>& gpus = here_.gpus.gpus;
+    const std::vector<launch::Gpu>& gpus = here_.gpus.gpus;
     if (gpus.empty() || !has("CUDA_VISIBLE_DEVICES") || value("CUDA_VISIBLE_DEVICES") == "-1")
       return;
     for (const std::string& word : split(value("CUDA_VISIBLE_DEVICES"), ',')) {
       const std::string_view device = trimmed(word);
-      const bool is_uuid = std::any_of(
-          gpus.begin(), gpus.end(), [&](const Gpu& gpu) { return gpu.uuid.starts_with(device); });
+      const bool is_uuid = std::any_of(gpus.begin(), gpus.end(), [&](const launch::Gpu& gpu) {
+        return gpu.uuid.starts_with(device);
+      });
       if (is_uuid || device.starts_with("MIG-") ||
           whole_number(device).value_or(UINT64_MAX) < gpus.size()) {
         continue;
@@ -323,4 +324,4 @@ std::vector<Advice> advice_for(const Surroundings& surroundings) {
   return Examiner(surroundings).examine();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -5,7 +5,7 @@
 
 #include "commands/doctor/surroundings.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 struct Advice {
   std::string kind;  // "broken", "conflict", "ignored", "folklore" or "risk"
@@ -16,4 +16,4 @@ struct Advice {
 // In that order of kinds.
 std::vector<Advice> advice_for(const Surroundings& surroundings);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

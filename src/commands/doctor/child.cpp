@@ -9,16 +9,14 @@
 #include "launch/process/process.hpp"
 #include "launch/settings/secrets.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 constexpr auto kLongestRun = std::chrono::minutes(3);
 
 class ScratchFolder {
  public:
-  ScratchFolder() : path_(fs::temp_directory_path() / "traindiff-doctor-XXXXXX") {
-    if (::mkdtemp(path_.data()) == nullptr) throw_system_error("create " + path_);
-  }
+  ScratchFolder() = default;
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder() {
@@ -29,17 +27,18 @@ class ScratchFolder {
   fs::path path() const { return path_; }
 
  private:
-  std::string path_;
+  fs::path path_ =
+      make_unique_folder(fs::temp_directory_path() / "traindiff-doctor-", "set TMPDIR");
 };
 
-std::string run_to_end(const ProcessSpec& spec) {
+std::string run_to_end(const launch::ProcessSpec& spec) {
   const auto deadline = std::chrono::steady_clock::now() + kLongestRun;
-  Process process(spec);
+  launch::Process process(spec);
   while (std::chrono::steady_clock::now() < deadline) {
     if (const std::optional<Outcome> outcome = process.wait_for(std::chrono::milliseconds(100))) {
       return outcome->failed() ? "it " + outcome->description() : "";
     }
-    throw_if_interrupted();
+    launch::throw_if_interrupted();
   }
   return "it did not end within " + counted(kLongestRun.count(), "minute");
 }
@@ -48,22 +47,22 @@ std::string run_to_end(const ProcessSpec& spec) {
 
 ChildOutput run_child(const std::vector<std::string>& command, const Settings& environment) {
   const ScratchFolder folder;
-  const ProcessSpec spec{
+  const launch::ProcessSpec spec{
       .command = command, .environment = environment, .output = folder.path() / "output"};
   ChildOutput output;
   try {
     output.failure = run_to_end(spec);
     output.lines = split(trimmed(read_file(spec.output)), '\n');
-  } catch (const Interrupted&) {
+  } catch (const launch::Interrupted&) {
     throw;
   } catch (const Error& error) {
     output.failure = error.what();
   }
-  throw_if_interrupted();
+  launch::throw_if_interrupted();
   if (!output.failure.empty() && !output.lines.empty() && !output.lines.back().empty()) {
-    output.failure += ": " + without_secrets(output.lines.back(), environment);
+    output.failure += ": " + launch::without_secrets(output.lines.back(), environment);
   }
   return output;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

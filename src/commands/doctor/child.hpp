@@ -5,7 +5,7 @@
 
 #include "recording/manifest.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 struct ChildOutput {
   std::vector<std::string> lines;  // standard output and error
@@ -15,4 +15,4 @@ struct ChildOutput {
 // Runs a short command in a fresh process. One that hangs is ended.
 ChildOutput run_child(const std::vector<std::string>& command, const Settings& environment);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -14,7 +14,7 @@
 #include "launch/settings/knobs.hpp"
 #include "launch/settings/secrets.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 std::vector<std::string> chosen_topics(const std::vector<std::string>& words) {
@@ -33,7 +33,7 @@ ResultTable pairs_table(const char* key, const char* title, const char* first, c
   return {.key = key, .title = title, .columns = {{"name", first}, {"value", second}}};
 }
 
-std::string gpu_text(const Gpu& gpu) {
+std::string gpu_text(const launch::Gpu& gpu) {
   std::vector<std::string> parts = {gpu.model};
   if (!gpu.capability.empty()) parts.push_back("capability " + gpu.capability);
   if (gpu.sms) parts.push_back(counted(*gpu.sms, "SM"));
@@ -49,8 +49,8 @@ ResultTable machine_table(const Surroundings& here) {
   for (const auto& [name, value] : here.machine) {
     if (!name.starts_with("gpu") || here.gpus.driver.empty()) add(name, value);
   }
-  add("address randomisation", can_fix_addresses() ? "" : "cannot be turned off");
-  const GpuInventory& inventory = here.gpus;
+  add("address randomisation", launch::can_fix_addresses() ? "" : "cannot be turned off");
+  const launch::GpuInventory& inventory = here.gpus;
   if (!inventory.driver.empty()) {
     add("gpu driver", fmt::format("{}, for CUDA up to {}.{}", inventory.driver,
                                   inventory.cuda / 1000, inventory.cuda % 1000 / 10));
@@ -78,10 +78,10 @@ ResultTable software_table(const Surroundings& here) {
 // The knobs that are set, and those for threads even where they are not.
 ResultTable settings_table(const Surroundings& here) {
   ResultTable table = pairs_table("settings", "Settings", "setting", "value");
-  for (const Knob& knob : all_knobs()) {
+  for (const launch::Knob& knob : launch::all_knobs()) {
     const std::optional<std::string> value = here.variable(knob.name);
     if (value) {
-      table.rows.push_back({{knob.name, storable_value(knob.name, *value)}});
+      table.rows.push_back({{knob.name, launch::storable_value(knob.name, *value)}});
     } else if (knob.name == "OMP_NUM_THREADS" || knob.name == "MKL_NUM_THREADS" ||
                knob.name == "OPENBLAS_NUM_THREADS" || knob.name == "PJRT_NPROC") {
       table.rows.push_back({{knob.name, "unset"}});
@@ -101,12 +101,12 @@ std::string try_a_gpu(const Surroundings& here, const fs::path& runtime,
   }
   const ProbeResult result =
       run_probe({.name = "device", .command = {program, "device"}}, 1, launch);
-  if (result.has_run())
-    report.notes.push_back("the GPU probes ran on " + joined(result.choices, ""));
-  return result.outcome == "failed" ? "CUDA did not start: " + result.reason : result.reason;
+  if (result.has_run()) report.notes.add(finding::ProbedGpu{joined(result.choices, "")});
+  return result.outcome == ProbeResult::Outcome::kFailed ? "CUDA did not start: " + result.reason
+                                                         : result.reason;
 }
 
-std::string run_probes(const Surroundings& here, const std::vector<std::string>& topics,
+ProbeCounts run_probes(const Surroundings& here, const std::vector<std::string>& topics,
                        int processes, Report& report) {
   ProgressBar progress;
   const ProbeLauncher launch = [&](const Probe& probe) {
@@ -129,29 +129,24 @@ std::string run_probes(const Surroundings& here, const std::vector<std::string>&
       series.obstacle = "left out by --probe";
     }
   }
-  const ProbeCounts counts = add_probes(plan, processes, launch, report);
-  return fmt::format("probes: {} repeated, {} varied, {} skipped{}", counts.repeat, counts.vary,
-                     counts.skipped,
-                     counts.failed > 0 ? fmt::format(", {} failed", counts.failed) : "");
+  return add_probes(plan, processes, launch, report);
 }
 
 }  // namespace
 
 Report doctor(const DoctorOptions& options) {
   const std::vector<std::string> topics = chosen_topics(options.topics);
-  catch_interrupts();
+  launch::catch_interrupts();
   const Surroundings here = look_around(options.python);
   Report report{.verdict = Verdict::kNone,
                 .tables = {machine_table(here), software_table(here), settings_table(here)}};
-  const std::vector<Advice> findings = advice_for(here);
-  for (const Advice& finding : findings) {
-    report.warnings.push_back(
-        fmt::format("[{}] {}; {}", finding.kind, finding.problem, finding.advice));
-  }
-  const std::string probes = run_probes(here, topics, options.processes, report);
-  report.headline = fmt::format("{}; {}{}", counted(findings.size(), "finding"), probes,
-                                here.fact("gpu").empty() ? "; no NVIDIA GPU was found" : "");
+  const std::vector<Advice> advice = advice_for(here);
+  for (const Advice& each : advice)
+    report.warnings.add(finding::Advised{each.kind, each.problem, each.advice});
+  const ProbeCounts probes = run_probes(here, topics, options.processes, report);
+  report.headline = finding::DoctorTally{advice.size(),  probes.repeat, probes.vary,
+                                         probes.skipped, probes.failed, !here.fact("gpu").empty()};
   return report;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

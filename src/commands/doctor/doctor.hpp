@@ -5,7 +5,7 @@
 
 #include "result/report.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 struct DoctorOptions {
   std::string python;
@@ -16,4 +16,4 @@ struct DoctorOptions {
 // What on this machine threatens reproducibility.
 Report doctor(const DoctorOptions& options);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 struct Planner {
@@ -41,7 +41,7 @@ struct Planner {
     std::vector<Probe>& sums = series("cpu", "threaded sum", "the number of threads", "");
     for (const int threads : std::set{1, 2, std::max(most, 4)}) {
       sums.push_back({counted(threads, "thread") + ", fixed order",
-                      kRepeats,
+                      kMustRepeat,
                       {program("cpu"), "fixed", std::to_string(threads)}});
     }
     sums.push_back({counted(most, "thread") + ", order of arrival",
@@ -54,7 +54,7 @@ struct Planner {
       const std::string count = std::to_string(threads);
       torch.push_back(
           {counted(threads, "thread"),
-           kRepeats,
+           kMustRepeat,
            script("torch-sum"),
            {{"OMP_NUM_THREADS", count}, {"MKL_NUM_THREADS", count}, {"MKL_DYNAMIC", "FALSE"}}});
     }
@@ -68,7 +68,7 @@ struct Planner {
         for (const std::string workspace : {"", ":4096:8"}) {
           probes.push_back({fmt::format("{}, {}{}", precision, counted(streams, "stream"),
                                         workspace.empty() ? "" : ", " + workspace),
-                            streams == 1 || !workspace.empty() ? kRepeats : kMayVary,
+                            streams == 1 || !workspace.empty() ? kMustRepeat : kMayVary,
                             {program("cuda"), "gemm", std::to_string(streams), precision, "plain"},
                             {{"CUBLAS_WORKSPACE_CONFIG", workspace}}});
         }
@@ -102,7 +102,7 @@ struct Planner {
                                      {"cudaMallocAsync", "pool"},
                                      {"cudaMallocManaged", "managed"},
                                      {"a slice at 4 bytes", "slice"}}) {
-      cuda.push_back({name, kRepeats, {program("cuda"), "gemm", "1", "fp32", mode}});
+      cuda.push_back({name, kMustRepeat, {program("cuda"), "gemm", "1", "fp32", mode}});
     }
 
     std::vector<Probe>& torch =
@@ -110,7 +110,7 @@ struct Planner {
     for (const std::string mode :
          {"backend:native", "expandable_segments:True", "backend:cudaMallocAsync", ""}) {
       torch.push_back({mode.empty() ? "no caching" : mode,
-                       kRepeats,
+                       kMustRepeat,
                        script("torch-convolution"),
                        {{"PYTORCH_CUDA_ALLOC_CONF", mode},
                         {"PYTORCH_ALLOC_CONF", ""},
@@ -122,7 +122,7 @@ struct Planner {
         series("allocator", "JAX allocators", "the allocator", obstacle_for("jax", true));
     for (const char* mode : {"default", "platform", "cuda_async"}) {
       jax.push_back({mode,
-                     kRepeats,
+                     kMustRepeat,
                      script("jax-convolution"),
                      {{"XLA_PYTHON_CLIENT_ALLOCATOR", mode},
                       {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
@@ -152,4 +152,4 @@ std::vector<ProbeSeries> plan_probes(const Surroundings& surroundings, const fs:
   return std::move(planner.plan);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

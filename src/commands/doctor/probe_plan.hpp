@@ -6,12 +6,12 @@
 
 #include "commands/doctor/surroundings.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 inline constexpr std::array kProbeTopics = {"cpu", "cublas", "cudnn", "atomics", "allocator"};
 
 // What a library promises of a probe. A control must vary.
-inline constexpr const char* kRepeats = "repeats";
+inline constexpr const char* kMustRepeat = "repeats";
 inline constexpr const char* kMayVary = "may vary";
 inline constexpr const char* kMustVary = "must vary";
 
@@ -36,4 +36,4 @@ struct ProbeSeries {
 std::vector<ProbeSeries> plan_probes(const Surroundings& surroundings, const fs::path& runtime,
                                      const std::string& no_gpu);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -1,13 +1,11 @@
 #include "commands/doctor/probing.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 // Takes in one process's answer, as probes/probe.hpp describes it. False if there is none.
@@ -15,7 +13,7 @@ bool take_answer(const ChildOutput& output, ProbeResult& result) {
   for (const std::string& line : output.lines) {
     const std::vector<std::string> fields = split(line, '\t');
     if (fields.size() == 2 && fields[0] == "skipped" && !fields[1].empty()) {
-      result = {.outcome = "skipped", .reason = fields[1]};
+      result = {.outcome = ProbeResult::Outcome::kSkipped, .reason = fields[1]};
       return true;
     }
     if (fields.size() != 4 || fields[0] != "result" || trimmed(fields[3]).empty()) continue;
@@ -38,13 +36,14 @@ class Tabulator {
   void add(const ProbeSeries& series) {
     if (!series.obstacle.empty()) {
       counts_.skipped += static_cast<int>(series.probes.size());
-      return add_row(series, "", {.outcome = "skipped", .reason = series.obstacle}, "");
+      return add_row(series, "",
+                     {.outcome = ProbeResult::Outcome::kSkipped, .reason = series.obstacle}, "");
     }
     std::vector<std::string> steady;  // the hashes of the probes that repeat
     for (const Probe& probe : series.probes) {
       const ProbeResult result = run_probe(probe, processes_, launch_);
       std::string bits;
-      if (result.outcome == "repeats") {
+      if (result.outcome == ProbeResult::Outcome::kRepeats) {
         add_once(steady, *result.hashes.begin());
         const auto found = std::find(steady.begin(), steady.end(), *result.hashes.begin());
         bits = static_cast<char>('A' + (found - steady.begin()));
@@ -57,12 +56,10 @@ class Tabulator {
 
   ProbeCounts finish() {
     for (const auto& [varied, names] : sensitive_) {
-      report_.notes.push_back(
-          fmt::format("{}: the bits change with {}, so keep that equal in runs that you compare",
-                      listed(names), varied));
+      report_.notes.add(finding::SensitiveProbes{names, varied});
     }
     for (const auto& [reason, names] : skipped_) {
-      report_.skipped.push_back(fmt::format("{} ({})", listed(names), reason));
+      report_.skipped.add(finding::SkippedProbes{names, reason});
     }
     report_.tables.push_back(std::move(table_));
     return counts_;
@@ -76,29 +73,26 @@ class Tabulator {
       return result.has_run() ? ResultTable::Cell(number) : ResultTable::Cell();
     };
     table_.rows.push_back(
-        {{full_name, result.claim, result.outcome, count(result.runs),
+        {{full_name, result.claim, spelling(result.outcome), count(result.runs),
           count(static_cast<int64_t>(result.hashes.size())), bits, joined(result.choices, "; ")}});
-    if (result.outcome == "skipped") skipped_[result.reason].push_back(full_name);
+    if (result.outcome == ProbeResult::Outcome::kSkipped)
+      skipped_[result.reason].push_back(full_name);
   }
 
   void judge(const std::string& name, const ProbeResult& result) {
-    if (result.outcome == "skipped") {
+    if (result.outcome == ProbeResult::Outcome::kSkipped) {
       ++counts_.skipped;
-    } else if (result.outcome == "failed") {
+    } else if (result.outcome == ProbeResult::Outcome::kFailed) {
       ++counts_.failed;
-      report_.warnings.push_back(fmt::format("the probe '{}' failed: {}", name, result.reason));
-    } else if (result.outcome == "varies") {
+      report_.warnings.add(finding::ProbeFailed{name, result.reason});
+    } else if (result.outcome == ProbeResult::Outcome::kVaries) {
       ++counts_.vary;
-      if (result.claim != kRepeats) return;
-      report_.warnings.push_back(
-          fmt::format("{} should repeat, and gave {} results in {} runs; suspect the library or "
-                      "the hardware, and try another",
-                      name, result.hashes.size(), result.runs));
+      if (result.claim != kMustRepeat) return;
+      report_.warnings.add(finding::ProbeVaries{name, result.hashes.size(), result.runs});
     } else {
       ++counts_.repeat;
       if (result.claim != kMustVary) return;
-      report_.warnings.push_back(
-          fmt::format("{} did not vary, so a GPU probe that repeats proves little here", name));
+      report_.warnings.add(finding::ProbeDidNotVary{name});
     }
   }
 
@@ -125,10 +119,14 @@ ProbeResult run_probe(const Probe& probe, int processes, const ProbeLauncher& la
   ProbeResult result{.claim = probe.claim};
   for (int process = 0; process < processes && result.has_run(); ++process) {
     const ChildOutput output = launch(probe);
-    if (!output.failure.empty()) return {.outcome = "failed", .reason = output.failure};
-    if (!take_answer(output, result)) return {.outcome = "failed", .reason = "it gave no result"};
+    if (!output.failure.empty())
+      return {.outcome = ProbeResult::Outcome::kFailed, .reason = output.failure};
+    if (!take_answer(output, result))
+      return {.outcome = ProbeResult::Outcome::kFailed, .reason = "it gave no result"};
   }
-  if (result.has_run()) result.outcome = result.hashes.size() == 1 ? "repeats" : "varies";
+  if (result.has_run())
+    result.outcome =
+        result.hashes.size() == 1 ? ProbeResult::Outcome::kRepeats : ProbeResult::Outcome::kVaries;
   return result;
 }
 
@@ -139,4 +137,4 @@ ProbeCounts add_probes(const std::vector<ProbeSeries>& plan, int processes,
   return tabulator.finish();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -9,14 +9,19 @@
 #include "commands/doctor/probe_plan.hpp"
 #include "result/report.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 // Starts one fresh process for a probe.
 using ProbeLauncher = std::function<ChildOutput(const Probe&)>;
 
 struct ProbeResult {
-  std::string outcome;  // "repeats", "varies", "skipped" or "failed"
-  std::string reason;   // for the last two
+  enum class Outcome : uint8_t { kRepeats, kVaries, kSkipped, kFailed };
+  friend constexpr auto spellings(Outcome) {
+    return std::array{"repeats", "varies", "skipped", "failed"};
+  }
+
+  Outcome outcome = Outcome::kFailed;
+  std::string reason;  // for the last two
   std::string claim;
   std::vector<std::string> choices;  // what the library chose
   int64_t runs = 0;
@@ -38,4 +43,4 @@ struct ProbeCounts {
 ProbeCounts add_probes(const std::vector<ProbeSeries>& plan, int processes,
                        const ProbeLauncher& launch, Report& report);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

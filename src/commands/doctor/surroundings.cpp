@@ -12,7 +12,7 @@
 #include "launch/provenance/machine.hpp"
 #include "launch/settings/setup.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 // Returns why it failed, or "".
@@ -57,8 +57,9 @@ std::optional<std::pair<int, int>> Surroundings::version_of(const std::string& p
 }
 
 Surroundings look_around(const std::string& python) {
-  Surroundings found{
-      .environment = current_environment(), .machine = describe_machine(), .gpus = gpu_inventory()};
+  Surroundings found{.environment = launch::current_environment(),
+                     .machine = launch::describe_machine(),
+                     .gpus = launch::gpu_inventory()};
   if (python.empty()) {
     if (!ask_python("python", found).empty()) ask_python("python3", found);
   } else if (const std::string failure = ask_python(python, found); !failure.empty()) {
@@ -73,4 +74,4 @@ Surroundings look_around(const std::string& python) {
   return found;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -8,13 +8,13 @@
 #include "launch/provenance/gpus.hpp"
 #include "recording/manifest.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 // All that `doctor` knows before it probes.
 struct Surroundings {
   Settings environment;
   Settings machine;  // as in a manifest
-  GpuInventory gpus;
+  launch::GpuInventory gpus;
   std::string python;  // its command, or "" if none works
   Settings packages;   // versions by name; "torch cuda" is the CUDA that PyTorch was built for
   std::vector<std::string> nccl_files;  // that supply NCCL's variables
@@ -30,4 +30,4 @@ struct Surroundings {
 // Asks `python`, or the one on PATH, for its packages without importing them.
 Surroundings look_around(const std::string& python);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

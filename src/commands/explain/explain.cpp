@@ -4,24 +4,21 @@
 
 #include <algorithm>
 
+#include "base/median.hpp"
 #include "base/text.hpp"
-#include "causes/causes.hpp"
+#include "causes/cause_pins.hpp"
+#include "causes/definition.hpp"
 #include "causes/diagnosis.hpp"
 #include "causes/evidence/evidence.hpp"
-#include "causes/locators/locate.hpp"
+#include "causes/guesses.hpp"
+#include "causes/locators/statements.hpp"
 #include "commands/explain/other_date.hpp"
-#include "render/phrases.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
-std::string counts_phrase(const RerunCounts& counts) {
+std::string counts_phrase(const experiment::RerunCounts& counts) {
   return fmt::format("{} of {} reruns differ", counts.differing(), counts.reruns());
-}
-
-double median(std::vector<double> values) {
-  std::sort(values.begin(), values.end());
-  return values[values.size() / 2];
 }
 
 // Steps are timed in the runs that the proof needed anyway.
@@ -35,20 +32,15 @@ void measure_cost(Cause& cause, const std::vector<double>& pinned,
   cause.fix_cost_is_noise = *least_pinned <= *most_released && *least_released <= *most_pinned;
 }
 
-// The threads and processes that Python code started, or the Pythons that a shell did.
-size_t workers_of(const Recording& run) {
-  return run.notes("worker").size() + std::max<size_t>(run.notes("python").size(), 1) - 1;
-}
-
 class Explainer {
  public:
-  explicit Explainer(Trials& trials)
+  explicit Explainer(experiment::Trials& trials)
       : trials_(trials), laboratory_(trials), search_(laboratory_, prover_) {}
 
   Report explain(int reruns) && {
     try {
       search_.try_pins(0, reruns);
-    } catch (const BudgetSpent&) {
+    } catch (const experiment::BudgetSpent&) {
       budget_spent_ = true;
     }
     try {
@@ -57,7 +49,7 @@ class Explainer {
       } else if (report_.verdict == Verdict::kIdentical) {
         try_another_date(report_, laboratory_, prover_);
       }
-    } catch (const BudgetSpent&) {
+    } catch (const experiment::BudgetSpent&) {
       budget_spent_ = true;
     }
     finish();
@@ -65,39 +57,39 @@ class Explainer {
   }
 
  private:
-  RerunCounts as_it_is() const { return search_.history().front().second; }
+  experiment::RerunCounts as_it_is() const { return search_.history().front().second; }
 
   // True if the runs differ, so that there is something to explain.
   bool judge_as_it_is() {
-    const ProcessLaboratory::Series& runs = laboratory_.series(0);
+    const experiment::ProcessLaboratory::Series& runs = laboratory_.series(0);
     if (runs.latest && runs.latest->manifest().outcome.failed()) {
-      report_ = failure_report(*runs.latest, fmt::format("run {}", trials_.launches()),
-                               trials_.request().secrets());
+      report_ = causes::failure_report(*runs.latest, fmt::format("run {}", trials_.launches()),
+                                       trials_.request().secrets());
       return false;
     }
     if (as_it_is().reruns() == 0 && !as_it_is().failed) {
-      make_inconclusive(
-          report_, "--budget ran out before two runs had ended; give more time, or use --steps");
+      make_inconclusive(report_, finding::BudgetEndedBeforeTwoRuns());
       return false;
     }
-    RecordingComparison comparison = compare_recordings(*runs.reference, *runs.latest);
-    add_findings(comparison, *runs.reference, *runs.latest);
+    compare::RecordingComparison comparison =
+        compare::compare_recordings(*runs.reference, *runs.latest);
+    causes::add_findings(comparison, *runs.reference, *runs.latest);
     comparison_ = comparison;
     report_ = std::move(comparison.report);
     return report_.verdict == Verdict::kDifferent && !comparison_->runs_agree;
   }
 
   void find_causes() {
-    const ProcessLaboratory::Series& runs = laboratory_.series(0);
-    laboratory_.begin_experiments(*runs.reference, *runs.differing);
-    const std::vector<PinSet> ladder =
-        laboratory_.interventions().ladder(report_.causes, laboratory_.has_leftovers());
-    const SearchResult result = search_.find_causes(ladder);
+    const experiment::ProcessLaboratory::Series& runs = laboratory_.series(0);
+    pins_.emplace(causes::FirstRuns{*runs.reference, *runs.differing, laboratory_.has_leftovers()});
+    laboratory_.begin_experiments(*runs.reference, *runs.differing, pins_->pins());
+    experiment::PinSet suspected = 0;
+    for (const Cause& guess : report_.causes) suspected |= pins_->pin_for(guess);
+    const std::vector<experiment::PinSet> ladder = laboratory_.pins().ladder(
+        report_.causes.empty() ? 0 : pins_->pin_for(report_.causes.front()), suspected);
+    const experiment::SearchResult result = search_.find_causes(ladder);
     budget_spent_ = result.budget_spent;
-    if (result.unusable != 0) {
-      report_.warnings.push_back("these could not be tested, because the command then fails: " +
-                                 label_of(result.unusable));
-    }
+    report_.warnings.add_names<finding::PinsFail>(laboratory_.pins().labels(result.unusable));
     if (result.sufficient) {
       add_causes(result);
     } else if (!budget_spent_ && !ladder.empty()) {
@@ -106,188 +98,146 @@ class Explainer {
     size_divergence();
   }
 
-  Cause cause_for(const Member& member, const SearchResult& result) {
-    const Pin pin = pins_in(member.pin).front();
-    const PinFacts& facts = facts_of(pin);
-    Cause cause =
-        make_cause(facts.cause,
-                   fmt::format("pinned ({}): {}; released: {}", facts.label,
-                               counts_phrase(result.pinned), counts_phrase(member.released)),
-                   facts.source);
-    cause.proved = member.proof.holds;
-    if (pin == Pin::kFixedSeeds) {
-      cause.summary = kVaryingSeed;
-      cause.fix = "seed = 0  # a constant, in place of whatever this seed is made from";
+  causes::NeededPin needed_pin(const experiment::Member& member, experiment::PinSet sufficient) {
+    causes::NeededPin needed{laboratory_, sufficient, member.pin, member.proof.holds};
+    for (const Cause& guess : comparison_->report.causes) {
+      if (causes::is_same_cause(guess, pins_->at(member.pin).cause)) needed.guess = &guess;
     }
+    return needed;
+  }
+
+  Cause cause_for(const causes::NeededPin& needed, const experiment::RerunCounts& pinned,
+                  const experiment::RerunCounts& released) {
+    const causes::CausePin& pin = pins_->at(needed.pin);
+    Cause cause = pin.cause;
+    cause.evidence = fmt::format("pinned ({}): {}; released: {}", pin.pin.label,
+                                 counts_phrase(pinned), counts_phrase(released));
+    cause.proved = needed.is_proved && !pin.confirm;
     // The evidence's guess at the line stands until an experiment finds a better one.
-    for (const Cause& likely : comparison_->report.causes) {
-      if (likely.summary != cause.summary) continue;
+    if (const Cause* guess = needed.guess)
       std::tie(cause.file, cause.line, cause.source) =
-          std::tie(likely.file, likely.line, likely.source);
-      if (pin == Pin::kOrdered) cause.fix = likely.fix;
-    }
-    if (pin == Pin::kOneThread)
-      cause.fix =
-          "OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1  # before the command";
-    if (pin == Pin::kAllocator) {
-      cause.summary = "what the allocator holds changes the choice of kernels";
-      cause.variables = {"PYTORCH_NO_CUDA_MEMORY_CACHING", "XLA_PYTHON_CLIENT_ALLOCATOR"};
-      cause.fix =
-          "PYTORCH_NO_CUDA_MEMORY_CACHING=1 XLA_PYTHON_CLIENT_ALLOCATOR=platform  # before the "
-          "command";
-    }
-    // A fill slows every allocation, which its fix does not.
-    if (pin != Pin::kFill) {
-      measure_cost(cause, laboratory_.series(*result.sufficient).step_seconds,
-                   laboratory_.series(*result.sufficient & ~member.pin).step_seconds);
-    }
-    // Threads that take turns may do all their work before the first step, which saves nothing.
-    if (pin == Pin::kOrdered && cause.fix_cost < 0.0 && !cause.fix_cost_is_noise)
+          std::tie(guess->file, guess->line, guess->source);
+    if (pin.timing == causes::Timing::kNothing) return cause;
+    measure_cost(cause, laboratory_.series(needed.sufficient).step_seconds,
+                 laboratory_.series(needed.released()).step_seconds);
+    if (pin.timing == causes::Timing::kCostUnlessFaster && cause.fix_cost < 0.0 &&
+        !cause.fix_cost_is_noise)
       cause.fix_cost.reset();
     return cause;
   }
 
-  void add_causes(const SearchResult& result) {
+  void add_causes(const experiment::SearchResult& result) {
     // Until the set has been narrowed, most of its members are innocent.
-    std::vector<Member> members = result.members;
-    std::erase_if(members, [](const Member& member) { return member.released.differing() == 0; });
-    if (members.size() < result.members.size()) {
-      report_.notes.push_back(
-          fmt::format("{}, with: {}", counts_phrase(result.pinned), label_of(*result.sufficient)));
+    std::vector<experiment::Member> members = result.members;
+    std::erase_if(
+        members, [](const experiment::Member& member) { return member.released.differing() == 0; });
+    if (members.size() < result.members.size())
+      report_.notes.add(finding::PinsNotNarrowed{result.pinned.reruns(),
+                                                 laboratory_.pins().labels(*result.sufficient)});
+    // Runs that share a folder only because of a pin do not find each other's files without it.
+    if (pins_->repeats_names(*result.sufficient) && !laboratory_.uses_leftovers()) {
+      std::erase_if(members, [&](const experiment::Member& member) {
+        return member.pin == laboratory_.pins().with(experiment::Reach::kFiles);
+      });
     }
-    // A clock or a pid that is held still makes runs share a folder that is named after it.
-    if ((*result.sufficient & (bit(Pin::kClock) | bit(Pin::kPid))) != 0 &&
-        !laboratory_.uses_leftovers())
-      std::erase_if(members, [](const Member& member) { return member.pin == bit(Pin::kFiles); });
     if (members.empty()) return;
     std::stable_partition(members.begin(), members.end(),
-                          [](const Member& member) { return member.proof.holds; });
+                          [](const experiment::Member& member) { return member.proof.holds; });
     report_.causes.clear();
-    for (const Member& member : members) {
-      Cause& cause = report_.causes.emplace_back(cause_for(member, result));
-      if (member.pin == bit(Pin::kFill)) cause.proved = false;  // until the patterns are compared
+    std::vector<causes::NeededPin> needed;
+    for (const experiment::Member& member : members) {
+      needed.push_back(needed_pin(member, *result.sufficient));
+      report_.causes.push_back(cause_for(needed.back(), result.pinned, member.released));
     }
-    report_.notes.push_back(fmt::format(
-        "with the pins, a cause that shows in fewer than {:.0f}% of reruns cannot be ruled out",
-        100 * rate_not_ruled_out(result.pinned.reruns())));
-    for (size_t i = 0; i < members.size(); ++i) {
-      if (members[i].pin == bit(Pin::kFill) && members[i].proof.holds)
-        compare_patterns(report_.causes[i], members[i].proof, *result.sufficient);
+    report_.notes.add(
+        finding::RareCauseOpenUnderPins{experiment::rate_not_ruled_out(result.pinned.reruns())});
+    examine(needed);
+  }
+
+  // Every proof is finished before any line is sought, since --budget can end this at any launch.
+  void examine(const std::vector<causes::NeededPin>& needed) {
+    for (size_t i = 0; i < needed.size(); ++i) {
+      if (const auto& confirm = pins_->at(needed[i].pin).confirm)
+        report_.causes[i].proved = confirm(report_.causes[i], needed[i]) && needed[i].is_proved;
     }
-    for (size_t i = 0; i < members.size(); ++i) {
-      const bool is_confounded = members[i].pin == bit(Pin::kOneThread) &&
-                                 blame_workers(report_.causes[i], *result.sufficient);
-      if (!is_confounded)
-        locate(report_.causes[i], pins_in(members[i].pin).front(), *result.sufficient, laboratory_);
+    for (size_t i = 0; i < needed.size(); ++i) {
+      const causes::CausePin& pin = pins_->at(needed[i].pin);
+      if (pin.locate && causes::is_same_cause(report_.causes[i], pin.cause))
+        pin.locate(report_.causes[i], needed[i]);
     }
   }
 
-  // A script may size its own pool by the number of threads, and one worker races with nobody.
-  bool blame_workers(Cause& cause, PinSet pins) {
-    const Recording& released = *laboratory_.series(pins & ~bit(Pin::kOneThread)).reference;
-    const size_t usual = workers_of(released);
-    const size_t pinned = workers_of(*laboratory_.series(pins).reference);
-    if (pinned >= usual) return false;
-    cause =
-        make_cause("race", fmt::format("{}; but with one thread the script also starts {} in place "
-                                       "of {}, so that proves nothing about a kernel",
-                                       cause.evidence, counted(pinned, "worker"), usual));
-    for (const Note* start : released.notes("concurrency")) place_at(cause, *start, released);
-    return true;
-  }
-
-  // One pattern that repeats may only have steadied something else. A second must repeat too, and
-  // give another result.
-  void compare_patterns(Cause& cause, const Proof& proof, PinSet pins) {
-    ProcessLaboratory::Special other{
-        .pins = pins, .varied = bit(Pin::kFill), .label = "a second fill pattern"};
-    const Recording first = laboratory_.run(other);
-    other.reference = &first;
-    const bool repeats = laboratory_.departure(first, laboratory_.run(other)) == 0U;
-    const bool differs = laboratory_.departure(*laboratory_.series(pins).reference, first) > 0U;
-    cause.proved = proof.holds && repeats && differs;
-    cause.evidence += !repeats  ? "; but a second pattern does not repeat"
-                      : differs ? "; a second pattern repeats too, with another result"
-                                : "; but a second pattern gives the same result";
-  }
-
-  void add_remaining_origin(PinSet pins) {
-    report_.notes.emplace_back("no intervention made the reruns agree, so nothing is proved");
-    const ProcessLaboratory::Series& runs = laboratory_.series(pins);
+  void add_remaining_origin(experiment::PinSet pins) {
+    report_.notes.add(finding::NothingProved());
+    const experiment::ProcessLaboratory::Series& runs = laboratory_.series(pins);
     if (!runs.differing) return;
     // The evidence of these runs is free of whatever the pins did remove.
-    const RecordingComparison remaining = compare_recordings(*runs.reference, *runs.differing);
+    const compare::RecordingComparison remaining =
+        compare::compare_recordings(*runs.reference, *runs.differing);
     std::vector<Cause> causes =
-        likely_causes(Evidence(*runs.reference, *runs.differing, remaining));
-    std::erase_if(causes, [](const Cause& cause) { return !can_outlast_its_pin(cause.id); });
+        causes::likely_causes(causes::Evidence(*runs.reference, *runs.differing, remaining));
+    std::erase_if(causes, [](const Cause& cause) {
+      return !causes::definition_of(cause.id).can_outlast_its_pins;
+    });
     if (causes.empty()) {
-      causes.push_back(make_cause("environment", "it differs with every known source pinned"));
-      causes.back().summary = "something from outside the script changes between runs";
-      causes.back().fix =
-          "see what this line reads: a file, a service, a device or a native library";
+      causes.push_back(causes::worded(
+          causes::new_cause(CauseId::kEnvironment, "it differs with every known source pinned"),
+          "something from outside the script changes between runs",
+          "see what this line reads: a file, a service, a device or a native library"));
     }
     report_.causes = std::move(causes);
-    if (report_.causes.front().id != "leftover-file")
-      locate_remaining(report_.causes.front(), pins, laboratory_);
-  }
-
-  static bool can_outlast_its_pin(const std::string& id) {
-    return id == "race" || id == "leftover-file" || id == "os-entropy" || id == "parallel-kernel" ||
-           id == "algorithm-choice";
+    if (report_.causes.front().id != CauseId::kLeftoverFile)
+      causes::locate_by_chance(report_.causes.front(), pins, laboratory_);
   }
 
   void size_divergence() {
     const Divergence& first = *comparison_->report.first_divergence;
     if (comparison_->divergence.first.empty() || first.at_exit || first.tensor.deviation) return;
     const Recording& later = *laboratory_.series(0).differing;
-    size_first_divergence(
+    compare::size_first_divergence(
         *comparison_, later,
         laboratory_.run({.reference = &later, .step_limit = first.step, .label = "replay"}));
     report_.first_divergence = comparison_->report.first_divergence;
   }
 
   void finish() {
-    const RerunCounts plain = as_it_is();
+    const experiment::RerunCounts plain = as_it_is();
     report_.runs = plain.reruns() + 1;
     report_.launches = trials_.launches();
     if (report_.verdict == Verdict::kDifferent) {
-      if (!comparison_->runs_agree) report_.headline = counts_phrase(plain) + " from the first";
-      add_drift_cause(*comparison_, report_.causes);
+      if (!comparison_->runs_agree)
+        report_.headline = finding::RerunsDiffer{plain.differing(), plain.reruns()};
+      causes::add_drift_cause(*comparison_, report_.causes);
     } else if (report_.verdict == Verdict::kIdentical) {
-      report_.headline = agreement_phrase(report_);
-      report_.notes.push_back(
-          fmt::format("{}; a cause that shows in fewer than {:.0f}% of reruns cannot be ruled out "
-                      "(95% confidence; --runs)",
-                      counts_phrase(plain), 100 * rate_not_ruled_out(plain.reruns())));
+      report_.headline = finding::RunsAgree{report_.runs, scope_of(report_)};
+      report_.notes.add(
+          finding::RareCauseOpen{plain.reruns(), experiment::rate_not_ruled_out(plain.reruns())});
     }
-    if (laboratory_.series(0).is_put_off) {
-      report_.notes.emplace_back(
-          "the command fails or has nothing to do if it finds the files of an earlier run, so each "
-          "run started without them");
-    }
-    if (budget_spent_ && plain.reruns() > 0) {
-      report_.warnings.emplace_back("--budget ran out; this is what was known by then");
-    }
+    if (laboratory_.series(0).is_put_off) report_.notes.add(finding::RunsStartedAfresh());
+    if (budget_spent_ && plain.reruns() > 0) report_.warnings.add(finding::BudgetRanOut());
     std::vector<Experiment> searched;
     for (const auto& [pins, counts] : search_.history()) {
       if (counts.reruns() == 0 && !counts.failed) continue;
       searched.push_back(
-          {label_of(pins), counts.reruns() + 1, counts.failed ? "fails" : counts_phrase(counts)});
+          {laboratory_.pins().label(pins), counts.reruns() + 1,
+           counts.failed ? Experiment::Outcome::kFails : Experiment::Outcome::kCountedReruns,
+           counts.differing()});
     }
     report_.experiments.insert(report_.experiments.begin(), searched.begin(), searched.end());
   }
 
-  Trials& trials_;
-  ProcessLaboratory laboratory_;
-  Prover prover_;
-  Search search_;
-  std::optional<RecordingComparison> comparison_;
+  experiment::Trials& trials_;
+  experiment::ProcessLaboratory laboratory_;
+  experiment::Prover prover_;
+  experiment::Search search_;
+  std::optional<causes::CausePins> pins_;
+  std::optional<compare::RecordingComparison> comparison_;
   Report report_;
   bool budget_spent_ = false;
 };
 
 }  // namespace
 
-Report explain(Trials& trials, int reruns) { return Explainer(trials).explain(reruns); }
+Report explain(experiment::Trials& trials, int reruns) { return Explainer(trials).explain(reruns); }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

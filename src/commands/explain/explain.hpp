@@ -3,10 +3,10 @@
 #include "experiment/trials.hpp"
 #include "result/report.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 // Reruns the command as it is, up to `reruns` times; if one differs, proves the causes by
 // experiment and finds their lines. Reports what is known when the trials' budget is spent.
-Report explain(Trials& trials, int reruns);
+Report explain(experiment::Trials& trials, int reruns);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

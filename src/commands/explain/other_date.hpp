@@ -3,10 +3,11 @@
 #include "experiment/process_laboratory.hpp"
 #include "result/report.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 // For a command whose reruns agree: a seed from the date or the hour shows only on another day.
 // If the result depends on the date, `report` is replaced by one that says so.
-void try_another_date(Report& report, ProcessLaboratory& laboratory, Prover& prover);
+void try_another_date(Report& report, experiment::ProcessLaboratory& laboratory,
+                      experiment::Prover& prover);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace traindiff {
+namespace traindiff::commands {
 
 enum class OptionForm : uint8_t { kFlag, kValue, kList };
 
@@ -17,4 +17,4 @@ struct CommandSyntax {
   bool launches = false;  // a command line follows "--"
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -13,26 +13,28 @@
 #include "launch/process/process.hpp"
 #include "launch/settings/secrets.hpp"
 #include "launch/settings/setup.hpp"
+#include "result/report.hpp"
 #include "tensor/file.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
-using Words = std::vector<std::string>;
+using CommandLine = std::vector<std::string>;
 using Result = TestCase::Result;
 using Clock = std::chrono::steady_clock;
 using formats::Json;
 
 Settings environment_of(const SuiteEntry& entry) {
   Settings environment = entry.environment;
-  environment.merge(current_environment());
+  environment.merge(launch::current_environment());
   environment["PWD"] = fs::weakly_canonical(entry.directory);
   return environment;
 }
 
-Words words_of(const std::string& program, const SuiteEntry& entry, const Words& destinations) {
-  Words words = {program, entry.command};
-  for (const Words& part : {destinations, entry.options, Words{"--"}, entry.operands}) {
+CommandLine words_of(const std::string& program, const SuiteEntry& entry,
+                     const CommandLine& destinations) {
+  CommandLine words = {program, entry.command};
+  for (const CommandLine& part : {destinations, entry.options, CommandLine{"--"}, entry.operands}) {
     words.insert(words.end(), part.begin(), part.end());
   }
   return words;
@@ -62,24 +64,25 @@ double seconds_since(Clock::time_point start) {
 }
 
 Outcome launch(const SuiteEntry& entry, const EntryResult& result) {
-  Words destinations = {"--json", result.report};
+  CommandLine destinations = {"--json", result.report};
   if (!entry.has_option("--html")) {
     destinations.insert(destinations.end(),
                         {"--html", result.report.parent_path() / "report.html"});
   }
   // Read once: after an upgrade, the link names a deleted file.
   static const fs::path program = fs::read_symlink("/proc/self/exe");
-  const ProcessSpec spec{.command = words_of(program, entry, destinations),
-                         .environment = environment_of(entry),
-                         .time_to_clean_up = std::chrono::minutes(10),  // It has files to put back.
-                         .output = result.log};
+  const launch::ProcessSpec spec{
+      .command = words_of(program, entry, destinations),
+      .environment = environment_of(entry),
+      .time_to_clean_up = std::chrono::minutes(10),  // It has files to put back.
+      .output = result.log};
   const WorkingFolder folder(entry.directory);
   const Clock::time_point start = Clock::now();
-  Process process(spec);
+  launch::Process process(spec);
   ProgressBar bar;
   while (true) {
     if (const auto outcome = process.wait_for(std::chrono::milliseconds(100))) return *outcome;
-    throw_if_interrupted();
+    launch::throw_if_interrupted();
     if (entry.timeout && seconds_since(start) >= *entry.timeout) {
       process.terminate();
       return {.timed_out = true};
@@ -90,35 +93,37 @@ Outcome launch(const SuiteEntry& entry, const EntryResult& result) {
 }
 
 // "" for null.
-std::string text_at(const Json& object, std::string_view name) {
-  const Json* member = object.type == Json::Type::kObject ? object.find(name) : nullptr;
-  return member != nullptr && member->type == Json::Type::kString ? member->text : "";
+std::string text_at(const formats::Json& object, std::string_view name) {
+  const formats::Json* member =
+      object.type == formats::Json::Type::kObject ? object.find(name) : nullptr;
+  return member != nullptr && member->type == formats::Json::Type::kString ? member->text : "";
 }
 
 // Returns the logs of the runs.
-Words read_report(EntryResult& result) {
-  const Json report = formats::parse_json(*open_source(result.report));
-  Words sentences = {text_at(report, "headline"), text_at(report, "error")};
+CommandLine read_report(EntryResult& result) {
+  const formats::Json report = formats::parse_json(*open_source(result.report));
+  CommandLine sentences = {text_at(report, "headline"), text_at(report, "error")};
   std::erase(sentences, "");
-  result.test.verdict = text_at(report, "verdict");
-  if (result.test.verdict.empty()) result.test.verdict = "none";  // as from doctor
+  result.test.verdict = spelled<Verdict>(text_at(report, "verdict"));
   result.test.message = joined(sentences, ": ");
-  if (const Json& first = report["first_divergence"]; first.type == Json::Type::kObject) {
-    if (first["step"].type == Json::Type::kInteger) result.first_step = first["step"].integer();
-    result.first_tensor = text_at(first, "name");
+  if (const formats::Json& first = report["first_divergence"];
+      first.type == formats::Json::Type::kObject) {
+    if (first["step"].type == formats::Json::Type::kInteger)
+      result.test.first_step = first["step"].integer();
+    result.test.first_tensor = text_at(first, "name");
   }
   if (const auto& causes = report["causes"].array(); !causes.empty())
-    result.cause = text_at(causes[0], "id");
-  Words logs;
-  for (const Json& log : report["logs"].array()) logs.push_back(log.string());
+    result.test.cause = text_at(causes[0], "id");
+  CommandLine logs;
+  for (const formats::Json& log : report["logs"].array()) logs.push_back(log.string());
   return logs;
 }
 
 // The recordings are pruned in time, and a CI job keeps only the suite's folder.
-void append_outputs(const SuiteEntry& entry, const fs::path& log, const Words& outputs) {
+void append_outputs(const SuiteEntry& entry, const fs::path& log, const CommandLine& outputs) {
   constexpr size_t kBlockBytes = 1U << 20U;
   const FileDescriptor file = open_file(log, O_WRONLY | O_APPEND);
-  Settings secrets = with_secrets_of(entry.operands, environment_of(entry));
+  Settings secrets = launch::with_secrets_of(entry.operands, environment_of(entry));
   for (const std::string& word : entry.options) {
     if (const size_t equals = word.find('='); equals != std::string::npos) {
       secrets[word.substr(0, equals)] = word.substr(equals + 1);
@@ -130,30 +135,30 @@ void append_outputs(const SuiteEntry& entry, const fs::path& log, const Words& o
     for (std::string line; std::getline(output, line);) {
       block += line + '\n';
       if (block.size() > kBlockBytes)
-        write_all(file, without_secrets(std::exchange(block, ""), secrets), log);
+        write_all(file, launch::without_secrets(std::exchange(block, ""), secrets), log);
     }
-    write_all(file, without_secrets(block, secrets), log);
+    write_all(file, launch::without_secrets(block, secrets), log);
   }
 }
 
 void judge(const SuiteEntry& entry, TestCase& test) {
-  const bool agrees =
-      test.verdict == "identical" || test.verdict == "close" || test.verdict == "none";
-  if (!agrees && test.verdict != "different") {
+  const bool agrees = exit_status(*test.verdict) == 0;
+  if (exit_status(*test.verdict) == 2) {
     test.result = Result::kError;
-  } else if (entry.expect.empty() || entry.expect == "close" ? agrees
-                                                             : entry.expect == test.verdict) {
+  } else if (!entry.expect || entry.expect == Verdict::kClose ? agrees
+                                                              : entry.expect == test.verdict) {
     test.result = Result::kPassed;
   } else {
     test.result = Result::kFailed;
-    if (!entry.expect.empty()) test.message = "expected " + entry.expect + ", but " + test.message;
+    if (entry.expect)
+      test.message = fmt::format("expected {}, but {}", spelling(*entry.expect), test.message);
   }
 }
 
 }  // namespace
 
 std::string command_line_of(const SuiteEntry& entry) {
-  return storable_command_line(words_of("traindiff", entry, {}), environment_of(entry));
+  return launch::storable_command_line(words_of("traindiff", entry, {}), environment_of(entry));
 }
 
 EntryResult run_entry(const SuiteEntry& entry, const fs::path& folder) {
@@ -170,12 +175,11 @@ EntryResult run_entry(const SuiteEntry& entry, const fs::path& folder) {
     if (outcome.timed_out)
       throw Error(fmt::format("it was ended by its timeout of {:g} s", *entry.timeout));
     const bool is_trouble = outcome.signal != 0 || outcome.exit_code > 1;
-    if (test.verdict.empty() ||
-        (is_trouble && test.verdict != "error" && test.verdict != "inconclusive")) {
+    if (!test.verdict || (is_trouble && exit_status(*test.verdict) != 2)) {
       throw Error("traindiff " + outcome.description());
     }
   } catch (const std::exception& error) {
-    test.verdict = "error";
+    test.verdict = Verdict::kError;
     test.message = error.what();
     std::ofstream(result.log, std::ios::app) << "\nsuite: " << test.message << '\n';
   }
@@ -185,4 +189,4 @@ EntryResult run_entry(const SuiteEntry& entry, const fs::path& folder) {
   return result;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -1,17 +1,15 @@
 #pragma once
 
 #include "commands/suite/suite_file.hpp"
-#include "render/junit_report.hpp"
+#include "result/test_case.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 struct EntryResult {
   TestCase test;
-  std::optional<int64_t> first_step;
-  std::string first_tensor;
-  std::string cause;  // the id of the likeliest
-  fs::path log;       // the report, then all that the runs printed
-  fs::path report;    // as JSON; empty if none was written
+
+  fs::path log;     // the report, then all that the runs printed
+  fs::path report;  // as JSON; empty if none was written
 };
 
 // What the entry runs, as a line for a shell, less secrets.
@@ -21,4 +19,4 @@ std::string command_line_of(const SuiteEntry& entry);
 // with it is its result. After Ctrl-C it returns early.
 EntryResult run_entry(const SuiteEntry& entry, const fs::path& folder);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -7,18 +7,15 @@
 #include <array>
 #include <cctype>
 
-#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "commands/suite/entry_run.hpp"
 #include "launch/process/interrupt.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 using Result = TestCase::Result;
 using Cell = ResultTable::Cell;
-
-constexpr std::array<std::string_view, 4> kResultNames = {"passed", "failed", "error", "skipped"};
 
 // "parity" takes "parity/wmt" too.
 bool matches(const SuiteEntry& entry, const std::string& pattern) {
@@ -48,31 +45,6 @@ std::string folder_name(size_t number, std::string name) {
   return fmt::format("{:02}-{}", number, name.substr(0, kLongest));
 }
 
-std::string gist_of(const EntryResult& result) {
-  const TestCase& test = result.test;
-  if (test.result == Result::kPassed && test.verdict != "none") return test.verdict;
-  if (test.result != Result::kFailed || result.first_tensor.empty() ||
-      test.verdict != "different") {
-    return test.message;
-  }
-  return fmt::format("different{} in {}{}",
-                     result.first_step ? fmt::format(" from step {}", *result.first_step) : "",
-                     result.first_tensor, result.cause.empty() ? "" : " [" + result.cause + "]");
-}
-
-void print_line(std::FILE* stream, const EntryResult& result, size_t name_width) {
-  constexpr std::array<std::string_view, 4> kColours = {"32", "1;31", "1;33", "2"};
-  const auto number = static_cast<size_t>(result.test.result);
-  std::string word = fmt::format("{:7}", kResultNames[number]);
-  if (wants_colour(::fileno(stream)))
-    word = fmt::format("\x1b[{}m{}\x1b[0m", kColours[number], word);
-  std::string name = printable(result.test.name);
-  name.append(name_width - std::min(name_width, display_width(name)), ' ');
-  fmt::print(stream, "{} {} {:6.1f} s  {}\n", word, name, result.test.seconds,
-             shortened(printable(gist_of(result)), 160));
-  std::fflush(stream);
-}
-
 ResultTable table_of(const std::vector<SuiteEntry>& entries,
                      const std::vector<EntryResult>& results) {
   ResultTable table{.key = "entries", .title = "Entries"};
@@ -86,46 +58,38 @@ ResultTable table_of(const std::vector<SuiteEntry>& entries,
     const EntryResult& each = results[i];
     const TestCase& test = each.test;
     table.rows.push_back(
-        {{test.name, std::string(kResultNames[static_cast<size_t>(test.result)]), test.verdict,
-          test.seconds, each.first_step ? Cell(*each.first_step) : Cell(), each.first_tensor,
-          each.cause, test.message, command_line_of(entries[i]), each.log.string(),
-          each.report.string()},
+        {{test.name, spelling(test.result), verdict_name(test.verdict), test.seconds,
+          test.first_step ? Cell(*test.first_step) : Cell(), test.first_tensor, test.cause,
+          test.message, command_line_of(entries[i]), each.log.string(), each.report.string()},
          /*brief=*/false});
   }
   return table;
 }
 
-void decide(Report& report, const std::vector<TestCase>& cases) {
+void sum_up(Report& report, const std::vector<TestCase>& cases) {
   std::map<Result, std::vector<std::string>> names;
-  for (const TestCase& test : cases) names[test.result].push_back(test.name);
-  const bool all_identical = std::all_of(cases.begin(), cases.end(), [](const TestCase& test) {
-    return test.verdict == "identical" || test.verdict == "none";
-  });
-  report.verdict = names.contains(Result::kFailed) ? Verdict::kDifferent
-                   : names.contains(Result::kError) || names.contains(Result::kSkipped)
-                       ? Verdict::kInconclusive
-                   : all_identical ? Verdict::kIdentical
-                                   : Verdict::kClose;
-  report.headline = fmt::format("{} of {} passed", names[Result::kPassed].size(),
-                                counted(cases.size(), "entry", "entries"));
-  if (std::all_of(cases.begin(), cases.end(),
-                  [](const TestCase& test) { return test.verdict == "none"; })) {
-    report.verdict = Verdict::kNone;
+  Facts& facts = report.facts;
+  for (const TestCase& test : cases) {
+    names[test.result].push_back(test.name);
+    facts.compared |= test.verdict != Verdict::kNone;
+    // A difference that was expected passes, and is no identity.
+    facts.is_close |= test.verdict == Verdict::kClose || test.verdict == Verdict::kDifferent;
   }
-  if (!names[Result::kFailed].empty())
-    report.headline += "; " + listed(names[Result::kFailed]) + " failed";
-  if (!names[Result::kError].empty())
-    report.error = listed(names[Result::kError]) + " gave no verdict";
-  if (!names[Result::kSkipped].empty()) {
-    report.skipped.push_back(listed(names[Result::kSkipped]) + ", after the interruption");
-  }
+  facts.differs = !names[Result::kFailed].empty();
+  facts.doubts.add_names<finding::EntriesWithoutVerdict>(names[Result::kError]);
+  if (!facts.doubts.empty()) report.reason = facts.doubts.front();
+  report.skipped.add_names<finding::EntriesInterrupted>(names[Result::kSkipped]);
+  facts.doubts.add(report.skipped);
+  report.verdict = facts.compared ? decide(facts) : Verdict::kNone;
+  report.headline =
+      finding::SuiteTally{names[Result::kPassed].size(), cases.size(), names[Result::kFailed]};
 }
 
 bool was_interrupted() {
   try {
-    throw_if_interrupted();
+    launch::throw_if_interrupted();
     return false;
-  } catch (const Interrupted&) {
+  } catch (const launch::Interrupted&) {
     return true;
   }
 }
@@ -150,7 +114,7 @@ std::vector<SuiteEntry> EntryFilter::apply(const std::vector<SuiteEntry>& entrie
 void update_baselines(std::vector<SuiteEntry>& entries) {
   // An entry that should differ from a baseline must not become it.
   std::erase_if(entries, [](const SuiteEntry& entry) {
-    return !entry.has_option("--baseline") || entry.expect == "different";
+    return !entry.has_option("--baseline") || entry.expect == Verdict::kDifferent;
   });
   if (entries.empty())
     throw Error("--update writes baselines, and no chosen entry has the option 'baseline'");
@@ -159,30 +123,26 @@ void update_baselines(std::vector<SuiteEntry>& entries) {
   }
 }
 
-Report run_suite(const std::vector<SuiteEntry>& entries, const fs::path& folder, std::FILE* summary,
+Report run_suite(const std::vector<SuiteEntry>& entries, const fs::path& folder,
+                 const std::function<void(const TestCase&)>& on_result,
                  std::vector<TestCase>& cases) {
-  constexpr size_t kWidestName = 48;
-  catch_interrupts();
-  size_t name_width = 0;
-  for (const SuiteEntry& entry : entries)
-    name_width = std::max(name_width, display_width(entry.name));
+  launch::catch_interrupts();
   Report report;
   std::vector<EntryResult> results;
   for (const SuiteEntry& entry : entries) {
     EntryResult result{{.name = entry.name, .message = "the suite was interrupted"}};
     if (!was_interrupted()) {
       result = run_entry(entry, folder / folder_name(results.size() + 1, entry.name));
-      print_line(summary, result, std::min(name_width, kWidestName));
+      on_result(result.test);
       if (result.test.result != Result::kPassed) report.logs.push_back(result.log);
     }
     cases.push_back(result.test);
     results.push_back(std::move(result));
   }
-  std::fputc('\n', summary);
-  decide(report, cases);
+  sum_up(report, cases);
   report.tables.push_back(table_of(entries, results));
   report.logs.insert(report.logs.begin(), folder);
   return report;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstdio>
-
+#include <functional>
 #include "commands/suite/suite_file.hpp"
-#include "render/junit_report.hpp"
+#include "result/report.hpp"
+#include "result/test_case.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 // Chooses entries by shell patterns for their names or tags.
 struct EntryFilter {
@@ -19,9 +19,10 @@ struct EntryFilter {
 // Has the entries that check a baseline write it. Throws an Error if there are none.
 void update_baselines(std::vector<SuiteEntry>& entries);
 
-// Runs each entry in turn, whatever became of those before it, and prints a line for it to
-// `summary`. The entries' logs and reports go below `folder`.
-Report run_suite(const std::vector<SuiteEntry>& entries, const fs::path& folder, std::FILE* summary,
+// Runs each entry in turn, whatever became of those before it, and passes its result to
+// `on_result`. The entries' logs and reports go below `folder`.
+Report run_suite(const std::vector<SuiteEntry>& entries, const fs::path& folder,
+                 const std::function<void(const TestCase&)>& on_result,
                  std::vector<TestCase>& cases);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -12,7 +12,7 @@
 #include "launch/settings/knobs.hpp"
 #include "launch/settings/yaml_file.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -108,9 +108,9 @@ class SuiteParser {
     return keys;
   }
 
-  YamlFile::Entries entries_under(const Keys& keys, const std::string& name) const {
+  launch::YamlFile::Entries entries_under(const Keys& keys, const std::string& name) const {
     const Node* map = value_of(keys, name);
-    return map == nullptr ? YamlFile::Entries() : file_.entries(*map);
+    return map == nullptr ? launch::YamlFile::Entries() : file_.entries(*map);
   }
 
   // With each ${NAME} replaced.
@@ -219,10 +219,10 @@ class SuiteParser {
     if (const Node* tags = value_of(keys, "tags")) entry.tags = texts(*tags);
     if (const Node* expect = value_of(keys, "expect")) {
       const Words verdicts = {"identical", "close", "different"};
-      entry.expect = lower_case(text(*expect));
-      if (std::find(verdicts.begin(), verdicts.end(), entry.expect) == verdicts.end()) {
-        file_.refuse_unknown(*expect, "verdict", entry.expect, verdicts);
-      }
+      const std::string word = lower_case(text(*expect));
+      if (std::find(verdicts.begin(), verdicts.end(), word) == verdicts.end())
+        file_.refuse_unknown(*expect, "verdict", word, verdicts);
+      entry.expect = spelled<Verdict>(word);
     }
     return entry;
   }
@@ -258,7 +258,7 @@ class SuiteParser {
 
   void read_surroundings(SuiteEntry& entry, const Keys& level) const {
     for (const auto& [key, value] : entries_under(level, "environment")) {
-      if (!is_variable_name(key.Scalar())) {
+      if (!launch::is_variable_name(key.Scalar())) {
         file_.refuse(
             key,
             fmt::format("'{}' is not the name of a variable; a switch goes under the option 'set'",
@@ -331,7 +331,7 @@ class SuiteParser {
     file_.refuse(value, fmt::format("expected true or false, not '{}'", word));
   }
 
-  YamlFile file_;
+  launch::YamlFile file_;
   fs::path folder_;
   Settings given_;
   std::map<std::string, const CommandSyntax*> commands_;
@@ -362,4 +362,4 @@ std::vector<SuiteEntry> load_suite(const fs::path& path, const std::vector<Comma
   return SuiteParser(path, commands, std::move(given)).parse();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

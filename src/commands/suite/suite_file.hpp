@@ -6,8 +6,9 @@
 
 #include "commands/suite/command_syntax.hpp"
 #include "recording/manifest.hpp"
+#include "result/verdict.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 // One launch of traindiff, with its variables and its matrix resolved.
 struct SuiteEntry {
@@ -19,7 +20,7 @@ struct SuiteEntry {
   Settings environment;
   fs::path directory;
   std::optional<double> timeout;  // seconds, for all its runs
-  std::string expect;             // a verdict; or "" for identical or close
+  std::optional<Verdict> expect;  // by default, identical or close
 
   bool has_option(const std::string& option) const;
 };
@@ -29,4 +30,4 @@ struct SuiteEntry {
 std::vector<SuiteEntry> load_suite(const fs::path& path, const std::vector<CommandSyntax>& commands,
                                    const std::vector<std::string>& assignments);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -5,30 +5,23 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "causes/causes.hpp"
+#include "causes/definition.hpp"
 #include "causes/diagnosis.hpp"
 #include "compare/runs/departure.hpp"
 #include "experiment/proof.hpp"
 #include "launch/settings/knobs.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
-
-struct Variation {
-  std::string label;
-  std::string cause;
-  std::string variable;  // "" for an intervention of the agent
-  Setup setup;
-};
 
 bool applies(const std::string& need, const Recording& run) {
   if (need == "x86") return run.manifest().machine.at("architecture") == "x86_64";
   if (need == "cuda")
-    return !run.notes("device").empty() ||
-           (!run.notes("native").empty() && run.manifest().machine.contains("gpu"));
-  if (need == "python") return !run.notes("python").empty();
+    return run.has<note::Device>() ||
+           (run.has<note::Native>() && run.manifest().machine.contains("gpu"));
+  if (need == "python") return run.has<note::Python>();
   // What a native program is built on cannot be seen, so LibTorch's knobs are tried.
-  if (need == "torch" && !run.notes("native").empty()) return true;
+  if (need == "torch" && run.has<note::Native>()) return true;
   return run.has_package(need);
 }
 
@@ -38,29 +31,30 @@ bool suits_this_cpu(const std::string& value, const Recording& run) {
                                        features->second.find(value) != std::string::npos);
 }
 
-Variation vary_knob(const Knob& knob, const std::string& value, Setup setup) {
+causes::Variation vary_knob(const launch::Knob& knob, const std::string& value,
+                            launch::Setup setup) {
   const Settings before = setup.environment();
   const bool adds_flag = knob.flags && before.contains(knob.name);
   setup.set(knob.name, adds_flag ? before.at(knob.name) + " " + value : value);
-  for (const Knob& other : all_knobs()) {
+  for (const launch::Knob& other : launch::all_knobs()) {
     const bool would_mask =
         std::count(other.yields_to.begin(), other.yields_to.end(), knob.name) > 0;
     if (would_mask && before.contains(other.name)) setup.set(other.name, value);
   }
-  const char* cause = knob.name == "PYTHONHASHSEED"    ? "hash-seed"
-                      : knob.name == "MALLOC_PERTURB_" ? "uninitialised-memory"
-                                                       : "environment";
+
   if (knob.name == "MALLOC_PERTURB_" && !before.contains("GLIBC_TUNABLES")) {
     setup.set("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");  // Cached blocks are not filled.
   }
-  return {knob.name + "=" + value, cause, knob.name, std::move(setup)};
+  Cause cause = causes::new_cause(knob.cause, "", knob.name);
+  cause.variables = {knob.name};
+  return {knob.name + "=" + value, std::move(setup), std::move(cause)};
 }
 
-std::vector<Variation> variations_of(const Setup& base, const Recording& run) {
-  std::vector<Variation> variations;
+std::vector<causes::Variation> variations_of(const launch::Setup& base, const Recording& run) {
+  std::vector<causes::Variation> variations;
   Settings current = base.environment();
   current.insert(base.switches.begin(), base.switches.end());
-  for (const Knob& knob : all_knobs()) {
+  for (const launch::Knob& knob : launch::all_knobs()) {
     if (!std::all_of(knob.needs.begin(), knob.needs.end(),
                      [&](const std::string& need) { return applies(need, run); }))
       continue;
@@ -69,17 +63,17 @@ std::vector<Variation> variations_of(const Setup& base, const Recording& run) {
         variations.push_back(vary_knob(knob, value, base));
     }
   }
-  if (!applies("python", run)) return variations;
-  for (const char* order : {"sorted", "reversed"}) {
-    variations.push_back({fmt::format("folders listed {}", order), "directory-order", "", base});
-    variations.back().setup.interventions.push_back(fmt::format("listing={}", order));
+  for (const CauseId id : causes::all_causes()) {
+    if (causes::definition_of(id).variations == nullptr) continue;
+    for (causes::Variation& each : causes::definition_of(id).variations(base, run))
+      variations.push_back(std::move(each));
   }
   return variations;
 }
 
 class Sweep {
  public:
-  explicit Sweep(Trials& trials) : trials_(trials), base_(trials.request().setup) {
+  explicit Sweep(experiment::Trials& trials) : trials_(trials), base_(trials.request().setup) {
     // The NaN fill would hide what MALLOC_PERTURB_ is there to show.
     if (base_.switches.contains("torch.fill_uninitialized"))
       base_.set("torch.fill_uninitialized", "off");
@@ -88,17 +82,17 @@ class Sweep {
   Report run() && {
     try {
       if (base_repeats()) try_all();
-    } catch (const BudgetSpent&) {
-      if (report_.causes.empty()) stop("--budget ran out before every setting had been tried");
-      report_.warnings.emplace_back("--budget ran out; this is what was known by then");
+    } catch (const experiment::BudgetSpent&) {
+      if (report_.causes.empty()) stop(finding::BudgetEndedBeforeAllSettings());
+      report_.warnings.add(finding::BudgetRanOut());
     }
     report_.runs = report_.launches = trials_.launches();
     return std::move(report_);
   }
 
  private:
-  Recording launch(const Setup& setup, const std::string& label, bool to_the_end) {
-    RunRequest request = trials_.request();
+  Recording launch(const launch::Setup& setup, const std::string& label, bool to_the_end) {
+    launch::RunRequest request = trials_.request();
     request.setup = setup;
     request.label = fmt::format("launch {}: {}", trials_.launches() + 1, label);
     if (reference_) request.plan.reference = reference_->folder();
@@ -107,23 +101,23 @@ class Sweep {
     return trials_.run(request);
   }
 
-  void stop(const std::string& reason) { make_inconclusive(report_, reason); }
+  void stop(const Finding& reason) { make_inconclusive(report_, reason); }
 
   void stop_as_unrepeatable() {
-    stop("the command does not repeat as it is, so no difference could be blamed on a setting");
-    report_.next = command_line_for("explain", trials_.request());
+    stop(finding::CommandVaries());
+    report_.next = finding::Quoted{launch::command_line_for("explain", trials_.request())};
   }
 
   bool base_repeats() {
     reference_ = launch(base_, "as it is", true);
     if (reference_->manifest().outcome.failed()) {
-      report_ = failure_report(*reference_, "run 1", trials_.request().secrets());
+      report_ = causes::failure_report(*reference_, "run 1", trials_.request().secrets());
       return false;
     }
     trials_.wait_for_next_second();
     const Recording again = launch(base_, "as it is", true);
-    RecordingComparison comparison = compare_recordings(*reference_, again);
-    add_findings(comparison, *reference_, again);
+    compare::RecordingComparison comparison = compare::compare_recordings(*reference_, again);
+    causes::add_findings(comparison, *reference_, again);
     report_ = std::move(comparison.report);
     report_.leaned_on.clear();
     if (report_.verdict == Verdict::kDifferent) stop_as_unrepeatable();
@@ -132,50 +126,49 @@ class Sweep {
 
   void try_all() {
     report_.experiments_are_result = true;
-    const std::vector<Variation> variations = variations_of(base_, *reference_);
-    for (const Variation& variation : variations) {
+    const std::vector<causes::Variation> variations = variations_of(base_, *reference_);
+    for (const causes::Variation& variation : variations) {
       if (try_one(variation)) continue;
       report_.causes.clear();
       return stop_as_unrepeatable();
     }
-    if (!untested_.empty())
-      report_.skipped.push_back(listed(untested_) + ", under which a run gives no verdict");
+    report_.skipped.add_names<finding::UntestedSettings>(untested_);
     if (!report_.causes.empty()) return;
-    if (!untested_.empty()) return stop("some settings could not be tried, and no other matters");
-    report_.headline = fmt::format("none of {} changes the result under profile {}",
-                                   counted(variations.size(), "setting"), report_.profile);
+    if (!untested_.empty()) return stop(finding::NotAllSettingsTried());
+    report_.headline = finding::NoSettingMatters{variations.size(), report_.profile};
   }
 
-  RunOutcome run_again(const Setup& setup, const std::string& label) {
+  experiment::RunOutcome run_again(const launch::Setup& setup, const std::string& label) {
     const Recording run = launch(setup, label, false);
     const Outcome& outcome = run.manifest().outcome;
-    if (outcome.failed() && !outcome.timed_out) return RunOutcome::kOdd;
-    const std::optional<uint64_t> departure = departure_of(*reference_, run, Doubtful::kNoVerdict);
-    return !departure        ? RunOutcome::kUnclear
-           : *departure == 0 ? RunOutcome::kUsual
-                             : RunOutcome::kOdd;
+    if (outcome.failed() && !outcome.timed_out) return experiment::RunOutcome::kOdd;
+    const std::optional<uint64_t> departure =
+        compare::departure_of(*reference_, run, compare::Doubtful::kNoVerdict);
+    return !departure        ? experiment::RunOutcome::kUnclear
+           : *departure == 0 ? experiment::RunOutcome::kUsual
+                             : experiment::RunOutcome::kOdd;
   }
 
   // False if the command turns out not to repeat as it is.
-  bool try_one(const Variation& variation) {
+  bool try_one(const causes::Variation& variation) {
     const Recording run = launch(variation.setup, variation.label, true);
     const Outcome& outcome = run.manifest().outcome;
     const bool fails = outcome.failed() && !outcome.timed_out;
     const Report compared =
-        outcome.failed() ? Report() : compare_recordings(*reference_, run).report;
-    Experiment& row = report_.experiments.emplace_back(Experiment{variation.label, 1, "same"});
+        outcome.failed() ? Report() : compare::compare_recordings(*reference_, run).report;
+    Experiment& row = report_.experiments.emplace_back(Experiment{variation.label, 1});
     if (compared.verdict == Verdict::kIdentical) return true;
     if (!fails && compared.verdict != Verdict::kDifferent) {
-      row.outcome = outcome.timed_out ? "times out" : "inconclusive";
+      row.outcome =
+          outcome.timed_out ? Experiment::Outcome::kTimesOut : Experiment::Outcome::kInconclusive;
       untested_.push_back(variation.label);
       return true;
     }
-    row.outcome = fails ? "fails" : "differs";
+    row.outcome = fails ? Experiment::Outcome::kFails : Experiment::Outcome::kDiffers;
     row.max_abs = compared.max_abs;
     if (compared.first_divergence) row.first_step = compared.first_divergence->step;
     const auto same_dependence = [&](const Cause& cause) {
-      return variation.variable.empty() ? cause.id == variation.cause
-                                        : cause.variables == std::vector{variation.variable};
+      return causes::is_same_cause(cause, variation.cause);
     };
     if (std::any_of(report_.causes.begin(), report_.causes.end(), same_dependence)) return true;
 
@@ -185,18 +178,15 @@ class Sweep {
     }
     report_.facts.differs = true;
     conclude(report_);
-    Cause& cause = report_.causes.emplace_back(
-        make_cause(variation.cause, variation.label + ": 1 of 1 runs differ"));
-    if (!variation.variable.empty()) cause.variables = {variation.variable};
-    if (variation.cause == "environment") {
-      cause.summary = fmt::format("{} {}", variation.variable,
+    Cause& cause = report_.causes.emplace_back(variation.cause);
+    cause.evidence = variation.label + ": 1 of 1 runs differ";
+    if (cause.id == CauseId::kEnvironment) {
+      cause.summary = fmt::format("{} {}", cause.subject,
                                   fails ? "can make the command fail" : "changes the result");
-      cause.fix =
-          fmt::format("give {} the same value wherever runs must agree", variation.variable);
+      cause.fix = fmt::format("give {} the same value wherever runs must agree", cause.subject);
     }
-    report_.headline =
-        fmt::format("the result depends on {}", counted(report_.causes.size(), "setting"));
-    const Proof proof = prover_.prove(
+    report_.headline = finding::SettingsMatter{report_.causes.size()};
+    const experiment::Proof proof = prover_.prove(
         [&](bool is_varied) {
           return is_varied ? run_again(variation.setup, variation.label)
                            : run_again(base_, "as it is");
@@ -211,9 +201,9 @@ class Sweep {
     return proof.without.odd == 0 && (proof.with.odd > 0 || proof.with.runs == 0);
   }
 
-  Trials& trials_;
-  Prover prover_;
-  Setup base_;
+  experiment::Trials& trials_;
+  experiment::Prover prover_;
+  launch::Setup base_;
   std::optional<Recording> reference_;
   std::vector<std::string> untested_;
   Report report_;
@@ -221,6 +211,6 @@ class Sweep {
 
 }  // namespace
 
-Report sweep(Trials& trials) { return Sweep(trials).run(); }
+Report sweep(experiment::Trials& trials) { return Sweep(trials).run(); }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -1,7 +1,5 @@
 #include "compare/checkpoints/checkpoint_comparison.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <unordered_map>
 
@@ -10,10 +8,9 @@
 #include "compare/checkpoints/tensor_matching.hpp"
 #include "compare/checkpoints/value_comparison.hpp"
 #include "formats/values/any_file.hpp"
-#include "render/phrases.hpp"
 #include "tensor/difference.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 std::optional<TensorType> type_of(const Tensor* tensor) {
@@ -31,7 +28,8 @@ bool has_digests_to_compare(const TensorPair& pair) {
 
 class Comparison {
  public:
-  Comparison(const Checkpoint& a, const Checkpoint& b, const CompareOptions& options)
+  Comparison(const formats::Checkpoint& a, const formats::Checkpoint& b,
+             const CompareOptions& options)
       : a_(a), b_(b), options_(options), matching_(match_tensors(a, b, options.filter)) {}
 
   Report run() && {
@@ -89,15 +87,14 @@ class Comparison {
   // Attributes often copy a tensor, so they are listed only where they alone keep two checkpoints
   // from being the same. Against a checkpoint without any, such as a state_dict, they are skipped.
   void compare_attributes() {
-    const Checkpoint a{.tensors = a_.attributes};
-    const Checkpoint b{.tensors = b_.attributes};
+    const formats::Checkpoint a{.tensors = a_.attributes};
+    const formats::Checkpoint b{.tensors = b_.attributes};
     const std::vector<TensorPair> pairs = match_tensors(a, b, options_.filter).pairs;
     if (a.tensors.empty() != b.tensors.empty() && !pairs.empty() && !options_.lone_values_count) {
       std::vector<std::string> names;
       names.reserve(pairs.size());
       for (const TensorPair& pair : pairs) names.push_back((pair.a ? pair.a : pair.b)->name);
-      report_.skipped.push_back(fmt::format("attributes, which only {} has: {}",
-                                            (a.tensors.empty() ? b_ : a_).label, listed(names)));
+      report_.skipped.add(finding::OneSidedAttributes{(a.tensors.empty() ? b_ : a_).label, names});
     } else if (std::all_of(report_.differing.begin(), report_.differing.end(),
                            [](const TensorRow& row) { return row.within_tolerance; })) {
       const size_t rows = report_.differing.size();
@@ -125,8 +122,8 @@ class Comparison {
 
   // Bare weights, another format or a wrapped model lack plain values for reasons of their own.
   void compare_scalars() {
-    const std::vector<PlainValue> a = values_of(a_);
-    const std::vector<PlainValue> b = values_of(b_);
+    const std::vector<formats::PlainValue> a = formats::values_of(a_);
+    const std::vector<formats::PlainValue> b = formats::values_of(b_);
     const bool are_alike = options_.lone_values_count ||
                            (a_.tensors.empty() && b_.tensors.empty()) ||
                            (share_a_name(a, b) && matching_.notes.empty() &&
@@ -141,45 +138,38 @@ class Comparison {
       add_scalar_facts(row, report_.facts);
       if (row.outcome == ScalarRow::Outcome::kExcused) excused.push_back(row.name);
     }
-    if (!excused.empty()) report_.excused.push_back(excuse_phrase(excused));
+    report_.excused.add_names<finding::Bookkeeping>(excused);
     std::stable_sort(report_.scalars.begin(), report_.scalars.end(),
                      [](auto& left, auto& right) { return left.outcome < right.outcome; });
   }
 
-  void skip_lone_values(const std::vector<PlainValue>& own, const std::vector<PlainValue>& other,
-                        const std::string& label) {
+  void skip_lone_values(const std::vector<formats::PlainValue>& own,
+                        const std::vector<formats::PlainValue>& other, const std::string& label) {
     std::unordered_set<std::string_view> shared;
-    for (const PlainValue& value : other) shared.insert(value.name);
+    for (const formats::PlainValue& value : other) shared.insert(value.name);
     std::vector<std::string> names;
-    for (const PlainValue& value : own) {
-      if (value.standing != Standing::kBookkeeping && !shared.contains(value.name) &&
+    for (const formats::PlainValue& value : own) {
+      if (value.standing != formats::Standing::kBookkeeping && !shared.contains(value.name) &&
           options_.filter.accepts(value.name))
         names.push_back(value.name);
     }
-    if (!names.empty())
-      report_.skipped.push_back(
-          fmt::format("plain values, which only {} has: {}", label, listed(names)));
+    if (!names.empty()) report_.skipped.add(finding::OneSidedValues{label, names});
   }
 
   void list_skipped() {
-    for (const Checkpoint* side : {&a_, &b_}) {
-      for (const UnreadableTensor& each : side->unreadable) {
+    for (const formats::Checkpoint* side : {&a_, &b_}) {
+      for (const formats::UnreadableTensor& each : side->unreadable) {
         if (!options_.filter.accepts(each.name)) continue;
         ++unreadable_;
-        report_.facts.doubts.push_back(
-            fmt::format("tensor '{}' of {} cannot be decoded: {}; leave it out with --exclude",
-                        each.name, side->label, each.reason));
-        report_.skipped.push_back(fmt::format("{} of {}: {}", each.name, side->label, each.reason));
+        report_.facts.doubts.add(finding::Undecodable{each.name, side->label, each.reason});
+        report_.skipped.add(finding::LeftUndecoded{each.name, side->label, each.reason});
       }
     }
-    if (const std::vector<std::string>& names = matching_.filtered_out; !names.empty()) {
-      report_.skipped.push_back(fmt::format("{}, by --include or --exclude: {}",
-                                            counted(names.size(), "tensor"), listed(names)));
-    }
+    report_.skipped.add_names<finding::LeftOutByName>(matching_.filtered_out);
   }
 
   // A tensor that is missing because a format stores tied weights once is a puzzle without this.
-  void note_missing(const Checkpoint& side, const Tensor* TensorPair::*own,
+  void note_missing(const formats::Checkpoint& side, const Tensor* TensorPair::*own,
                     const Tensor* TensorPair::*other) {
     std::unordered_map<uint64_t, const Tensor*> lone_at;
     for (const TensorPair& pair : matching_.pairs) {
@@ -191,10 +181,7 @@ class Comparison {
       const std::optional<FileRange> range = (pair.*own)->values->file_range();
       const auto lone = range ? lone_at.find(range->offset) : lone_at.end();
       if (lone == lone_at.end() || lone->second->values->file_range() != range) continue;
-      report_.notes.push_back(fmt::format(
-          "{0} is only in {1}, where it is tied to {2}; safetensors stores tied weights once, so "
-          "try --exclude {3}",
-          lone->second->name, side.label, (pair.*own)->name, shell_quoted(lone->second->name)));
+      report_.notes.add(finding::TiedTensor{lone->second->name, side.label, (pair.*own)->name});
       lone_at.erase(lone);
     }
   }
@@ -205,14 +192,8 @@ class Comparison {
         rows.begin(), rows.end(), [](const TensorRow& row) { return row.within_tolerance; }));
     // A digest cannot tell a close tensor from a different one.
     const size_t unknown = options_.tolerance.is_exact() ? 0 : unmeasured_;
-    const std::string both = fmt::format("{} and {}", a_.label, b_.label);
-    const std::string size = fmt::format("{}, {}", counted(report_.tensors, "tensor"),
-                                         counted(report_.elements, "value"));
-    if (unmeasured_ > 0) {
-      report_.notes.emplace_back(
-          "a hash list has no values: compare the checkpoints themselves to "
-          "see how far they differ");
-    }
+    const finding::Sides sides{a_.label, b_.label};
+    if (unmeasured_ > 0) report_.notes.add(finding::HashListHasNoValues());
     Facts& facts = report_.facts;
     facts.differs |= rows.size() > close + unknown;
     facts.is_close |= close > 0;
@@ -220,27 +201,23 @@ class Comparison {
     facts.compared =
         !matching_.pairs.empty() ||
         (facts.compared && (matching_.filtered_out.empty() || !options_.filter.include.empty()));
-    if (unknown > 0)
-      facts.doubts.emplace_back(
-          "digests differ, and a tolerance needs the values, which a hash list lacks");
+    if (unknown > 0) facts.doubts.add(finding::ToleranceNeedsValues());
     conclude(report_);
-    if (report_.verdict == Verdict::kIdentical) {
-      report_.headline = fmt::format("{}: {}", both, size);
-    } else if (report_.verdict == Verdict::kClose) {
-      report_.headline =
-          fmt::format("{} agree within {}: {}", both, tolerance_text(options_.tolerance), size);
+    if (exit_status(report_.verdict) == 0) {
+      report_.headline = agreement_of(report_, sides, options_);
     } else if (report_.verdict == Verdict::kInconclusive && facts.doubts.empty()) {
-      report_.headline = "nothing to compare";
-      report_.error = matching_.filtered_out.empty() ? fmt::format("there is no tensor in {}", both)
-                                                     : kNothingSelected;
+      report_.headline = finding::NothingToCompare();
+      report_.reason = matching_.filtered_out.empty() ? Finding(finding::NoTensor{sides})
+                                                      : finding::NothingSelected();
+    } else if (report_.verdict == Verdict::kInconclusive && unreadable_ > 0) {
+      report_.headline = finding::NotAllDecoded{sides};
     } else {
-      const bool is_undecodable = report_.verdict == Verdict::kInconclusive && unreadable_ > 0;
-      report_.headline = is_undecodable ? "not every tensor of " + both + " can be decoded" : both;
+      report_.headline = finding::Compared{sides};
     }
   }
 
-  const Checkpoint& a_;
-  const Checkpoint& b_;
+  const formats::Checkpoint& a_;
+  const formats::Checkpoint& b_;
   const CompareOptions& options_;
   TensorMatching matching_;
   Report report_;
@@ -250,17 +227,18 @@ class Comparison {
 
 }  // namespace
 
-Report compare_checkpoints(const Checkpoint& a, const Checkpoint& b,
+finding::CheckpointsAgree agreement_of(const Report& report, const finding::Sides& sides,
+                                       const CompareOptions& options) {
+  return {
+      .sides = sides,
+      .within = report.verdict == Verdict::kClose ? std::optional(options.tolerance) : std::nullopt,
+      .tensors = report.tensors,
+      .elements = report.elements};
+}
+
+Report compare_checkpoints(const formats::Checkpoint& a, const formats::Checkpoint& b,
                            const CompareOptions& options) {
   return Comparison(a, b, options).run();
 }
 
-std::string tolerance_text(const Tolerance& tolerance) {
-  std::vector<std::string> parts;
-  if (tolerance.rtol) parts.push_back(fmt::format("--rtol {}", *tolerance.rtol));
-  if (tolerance.atol) parts.push_back(fmt::format("--atol {}", *tolerance.atol));
-  if (tolerance.ulp) parts.push_back(fmt::format("--ulp {}", *tolerance.ulp));
-  return joined(parts, " ");
-}
-
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -5,7 +5,7 @@
 #include "result/report.hpp"
 #include "tensor/tolerance.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // By default: every tensor, bit for bit.
 struct CompareOptions {
@@ -19,15 +19,13 @@ struct CompareOptions {
   bool lone_values_count = false;
 };
 
-// The reason given where the filter took no tensor.
-inline constexpr const char* kNothingSelected =
-    "--include and --exclude leave no tensor; 'traindiff hash' lists the names";
-
 // The verdict is identical, close or different; or inconclusive, if there was nothing to compare
 // or a tensor could not be decoded. Throws an Error if a file cannot be read.
-Report compare_checkpoints(const Checkpoint& a, const Checkpoint& b, const CompareOptions& options);
+Report compare_checkpoints(const formats::Checkpoint& a, const formats::Checkpoint& b,
+                           const CompareOptions& options);
 
-// "--rtol 1e-05 --ulp 2".
-std::string tolerance_text(const Tolerance& tolerance);
+// The headline for a verdict of identical or close.
+finding::CheckpointsAgree agreement_of(const Report& report, const finding::Sides& sides,
+                                       const CompareOptions& options);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 constexpr std::array<std::string_view, 5> kWrappers = {"module.", "_orig_mod.", "_forward_module.",
@@ -47,4 +47,4 @@ std::string without_wrappers(std::string_view name) { return select_parts(name, 
 
 std::string wrappers_in(std::string_view name) { return select_parts(name, true); }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

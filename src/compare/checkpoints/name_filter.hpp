@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // Chooses tensors by shell patterns. A pattern also takes everything below what it matches, so
 // "optimizer" takes "optimizer.state.0.exp_avg", and it sees through wrapper prefixes.
@@ -21,4 +21,4 @@ std::string without_wrappers(std::string_view name);
 // Those parts, as in "_orig_mod.module.".
 std::string wrappers_in(std::string_view name);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

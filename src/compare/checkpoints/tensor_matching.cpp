@@ -1,17 +1,16 @@
 #include "compare/checkpoints/tensor_matching.hpp"
 
-#include <fmt/core.h>
-
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
-std::vector<TensorPair> pair_equal_names(const Checkpoint& a, const Checkpoint& b) {
+std::vector<TensorPair> pair_equal_names(const formats::Checkpoint& a,
+                                         const formats::Checkpoint& b) {
   std::unordered_map<std::string_view, const Tensor*> unpaired;
   unpaired.reserve(b.tensors.size());
   for (const Tensor& tensor : b.tensors) unpaired.emplace(tensor.name, &tensor);
@@ -38,33 +37,31 @@ void pair_wrapped_names(std::vector<TensorPair>& pairs) {
   std::erase_if(pairs, [](const TensorPair& pair) { return !pair.a && !pair.b; });
 }
 
-std::vector<std::string> wrapper_notes(const std::vector<TensorPair>& pairs, const Checkpoint& a,
-                                       const Checkpoint& b) {
-  std::map<std::string, size_t> counts;
+Findings wrapper_notes(const std::vector<TensorPair>& pairs, const formats::Checkpoint& a,
+                       const formats::Checkpoint& b) {
+  std::map<std::pair<std::string, std::string>, size_t> counts;  // by prefix and label
   for (const TensorPair& pair : pairs) {
     if (!pair.a || !pair.b || pair.a->name == pair.b->name) continue;
     for (const auto& [tensor, side] : {std::pair(pair.a, &a), std::pair(pair.b, &b)}) {
       const std::string prefix = wrappers_in(tensor->name);
-      if (!prefix.empty()) ++counts[fmt::format("'{}' in {}", prefix, side->label)];
+      if (!prefix.empty()) ++counts[{prefix, side->label}];
     }
   }
-  std::vector<std::string> notes;
-  notes.reserve(counts.size());
-  for (const auto& [prefix, count] : counts) {
-    notes.push_back(fmt::format("matched {} by ignoring the wrapper prefix {}",
-                                counted(count, "name"), prefix));
-  }
+  Findings notes;
+  for (const auto& [where, count] : counts)
+    notes.add(finding::WrapperIgnored{count, where.first, where.second});
   return notes;
 }
 
 }  // namespace
 
-TensorMatching match_tensors(const Checkpoint& a, const Checkpoint& b, const NameFilter& filter) {
+TensorMatching match_tensors(const formats::Checkpoint& a, const formats::Checkpoint& b,
+                             const NameFilter& filter) {
   std::vector<TensorPair> pairs = pair_equal_names(a, b);
   pair_wrapped_names(pairs);
   std::unordered_set<std::string> unreadable;
-  for (const Checkpoint* side : {&a, &b}) {
-    for (const UnreadableTensor& each : side->unreadable) {
+  for (const formats::Checkpoint* side : {&a, &b}) {
+    for (const formats::UnreadableTensor& each : side->unreadable) {
       unreadable.insert(without_wrappers(each.name));
     }
   }
@@ -81,4 +78,4 @@ TensorMatching match_tensors(const Checkpoint& a, const Checkpoint& b, const Nam
   return matching;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -5,19 +5,21 @@
 
 #include "compare/checkpoints/name_filter.hpp"
 #include "formats/checkpoint.hpp"
+#include "result/finding.hpp"
 #include "tensor/blocks.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 struct TensorMatching {
   // In the order of the first checkpoint, then what only the second has. A missing side is null.
   std::vector<TensorPair> pairs;
   std::vector<std::string> filtered_out;
-  std::vector<std::string> notes;
+  Findings notes;
 };
 
 // Pairs equal names first, then names that differ only in wrapper prefixes, where that is
 // unambiguous. A tensor whose counterpart is unreadable is left out.
-TensorMatching match_tensors(const Checkpoint& a, const Checkpoint& b, const NameFilter& filter);
+TensorMatching match_tensors(const formats::Checkpoint& a, const formats::Checkpoint& b,
+                             const NameFilter& filter);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -6,12 +6,12 @@
 
 #include "tensor/difference.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 using Outcome = ScalarRow::Outcome;
 
-Tensor tensor_of(const PlainValue& value) {
+Tensor tensor_of(const formats::PlainValue& value) {
   const std::vector<double>& numbers = value.numbers;
   const auto* bytes = reinterpret_cast<const char*>(numbers.data());
   return {value.name,
@@ -21,18 +21,20 @@ Tensor tensor_of(const PlainValue& value) {
 }
 
 // Of the two sides' judgements, the one that is less forgiving.
-Outcome outcome_for(const PlainValue* a, const PlainValue* b, const CompareOptions& options) {
+Outcome outcome_for(const formats::PlainValue* a, const formats::PlainValue* b,
+                    const CompareOptions& options) {
   if (a != nullptr && b != nullptr && a->essence == b->essence) return Outcome::kExcused;
-  const Standing standing =
+  const formats::Standing standing =
       std::min((a != nullptr ? a : b)->standing, (b != nullptr ? b : a)->standing);
-  if (standing == Standing::kBookkeeping ||
-      (standing == Standing::kDoubtful && options.excuses_doubtful) ||
-      (standing == Standing::kSetting && options.settings_may_differ))
+  if (standing == formats::Standing::kBookkeeping ||
+      (standing == formats::Standing::kDoubtful && options.excuses_doubtful) ||
+      (standing == formats::Standing::kSetting && options.settings_may_differ))
     return Outcome::kExcused;
-  return standing == Standing::kDoubtful ? Outcome::kDoubtful : Outcome::kCounts;
+  return standing == formats::Standing::kDoubtful ? Outcome::kDoubtful : Outcome::kCounts;
 }
 
-ScalarRow row_for(const PlainValue* a, const PlainValue* b, const CompareOptions& options) {
+ScalarRow row_for(const formats::PlainValue* a, const formats::PlainValue* b,
+                  const CompareOptions& options) {
   ScalarRow row{(a != nullptr ? a : b)->name, a != nullptr ? a->text : kMissingValue,
                 b != nullptr ? b->text : kMissingValue, outcome_for(a, b, options)};
   if (row.outcome == Outcome::kExcused || a == nullptr || b == nullptr) return row;
@@ -50,49 +52,52 @@ ScalarRow row_for(const PlainValue* a, const PlainValue* b, const CompareOptions
 
 }  // namespace
 
-void compare_values(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b,
-                    bool lone_values_count, const CompareOptions& options, Report& report) {
-  std::unordered_map<std::string_view, const PlainValue*> unpaired;
-  for (const PlainValue& value : b) unpaired.emplace(value.name, &value);
-  const auto add = [&](const PlainValue* left, const PlainValue* right) {
-    const PlainValue& either = *(left != nullptr ? left : right);
+void compare_values(const std::vector<formats::PlainValue>& a,
+                    const std::vector<formats::PlainValue>& b, bool lone_values_count,
+                    const CompareOptions& options, Report& report) {
+  std::unordered_map<std::string_view, const formats::PlainValue*> unpaired;
+  for (const formats::PlainValue& value : b) unpaired.emplace(value.name, &value);
+  const auto add = [&](const formats::PlainValue* left, const formats::PlainValue* right) {
+    const formats::PlainValue& either = *(left != nullptr ? left : right);
     if (!options.filter.accepts(either.name)) return;
     if (left != nullptr && right != nullptr) {
-      report.facts.compared |= either.standing != Standing::kBookkeeping;
+      report.facts.compared |= either.standing != formats::Standing::kBookkeeping;
       const bool has_bits = left->exact && right->exact;
       if (has_bits ? left->exact == right->exact : left->essence == right->essence) return;
-    } else if (!lone_values_count || either.standing == Standing::kBookkeeping) {
+    } else if (!lone_values_count || either.standing == formats::Standing::kBookkeeping) {
       return;
     }
     report.scalars.push_back(row_for(left, right, options));
   };
-  for (const PlainValue& value : a) {
+  for (const formats::PlainValue& value : a) {
     const auto other = unpaired.extract(value.name);
     add(&value, other ? other.mapped() : nullptr);
   }
-  for (const PlainValue& value : b) {
+  for (const formats::PlainValue& value : b) {
     if (unpaired.contains(value.name)) add(nullptr, &value);
   }
 }
 
-std::string first_out_of_order(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b) {
+std::string first_out_of_order(const std::vector<formats::PlainValue>& a,
+                               const std::vector<formats::PlainValue>& b) {
   std::unordered_map<std::string_view, size_t> places;
   for (size_t i = 0; i < b.size(); ++i) places.emplace(b[i].name, i);
-  const PlainValue* previous = nullptr;
-  for (const PlainValue& value : a) {
-    if (value.standing != Standing::kResult || !places.contains(value.name)) continue;
+  const formats::PlainValue* previous = nullptr;
+  for (const formats::PlainValue& value : a) {
+    if (value.standing != formats::Standing::kResult || !places.contains(value.name)) continue;
     if (previous != nullptr && places[value.name] < places[previous->name]) return previous->name;
     previous = &value;
   }
   return "";
 }
 
-bool share_a_name(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b) {
+bool share_a_name(const std::vector<formats::PlainValue>& a,
+                  const std::vector<formats::PlainValue>& b) {
   std::unordered_set<std::string_view> names;
-  for (const PlainValue& value : a) {
-    if (value.standing != Standing::kBookkeeping) names.insert(value.name);
+  for (const formats::PlainValue& value : a) {
+    if (value.standing != formats::Standing::kBookkeeping) names.insert(value.name);
   }
   return std::any_of(b.begin(), b.end(), [&](auto& value) { return names.contains(value.name); });
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

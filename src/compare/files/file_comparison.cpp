@@ -1,7 +1,5 @@
 #include "compare/files/file_comparison.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -11,10 +9,9 @@
 #include "formats/values/any_file.hpp"
 #include "formats/values/logged_results.hpp"
 #include "recording/layout.hpp"
-#include "render/phrases.hpp"
 #include "tensor/file.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 using Names = std::vector<std::string>;
@@ -25,24 +22,25 @@ void append(std::vector<T>& all, const std::vector<T>& more) {
   all.insert(all.end(), more.begin(), more.end());
 }
 
-std::optional<TensorType> type_of(const SavedFile* file) {
+std::optional<TensorType> type_of(const workspace::SavedFile* file) {
   if (file == nullptr) return std::nullopt;
   return TensorType{DType::kUInt8, {static_cast<int64_t>(file->size)}};
 }
 
 // Settings, links and downloads say nothing of what was trained.
-bool can_carry_verdict(const SavedFile& file) {
+bool can_carry_verdict(const workspace::SavedFile& file) {
   if (file.is_named || file.is_cached) return file.is_named;
-  return file.is_checkpoint || (file.role != FileRole::kLog && file.role != FileRole::kSettings &&
-                                !file.is_link && file.size > 0);
+  return file.is_checkpoint ||
+         (file.role != formats::FileRole::kLog && file.role != formats::FileRole::kSettings &&
+          !file.is_link && file.size > 0);
 }
 
-bool is_shared(const SavedFile* file) { return file != nullptr && file->is_shared; }
+bool is_shared(const workspace::SavedFile* file) { return file != nullptr && file->is_shared; }
 
 // The stored copy, with the judgement of its values that was made when the run was fresh.
-Checkpoint with_values(const SavedFile& file) {
-  Checkpoint real =
-      file.is_checkpoint ? open_checkpoint(file.copy) : checkpoint_of_bytes(file.copy);
+formats::Checkpoint with_values(const workspace::SavedFile& file) {
+  formats::Checkpoint real = file.is_checkpoint ? formats::open_checkpoint(file.copy)
+                                                : workspace::checkpoint_of_bytes(file.copy);
   std::erase_if(real.tensors, [&](const Tensor& tensor) {
     return std::any_of(file.timed.begin(), file.timed.end(),
                        [&](const Tensor& timed) { return timed.name == tensor.name; });
@@ -64,23 +62,20 @@ class Comparer {
     options_.progress = {};
   }
 
-  void compare_logged(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b,
-                      const std::string& log) {
-    const std::string name = result_that_differs(a, b);
+  void compare_logged(const std::vector<formats::PlainValue>& a,
+                      const std::vector<formats::PlainValue>& b, const std::string& log) {
+    const std::string name = formats::result_that_differs(a, b);
     if (name.empty() || rules_.other_commands || options_.excuses_doubtful) return;
     if (rules_.on_top) {
       result_.leans_on_leftovers = true;
       return;
     }
-    report().facts.doubts.push_back(fmt::format(
-        "no step was seen, and '{}' differs in {}, so the saved files may not hold all of the "
-        "result; have the script save its model or its predictions",
-        name, log));
+    report().facts.doubts.add(finding::LoggedResultDiffers{name, log});
   }
 
   FileComparison run(const std::vector<FilePair>& pairs) && {
     for (const FilePair& pair : pairs) {
-      if (is_ignored(pair.either().name, options_.ignored)) {
+      if (workspace::is_ignored(pair.either().name, options_.ignored)) {
         ignored_.push_back(pair.either().name);
       } else if (is_shared(pair.a) || is_shared(pair.b)) {
         continue;  // Its run has listed it as unseen.
@@ -91,63 +86,57 @@ class Comparer {
       }
     }
     if (is_settled_) result_.possible_durations.clear();
-    const auto list = [](Names& lines, const Names& names, std::string_view reason) {
-      if (!names.empty()) lines.push_back(fmt::format("{}: {}", reason, listed(names)));
-    };
-    list(report().excused, logs_, "logs");
-    if (!values_.empty()) report().excused.push_back(excuse_phrase(values_));
-    list(report().excused, durations_, "durations, as runs with a slower clock have shown");
-    list(report().excused, leftovers_, "files that depend on what an earlier run left");
-    list(report().excused, one_sided_, "files that only one side has");
-    list(report().notes, renamed_, "compared under other names");
-    list(report().skipped, ignored_, "by --ignore");
-    list(report().skipped, uncovered_, "files that version 1 does not cover");
+    Findings& excused = report().excused;
+    excused.add_names<finding::Logs>(logs_);
+    excused.add_names<finding::Bookkeeping>(values_);
+    excused.add_names<finding::Durations>(durations_);
+    excused.add_names<finding::FromLeftovers>(leftovers_);
+    excused.add_names<finding::OneSidedFiles>(one_sided_);
+    if (!renamed_.empty()) report().notes.add(finding::Renamed{renamed_});
+    report().skipped.add_names<finding::Ignored>(ignored_);
+    report().skipped.add_names<finding::NotInVersion1>(uncovered_);
     return std::move(result_);
   }
 
  private:
   Report& report() { return result_.report; }
 
-  void add_whole_file(const FilePair& pair, const std::string& note) {
+  void add_whole_file(const FilePair& pair, const Finding& note) {
     const std::string& name = pair.either().name;
     report().differing.push_back({.name = name,
                                   .kind = Kind::kFile,
                                   .a = type_of(pair.a),
                                   .b = type_of(pair.b),
                                   .file = name});
-    if (!report().facts.differs) report().notes.push_back(note);
+    if (!report().facts.differs) report().notes.add(note);
     report().facts.differs = is_settled_ = true;
   }
 
-  void excuse_as_leftover(const SavedFile& file) {
+  void excuse_as_leftover(const workspace::SavedFile& file) {
     leftovers_.push_back(file.name);
     result_.leans_on_leftovers = true;
   }
 
   void add_lone(const FilePair& pair) {
-    const SavedFile& file = pair.either();
+    const workspace::SavedFile& file = pair.either();
     if (rules_.only_shared) {
-      if (file.role != FileRole::kLog) uncovered_.push_back(file.name);
-    } else if (file.role == FileRole::kLog) {
+      if (file.role != formats::FileRole::kLog) uncovered_.push_back(file.name);
+    } else if (file.role == formats::FileRole::kLog) {
       logs_.push_back(file.name);
     } else if (rules_.on_top && !file.stays) {
       excuse_as_leftover(file);
     } else if (file.is_named && rules_.other_commands) {
-      report().facts.doubts.push_back(
-          fmt::format("only one of the runs wrote {}; a file that an earlier run left does not "
-                      "count, so remove "
-                      "it or have the command write it anew",
-                      file.name));
+      report().facts.doubts.add(finding::OnlyOneWrote{file.name});
     } else if (rules_.other_commands || file.is_cached ||
-               (file.role == FileRole::kSettings && options_.settings_may_differ)) {
+               (file.role == formats::FileRole::kSettings && options_.settings_may_differ)) {
       one_sided_.push_back(file.name);
     } else {
-      add_whole_file(pair, fmt::format("only {} has {}", pair.a != nullptr ? "A" : "B", file.name));
+      add_whole_file(pair, finding::OnlyOneHas{file.name, pair.a != nullptr});
     }
   }
 
   // By digests; and by the copies, if there are any, where tensors differ.
-  Report compare_contents(const SavedFile& a, const SavedFile& b) const {
+  Report compare_contents(const workspace::SavedFile& a, const workspace::SavedFile& b) const {
     CompareOptions options = options_;
     if (!a.is_checkpoint) options.filter = {};
     if (a.is_named && !a.is_checkpoint) options.tolerance = {};
@@ -162,9 +151,10 @@ class Comparer {
   }
 
   // A table gains a row, a link moves on, a numbered folder gets the next name.
-  bool follows_from_leftovers(const SavedFile& a, const SavedFile& b) const {
+  bool follows_from_leftovers(const workspace::SavedFile& a, const workspace::SavedFile& b) const {
     if (b.is_appended || b.is_link) return true;
-    if (!b.is_checkpoint && (b.role == FileRole::kRecord || has_gained_rows(a.content, b.content)))
+    if (!b.is_checkpoint &&
+        (b.role == formats::FileRole::kRecord || has_gained_rows(a.content, b.content)))
       return true;
     CompareOptions options = options_;
     options.settings_may_differ = true;
@@ -172,25 +162,24 @@ class Comparer {
   }
 
   void compare(const FilePair& pair) {
-    const SavedFile& a = *pair.a;
-    const SavedFile& b = *pair.b;
+    const workspace::SavedFile& a = *pair.a;
+    const workspace::SavedFile& b = *pair.b;
     Report part = compare_contents(a, b);
     const bool is_same = part.differing.empty() && part.scalars.empty();
-    if (a.role == FileRole::kLog ||
-        (rules_.resumed && a.role == FileRole::kRecord && !a.is_checkpoint)) {
+    if (a.role == formats::FileRole::kLog ||
+        (rules_.resumed && a.role == formats::FileRole::kRecord && !a.is_checkpoint)) {
       if (!is_same) logs_.push_back(a.name);
       return compare_logged(a.content.values, b.content.values, a.name);
     }
     if (rules_.on_top && is_apart(part) && follows_from_leftovers(a, b))
       return excuse_as_leftover(a);
     if (!is_apart(part) && !rules_.other_commands && name_other_scores(a.key, b.key))
-      return add_whole_file(pair, fmt::format("B has {} as {}", a.name, b.name));
+      return add_whole_file(pair, finding::FiledAs{{a.name, b.name}});
     if (pair.is_filed_elsewhere && !rules_.other_commands) {
-      if (!rules_.on_top)
-        return add_whole_file(pair, fmt::format("B has {} as {}", a.name, b.name));
+      if (!rules_.on_top) return add_whole_file(pair, finding::FiledAs{{a.name, b.name}});
       excuse_as_leftover(a);
     }
-    if (a.name != b.name) renamed_.push_back(a.name + " with " + b.name);
+    if (a.name != b.name) renamed_.push_back({a.name, b.name});
     if (!is_apart(part)) compare_order(a, b);
     add_values(a, part);
     add_tensors(a, part);
@@ -200,20 +189,17 @@ class Comparer {
   }
 
   // The order of a dictionary's keys may be a ranking or a vocabulary, or mean nothing.
-  void compare_order(const SavedFile& a, const SavedFile& b) {
-    const bool may_count = a.role == FileRole::kPlain || a.role == FileRole::kResult;
+  void compare_order(const workspace::SavedFile& a, const workspace::SavedFile& b) {
+    const bool may_count =
+        a.role == formats::FileRole::kPlain || a.role == formats::FileRole::kResult;
     if (!rules_.are_reruns || !may_count || options_.excuses_doubtful) return;
     const std::string name = first_out_of_order(a.content.values, b.content.values);
-    if (name.empty()) return;
-    report().facts.doubts.push_back(
-        fmt::format("{} holds the same values in another order, such as '{}'; sort its keys, or "
-                    "leave it out with --ignore if the order is no part of the result",
-                    a.name, name));
+    if (!name.empty()) report().facts.doubts.add(finding::OtherOrder{a.name, name});
   }
 
-  void add_tensors(const SavedFile& file, Report& part) {
+  void add_tensors(const workspace::SavedFile& file, Report& part) {
     for (TensorRow& row : part.differing) {
-      if (row.name == kWholeFile) row.name = file.name;
+      if (row.name == formats::kWholeFile) row.name = file.name;
       row.file = file.name;
       (row.within_tolerance ? report().facts.is_close : report().facts.differs) = true;
       is_settled_ = true;
@@ -221,24 +207,25 @@ class Comparer {
     report().tensors += part.tensors;
     report().elements += part.elements;
     append(report().differing, part.differing);
-    for (const std::string& line : part.skipped) add_once(report().skipped, line);
+    report().skipped.add(part.skipped);
   }
 
-  void add_values(const SavedFile& file, const Report& part) {
+  void add_values(const workspace::SavedFile& file, const Report& part) {
     for (ScalarRow row : part.scalars) {
       const bool is_whole = row.name.starts_with('(') && !row.deviation;
       const std::string shown = is_whole ? file.name : row.name + " in " + file.name;
       const std::string key = duration_key(file, row.name);
-      if (file.role != FileRole::kResult && echoes_variable(row, rules_.changed_variables))
+      if (file.role != formats::FileRole::kResult && echoes_variable(row, rules_.changed_variables))
         row.outcome = Outcome::kExcused;
       if (row.outcome == Outcome::kExcused || rules_.durations.contains(key)) {
         add_once(row.outcome == Outcome::kExcused ? values_ : durations_, shown);
         continue;
       }
-      const Meaning meaning = meaning_of(row.name);
-      const bool is_open = row.outcome == Outcome::kDoubtful || meaning == Meaning::kDuration ||
-                           meaning == Meaning::kLoad || meaning == Meaning::kMaybeTime ||
-                           (file.role != FileRole::kResult && meaning != Meaning::kResult);
+      const formats::Meaning meaning = formats::meaning_of(row.name);
+      const bool is_open =
+          row.outcome == Outcome::kDoubtful || meaning == formats::Meaning::kDuration ||
+          meaning == formats::Meaning::kLoad || meaning == formats::Meaning::kMaybeTime ||
+          (file.role != formats::FileRole::kResult && meaning != formats::Meaning::kResult);
       if (row.may_be_duration && is_open) result_.possible_durations.insert(key);
       is_settled_ |= row.outcome == Outcome::kCounts && !(row.may_be_duration && is_open);
       row.file = file.name;
@@ -269,16 +256,16 @@ class Comparer {
   Names durations_;
   Names leftovers_;
   Names one_sided_;
-  Names renamed_;
+  std::vector<finding::Sides> renamed_;
   Names ignored_;
   Names uncovered_;
 };
 
-std::vector<PlainValue> printed_results(const Recording& run) {
+std::vector<formats::PlainValue> printed_results(const Recording& run) {
   const fs::path output = layout::output(run.folder());
   // Whoever names the files of the result has said where it is.
   if (!run.manifest().artifacts.patterns.empty() || !fs::exists(output)) return {};
-  return results_in_log(open_source(output), output.filename());
+  return formats::results_in_log(open_source(output), output.filename());
 }
 
 void check_patterns(const Recording& recording, Report& report) {
@@ -291,14 +278,9 @@ void check_patterns(const Recording& recording, Report& report) {
     };
     if (std::any_of(recording.launchers().begin(), recording.launchers().end(), has_matched))
       continue;
-    const std::string text =
-        fmt::format("--artifacts {} matched no file that the run wrote", shell_quoted(pattern));
-    if (recording.manifest().outcome.stopped) {
-      add_once(report.skipped, text + " before it was stopped");
-    } else {
-      report.facts.doubts.push_back(
-          text + (list.stale.empty() ? "" : "; older files do not count: " + listed(list.stale)));
-    }
+    const bool was_stopped = recording.manifest().outcome.stopped;
+    (was_stopped ? report.skipped : report.facts.doubts)
+        .add(finding::PatternUnmatched{pattern, was_stopped, list.stale});
   }
 }
 
@@ -306,23 +288,12 @@ void add_blind_spots(const Recording& recording, Report& report) {
   check_patterns(recording, report);
   for (const Launcher& launcher : recording.launchers()) {
     const ArtifactList& list = launcher.manifest.artifacts;
-    append(report.facts.doubts, list.unseen);
-    const auto skip = [&](const Names& names, const std::string& before, const std::string& after) {
-      if (!names.empty()) add_once(report.skipped, before + listed(names) + after);
-    };
-    skip(list.stale, "", ", which the run did not write");
-    skip(list.left_out, "by --ignore: ", "");
-    if (!list.unwatched.empty() && list.patterns.empty()) {
-      report.facts.doubts.push_back("traindiff could not watch " + listed(list.unwatched) +
-                                    ", which may have saved a result outside the working folder; "
-                                    "name the files that hold the "
-                                    "result with --artifacts");
-    }
-    if (!list.is_whole && !launcher.manifest.marked && !launcher.manifest.outcome.failed()) {
-      add_once(report.skipped,
-               "saved files other than those that --artifacts named or the verdict rested on, "
-               "which a recording of version 1 does not cover");
-    }
+    report.facts.doubts.add_quoted(list.unseen);
+    report.skipped.add_names<finding::StaleFiles>(list.stale);
+    report.skipped.add_names<finding::Ignored>(list.left_out);
+    if (list.patterns.empty()) report.facts.doubts.add_names<finding::Unwatched>(list.unwatched);
+    if (!list.is_whole && !launcher.manifest.marked && !launcher.manifest.outcome.failed())
+      report.skipped.add(finding::OldRecordingLacksFiles());
   }
 }
 
@@ -330,17 +301,18 @@ void add_blind_spots(const Recording& recording, Report& report) {
 void compare_old_digests(const Recording& a, const Recording& b, Report& report) {
   const Settings& in_b = b.manifest().artifacts.outside_verdict;
   for (const auto& [name, digest] : a.manifest().artifacts.outside_verdict) {
-    if (!in_b.contains(name) || in_b.at(name) == digest || role_of_file(name) == FileRole::kLog)
+    if (!in_b.contains(name) || in_b.at(name) == digest ||
+        formats::role_of_file(name) == formats::FileRole::kLog)
       continue;
-    report.facts.doubts.push_back(
-        name + " differs, and a recording of version 1 cannot tell how; record both runs again");
+    report.facts.doubts.add(finding::OldDigestDiffers{name});
   }
 }
 
 }  // namespace
 
-FileComparison compare_files(const std::vector<SavedFile>& a, const std::vector<SavedFile>& b,
-                             const FileRules& rules, const CompareOptions& options) {
+FileComparison compare_files(const std::vector<workspace::SavedFile>& a,
+                             const std::vector<workspace::SavedFile>& b, const FileRules& rules,
+                             const CompareOptions& options) {
   return Comparer(rules, options).run(pair_files(a, b));
 }
 
@@ -364,13 +336,13 @@ FileComparison compare_files(const Recording& a, const Recording& b, CompareOpti
     if (!left.outcome.failed() && !right.outcome.failed()) {
       Comparer comparer(rules, options);
       if (a.steps() == 0 && b.steps() == 0)
-        comparer.compare_logged(printed_results(a), printed_results(b), "the output");
-      const std::vector<SavedFile> in_a = saved_files_of(a);
-      const std::vector<SavedFile> in_b = saved_files_of(b);
+        comparer.compare_logged(printed_results(a), printed_results(b), "");
+      const std::vector<workspace::SavedFile> in_a = workspace::saved_files_of(a);
+      const std::vector<workspace::SavedFile> in_b = workspace::saved_files_of(b);
       result = std::move(comparer).run(pair_files(in_a, in_b));
     }
   } catch (const Error& error) {
-    result.report.facts.doubts.emplace_back(error.what());
+    result.report.facts.doubts.add(finding::Quoted{error.what()});
   }
   add_blind_spots(a, result.report);
   add_blind_spots(b, result.report);
@@ -385,17 +357,17 @@ void add_file_comparison(Report& report, const FileComparison& part) {
   report.elements += files.elements;
   append(report.differing, files.differing);
   append(report.scalars, files.scalars);
-  append(report.notes, files.notes);
-  append(report.excused, files.excused);
-  for (const std::string& line : files.skipped) add_once(report.skipped, line);
+  report.notes.add(files.notes);
+  report.excused.add(files.excused);
+  report.skipped.add(files.skipped);
   if (!report.first_divergence && !files.differing.empty())
     report.first_divergence = {.tensor = files.differing.front()};
 }
 
-std::string duration_key(const SavedFile& file, const std::string& value) {
+std::string duration_key(const workspace::SavedFile& file, const std::string& value) {
   const std::string name = fs::path(file.key).filename();
   const std::string start = name.substr(0, name.find_first_of("0123456789<."));
   return start + fs::path(name).extension().string() + ": " + value;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

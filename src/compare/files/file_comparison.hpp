@@ -8,7 +8,7 @@
 #include "compare/files/file_excuses.hpp"
 #include "workspace/saved_files.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // What is known of the two sides that gives a reason to excuse a difference in their files.
 struct FileRules {
@@ -30,8 +30,9 @@ struct FileComparison {
   std::set<std::string> possible_durations;
 };
 
-FileComparison compare_files(const std::vector<SavedFile>& a, const std::vector<SavedFile>& b,
-                             const FileRules& rules, const CompareOptions& options);
+FileComparison compare_files(const std::vector<workspace::SavedFile>& a,
+                             const std::vector<workspace::SavedFile>& b, const FileRules& rules,
+                             const CompareOptions& options);
 
 // The same for two runs, under the rules that their manifests give.
 FileComparison compare_files(const Recording& a, const Recording& b, CompareOptions options = {});
@@ -40,6 +41,6 @@ FileComparison compare_files(const Recording& a, const Recording& b, CompareOpti
 void add_file_comparison(Report& report, const FileComparison& part);
 
 // Names a value in a way that holds from run to run.
-std::string duration_key(const SavedFile& file, const std::string& value);
+std::string duration_key(const workspace::SavedFile& file, const std::string& value);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -6,7 +6,7 @@
 #include "compare/checkpoints/value_comparison.hpp"
 #include "formats/values/vocabulary.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 std::vector<std::string> decimals_in(const std::string& path) {
@@ -24,16 +24,18 @@ std::optional<std::string> text_in(const std::string& shown) {
 
 }  // namespace
 
-bool has_gained_rows(const Checkpoint& earlier, const Checkpoint& later) {
+bool has_gained_rows(const formats::Checkpoint& earlier, const formats::Checkpoint& later) {
   bool has_grown = later.values.size() > earlier.values.size();
-  for (const PlainValue& old : earlier.values) {
-    if (old.numbers.empty() || old.standing != Standing::kResult) continue;
-    const auto now = std::find_if(later.values.begin(), later.values.end(),
-                                  [&](const PlainValue& value) { return value.name == old.name; });
+  for (const formats::PlainValue& old : earlier.values) {
+    if (old.numbers.empty() || old.standing != formats::Standing::kResult) continue;
+    const auto now =
+        std::find_if(later.values.begin(), later.values.end(),
+                     [&](const formats::PlainValue& value) { return value.name == old.name; });
     if (now == later.values.end() || now->numbers.size() < old.numbers.size() ||
         !std::equal(old.numbers.begin(), old.numbers.end(), now->numbers.begin()))
       return false;
-    if (names_score(own_name_of(old.name)) && now->numbers.back() != old.numbers.back())
+    if (formats::names_score(formats::own_name_of(old.name)) &&
+        now->numbers.back() != old.numbers.back())
       return false;
     has_grown |= now->numbers.size() > old.numbers.size();
   }
@@ -61,7 +63,8 @@ ValuePairs changed_values(const Settings& a, const Settings& b) {
 bool echoes_variable(const ScalarRow& row, const ValuePairs& changed) {
   const std::optional<std::string> a = text_in(row.a);
   const std::optional<std::string> b = text_in(row.b);
-  return a && b && changed.contains({*a, *b}) && !names_score(own_name_of(row.name));
+  return a && b && changed.contains({*a, *b}) &&
+         !formats::names_score(formats::own_name_of(row.name));
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

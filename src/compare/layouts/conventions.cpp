@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "compare/layouts/tensor_map.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 bool is_among(const std::string& word, std::string_view words) {
@@ -71,4 +71,4 @@ bool is_counter(const std::string& name) {
   return is_among(leaf_of(name), "num_batches_tracked step count iterations");
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -4,7 +4,7 @@
 #include <string>
 
 // What the usual names of tensors say about them.
-namespace traindiff {
+namespace traindiff::compare {
 
 // The same for the names that frameworks give to one thing: "weight" for kernel, scale and gamma,
 // "bias", "mean", "variance", "first moment", "second moment", "momentum"; "" for other names.
@@ -20,4 +20,4 @@ std::string twin_bias(const std::string& name);
 // A count of updates, which one framework keeps and another does not.
 bool is_counter(const std::string& name);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

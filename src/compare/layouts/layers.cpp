@@ -9,7 +9,7 @@
 #include "compare/layouts/conventions.hpp"
 #include "compare/layouts/layout_search.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 bool is_spatial(char role) { return role == 's' || role == 'f'; }
@@ -269,4 +269,4 @@ std::vector<LayerLayout> layer_layouts(const LayerPart& a, const LayerPart& b) {
   return found;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -7,7 +7,7 @@
 #include "compare/layouts/tensor_map.hpp"
 
 // Parameters as layers: a weight, with the roles of its axes, and perhaps a bias.
-namespace traindiff {
+namespace traindiff::compare {
 
 // A whole layer, one of a stack, or some of the outputs of a fused one.
 struct LayerPart {
@@ -43,4 +43,4 @@ struct LayerLayout {
 // The likeliest first. There are several only where the roles of the axes leave it open.
 std::vector<LayerLayout> layer_layouts(const LayerPart& a, const LayerPart& b);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

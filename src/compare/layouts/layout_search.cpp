@@ -6,7 +6,7 @@
 #include <random>
 #include <set>
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 constexpr size_t kMostPermutedAxes = 6;
@@ -119,7 +119,7 @@ Fingerprint::Fingerprint(const Values& whole, const View& view) {
   }
   std::erase_if(positions_, [&](uint64_t position) { return !std::isfinite(value_at(position)); });
   for (const uint64_t position : positions_) values_.push_back(value_at(position));
-  if (traindiff::is_constant(values_)) return;
+  if (compare::is_constant(values_)) return;
   const double mean =
       std::reduce(values_.begin(), values_.end()) / static_cast<double>(values_.size());
   spread_ = distance(values_, Values(values_.size(), mean));
@@ -156,4 +156,4 @@ std::optional<FoundLayout> nearest_layout(const Values& wanted, const Shape& wan
   return nearest_layout(Fingerprint(wanted, View(wanted_shape, {})), values, shape, {}, layouts);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -5,7 +5,7 @@
 
 #include "compare/layouts/view.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // The ways in which values of shape `from` may be those of shape `to`, plainest first: axes in
 // another order, then merged or split; and for a convolution's kernel, reversed in space.
@@ -48,4 +48,4 @@ std::optional<FoundLayout> nearest_layout(const Fingerprint& wanted, const Value
 std::optional<FoundLayout> nearest_layout(const Values& wanted, const Shape& wanted_shape,
                                           const Values& values, const Shape& shape);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -9,9 +9,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "render/phrases.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 constexpr std::string_view kPunctuation = " \t=:[]|+\"',";
@@ -191,11 +190,7 @@ std::string quoted_pieces(std::vector<Piece> pieces) {
 
 MapFile::MapFile(const fs::path& path) : label_(path.string()) {
   int number = 0;
-  std::string whole = normalised_text(read_file(path));
-  constexpr std::string_view kNoBreakSpace = "\u00a0";  // as pasted from a web page
-  for (size_t at = 0; (at = whole.find(kNoBreakSpace, at)) != std::string::npos;) {
-    whole.replace(at, kNoBreakSpace.size(), " ");
-  }
+  const std::string whole = with_plain_spaces(normalised_text(read_file(path)));
   for (const std::string& text : split(whole, '\n')) {
     ++number;
     LineParser parser(text);
@@ -204,7 +199,8 @@ MapFile::MapFile(const fs::path& path) : label_(path.string()) {
       parser.take("---");
       parser.take("{");
       while (!parser.at_end() && !parser.take("}")) {
-        Line& line = lines_.emplace_back(Line{number, {.a = parser.pieces(), .evidence = "map"}});
+        Line& line = lines_.emplace_back(
+            Line{number, {.a = parser.pieces(), .matched_by = MatchedBy::kMap}});
         if (!parser.take("=") && !parser.take(":") && !parser.take("->")) parser.expected("'='");
         line.link.b = parser.pieces();
         for (; parser.take("|"); line.has_layout = true) {
@@ -263,4 +259,4 @@ std::string map_text(const TensorMap& map) {
   return text;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -8,7 +8,7 @@
 #include "compare/layouts/tensor_map.hpp"
 
 // The text of a map. docs/frameworks.md has the syntax.
-namespace traindiff {
+namespace traindiff::compare {
 
 class MapFile {
  public:
@@ -34,4 +34,4 @@ class MapFile {
 // What MapFile reads back as the same map.
 std::string map_text(const TensorMap& map);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -12,12 +12,12 @@
 #include "compare/layouts/layout_search.hpp"
 #include "compare/layouts/value_matching.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 class CheckpointSide {
  public:
-  explicit CheckpointSide(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {
+  explicit CheckpointSide(const formats::Checkpoint& checkpoint) : checkpoint_(checkpoint) {
     for (const Tensor& tensor : checkpoint.tensors) {
       if (!tensor.values) {
         throw Error(checkpoint.label + " is a hash list, and matching layouts needs the values");
@@ -65,7 +65,7 @@ class CheckpointSide {
     return like;
   }
 
-  Checkpoint without_tensors() const {
+  formats::Checkpoint without_tensors() const {
     return {.label = checkpoint_.label,
             .format = checkpoint_.format,
             .unreadable = checkpoint_.unreadable};
@@ -74,7 +74,7 @@ class CheckpointSide {
   MapSide side;
 
  private:
-  const Checkpoint& checkpoint_;
+  const formats::Checkpoint& checkpoint_;
   std::map<std::string, const Tensor*> tensors_;
 };
 
@@ -87,12 +87,13 @@ class CheckpointMatcher {
     map_ = given.resolve(a_, b_, open);
     for (Link& link : open) add(std::move(link));
     // By name first: two layers that have changed places are a difference.
-    pair_rest("name", [](const NamedShape& x, const NamedShape& y) { return x.name == y.name; });
+    pair_rest(MatchedBy::kName,
+              [](const NamedShape& x, const NamedShape& y) { return x.name == y.name; });
     match_by_value(a_, b_, map_);
     pair_within_layers();
-    pair_rest("value",
+    pair_rest(MatchedBy::kValue,
               [&](const NamedShape& x, const NamedShape& y) { return are_one_constant(x, y); });
-    pair_rest("shape", [&](const NamedShape& x, const NamedShape& y) {
+    pair_rest(MatchedBy::kShape, [&](const NamedShape& x, const NamedShape& y) {
       return is_last_of_its_size(x, a_, &TensorMap::has_a) &&
              is_last_of_its_size(y, b_, &TensorMap::has_b);
     });
@@ -126,7 +127,7 @@ class CheckpointMatcher {
     return rest;
   }
 
-  void pair_rest(const char* evidence,
+  void pair_rest(MatchedBy matched_by,
                  const std::function<bool(const NamedShape&, const NamedShape&)>& fit) {
     std::vector<const NamedShape*> of_b = rest_of(b_, &TensorMap::has_b);
     for (const NamedShape* x : rest_of(a_, &TensorMap::has_a)) {
@@ -134,7 +135,7 @@ class CheckpointMatcher {
         return element_count(x->shape) == element_count(each->shape) && fit(*x, *each);
       });
       if (y == of_b.end()) continue;
-      add({{{x->name}}, {{(*y)->name}}, {}, evidence});
+      add({{{x->name}}, {{(*y)->name}}, {}, matched_by});
       of_b.erase(y);
     }
   }
@@ -153,7 +154,7 @@ class CheckpointMatcher {
           if (role_of(x.name) == role_of(y.name) && !role_of(x.name).empty() &&
               element_count(a_.shape_of(x)) == element_count(b_.shape_of(y)) &&
               std::none_of(found.begin(), found.end(), is_taken)) {
-            found.push_back({{x}, {y}, {}, "layer"});
+            found.push_back({{x}, {y}, {}, MatchedBy::kLayer});
           }
         }
       }
@@ -206,7 +207,7 @@ class CheckpointMatcher {
       if (original == map_.links.end()) continue;
       Link link = *original;
       link.*pieces = {{tensor->name}};
-      link.evidence = "tied";
+      link.matched_by = MatchedBy::kTie;
       map_.links.push_back(std::move(link));
     }
   }
@@ -216,8 +217,8 @@ class CheckpointMatcher {
   TensorMap map_;
 };
 
-void add_unmapped(const CheckpointSide& from, const std::vector<std::string>& names, Checkpoint& to,
-                  std::vector<std::string>& skipped) {
+void add_unmapped(const CheckpointSide& from, const std::vector<std::string>& names,
+                  formats::Checkpoint& to, std::vector<std::string>& skipped) {
   for (const std::string& name : names) {
     const bool is_idle_twin = !twin_bias(name).empty() && norm(from.side.read(name)) == 0;
     if (is_idle_twin || (is_counter(name) && element_count(from.tensor(name).shape) == 1)) {
@@ -233,22 +234,21 @@ void warn_of_exchanged_names(const TensorMap& map, Report& report) {
   for (const Link& link : map.links) {
     const std::optional<int> in_a = place_in_fused(link.a.front().name);
     const std::optional<int> in_b = place_in_fused(link.b.front().name);
-    if (link.evidence == "value" && in_a && in_b && in_a != in_b) {
-      report.warnings.push_back(fmt::format("{} has the values of {}, though their names disagree",
-                                            pieces_text(link.a), pieces_text(link.b)));
+    if (link.matched_by == MatchedBy::kValue && in_a && in_b && in_a != in_b) {
+      report.warnings.add(finding::NamesExchanged{{pieces_text(link.a), pieces_text(link.b)}});
     }
   }
 }
 
 }  // namespace
 
-Report compare_across_layouts(const Checkpoint& a, const Checkpoint& b, const MapFile& given,
-                              const CompareOptions& options) {
+Report compare_across_layouts(const formats::Checkpoint& a, const formats::Checkpoint& b,
+                              const MapFile& given, const CompareOptions& options) {
   const CheckpointSide of_a(a);
   const CheckpointSide of_b(b);
   const TensorMap map = CheckpointMatcher(of_a.side, of_b.side).match(given);
-  Checkpoint relaid_a = of_a.without_tensors();
-  Checkpoint relaid_b = of_b.without_tensors();
+  formats::Checkpoint relaid_a = of_a.without_tensors();
+  formats::Checkpoint relaid_b = of_b.without_tensors();
   std::set<std::string> names;
   for (const Link& link : map.links) {
     Tensor like{.name = pieces_text(link.a), .shape = of_a.side.shape_of(link.a.front())};
@@ -266,17 +266,15 @@ Report compare_across_layouts(const Checkpoint& a, const Checkpoint& b, const Ma
 
   Report report = compare_checkpoints(relaid_a, relaid_b, options);
   report.tables.push_back(map_table(map));
-  if (!idle.empty())
-    report.skipped.push_back("counters and zero biases that one side has: " + listed(idle));
+  report.skipped.add_names<finding::IdleTensors>(idle);
   list_left_out(map, report);
   warn_of_exchanged_names(map, report);
   if (!map.ambiguities.empty()) {
-    make_inconclusive(report, map.ambiguities.front() + "; say which is which with --map FILE",
-                      "the tensors cannot be paired by value");
-  } else if (exit_status(report.verdict) == 0) {
-    report.headline += ", under the map below";
+    make_inconclusive(report, map.ambiguities.front(), finding::CannotPairByValue());
+  } else if (auto* agreement = report.headline.as<finding::CheckpointsAgree>()) {
+    agreement->under_map = true;
   }
   return report;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -5,7 +5,7 @@
 
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 bool names(const std::vector<Link>& links, std::vector<Piece> Link::*side,
@@ -87,7 +87,7 @@ std::string pieces_text(const std::vector<Piece>& pieces) {
 void list_left_out(const TensorMap& map, Report& report) {
   std::vector<std::string> left_out(map.left_out_a.begin(), map.left_out_a.end());
   left_out.insert(left_out.end(), map.left_out_b.begin(), map.left_out_b.end());
-  if (!left_out.empty()) report.skipped.push_back("left out by the map: " + listed(left_out));
+  report.skipped.add_names<finding::LeftOutByMap>(left_out);
 }
 
 ResultTable map_table(const TensorMap& map) {
@@ -100,8 +100,9 @@ ResultTable map_table(const TensorMap& map) {
   for (const Link& link : map.links) {
     const std::string layout = layout_text(link.layout);
     const bool is_new = shown.size() < kBriefRows && shown.insert(layout).second;
-    table.rows.push_back({{pieces_text(link.a), pieces_text(link.b), layout, link.evidence},
-                          is_new || map.links.size() <= kBriefRows + 1});
+    table.rows.push_back(
+        {{pieces_text(link.a), pieces_text(link.b), layout, spelling(link.matched_by)},
+         is_new || map.links.size() <= kBriefRows + 1});
   }
   return table;
 }
@@ -116,4 +117,4 @@ std::string leaf_of(const std::string& name) {
   return own.substr(last_separator(own) + 1);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -9,7 +9,7 @@
 #include "compare/layouts/view.hpp"
 #include "result/report.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // How a parameter is first used.
 struct Use {
@@ -41,20 +41,27 @@ struct MapSide {
   Shape shape_of(const Piece& piece) const;
 };
 
+// What a pairing rests on.
+enum class MatchedBy : uint8_t { kValue, kOrder, kName, kLayer, kShape, kTie, kMap };
+
+constexpr auto spellings(MatchedBy) {
+  return std::array{"value", "order", "name", "layer", "shape", "tied", "map"};
+}
+
 // Says that the pieces of B, laid out anew, are the values of the pieces of A. Several pieces of
 // one side add up, as the two biases of a PyTorch LSTM do; the first is the one that is trained.
 struct Link {
   std::vector<Piece> a;
   std::vector<Piece> b;
   Layout layout;
-  std::string evidence;  // "value", "order", "name", "layer" or "map"
+  MatchedBy matched_by = MatchedBy::kMap;
 };
 
 struct TensorMap {
   std::vector<Link> links;
   std::set<std::string> left_out_a;  // on purpose
   std::set<std::string> left_out_b;
-  std::vector<std::string> ambiguities;
+  Findings ambiguities;
 
   // Whether the map says anything of that tensor.
   bool has_a(const std::string& name) const;
@@ -80,4 +87,4 @@ ResultTable map_table(const TensorMap& map);
 std::string parent_of(const std::string& name);
 std::string leaf_of(const std::string& name);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

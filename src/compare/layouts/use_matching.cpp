@@ -6,7 +6,7 @@
 
 #include "compare/layouts/conventions.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 using Layers = std::vector<LayerPart>;
@@ -35,7 +35,8 @@ class LayerMatcher {
 
   std::vector<LayerPair> match() && {
     if (has_same_names()) {
-      pair_in_groups([](const LayerPart& part) { return part.piece().text(); }, true, "name");
+      pair_in_groups([](const LayerPart& part) { return part.piece().text(); }, true,
+                     MatchedBy::kName);
     }
     pair_in_groups(&LayerPart::signature, true);
     pair_fused();
@@ -68,7 +69,8 @@ class LayerMatcher {
   }
 
   // The rest keep their order, which the next grouping relies on.
-  void pair_in_groups(const Key& key, bool only_if_as_many, const char* evidence = "order") {
+  void pair_in_groups(const Key& key, bool only_if_as_many,
+                      MatchedBy matched_by = MatchedBy::kOrder) {
     const Layers a = a_;
     const Layers b = b_;
     const size_t known = pairs_.size();
@@ -76,7 +78,8 @@ class LayerMatcher {
       if (only_if_as_many && group.a.size() != group.b.size()) continue;
       for (size_t i = 0; i < std::min(group.a.size(), group.b.size()); ++i) {
         const bool is_ordered = group.a[i].weight->use && group.b[i].weight->use;
-        pairs_.push_back({group.a[i], group.b[i], 0, evidence, group.a.size() > 1 && !is_ordered});
+        pairs_.push_back(
+            {group.a[i], group.b[i], 0, matched_by, group.a.size() > 1 && !is_ordered});
       }
     }
     keep_unpaired(a, b, known);
@@ -164,7 +167,7 @@ void pair_last_vectors(TensorMap& map, const MapSide& a, const MapSide& b) {
   }
   for (const auto& [size, names] : by_size) {
     for (size_t i = 0; names[0].size() == names[1].size() && i < names[0].size(); ++i) {
-      map.links.push_back({{{names[0][i]}}, {{names[1][i]}}, {}, "order"});
+      map.links.push_back({{{names[0][i]}}, {{names[1][i]}}, {}, MatchedBy::kOrder});
     }
   }
 }
@@ -180,7 +183,7 @@ std::vector<LayerPair> pair_layers(const MapSide& a, const MapSide& b, const Ten
   for (const Link& link : open) {
     taken.links.push_back(link);
     pairs.push_back({layer_with(of_a, a, link.a.front()), layer_with(of_b, b, link.b.front()), 0,
-                     link.evidence});
+                     link.matched_by});
   }
   std::erase_if(of_a, [&](const LayerPart& part) { return taken.has_a(part.weight->name); });
   std::erase_if(of_b, [&](const LayerPart& part) { return taken.has_b(part.weight->name); });
@@ -197,7 +200,7 @@ TensorMap map_of_pairs(const MapSide& a, const MapSide& b, TensorMap given,
   const Layers of_b = layers_of(b);
   std::vector<Link> biases;
   const auto add_biases = [&](const LayerPart& x, const LayerPart& y, const Layout& layout) {
-    Link& link = biases.emplace_back(Link{.layout = layout, .evidence = "layer"});
+    Link& link = biases.emplace_back(Link{.layout = layout, .matched_by = MatchedBy::kLayer});
     if (const std::optional<Piece> piece = x.bias_piece()) link.a = {*piece};
     if (const std::optional<Piece> piece = y.bias_piece()) link.b = {*piece};
   };
@@ -207,7 +210,7 @@ TensorMap map_of_pairs(const MapSide& a, const MapSide& b, TensorMap given,
   TensorMap map = std::move(given);
   for (const LayerPair& pair : pairs) {
     const LayerLayout layout = layer_layouts(pair.a, pair.b).at(pair.layout);
-    map.links.push_back({{pair.a.piece()}, {pair.b.piece()}, layout.weight, pair.evidence});
+    map.links.push_back({{pair.a.piece()}, {pair.b.piece()}, layout.weight, pair.matched_by});
     add_biases(pair.a, pair.b, layout.bias);
   }
   std::erase_if(biases, [&](const Link& link) {
@@ -227,4 +230,4 @@ TensorMap map_of_pairs(const MapSide& a, const MapSide& b, TensorMap given,
   return map;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -4,14 +4,14 @@
 
 #include "compare/layouts/layers.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // Two layers that are taken for the same. It points into the two sides.
 struct LayerPair {
   LayerPart a;
   LayerPart b;
   size_t layout = 0;  // among layer_layouts(a, b)
-  std::string evidence = "order";
+  MatchedBy matched_by = MatchedBy::kOrder;
   bool is_guess = false;  // one of several alike, and their order of use is not known
 };
 
@@ -24,4 +24,4 @@ std::vector<LayerPair> pair_layers(const MapSide& a, const MapSide& b, const Ten
 TensorMap map_of_pairs(const MapSide& a, const MapSide& b, TensorMap given,
                        const std::vector<LayerPair>& pairs);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -8,7 +8,7 @@
 
 #include "compare/layouts/layout_search.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 // A second candidate must be this many times as far as the first.
@@ -90,11 +90,12 @@ class ValueMatcher {
         }
       }
       if (rival != nullptr) {
-        map_.ambiguities.push_back(fmt::format("{} is about as near to {} as {} is to {}",
-                                               best.a.piece().text(), best.b.piece().text(),
-                                               rival->a.piece().text(), rival->b.piece().text()));
+        map_.ambiguities.add(
+            finding::AmbiguousPair{{best.a.piece().text(), best.b.piece().text()},
+                                   {rival->a.piece().text(), rival->b.piece().text()}});
       }
-      map_.links.push_back({{best.a.piece()}, {best.b.piece()}, best.found.layout, "value"});
+      map_.links.push_back(
+          {{best.a.piece()}, {best.b.piece()}, best.found.layout, MatchedBy::kValue});
     }
   }
 
@@ -180,4 +181,4 @@ Values read_pieces(const MapSide& side, const std::vector<Piece>& pieces, const 
   return sum;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -2,7 +2,7 @@
 
 #include "compare/layouts/tensor_map.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // Links the tensors that `map` lacks wherever their values are nearly the same in some layout,
 // whole or as equal parts of a fused tensor. Constant tensors say nothing of who they are, and are
@@ -16,4 +16,4 @@ bool find_layout_by_value(const MapSide& a, const MapSide& b, Link& link);
 Values read_pieces(const MapSide& side, const std::vector<Piece>& pieces,
                    const Layout& layout = {});
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -6,7 +6,7 @@
 
 #include "tensor/numbers.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 uint16_t to_16_bits(double value, const Encoding& encoding) {
@@ -92,4 +92,4 @@ Values minus(Values left, std::span<const double> right) {
   return left;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

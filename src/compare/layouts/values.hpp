@@ -7,7 +7,7 @@
 #include "tensor/tensor.hpp"
 
 // Whole tensors in memory, for work that cannot be done block by block.
-namespace traindiff {
+namespace traindiff::compare {
 
 using Values = std::vector<double>;
 
@@ -36,4 +36,4 @@ double relative_distance(std::span<const double> a, std::span<const double> b);
 // `left` - `right`.
 Values minus(Values left, std::span<const double> right);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -8,9 +8,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "render/phrases.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 std::string Piece::text() const {
   if (ranges.empty()) return name;
@@ -143,4 +142,4 @@ void View::scatter(const Values& piece, Values& whole) const {
   for (const uint64_t index : indices()) whole[index] = *value++;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

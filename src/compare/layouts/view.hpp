@@ -7,7 +7,7 @@
 #include "compare/layouts/values.hpp"
 #include "tensor/dtype.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // A tensor, or a part of one, such as the queries of a fused projection.
 struct Piece {
@@ -74,4 +74,4 @@ class View {
   std::vector<Stage> stages_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

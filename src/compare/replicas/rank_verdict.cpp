@@ -1,7 +1,5 @@
 #include "compare/replicas/rank_verdict.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <limits>
 
@@ -9,15 +7,14 @@
 #include "compare/runs/recording_values.hpp"
 #include "recording/ranks.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 bool report_lost_ranks(Report& report, const Recording& recording) {
   if (recording.lost_ranks().empty()) return false;
   report.verdict = Verdict::kError;
-  report.headline = "a rank is dead or missing";
-  report.error =
-      fmt::format("in {}, {}", recording.folder().filename().string(), recording.lost_ranks());
+  report.headline = finding::RankIsMissing();
+  report.reason = finding::LostRanks{recording.folder().filename(), recording.lost_ranks()};
   // The survivors' final states are those of whatever step they had reached.
   report.differing.clear();
   report.max_abs.reset();
@@ -43,15 +40,10 @@ void break_tie(ReplicaDrift& drift, const RecordingDivergence& between_runs) {
 }
 
 void describe_replicas(Report& report, const ReplicaCheck& check) {
-  for (const std::string& warning : check.warnings) add_once(report.warnings, warning);
+  report.warnings.add(check.warnings);
   if (check.ranks == 0 || report.verdict != Verdict::kIdentical) return;
-  std::string text = fmt::format("each of {} ranks repeats itself; ", check.ranks);
-  text += check.replicated == 0
-              ? "they hold no replicas"
-              : fmt::format("their replicas of {} are equal{}", counted(check.replicated, "tensor"),
-                            check.warnings.empty() ? "" : " but for the warning");
-  if (!check.own.empty()) text += "; each has its own " + listed(check.own);
-  report.notes.push_back(std::move(text));
+  report.notes.add(
+      finding::RanksRepeat{check.ranks, check.replicated, !check.warnings.empty(), check.own});
 }
 
 TensorRow row_across_ranks(const Mismatch& mismatch, RecordedValues& values) {
@@ -69,22 +61,15 @@ void report_drift(RecordingComparison& comparison, const Recording& where) {
                            std::pair(drift.first.first_step, at_exit) <=
                                std::pair(between_runs->step, between_runs->at_exit);
   const Verdict of_runs = report.verdict;
-  if (!report.error.empty()) report.warnings.push_back(report.error);
-  report.facts.differs = true;
-  conclude(report);
+  conclude_different(report);
   if (!comparison.drift_leads && of_runs == Verdict::kDifferent) return;
 
-  const std::string odd = ranks_phrase(drift.odd_ranks);
-  if (comparison.runs_agree) {
-    report.headline = fmt::format("the runs agree, but in each the replicas on {} drift from {}",
-                                  odd, ranks_phrase(drift.usual_ranks));
-  } else {
-    report.headline =
-        fmt::format("{}in {} the replicas on {} drift from {}",
-                    of_runs == Verdict::kDifferent ? "the runs differ, and " : "",
-                    comparison.drifts_in_both ? "each" : where.folder().filename().string(), odd,
-                    ranks_phrase(drift.usual_ranks));
-  }
+  report.headline = finding::ReplicasDrift{
+      .runs_agree = comparison.runs_agree,
+      .runs_differ = of_runs == Verdict::kDifferent,
+      .run = comparison.runs_agree || comparison.drifts_in_both ? "" : where.folder().filename(),
+      .odd = drift.odd_ranks,
+      .usual = drift.usual_ranks};
   if (!comparison.drift_leads) return;
   RecordedValues values(where);
   report.first_divergence = {.step = drift.first.first_step,
@@ -109,7 +94,7 @@ void judge_ranks(RecordingComparison& comparison, const Recording& a, const Reco
                         a.trainings().size() == b.trainings().size();
   ReplicaCheck in_b = is_alike ? in_a : check_replicas(b, wanted);
   if (!in_a.drift && !in_b.drift) {
-    for (const std::string& warning : in_b.warnings) add_once(report.warnings, warning);
+    report.warnings.add(in_b.warnings);
     return describe_replicas(report, in_a);
   }
   comparison.drifts_in_both = in_a.drift && in_b.drift;
@@ -120,4 +105,4 @@ void judge_ranks(RecordingComparison& comparison, const Recording& a, const Reco
   report_drift(comparison, a_is_first ? a : b);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -1,7 +1,5 @@
 #include "compare/replicas/replica_drift.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -10,7 +8,7 @@
 #include "compare/checkpoints/name_filter.hpp"
 #include "compare/replicas/replica_inference.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 using Job = std::vector<const Training*>;
@@ -197,9 +195,8 @@ class JobCheck {
     describe_state(result);
     const bool parameters_agree = conflicts.empty() || conflicts.begin()->kind != Kind::kParameter;
     if (drift_ && parameters_agree && (must_last_ || table_.has_local_steps())) {
-      result.warnings.push_back(
-          fmt::format("the ranks' copies of {} differ at step {} and end equal, as in local SGD",
-                      drift_->first.b->tensor.name, *drift_->first.first_step));
+      result.warnings.add(
+          finding::ReplicasMeetAgain{drift_->first.b->tensor.name, *drift_->first.first_step});
       drift_.reset();
       return;
     }
@@ -207,9 +204,7 @@ class JobCheck {
     if (!drift_ && std::all_of(conflicts.begin(), conflicts.end(), [&](const Conflict& conflict) {
           return is_export_by_first_rank(conflict);
         })) {
-      result.warnings.push_back(fmt::format(
-          "rank 0 alone changes {} after the last update, so it ends unlike the other ranks",
-          table_.slots()[conflicts.begin()->slot].name));
+      result.warnings.add(finding::FirstRankExports{table_.slots()[conflicts.begin()->slot].name});
       return;
     }
     note_drift(conflicts);
@@ -258,4 +253,4 @@ ReplicaCheck check_replicas(const Recording& recording, const NamePredicate& wan
   return result;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

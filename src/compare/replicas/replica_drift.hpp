@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "compare/runs/recording_divergence.hpp"
+#include "result/finding.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // Copies of a tensor that should be equal across the ranks of one run, and are not. In each
 // mismatch, `a` is on a usual rank and `b` on an odd one.
@@ -27,10 +28,10 @@ struct ReplicaCheck {
   size_t ranks = 0;                   // of the largest job
   size_t replicated = 0;              // the tensors that were compared across its ranks
   std::vector<std::string> own;       // parameters and buffers that differ by rank, and may
-  std::vector<std::string> warnings;  // drift that is probably meant
+  Findings warnings;                  // drift that is probably meant
 };
 
 // Compares the ranks of one run with each other, in one pass over their logs.
 ReplicaCheck check_replicas(const Recording& recording, const NamePredicate& wanted = {});
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -4,7 +4,7 @@
 #include <map>
 #include <numeric>
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 using Members = std::vector<size_t>;
@@ -183,4 +183,4 @@ std::vector<Members> equal_classes(const ReplicaTable& table, const Members& mem
   return classes;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -2,7 +2,7 @@
 
 #include "compare/replicas/replica_table.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // Decides, for the tensors of this tick that no framework has spoken for, on which ranks they are
 // replicas. A tensor is judged once, by its first update. docs/clusters.md has the rules.
@@ -12,4 +12,4 @@ void infer_replicas(ReplicaTable& table);
 std::vector<std::vector<size_t>> equal_classes(const ReplicaTable& table,
                                                const std::vector<size_t>& members, size_t slot);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "recording/layout.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 constexpr size_t kMostOpenLogs = 64;
@@ -77,13 +77,16 @@ void ReplicaTable::take_snapshot(Member& member, std::vector<bool>& is_undecided
 
 void ReplicaTable::read_notes(Member& member) {
   for (const auto& notes = member.log.notes(); member.notes_read < notes.size();) {
-    const std::optional<Note> note = Note::parse(notes[member.notes_read++]);
-    has_local_steps_ |= note && (*note)["type"] == "local-steps";
-    if (!note || (*note)["type"] != "replicas") continue;
-    const std::string& label = (*note)["group"];
-    const int group = label.empty() ? kOwn : group_named(label, {(*note)["basis"], true});
-    for (const Kind kind : {Kind::kParameter, Kind::kBuffer, Kind::kOptimizer}) {
-      for (const std::string& name : split((*note)[kind_name(kind)], '\n')) {
+    const std::optional<StoredNote> stored = StoredNote::parse(notes[member.notes_read++]);
+    has_local_steps_ |= stored && stored->as<note::LocalSteps>();
+    const auto replicas = stored ? stored->as<note::Replicas>() : std::nullopt;
+    if (!replicas) continue;
+    const int group =
+        replicas->group.empty() ? kOwn : group_named(replicas->group, {replicas->basis, true});
+    for (const auto& [kind, names] : {std::pair(Kind::kParameter, &replicas->parameter),
+                                      {Kind::kBuffer, &replicas->buffer},
+                                      {Kind::kOptimizer, &replicas->optimizer}}) {
+      for (const std::string& name : *names) {
         if (name.empty()) continue;
         const size_t slot = slot_for(kind, name);
         member.cells.resize(slots_.size());
@@ -137,4 +140,4 @@ Sighting ReplicaTable::sighting(size_t member, size_t slot) const {
   return {training(member).place, snapshot.moment, declaration(member, slot), *entry};
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

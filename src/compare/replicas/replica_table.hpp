@@ -9,7 +9,7 @@
 #include "compare/runs/recording_divergence.hpp"
 #include "recording/log_reader.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // The latest digest of every tensor on every rank of one job, whose logs it reads in step.
 // Members are the ranks' positions in the job, and slots number the tensors' keys.
@@ -92,4 +92,4 @@ class ReplicaTable {
   bool has_local_steps_ = false;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -6,7 +6,7 @@
 #include "recording/layout.hpp"
 #include "recording/thinning.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 bool is_concurrent(const Chain& trainings) {
@@ -86,4 +86,4 @@ bool ChainReader::advance() {
   return true;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -3,10 +3,11 @@
 #include <optional>
 #include <vector>
 
+#include "compare/runs/snapshot_reader.hpp"
 #include "recording/log_reader.hpp"
 #include "recording/recording.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // Processes that trained one after another, to be read as one training.
 using Chain = std::vector<const Training*>;
@@ -23,25 +24,20 @@ std::vector<ChainPair> pair_chains(const Recording& a, const Recording& b);
 // The step at which the chain ends, counted from its start.
 int64_t length_of(const Chain& chain);
 
-// The snapshots of a chain, in order.
-class ChainReader {
+class ChainReader final : public SnapshotReader {
  public:
   ChainReader(const Recording& recording, Chain chain);
 
-  // Moves to the next snapshot; false at the end.
-  bool advance();
-
-  const Snapshot& snapshot() const { return snapshot_; }
-  // With steps counted from the start of the chain, and not of its lane.
-  Moment aligned_moment() const {
+  bool advance() override;
+  const Snapshot& snapshot() const override { return snapshot_; }
+  Moment aligned_moment() const override {
     return {snapshot_.moment.step - offset_ + chain_[part_]->shift, snapshot_.moment.phase};
   }
-  // Whether --every has left the state out of this snapshot.
-  bool is_thinned() const;
-  const Place& place() const { return chain_[part_]->place; }
-  const std::vector<Declaration>& declarations() const { return log_->declarations(); }
-  bool is_last_part() const { return part_ + 1 == chain_.size(); }
-  bool has_later_updates() const;
+  bool is_thinned() const override;
+  const Place& place() const override { return chain_[part_]->place; }
+  const std::vector<Declaration>& declarations() const override { return log_->declarations(); }
+  bool is_last_part() const override { return part_ + 1 == chain_.size(); }
+  bool has_later_updates() const override;
 
  private:
   Chain chain_;
@@ -52,4 +48,4 @@ class ChainReader {
   Snapshot snapshot_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -5,7 +5,7 @@
 #include "compare/files/file_pairing.hpp"
 #include "compare/runs/recording_comparison.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 std::optional<uint64_t> departure_of(const Recording& reference, const Recording& rerun,
                                      Doubtful doubtful) {
@@ -17,15 +17,17 @@ std::optional<uint64_t> departure_of(const Recording& reference, const Recording
   if (comparison.runs_agree) return 0;
   if (report.verdict != Verdict::kDifferent) return std::nullopt;
   // Only the first moment, so that it is the same whether or not the run was stopped there.
-  std::string signature = divergence.first.empty() ? divergence.extent : "";
+  std::string signature;
+  if (divergence.first.empty() && divergence.lengths)
+    signature = fmt::format("{} {} ", divergence.lengths->rank, divergence.lengths->b);
   for (const Mismatch& mismatch : divergence.first) {
     if (mismatch.either().moment != divergence.first.front().either().moment) break;
     signature += mismatch.b ? mismatch.b->entry.digest.hex() : mismatch.a->tensor.key();
   }
   if (divergence.first.empty()) {
     // In sum, since the names of files may hold a time, and threads write in any order.
-    const std::vector<SavedFile> in_reference = saved_files_of(reference);
-    const std::vector<SavedFile> in_rerun = saved_files_of(rerun);
+    const std::vector<workspace::SavedFile> in_reference = workspace::saved_files_of(reference);
+    const std::vector<workspace::SavedFile> in_rerun = workspace::saved_files_of(rerun);
     uint64_t files = 0;
     std::set<std::string> differing;
     for (const TensorRow& row : report.differing) differing.insert(row.file);
@@ -45,4 +47,4 @@ bool agrees_so_far(const Recording& reference, const Recording& rerun) {
   return first.empty() || first.front().either().moment.phase == Phase::kFinal;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -4,7 +4,7 @@
 
 #include "recording/recording.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // What to make of saved values that differ, and may or may not be bookkeeping. They stand in the
 // way of "identical", but not of experiments on a difference that is certain.
@@ -18,4 +18,4 @@ std::optional<uint64_t> departure_of(const Recording& reference, const Recording
 // Whether it agrees, for an experiment that may have been stopped where it left another run.
 bool agrees_so_far(const Recording& reference, const Recording& rerun);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -1,7 +1,5 @@
 #include "compare/runs/recording_comparison.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -9,46 +7,41 @@
 #include "compare/replicas/rank_verdict.hpp"
 #include "compare/runs/recording_values.hpp"
 #include "recording/thinning.hpp"
-#include "render/phrases.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
-std::string nan_obstacle(const Recording& recording) {
-  for (const Training& training : recording.trainings()) {
+Finding defect_of(const Recording& run) {
+  if (run.defect().empty()) return {};
+  return finding::Incomplete{run.folder().filename(), run.defect()};
+}
+
+Finding nan_in(const Recording& run) {
+  for (const Training& training : run.trainings()) {
     for (const NanSighting& nan : training.nans) {
       if (nan.moment.phase == Phase::kInitial) continue;  // It may yet be overwritten.
-      return fmt::format("{} is NaN {} step {}, and NaN hides differences; mend that first",
-                         nan.tensor.kind == Kind::kLoss ? "the loss" : nan.tensor.name,
-                         nan.moment.phase == Phase::kFinal ? "after" : "at", nan.moment.step);
+      return finding::NanHides{nan.tensor.kind == Kind::kLoss ? "" : nan.tensor.name,
+                               nan.moment.phase == Phase::kFinal, nan.moment.step};
     }
   }
-  return "";
+  return {};
 }
 
 // Two runs that only load a finished training agree, whatever the training would do.
-std::string idle_obstacle(const Recording& recording) {
-  const std::vector<std::string>& checkpoints = recording.manifest().artifacts.idle_on;
-  if (recording.steps() > 0 || checkpoints.empty()) return "";
-  return fmt::format(
-      "the run read {} and took no step, as if its training were over; move that away so that the "
-      "run trains",
-      listed(checkpoints));
+Finding idleness_of(const Recording& run) {
+  const std::vector<std::string>& checkpoints = run.manifest().artifacts.idle_on;
+  if (run.steps() > 0 || checkpoints.empty()) return {};
+  return finding::NothingLeftToTrain{checkpoints};
 }
 
-std::string unobserved_obstacle(const Recording& recording) {
-  if (recording.manifest().marked) {
-    return "no step was seen within the marks. In Python, import traindiff.marks before anything "
-           "is taken from JAX or TensorFlow";
-  }
-  if (recording.notes("python").empty()) {
-    return "no training step or saved result was seen, and the Python agent did not load. It "
-           "cannot "
-           "under python -I, -E or -S; in a container or over ssh, run `traindiff record` inside. "
-           "Other programs can use the C API, or name their output with --artifacts";
-  }
-  return "no PyTorch, JAX or TensorFlow update was seen, and the run saved nothing but logs and "
-         "settings; have it save its result, or name the files that hold it with --artifacts";
+Finding unread_in(const Recording& run) {
+  const auto unread = run.first<note::Skipped>();
+  return unread ? Finding(finding::Unread{unread->text}) : Finding();
+}
+
+Finding why_nothing_was_seen(const Recording& run) {
+  if (run.manifest().marked) return finding::NoStepInMarks();
+  return run.has<note::Python>() ? Finding(finding::NothingSeen()) : finding::AgentNotLoaded();
 }
 
 class Judge {
@@ -92,17 +85,13 @@ class Judge {
       report_.first_divergence = {.step = first.first_step,
                                   .at_exit = first.either().moment.phase == Phase::kFinal,
                                   .tensor = row_of(first, in_a, in_b, {})};
-    } else if (divergence_.first_unshared_step) {
-      report_.first_divergence = {.step = divergence_.first_unshared_step};
+    } else if (divergence_.lengths) {
+      report_.first_divergence = {.step = divergence_.lengths->first_unshared()};
       if (!report_.differing.empty()) report_.first_divergence->tensor = report_.differing.front();
     }
-    if (divergence_.unlisted_final > 0) {
-      report_.notes.push_back(counted(divergence_.unlisted_final, "more tensor") +
-                              " of later ranks differ, and are not listed");
-    }
-    if (!divergence_.extent.empty()) {
-      report_.notes.push_back("the runs are not equally long: " + divergence_.extent);
-    }
+    if (divergence_.unlisted_final > 0)
+      report_.notes.add(finding::UnlistedTensors{divergence_.unlisted_final});
+    if (divergence_.lengths) report_.notes.add(finding::UnequalLengths{*divergence_.lengths});
     report_.facts.compared = report_.steps > 0 && report_.tensors > 0;
     if (divergence_.differs() || !report_.differing.empty())
       (is_close() ? report_.facts.is_close : report_.facts.differs) = true;
@@ -112,38 +101,27 @@ class Judge {
     files_ = compare_files(a_, b_, options_);
     add_file_comparison(report_, files_);
     report_.files = files_.compared.size();
-    if (report_.steps == 0 && !files_.compared.empty()) {
-      report_.notes.push_back("no step was seen, so the verdict rests on " +
-                              listed(files_.compared));
-    }
+    if (report_.steps == 0) report_.notes.add_names<finding::RestsOnFiles>(files_.compared);
   }
 
   void add_skipped() {
-    for (const Recording* recording : {&a_, &b_}) {
-      for (const Note* note : recording->notes("skipped"))
-        add_once(report_.skipped, (*note)["text"]);
+    Findings& skipped = report_.skipped;
+    for (const Recording* run : {&a_, &b_}) {
+      for (const auto& unread : run->notes<note::Skipped>())
+        skipped.add(finding::Quoted{unread.text});
     }
-    if (!divergence_.uncompared.empty()) {
-      report_.skipped.push_back(listed(divergence_.uncompared) +
-                                ", which only one run had at exit, and did not train");
-    }
-    if (!divergence_.copies_of_start.empty()) {
-      report_.skipped.push_back(listed(divergence_.copies_of_start) +
-                                ", which in each run holds what its last process began with");
-    }
-    if (!options_.filter.include.empty() || !options_.filter.exclude.empty()) {
-      report_.skipped.emplace_back("the tensors that --include and --exclude leave out");
-    }
-    if (a_.manifest().outcome.stopped && b_.manifest().outcome.stopped) {
-      report_.skipped.push_back(fmt::format("everything after step {} (--steps)", *report_.steps));
-    }
+    skipped.add_names<finding::OneSidedBystanders>(divergence_.uncompared);
+    skipped.add_names<finding::CopiesOfStart>(divergence_.copies_of_start);
+    if (!options_.filter.include.empty() || !options_.filter.exclude.empty())
+      skipped.add(finding::FilteredTensors());
+    if (a_.manifest().outcome.stopped && b_.manifest().outcome.stopped)
+      skipped.add(finding::AfterStepLimit{*report_.steps});
   }
 
   void add_thinning() {
     const int64_t every = std::max(a_.manifest().every, b_.manifest().every);
     if (every == 1 || report_.steps == 0) return;
-    report_.skipped.push_back(fmt::format(
-        "all but the loss and logged values, at the steps that --every {} leaves out", every));
+    report_.skipped.add(finding::Thinned{every});
     const auto is_left_out = [&](int64_t step) {
       return is_thinned(step, a_.manifest().every) || is_thinned(step, b_.manifest().every);
     };
@@ -152,64 +130,48 @@ class Judge {
     const int64_t before = *first->step - (first->at_exit ? 0 : 1);
     int64_t last_whole = before;
     while (is_left_out(last_whole)) --last_whole;
-    if (last_whole == before) return;
-    report_.notes.push_back(fmt::format(
-        "the whole state was last seen equal at step {}; to narrow it down, use --steps {} "
-        "without --every",
-        last_whole, *first->step));
+    if (last_whole != before) report_.notes.add(finding::LastSeenEqual{last_whole, *first->step});
   }
 
   // Why runs in which no difference is found may still not be called the same, the gravest first.
   void add_doubts() {
-    std::vector<std::string> doubts;
-    const auto for_each_run = [&](const auto& reason_in) {
-      for (const Recording* recording : {&a_, &b_}) {
-        if (std::string reason = reason_in(*recording); !reason.empty())
-          doubts.push_back(std::move(reason));
-      }
+    Findings doubts;
+    const auto for_each_run = [&](Finding (*doubt_in)(const Recording&)) {
+      for (const Recording* run : {&a_, &b_}) doubts.add(doubt_in(*run));
     };
-    for_each_run([](const Recording& run) {
-      return run.defect().empty() ? ""
-                                  : fmt::format("{} is incomplete: {}",
-                                                run.folder().filename().string(), run.defect());
-    });
-    for_each_run(idle_obstacle);
-    doubts.insert(doubts.end(), report_.facts.doubts.begin(), report_.facts.doubts.end());
-    if (!report_.facts.compared) {
-      doubts.push_back(report_.steps == 0 ? unobserved_obstacle(a_)
-                                          : "the final state holds no tensor to compare");
-    }
-    for_each_run(nan_obstacle);
-    for_each_run([](const Recording& run) {
-      const std::vector<const Note*> unread = run.notes("skipped");
-      return unread.empty() ? "" : "traindiff could not compare " + (*unread.front())["text"];
-    });
+    for_each_run(defect_of);
+    for_each_run(idleness_of);
+    doubts.add(report_.facts.doubts);
+    if (!report_.facts.compared)
+      doubts.add(report_.steps == 0 ? why_nothing_was_seen(a_) : finding::NoFinalTensor());
+    for_each_run(nan_in);
+    for_each_run(unread_in);
     report_.facts.doubts = std::move(doubts);
   }
 
   // A tolerance judges the final state, the only one whose values both runs have stored.
   bool is_close() const {
-    return !options_.tolerance.is_exact() && divergence_.extent.empty() &&
+    return !options_.tolerance.is_exact() && !divergence_.lengths &&
            std::all_of(report_.differing.begin(), report_.differing.end(),
                        [](const TensorRow& row) { return row.within_tolerance; });
   }
 
   void sum_up() {
     conclude(report_);
-    const std::vector<std::string>& doubts = report_.facts.doubts;
+    const Findings& doubts = report_.facts.doubts;
     if (report_.verdict == Verdict::kInconclusive) {
-      report_.headline = "no verdict is possible";
+      report_.headline = finding::NoVerdict();
       return;
     }
     if (report_.verdict == Verdict::kDifferent) {
-      report_.headline = "the runs differ";
-      if (!a_.defect().empty() || !b_.defect().empty()) report_.warnings.push_back(doubts.front());
+      report_.headline = finding::RunsDiffer();
+      if (!a_.defect().empty() || !b_.defect().empty()) report_.warnings.add(doubts.front());
       if (report_.differing.empty() && doubts.empty())
-        report_.notes.emplace_back("the final states are equal again");
+        report_.notes.add(finding::FinalStatesEqualAgain());
     } else {
       report_.headline = report_.verdict == Verdict::kClose
-                             ? "the final states agree within the tolerance"
-                             : agreement_phrase(report_);
+                             ? Finding(finding::FinalStatesClose())
+                             : finding::RunsAgree{report_.runs, scope_of(report_)};
     }
     if (!report_.differing.empty() || doubts.empty()) update_max_abs(report_);
   }
@@ -247,4 +209,4 @@ void size_first_divergence(RecordingComparison& comparison, const Recording& b,
   }
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -5,7 +5,7 @@
 #include "compare/runs/recording_divergence.hpp"
 #include "result/report.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 struct RecordingComparison {
   Report report;  // the verdict and the figures, without causes
@@ -28,4 +28,4 @@ RecordingComparison compare_recordings(const Recording& a, const Recording& b,
 void size_first_divergence(RecordingComparison& comparison, const Recording& b,
                            const Recording& replay);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

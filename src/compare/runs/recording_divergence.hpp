@@ -7,8 +7,9 @@
 #include <vector>
 
 #include "recording/recording.hpp"
+#include "result/findings/shared.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // One tensor at one moment of one run.
 struct Sighting {
@@ -42,23 +43,39 @@ struct RecordingDivergence {
   std::vector<Mismatch> evidence;
   std::vector<Mismatch> final;
   uint64_t unlisted_final = 0;
-  std::map<int, RankDeparture> by_rank;  // those whose training state differs
-  // How the runs differ in their processes or their numbers of steps, or "".
-  std::string extent;
-  std::optional<int64_t> first_unshared_step;
+  std::map<int, RankDeparture> by_rank;        // those whose training state differs
+  std::optional<finding::StepCounts> lengths;  // of the first rank on which they differ
   bool same_batches_in_another_order = false;
   std::vector<std::string> uncompared;       // bystanders that only one run has
   std::vector<std::string> copies_of_start;  // bystanders that hold what each process began with
   uint64_t tensors = 0;                      // in the final state
   uint64_t elements = 0;
 
-  bool differs() const { return !first.empty() || !extent.empty(); }
+  // Notes the first pair of lengths that differ.
+  void add_lengths(const finding::StepCounts& steps) {
+    if (steps.a != steps.b && !lengths) lengths = steps;
+  }
+
+  bool differs() const { return !first.empty() || lengths; }
 };
 
 using NamePredicate = std::function<bool(const std::string& name)>;
 
+// A tensor as both sides have it at one moment.
+struct Meeting {
+  const Declaration& tensor;
+  const Declaration& tensor_in_b;  // which may have another dtype
+  const Entry* a;                  // null where that side lacks it
+  const Entry* b;
+  int64_t step;
+  bool is_final;
+  bool is_equal;
+};
+using Observer = std::function<void(const Meeting&)>;
+
 // One pass over the logs of both. Tensors that `wanted` refuses are left out.
 RecordingDivergence find_divergence(const Recording& a, const Recording& b,
-                                    const NamePredicate& wanted = {}, bool list_all_final = false);
+                                    const NamePredicate& wanted = {}, bool list_all_final = false,
+                                    const Observer& observe = {});
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

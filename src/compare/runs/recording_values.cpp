@@ -4,7 +4,7 @@
 #include "formats/checkpoint.hpp"
 #include "recording/layout.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 std::optional<TensorType> type_of(const std::optional<Sighting>& sighting) {
@@ -22,7 +22,7 @@ const std::multimap<std::string, Tensor>& RecordedValues::tensors_in(const fs::p
   std::error_code ignored;
   for (const auto& file : fs::directory_iterator(folder, ignored)) {
     try {
-      for (Tensor& tensor : open_checkpoint(file.path()).tensors) {
+      for (Tensor& tensor : formats::open_checkpoint(file.path()).tensors) {
         opened->second.emplace(std::string(tensor.name), std::move(tensor));
       }
     } catch (const Error&) {
@@ -71,4 +71,4 @@ TensorRow row_of(const Mismatch& mismatch, RecordedValues& in_a, RecordedValues&
   return row;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -8,7 +8,7 @@
 #include "tensor/difference.hpp"
 #include "tensor/tensor.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // The values that one recording has stored.
 class RecordedValues {
@@ -29,4 +29,4 @@ class RecordedValues {
 TensorRow row_of(const Mismatch& mismatch, RecordedValues& in_a, RecordedValues& in_b,
                  const Tolerance& tolerance);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

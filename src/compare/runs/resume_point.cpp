@@ -1,14 +1,12 @@
 #include "compare/runs/resume_point.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 
 #include "base/text.hpp"
 #include "recording/layout.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 using State = ResumePoint::State;
@@ -106,8 +104,8 @@ std::optional<ResumePoint> find_resume_point(const Recording& a, const Recording
   return std::nullopt;
 }
 
-std::vector<std::string> align_resumes(Recording& resumed, const Recording& straight) {
-  std::vector<std::string> left_out;
+Findings align_resumes(Recording& resumed, const Recording& straight) {
+  Findings left_out;
   for (const ChainPair& pair : pair_chains(straight, resumed)) {
     // Where both go back, as to their best weights, the steps in between are part of the training.
     if (pair.a.empty() || !resumes_of(pair.a).empty()) continue;
@@ -122,16 +120,11 @@ std::vector<std::string> align_resumes(Recording& resumed, const Recording& stra
       const int64_t step = after == steps.begin() ? 0 : *std::prev(after);
       if (step == 0 || step == length_of(pair.a)) continue;
       resumed.resume_at(part->place, step);
-      add_once(
-          left_out,
-          expected == 0
-              ? fmt::format("steps 1 to {}: B starts from the parameters that A has then", step)
-              : fmt::format("B's first pass over steps {} to {}, which it did again from its "
-                            "checkpoint",
-                            step + 1, expected));
+      left_out.add(expected == 0 ? Finding(finding::ResumedFromA{step})
+                                 : finding::StepsRedone{step + 1, expected});
     }
   }
   return left_out;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "compare/runs/chains.hpp"
+#include "result/finding.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 
 // Where one run of a pair began a new process and the other did not, and the state around it.
 struct ResumePoint {
@@ -34,6 +35,6 @@ std::optional<ResumePoint> find_resume_point(const Recording& a, const Recording
 // A process of `resumed` may have loaded a checkpoint from some steps before the stop, or one that
 // `straight` wrote. This finds that step by its parameters, renumbers the steps from there, and
 // says which are thereby left uncompared.
-std::vector<std::string> align_resumes(Recording& resumed, const Recording& straight);
+Findings align_resumes(Recording& resumed, const Recording& straight);
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

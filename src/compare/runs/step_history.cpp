@@ -1,113 +1,50 @@
 #include "compare/runs/step_history.hpp"
 
 #include <cmath>
-#include <limits>
 
-#include "compare/runs/chains.hpp"
 #include "tensor/numbers.hpp"
 
-namespace traindiff {
+namespace traindiff::compare {
 namespace {
 
 using State = History::State;
 
-constexpr size_t kNoRow = std::numeric_limits<size_t>::max();
-
-// One run's current snapshot, with the history's row for each of its tensors.
-class Side {
- public:
-  Side(const Recording& recording, const Chain& chain, const NameFilter& filter, History& history,
-       std::map<std::string, size_t>& slots)
-      : reader_(recording, chain), filter_(filter), history_(history), slots_(slots) {}
-
-  bool advance() {
-    if (!reader_.advance()) return false;
-    if (std::exchange(place_, reader_.place()) != place_) known_.clear();
-    for (size_t id = known_.size(); id < reader_.declarations().size(); ++id) {
-      const Declaration& tensor = reader_.declarations()[id];
-      const bool is_shown = tensor.kind == Kind::kBatch ||
-                            (is_training_state(tensor.kind) && filter_.accepts(tensor.name));
-      known_.push_back({slots_.try_emplace(tensor.key(), slots_.size()).first->second,
-                        is_shown ? history_.row(tensor.kind, tensor.name) : kNoRow});
-    }
-    return true;
+std::optional<double> number_in(const Declaration& tensor, const Entry* entry) {
+  if (entry == nullptr || !entry->value || element_count(tensor.shape) != 1 ||
+      encoding_of(tensor.dtype).parts != 1 || tensor.byte_size() > entry->value->size()) {
+    return std::nullopt;
   }
-
-  Moment moment() const { return reader_.aligned_moment(); }
-  bool is_final() const { return moment().phase == Phase::kFinal && !reader_.has_later_updates(); }
-  const std::vector<Entry>& entries() const { return reader_.snapshot().entries; }
-  const Declaration& tensor(const Entry& entry) const { return reader_.declarations()[entry.id]; }
-  size_t slot(const Entry& entry) const { return known_[entry.id].slot; }
-  size_t row(const Entry& entry) const { return known_[entry.id].row; }
-
-  std::optional<double> value(const Entry& entry) const {
-    const Declaration& loss = tensor(entry);
-    if (!entry.value || element_count(loss.shape) != 1 || encoding_of(loss.dtype).parts != 1 ||
-        loss.byte_size() > entry.value->size()) {
-      return std::nullopt;
-    }
-    double number = 0;
-    decode_numbers(loss.dtype, Bytes(entry.value->data(), loss.byte_size()), &number);
-    return number;
-  }
-
- private:
-  struct Known {
-    size_t slot;
-    size_t row;
-  };
-
-  ChainReader reader_;
-  const NameFilter& filter_;
-  History& history_;
-  std::map<std::string, size_t>& slots_;
-  Place place_;
-  std::vector<Known> known_;
-};
-
-void mark_snapshots(const Side& a, const Side& b, size_t slots, History& history) {
-  std::vector<const Entry*> in_b(slots);
-  for (const Entry& entry : b.entries()) in_b[b.slot(entry)] = &entry;
-  const int64_t step = a.moment().step;
-  const bool is_final = a.is_final();
-  bool has_loss = false;
-  for (const Entry& left : a.entries()) {
-    const Entry* right = in_b[a.slot(left)];
-    if (right == nullptr || a.row(left) == kNoRow) continue;
-    const bool is_equal = left.digest == right->digest &&
-                          a.tensor(left).dtype == b.tensor(*right).dtype &&
-                          a.tensor(left).shape == b.tensor(*right).shape;
-    History::Cell cell{is_equal ? State::kEqual : State::kDifferent};
-    if (const auto loss = a.value(left); loss && b.value(*right)) {
-      const double other = *b.value(*right);
-      if (!is_equal) cell.deviation = static_cast<float>(std::abs(*loss - other));
-      if (!std::exchange(has_loss, true)) add_losses(history, step, "A", *loss, "B", other);
-    }
-    if (is_final) {
-      history.mark_final(a.row(left), cell);
-    } else {
-      history.mark(a.row(left), step, cell);
-    }
-  }
+  double number = 0;
+  decode_numbers(tensor.dtype, Bytes(entry->value->data(), tensor.byte_size()), &number);
+  return number;
 }
 
 History read_history(const Recording& first, const Recording& second, const NameFilter& filter) {
   History history;
-  std::map<std::string, size_t> slots;
-  for (const ChainPair& pair : pair_chains(first, second)) {
-    if (pair.a.empty() || pair.b.empty()) continue;
-    Side a(first, pair.a, filter, history, slots);
-    Side b(second, pair.b, filter, history, slots);
-    for (bool going = a.advance() && b.advance(); going;) {
-      const auto order = a.moment() <=> b.moment();
-      if (order == 0) mark_snapshots(a, b, slots.size(), history);
-      going = (order > 0 || a.advance()) && (order < 0 || b.advance());
-    }
-  }
+  std::optional<int64_t> step_with_loss;
+  find_divergence(first, second, {}, false, [&](const Meeting& met) {
+    const Declaration& tensor = met.tensor;
+    if (tensor.kind != Kind::kBatch &&
+        !(is_training_state(tensor.kind) && filter.accepts(tensor.name)))
+      return;
+    const std::optional<double> a = number_in(tensor, met.a);
+    const std::optional<double> b = number_in(met.tensor_in_b, met.b);
+    mark_meeting(history, met, a && b ? std::optional(std::abs(*a - *b)) : std::nullopt);
+    if (a && b && std::exchange(step_with_loss, met.step) != met.step)
+      add_losses(history, met.step, "A", *a, "B", *b);
+  });
   return history;
 }
 
 }  // namespace
+
+void mark_meeting(History& history, const Meeting& met, std::optional<double> deviation) {
+  History::Cell cell{met.is_equal ? State::kEqual : State::kDifferent};
+  if (deviation && !met.is_equal) cell.deviation = static_cast<float>(*deviation);
+  const size_t row = history.row(met.tensor.kind, met.tensor.name);
+  if (met.is_final) return history.mark_final(row, cell);
+  history.mark(row, met.step, cell);
+}
 
 void add_losses(History& history, int64_t step, const std::string& label_a, double a,
                 const std::string& label_b, double b) {
@@ -135,4 +72,4 @@ HistorySource history_of(const Recording& a, const Recording& b,
   };
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::compare

@@ -1,10 +1,8 @@
 #include "formats/hdf5/hdf5.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +11,7 @@
 #include <mutex>
 
 #include "base/installation.hpp"
+#include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "formats/embedded.hpp"
 #include "formats/hdf5/channel.hpp"
@@ -50,14 +49,13 @@ class Library {
     channel_.emplace(FileDescriptor(ends[0]));
     const FileDescriptor far_end(ends[1]);
     file_ = range_ ? range_->file->descriptor() : copy_to_descriptor(source);
-    spawn(far_end, range_ ? range_->offset : 0, source.size());
+    start(far_end, range_ ? range_->offset : 0, source.size());
   }
   Library(const Library&) = delete;
   Library& operator=(const Library&) = delete;
   ~Library() {
     ::kill(process_, SIGKILL);
-    while (::waitpid(process_, nullptr, 0) < 0 && errno == EINTR) {
-    }
+    wait_for_exit(process_);
   }
 
   Message receive() const {
@@ -75,21 +73,12 @@ class Library {
   }
 
  private:
-  void spawn(const FileDescriptor& socket, uint64_t offset, uint64_t size) {
-    std::array<std::string, 3> words = {runtime_file("traindiff-hdf5"), std::to_string(offset),
-                                        std::to_string(size)};
-    const std::array<char*, 4> arguments = {words[0].data(), words[1].data(), words[2].data()};
+  void start(const FileDescriptor& socket, uint64_t offset, uint64_t size) {
+    const std::string program = runtime_file("traindiff-hdf5");
     // A copy above the numbers that the child expects, so that neither move overwrites the other.
     const FileDescriptor file(::fcntl(file_->get(), F_DUPFD_CLOEXEC, kFileDescriptor + 1));
-    posix_spawn_file_actions_t actions;
-    ::posix_spawn_file_actions_init(&actions);
-    ::posix_spawn_file_actions_adddup2(&actions, socket.get(), kChannelDescriptor);
-    ::posix_spawn_file_actions_adddup2(&actions, file.get(), kFileDescriptor);
-    const int failure =
-        ::posix_spawn(&process_, arguments[0], &actions, nullptr, arguments.data(), environ);
-    ::posix_spawn_file_actions_destroy(&actions);
-    errno = failure;
-    if (failure != 0) throw_system_error("start " + words[0]);
+    process_ = spawn({program, std::to_string(offset), std::to_string(size)},
+                     {{socket.get(), kChannelDescriptor}, {file.get(), kFileDescriptor}}, program);
   }
 
   std::optional<FileRange> range_;

@@ -16,7 +16,7 @@
 #include "formats/values/stamps.hpp"
 #include "formats/values/text_values.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 using namespace formats;
@@ -229,4 +229,4 @@ PlainValue folded(const std::vector<PlainValue>& values, std::string name) {
   return all;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

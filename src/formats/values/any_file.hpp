@@ -4,7 +4,7 @@
 
 #include "formats/checkpoint.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 
 // The name of the value that stands for a file whose format is unknown.
 inline constexpr const char* kWholeFile = "(bytes)";
@@ -22,4 +22,4 @@ PlainValue value_of_bytes(const SourcePtr& file, Standing standing);
 // One value for them all, which ignores their order.
 PlainValue folded(const std::vector<PlainValue>& values, std::string name);
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstring>
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 // Positive doubles are ordered as their bits are, so one kind of range serves all encodings.
@@ -88,4 +88,4 @@ bool holds_time_of_run(std::string_view bytes, const SavingRun& run) {
   return false;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 // Views, virtual tables and computed columns would run what the file says, so they are not read.
@@ -73,4 +73,4 @@ void add_database_values(std::string bytes, ValueSet& values) {
   });
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

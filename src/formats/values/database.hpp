@@ -5,7 +5,7 @@
 
 #include "formats/values/value_set.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 
 bool looks_like_database(std::string_view head);
 
@@ -13,4 +13,4 @@ bool looks_like_database(std::string_view head);
 // damaged.
 void add_database_values(std::string bytes, ValueSet& values);
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

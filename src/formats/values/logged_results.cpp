@@ -6,7 +6,7 @@
 #include "formats/values/any_file.hpp"
 #include "formats/values/vocabulary.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 bool has_last_of(const PlainValue& value, const PlainValue& other) {
@@ -38,4 +38,4 @@ std::string result_that_differs(const std::vector<PlainValue>& a,
   return "";
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

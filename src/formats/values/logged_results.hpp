@@ -8,7 +8,7 @@
 
 // Where no step was seen, a loss or a score in a log may be the only trace of a model that was not
 // saved. Logs never make a difference, but then they can stand in the way of "identical".
-namespace traindiff {
+namespace traindiff::formats {
 
 // The numbers of a log that are named like results.
 std::vector<PlainValue> results_in_log(const SourcePtr& log, const std::string& name);
@@ -17,4 +17,4 @@ std::vector<PlainValue> results_in_log(const SourcePtr& log, const std::string& 
 // bars and parallel workers change how often and in which order a number is printed.
 std::string result_that_differs(const std::vector<PlainValue>& a, const std::vector<PlainValue>& b);
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

@@ -7,7 +7,7 @@
 
 #include "tensor/digest.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 
 // What a difference in a value means, from the weightiest to the lightest. Recordings store these
 // numbers.
@@ -38,4 +38,4 @@ struct SavingRun {
   std::vector<double> made_up_starts;        // of the clock that an experiment gave it
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

@@ -7,7 +7,7 @@
 #include <ctime>
 #include <tuple>
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 constexpr double kDay = 86400;
@@ -237,4 +237,4 @@ bool looks_like_id(std::string_view word) {
          std::all_of(word.begin(), word.end(), [](char c) { return is_digit(c) || is_letter(c); });
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

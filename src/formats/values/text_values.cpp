@@ -9,7 +9,7 @@
 #include "formats/support/json.hpp"
 #include "formats/values/stamps.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 using formats::Json;
@@ -243,4 +243,4 @@ void add_text_values(const std::string& text, const std::string& name, ValueSet&
   for (const std::string& line : lines) prose.add(line);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

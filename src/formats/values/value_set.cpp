@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "formats/values/stamps.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 // Past either limit nothing is dropped: values share one name, or are compared by digest alone.
@@ -220,4 +220,4 @@ std::vector<PlainValue> ValueSet::finish() && {
   return values;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

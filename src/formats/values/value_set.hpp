@@ -8,7 +8,7 @@
 #include "formats/values/plain_value.hpp"
 #include "formats/values/vocabulary.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 
 // Gathers the plain values of one file by their names, and judges each name.
 class ValueSet {
@@ -62,4 +62,4 @@ class ValueSet {
 // The number, if `text` is one and nothing else.
 std::optional<double> number_in(std::string_view text);
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "formats/values/stamps.hpp"
 
-namespace traindiff {
+namespace traindiff::formats {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -227,4 +227,4 @@ FileRole role_of_file(const std::string& path) {
              : FileRole::kPlain;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

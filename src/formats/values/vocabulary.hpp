@@ -5,7 +5,7 @@
 #include <vector>
 
 // What the names of saved files and values say about them.
-namespace traindiff {
+namespace traindiff::formats {
 
 enum class Meaning : uint8_t {
   kUnknown,
@@ -51,4 +51,4 @@ FileRole role_of_file(const std::string& path);
 // "trainLoss_avg2" gives "train", "loss" and "avg".
 std::vector<std::string> words_of(std::string_view name);
 
-}  // namespace traindiff
+}  // namespace traindiff::formats

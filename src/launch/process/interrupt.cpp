@@ -3,7 +3,7 @@
 #include <csignal>
 #include <cstring>
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 volatile std::sig_atomic_t received = 0;
@@ -29,4 +29,4 @@ void throw_if_interrupted() {
   if (received != 0) throw Interrupted(received);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 class Interrupted : public Error {
  public:
@@ -19,4 +19,4 @@ void catch_interrupts();
 
 void throw_if_interrupted();
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -13,9 +13,10 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/spawn.hpp"
 #include "launch/process/supervisor.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 constexpr unsigned long kQueryPersonality = 0xFFFFFFFF;
@@ -31,14 +32,6 @@ struct Pipe {
   FileDescriptor reading;
   FileDescriptor writing;
 };
-
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 // Returns only on failure, with errno.
 int execute(const ProcessSpec& spec) {
@@ -148,4 +141,4 @@ Outcome Process::terminate() {
   }
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "recording/manifest.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 struct ProcessSpec {
   std::vector<std::string> command;
@@ -47,4 +47,4 @@ class Process {
   FileDescriptor result_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -13,7 +13,7 @@
 #include "recording/ranks.hpp"
 #include "recording/recording.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 using namespace std::chrono_literals;
@@ -133,4 +133,4 @@ std::string RankWatch::dead_launcher() {
   return "";
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -6,7 +6,7 @@
 
 #include "base/files.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // How far the trainings of one launcher have come.
 struct RunProgress {
@@ -42,4 +42,4 @@ class RankWatch {
   std::set<fs::path> ended_well_;  // logs and launchers, which need no second look
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

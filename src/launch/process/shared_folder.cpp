@@ -19,7 +19,7 @@
 #include "recording/recording.hpp"
 #include "workspace/workspace.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 using namespace std::chrono_literals;
@@ -81,13 +81,13 @@ bool is_launcher_running(const fs::path& folder) {
   if (!presence) return false;
   std::string host;
   std::getline(std::ifstream(layout::presence(folder)), host);
-  return host != host_name() || ::flock(presence.get(), LOCK_SH | LOCK_NB) != 0;
+  return host != workspace::host_name() || ::flock(presence.get(), LOCK_SH | LOCK_NB) != 0;
 }
 
 SharedFolder::SharedFolder(const fs::path& root, const std::string& node)
-    : root_(make_out_folder(root)), own_(root_) {
+    : root_(workspace::make_out_folder(root)), own_(root_) {
   if (!take_root()) {
-    if (!await_manifest(root_)) throw_not_empty(root);
+    if (!await_manifest(root_)) workspace::throw_not_empty(root);
     const Manifest first = Manifest::load(root_);
     std::error_code ignored;
     const bool is_new_node = !node.empty() && !first.node.empty() && node != first.node &&
@@ -97,7 +97,7 @@ SharedFolder::SharedFolder(const fs::path& root, const std::string& node)
       const std::vector<fs::path> folders = launcher_folders(root_);
       return std::any_of(folders.begin(), folders.end(), is_launcher_running);
     };
-    if (!first.shared || !(is_new_node || is_in_progress())) throw_not_empty(root);
+    if (!first.shared || !(is_new_node || is_in_progress())) workspace::throw_not_empty(root);
     join(node);
   }
   announce();
@@ -126,7 +126,7 @@ bool SharedFolder::take_root() {
 
 void SharedFolder::join(const std::string& node) {
   fs::create_directories(layout::launchers(root_));
-  const std::string name = node.empty() ? host_name() : node;
+  const std::string name = node.empty() ? workspace::host_name() : node;
   own_ = layout::launchers(root_) / name;
   for (int number = 2; !fs::create_directory(own_); ++number)
     own_ = layout::launchers(root_) / fmt::format("{}-{}", name, number);
@@ -136,7 +136,7 @@ void SharedFolder::join(const std::string& node) {
 void SharedFolder::announce() {
   presence_ = open_file(layout::presence(own_), O_RDWR | O_CREAT);
   ::flock(presence_.get(), LOCK_EX);
-  write_all(presence_, host_name() + "\n", layout::presence(own_));
+  write_all(presence_, workspace::host_name() + "\n", layout::presence(own_));
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -5,7 +5,7 @@
 
 #include "recording/manifest.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // What sets this launcher apart from the others of its job, as "SLURM_PROCID=3" or "node-rank=1";
 // "" if nothing does.
@@ -39,4 +39,4 @@ class SharedFolder {
   FileDescriptor presence_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

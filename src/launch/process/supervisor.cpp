@@ -14,7 +14,7 @@
 #include <optional>
 #include <vector>
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 using namespace std::chrono_literals;
@@ -134,4 +134,4 @@ int supervise(const std::function<void()>& become_command, FileDescriptor& child
   return children.status();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

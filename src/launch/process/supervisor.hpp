@@ -5,7 +5,7 @@
 #include <chrono>
 #include "base/files.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // The work of the process between the launcher and the command. It runs `become_command` in a
 // child with a process group of its own, closes its copy of `child_only`, and adopts every orphan.
@@ -14,4 +14,4 @@ namespace traindiff {
 int supervise(const std::function<void()>& become_command, FileDescriptor& child_only,
               const FileDescriptor& lifeline, std::chrono::seconds time_to_clean_up);
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -15,7 +15,7 @@
 #include "base/error.hpp"
 #include "workspace/workspace.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 constexpr uint64_t kLeastToRemember = 1U << 20U;
@@ -36,7 +36,7 @@ std::string read_and_hash(const std::string& path) {
 
 std::string remembered_hash(const std::string& path, const FileStamp& stamp) {
   const fs::path note =
-      cache_folder() / "digests" / fmt::format("{}-{}", stamp.device, stamp.inode);
+      workspace::cache_folder() / "digests" / fmt::format("{}-{}", stamp.device, stamp.inode);
   const std::string version =
       fmt::format("{}-{}-{}", stamp.size, stamp.modified_ns, stamp.changed_ns);
   std::string noted_version;
@@ -75,4 +75,4 @@ std::string sha256_of_file(const std::string& path, const FileStamp& stamp) {
   return digest;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -6,7 +6,7 @@
 
 #include "base/files.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // What shows that a file has been replaced or written to.
 struct FileStamp {
@@ -26,4 +26,4 @@ std::optional<FileStamp> stamp_of(const std::string& path);
 // remembers large ones. Gives "" for a file that cannot be read.
 std::string sha256_of_file(const std::string& path, const FileStamp& stamp);
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -9,7 +9,7 @@
 #include "launch/provenance/installed_packages.hpp"
 #include "tensor/digest.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 using Role = LoadedFiles::Role;
@@ -173,4 +173,4 @@ SoftwareFingerprint fingerprint_of(const LoadedFiles& loaded, int64_t started_ns
   return Survey(loaded, started_ns).result();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -6,7 +6,7 @@
 #include "launch/provenance/loaded_files.hpp"
 #include "recording/manifest.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // What software a run used. The facts' names are the same on every machine, and a package's facts
 // do not depend on which of its modules were imported, as long as those are as installed.
@@ -25,4 +25,4 @@ struct SoftwareFingerprint {
 // Files that have changed since `started_ns` may not be what was loaded, and are marked.
 SoftwareFingerprint fingerprint_of(const LoadedFiles& loaded, int64_t started_ns);
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -4,7 +4,7 @@
 #include "launch/process/process.hpp"
 #include "launch/settings/setup.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 bool is_in_repository() {
@@ -58,4 +58,4 @@ const Settings& git_state(const fs::path& scratch) {
   return kState;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

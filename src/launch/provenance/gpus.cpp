@@ -5,7 +5,7 @@
 
 #include <array>
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 // The calls are those of nvml.h, which comes only with the CUDA toolkit. Each returns 0 for
@@ -99,4 +99,4 @@ const GpuInventory& gpu_inventory() {
   return inventory;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

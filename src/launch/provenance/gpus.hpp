@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // What the driver will not tell is left empty.
 struct Gpu {
@@ -27,4 +27,4 @@ struct GpuInventory {
 // From NVIDIA's management library, which creates no CUDA context. It is asked once.
 const GpuInventory& gpu_inventory();
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

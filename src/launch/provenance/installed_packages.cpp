@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "tensor/digest.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 // Calls `visit(path, file)` for each line "path,sha256=...,size" that is not particular to one
@@ -125,4 +125,4 @@ Packages installed_packages(const std::vector<std::string>& import_path) {
   return packages;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -8,7 +8,7 @@
 
 #include "launch/provenance/file_digests.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // An installed Python distribution, and what its RECORD says that its files were.
 class InstalledPackage {
@@ -60,4 +60,4 @@ Packages installed_packages(const std::vector<std::string>& import_path);
 // "numpy" of "numpy/_core/__init__.py", "numpy.libs/a.so" and "numpy.linalg".
 std::string_view top_level_of(std::string_view path_or_module);
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 const std::string& LoadedFiles::canonical_folder(const std::string& folder) {
   const auto [known, added] = canonical_.try_emplace(folder);
@@ -59,4 +59,4 @@ LoadedFiles read_loaded_files(const fs::path& folder) {
   return loaded;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

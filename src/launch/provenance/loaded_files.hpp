@@ -7,7 +7,7 @@
 
 #include "base/files.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // The code that the processes of one run have loaded. They leave it in files named loaded-*, as
 // records that end in a NUL and start with a letter:
@@ -37,4 +37,4 @@ struct LoadedFiles {
 
 LoadedFiles read_loaded_files(const fs::path& folder);
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "launch/provenance/gpus.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 // The value of the first "key: value" line whose key starts so, or "".
@@ -69,4 +69,4 @@ Settings describe_machine() {
   return machine;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

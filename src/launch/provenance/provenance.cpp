@@ -6,7 +6,6 @@
 #include <chrono>
 #include <set>
 
-#include "base/escapes.hpp"
 #include "base/text.hpp"
 #include "launch/provenance/fingerprint.hpp"
 #include "launch/provenance/git_state.hpp"
@@ -15,15 +14,8 @@
 #include "recording/layout.hpp"
 #include "recording/log_writer.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
-
-std::string note_json(std::string_view type, const Settings& fields) {
-  std::string json = "{\"type\":" + json_string(type);
-  for (const auto& [name, value] : fields)
-    json += "," + json_string(name) + ":" + json_string(value);
-  return json + "}";
-}
 
 SoftwareFingerprint survey(const fs::path& recording, const Manifest& manifest) {
   LoadedFiles loaded = read_loaded_files(layout::live(recording));
@@ -50,9 +42,9 @@ void record_provenance(const fs::path& recording, const Manifest& manifest) {
     if (software.facts.empty()) return;
     const auto now = std::chrono::system_clock::now().time_since_epoch().count();
     LogWriter log(layout::logs(recording) / fmt::format("other-{}-{}.log", now, ::getpid()));
-    log.note(note_json("software", software.facts));
+    log.note(json_of(note::Software{software.facts}));
     for (const std::string& warning : software.warnings) {
-      log.note(note_json("warning", {{"text", without_secrets(warning, current_environment())}}));
+      log.note(json_of(note::Warning{without_secrets(warning, current_environment())}));
     }
   } catch (const std::exception& error) {
     fmt::print(stderr, "traindiff: warning: the software was not recorded: {}\n",
@@ -62,15 +54,13 @@ void record_provenance(const fs::path& recording, const Manifest& manifest) {
 
 Settings software_of(const Recording& recording) {
   std::map<std::string, std::set<std::string>> values;  // the nodes of a cluster can disagree
-  for (const Note* note : recording.notes("software")) {
-    for (const auto& [name, value] : note->fields()) values[name].insert(value);
+  for (const auto& survey : recording.notes<note::Software>()) {
+    for (const auto& [name, value] : survey.entries) values[name].insert(value);
   }
-  for (const Note* note : recording.notes("packages")) {
-    for (const auto& [name, value] : note->fields()) {
-      if (name != "type") values[name == "python" ? name : "version " + name].insert(value);
-    }
+  for (const auto& packages : recording.notes<note::Packages>()) {
+    for (const auto& [name, value] : packages.entries)
+      values[name == "python" ? name : "version " + name].insert(value);
   }
-  values.erase("type");
   Settings software;
   for (const auto& [name, seen] : values) {
     software[name] = joined({seen.begin(), seen.end()}, " and ");
@@ -78,4 +68,4 @@ Settings software_of(const Recording& recording) {
   return software;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -2,7 +2,7 @@
 
 #include "recording/recording.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // Adds to a recording what software its processes loaded. Call it once they have ended, while
 // their lists are still in the `live` folder. It never fails the run.
@@ -12,4 +12,4 @@ void record_provenance(const fs::path& recording, const Manifest& manifest);
 // imported module claims. Older recordings have only the last two.
 Settings software_of(const Recording& recording);
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

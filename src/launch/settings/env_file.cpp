@@ -10,22 +10,12 @@
 #include "base/text.hpp"
 #include "launch/settings/knobs.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 constexpr std::string_view kBlanks = " \t";
 
 bool is_name_letter(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
-
-// Spaces that word processors and web pages put in, around names and values.
-std::string with_plain_spaces(std::string text) {
-  for (const std::string_view odd : {"\xC2\xA0", "\xE2\x80\x8B", "\xEF\xBB\xBF"}) {
-    for (size_t at = text.find(odd); at != std::string::npos; at = text.find(odd, at)) {
-      text.replace(at, odd.size(), odd.size() == 2 ? " " : "");
-    }
-  }
-  return text;
-}
 
 Settings parse_nul_separated(std::string_view bytes, const std::string& name) {
   Settings variables;
@@ -263,10 +253,10 @@ class Parser {
 }  // namespace
 
 Settings parse_env_file(std::string_view bytes, const std::string& name) {
-  std::string text = normalised_text(bytes);
-  while (text.ends_with('\x1a')) text.pop_back();  // the end-of-file mark of DOS
+  const std::string text = normalised_text(bytes);
+
   if (text.find('\0') != std::string::npos) return parse_nul_separated(text, name);
-  return Parser(with_plain_spaces(std::move(text)), name).parse();
+  return Parser(with_plain_spaces(text), name).parse();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "launch/settings/built_in_yaml.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 Knob parse_knob(const YAML::Node& node) {
@@ -20,15 +20,16 @@ Knob parse_knob(const YAML::Node& node) {
     return node[key] ? node[key].as<std::vector<std::string>>() : std::vector<std::string>();
   };
   return {.name = text("name"),
-          .effect = text("effect"),
-          .read = text("read"),
+          .effect = spelled<Knob::Effect>(text("effect")).value(),
+          .is_read_at_start = text("read") == "start",
           .late_after = text("late_after"),
           .pin = node["pin"] ? std::optional(text("pin")) : std::nullopt,
           .switch_values = list("switch"),
           .flags = text("flags") == "true",
           .yields_to = list("yields_to"),
           .sweep = list("sweep"),
-          .needs = split(text("needs"), ' ')};
+          .needs = split(text("needs"), ' '),
+          .cause = node["cause"] ? spelled<CauseId>(text("cause")).value() : CauseId::kEnvironment};
 }
 
 std::string switch_value(const Knob& knob, std::string value) {
@@ -93,4 +94,4 @@ std::string checked_setting(const std::string& name, const std::string& value) {
   return value;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -4,14 +4,18 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "protocol/cause_id.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // One entry of env/knobs.yaml, which explains the fields.
 struct Knob {
+  enum class Effect : uint8_t { kRepeat, kResults, kNone };
+  friend constexpr auto spellings(Effect) { return std::array{"repeat", "results", "none"}; }
+
   std::string name;
-  std::string effect;
-  std::string read;
+  Effect effect = Effect::kNone;
+  bool is_read_at_start = false;
   std::string late_after;
   std::optional<std::string> pin;
   std::vector<std::string> switch_values;
@@ -19,6 +23,7 @@ struct Knob {
   std::vector<std::string> yields_to;
   std::vector<std::string> sweep;
   std::vector<std::string> needs;
+  CauseId cause = CauseId::kEnvironment;
 
   bool is_switch() const { return !switch_values.empty(); }
 };
@@ -38,4 +43,4 @@ bool is_variable_name(std::string_view name);
 // A variable that shells and terminals change by themselves, such as PWD or SHLVL.
 bool is_shell_bookkeeping(std::string_view name);
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -9,7 +9,7 @@
 #include "launch/settings/knobs.hpp"
 #include "launch/settings/yaml_file.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 constexpr int kLongestChain = 16;
@@ -127,4 +127,4 @@ Profile load_profile(const std::string& name_or_path) {
   return ProfileParser(name_or_path, 0).parse();
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

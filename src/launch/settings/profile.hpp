@@ -6,7 +6,7 @@
 
 #include "recording/manifest.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // NumPy takes seeds below 2^32, and ranks are added to this one.
 inline constexpr int64_t kLargestSeed = 0xFFFFFFFF;
@@ -20,4 +20,4 @@ struct Profile {
 // "none", "standard", "strict", or the path of a YAML file.
 Profile load_profile(const std::string& name_or_path);
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "launch/settings/knobs.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 bool is_alphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
@@ -189,4 +189,4 @@ std::string storable_command_line(const std::vector<std::string>& command,
   return shell_command(storable_command(command, environment));
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

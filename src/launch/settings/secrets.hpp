@@ -6,7 +6,7 @@
 #include "base/secret_text.hpp"
 #include "recording/manifest.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // `value`, or kRedacted if its name or its form suggests a secret. Errs towards hiding.
 std::string storable_value(const std::string& name, const std::string& value);
@@ -44,4 +44,4 @@ Settings with_secrets_of(const std::vector<std::string>& command, Settings envir
 std::string storable_command_line(const std::vector<std::string>& command,
                                   const Settings& environment);
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

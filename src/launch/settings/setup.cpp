@@ -13,12 +13,11 @@
 #include "launch/settings/secrets.hpp"
 #include "preload/journal_format.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 constexpr const char* kSeedVariable = "TRAINDIFF_SEED";
 constexpr const char* kSwitchesVariable = "TRAINDIFF_SWITCHES";
-constexpr const char* kInterventionsVariable = "TRAINDIFF_INTERVENTIONS";
 
 std::string flag_name(const std::string& flag) { return flag.substr(0, flag.find('=')); }
 
@@ -136,7 +135,7 @@ Setup resolve_setup(const Profile& profile, const std::vector<std::string>& assi
                     Settings user_environment) {
   // What an outer `traindiff run` or `env` left must not seed a run under another profile.
   for (const char* name :
-       {kSeedVariable, kSwitchesVariable, kInterventionsVariable, preload::kLedgerVariable}) {
+       {kSeedVariable, kSwitchesVariable, kRequestsVariable, preload::kLedgerVariable}) {
     user_environment.erase(name);
   }
   Setup setup{
@@ -158,9 +157,7 @@ Settings agent_variables(const Setup& setup) {
   std::vector<std::string> switches;
   for (const auto& [name, value] : setup.switches) switches.push_back(name + "=" + value);
   if (!switches.empty()) variables[kSwitchesVariable] = joined(switches, " ");
-  if (!setup.interventions.empty()) {
-    variables[kInterventionsVariable] = joined(setup.interventions, " ");
-  }
+  if (!setup.requests.empty()) variables[kRequestsVariable] = setup.requests.text();
   return variables;
 }
 
@@ -177,4 +174,4 @@ Settings preload_variables(const Setup& setup) {
           {preload::kAgentVariable, runtime_file("agent/sitecustomize.py").parent_path()}};
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "launch/settings/profile.hpp"
+#include "protocol/request_list.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // The conditions under which a command is launched.
 struct Setup {
@@ -15,8 +16,8 @@ struct Setup {
   Settings inherited;  // the user's environment
   Settings variables;  // laid over it
   Settings switches;
-  std::vector<std::string> interventions;  // for the agent, in experiments
-  std::vector<double> made_up_times;       // at which an intervention may start the clock
+  RequestList requests;               // for the agent, in experiments
+  std::vector<double> made_up_times;  // at which an intervention may start the clock
   std::vector<std::string> warnings;
 
   // `inherited` with `variables` laid over it.
@@ -38,4 +39,4 @@ Settings agent_variables(const Setup& setup);
 // Those that load the preloaded library, after any of the user's own.
 Settings preload_variables(const Setup& setup);
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace traindiff {
+namespace traindiff::launch {
 namespace {
 
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
@@ -100,4 +100,4 @@ YamlFile::Entries YamlFile::merged_entries(const YAML::Node& map, int depth) con
   return all;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

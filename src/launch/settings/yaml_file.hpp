@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace traindiff {
+namespace traindiff::launch {
 
 // A YAML file that a person has written. Every refusal is an Error that names the line.
 class YamlFile {
@@ -36,4 +36,4 @@ class YamlFile {
   YAML::Node root_;
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::launch

@@ -4,9 +4,9 @@
 
 #include "result/history.hpp"
 
-namespace traindiff::html {
+namespace traindiff::render::html {
 
 // The JSON that page.js draws.
 std::string history_json(const History& history);
 
-}  // namespace traindiff::html
+}  // namespace traindiff::render::html

@@ -11,8 +11,9 @@
 #include "render/html/history_data.hpp"
 #include "render/html/tables.hpp"
 #include "render/phrases.hpp"
+#include "render/words.hpp"
 
-namespace traindiff {
+namespace traindiff::render {
 namespace {
 
 using html::section;
@@ -54,15 +55,16 @@ std::string scope_text(const Report& report) {
 }
 
 std::string header(const Report& report, const std::string& title) {
-  const std::string& sentence = report.headline.empty() ? report.error : report.headline;
+  const std::string sentence = sentence_of(report);
   std::string warnings;
-  for (const std::string& text : report.warnings) warnings += fact("warning", markup_text(text));
+  for (const std::string& text : words_for(report.warnings))
+    warnings += fact("warning", markup_text(text));
   return fmt::format(
       "<header class=\"status{}\">\n<h1><span id=\"verdict\">{}</span> {}</h1>\n<p>{}</p>\n{}"
       "</header>\n",
-      exit_status(report.verdict), verdict_name(report.verdict), markup_text(sentence),
+      exit_status(report.verdict), spelling(report.verdict), markup_text(sentence),
       element("code", title),
-      list_of_facts(fact("reason", report.error == sentence ? "" : markup_text(report.error)) +
+      list_of_facts(fact("reason", markup_text(further_reason(report))) +
                     fact("first at", markup_text(first_divergence_text(report))) +
                     fact("in the end", markup_text(final_state_text(report))) +
                     fact("compared", markup_text(scope_text(report))) + warnings));
@@ -74,7 +76,8 @@ std::string cause_html(const Cause& cause) {
   return fmt::format(
       "<article class=\"cause {0}\">\n<h3><span class=\"tag\">{0}</span> {1} {2}</h3>\n{3}"
       "</article>\n",
-      cause.proved ? "proved" : "likely", markup_text(cause.summary), element("small", cause.id),
+      cause.proved ? "proved" : "likely", markup_text(cause.summary),
+      element("small", spelling(cause.id)),
       list_of_facts(fact("where", element("code", place) + element("pre", cause.source)) +
                     fact("op", element("code", cause.op)) +
                     fact("variables", element("code", joined(cause.variables, " "))) +
@@ -112,12 +115,12 @@ std::string remarks_html(const Report& report) {
   const auto add = [&](std::string_view label, const std::vector<std::string>& texts) {
     for (const std::string& text : texts) facts += fact(label, markup_text(text));
   };
-  add("leaned on", report.leaned_on);
-  add("excused", report.excused);
-  add("skipped", report.skipped);
-  add("note", report.notes);
+  add("leaned on", words_for(report.leaned_on));
+  add("excused", words_for(report.excused));
+  add("skipped", words_for(report.skipped));
+  add("note", words_for(report.notes));
   for (const std::string& log : report.logs) facts += fact("log", element("code", log));
-  return list_of_facts(facts + fact("next", element("pre", report.next)));
+  return list_of_facts(facts + fact("next", element("pre", words_for(report.next))));
 }
 
 }  // namespace
@@ -155,8 +158,8 @@ std::string render_html(const Report& report, const std::string& title,
 </body>
 </html>
 )",
-                     verdict_name(report.verdict), markup_text(title), html::kStyle, body,
+                     spelling(report.verdict), markup_text(title), html::kStyle, body,
                      html::kScript);
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::render

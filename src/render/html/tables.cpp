@@ -8,8 +8,9 @@
 #include "base/escapes.hpp"
 #include "base/text.hpp"
 #include "render/phrases.hpp"
+#include "render/words.hpp"
 
-namespace traindiff::html {
+namespace traindiff::render::html {
 namespace {
 
 using Cell = ResultTable::Cell;
@@ -117,8 +118,8 @@ ResultTable experiment_table(const Report& report) {
     table.columns.push_back({.title = title});
   }
   for (const Experiment& each : report.experiments) {
-    table.rows.push_back({{each.change, int64_t{each.runs}, each.outcome, or_empty(each.first_step),
-                           or_empty(each.max_abs)}});
+    table.rows.push_back({{each.change, int64_t{each.runs}, outcome_of(each),
+                           or_empty(each.first_step), or_empty(each.max_abs)}});
   }
   return table;
 }
@@ -132,4 +133,4 @@ ResultTable scalar_table(const Report& report) {
   return table;
 }
 
-}  // namespace traindiff::html
+}  // namespace traindiff::render::html

@@ -5,7 +5,7 @@
 
 #include "result/report.hpp"
 
-namespace traindiff::html {
+namespace traindiff::render::html {
 
 // A titled part of the page, or "" if it has no content.
 std::string section(std::string_view id, std::string_view title, const std::string& content);
@@ -18,4 +18,4 @@ ResultTable tensor_table(const Report& report);
 ResultTable experiment_table(const Report& report);
 ResultTable scalar_table(const Report& report);
 
-}  // namespace traindiff::html
+}  // namespace traindiff::render::html

@@ -12,10 +12,9 @@
 #include "compare/runs/recording_values.hpp"
 #include "formats/naming.hpp"
 #include "launch/settings/knobs.hpp"
-#include "render/phrases.hpp"
 #include "tensor/numbers.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 // In the order in which they are worth listing by name. The first two always are.
@@ -57,13 +56,13 @@ class KindSums {
 };
 
 // Each tensor of the training state once, as it was last seen.
-std::vector<Baseline::Item> items_of(const Recording& run, const Chain& chain) {
+std::vector<Baseline::Item> items_of(const Recording& run, const compare::Chain& chain) {
   std::vector<Baseline::Item> items;
   std::map<std::string, size_t> numbers;
   std::vector<std::optional<size_t>> number_of_id;
-  const auto values = std::make_shared<RecordedValues>(run);
+  const auto values = std::make_shared<compare::RecordedValues>(run);
   Place place;
-  for (ChainReader reader(run, chain); reader.advance();) {
+  for (compare::ChainReader reader(run, chain); reader.advance();) {
     if (std::exchange(place, reader.place()) != place) number_of_id.clear();
     number_of_id.resize(reader.declarations().size());
     const Moment moment = reader.snapshot().moment;
@@ -76,7 +75,7 @@ std::vector<Baseline::Item> items_of(const Recording& run, const Chain& chain) {
       number_of_id[entry.id] = number;
       if (number == items.size()) items.push_back({tensor});
       if (!is_final) continue;
-      const Sighting seen{place, moment, tensor, entry};
+      const compare::Sighting seen{place, moment, tensor, entry};
       items[number] = {.tensor = tensor,
                        .final_digest = final_digest_of(tensor, entry.digest),
                        .final_values = [values, seen] { return values->find(seen); }};
@@ -97,7 +96,8 @@ void keep_listed(Baseline::Part& part, const Baseline::Detail& detail) {
                    [&](const auto& left, const auto& right) { return order(left) < order(right); });
 }
 
-void add_steps(Baseline::Part& part, const Recording& run, const Chain& chain, int64_t stride) {
+void add_steps(Baseline::Part& part, const Recording& run, const compare::Chain& chain,
+               int64_t stride) {
   std::map<std::string, size_t> marked;
   for (const Baseline::Item& item : part.items) {
     if (!item.tensor.bystander) marked.emplace(item.tensor.key(), marked.size());
@@ -105,7 +105,7 @@ void add_steps(Baseline::Part& part, const Recording& run, const Chain& chain, i
   std::vector<std::pair<Digest, std::optional<size_t>>> known;  // by id
   KindSums final_sums;
   Place place;
-  for (ChainReader reader(run, chain); reader.advance();) {
+  for (compare::ChainReader reader(run, chain); reader.advance();) {
     if (std::exchange(place, reader.place()) != place) known.clear();
     for (size_t id = known.size(); id < reader.declarations().size(); ++id) {
       const Declaration& tensor = reader.declarations()[id];
@@ -141,11 +141,13 @@ void add_steps(Baseline::Part& part, const Recording& run, const Chain& chain, i
   part.final_digests = final_sums.texts();
 }
 
-std::optional<Tensor> stored_values(const SavedFile& file, std::optional<Checkpoint>& opened,
+std::optional<Tensor> stored_values(const workspace::SavedFile& file,
+                                    std::optional<formats::Checkpoint>& opened,
                                     const std::string& name) {
   if (file.copy.empty()) return std::nullopt;
   if (!opened)
-    opened = file.is_checkpoint ? open_checkpoint(file.copy) : checkpoint_of_bytes(file.copy);
+    opened = file.is_checkpoint ? formats::open_checkpoint(file.copy)
+                                : workspace::checkpoint_of_bytes(file.copy);
   for (const auto* tensors : {&opened->tensors, &opened->attributes}) {
     for (const Tensor& tensor : *tensors) {
       if (tensor.name == name) return tensor;
@@ -154,9 +156,9 @@ std::optional<Tensor> stored_values(const SavedFile& file, std::optional<Checkpo
   return std::nullopt;
 }
 
-Baseline::Part part_of_file(SavedFile saved, bool with_durations) {
-  const auto file = std::make_shared<SavedFile>(std::move(saved));
-  const auto opened = std::make_shared<std::optional<Checkpoint>>();
+Baseline::Part part_of_file(workspace::SavedFile saved, bool with_durations) {
+  const auto file = std::make_shared<workspace::SavedFile>(std::move(saved));
+  const auto opened = std::make_shared<std::optional<formats::Checkpoint>>();
   std::vector<Tensor> tensors = file->content.tensors;
   tensors.insert(tensors.end(), file->content.attributes.begin(), file->content.attributes.end());
   if (with_durations) tensors.insert(tensors.end(), file->timed.begin(), file->timed.end());
@@ -196,12 +198,12 @@ Baseline::Detail affordable_detail(const Baseline& baseline) {
 }
 
 // A baseline is shared and compared across machines, so it leaves out the user's other variables.
-Conditions shareable_conditions(const Recording& run) {
+causes::Conditions shareable_conditions(const Recording& run) {
   constexpr auto kLibraries = std::to_array<std::string_view>(
       {"CUDA_", "CUBLAS", "CUDNN_", "NCCL_", "OMP_", "KMP_", "MKL_", "ONEDNN_", "DNNL_", "TORCH",
        "PYTORCH_", "JAX_", "XLA_", "TF_", "KERAS_", "NVTE_", "TRITON_"});
   const Manifest& manifest = run.manifest();
-  Conditions conditions = conditions_of(run);
+  causes::Conditions conditions = causes::conditions_of(run);
   std::erase_if(conditions.settings, [&](const auto& setting) {
     const std::string& name = setting.first;
     const bool steers_library =
@@ -209,7 +211,7 @@ Conditions shareable_conditions(const Recording& run) {
         std::any_of(kLibraries.begin(), kLibraries.end(),
                     [&](std::string_view prefix) { return name.starts_with(prefix); });
     return manifest.environment.contains(name) && !manifest.pinned.contains(name) &&
-           find_knob(name) == nullptr && !steers_library;
+           launch::find_knob(name) == nullptr && !steers_library;
   });
   conditions.settings["--profile"] = manifest.profile;
   return conditions;
@@ -222,27 +224,29 @@ Baseline summary_of(const Recording& run, const std::optional<Baseline::Detail>&
                     .saved = saved_summary(run, durations),
                     .ignored = run.manifest().artifacts.ignored,
                     .durations = durations};
-  std::vector<Chain> chains;
-  for (const ChainPair& pair : pair_chains(run, run)) chains.push_back(pair.a);
+  std::vector<compare::Chain> chains;
+  for (const compare::ChainPair& pair : compare::pair_chains(run, run)) chains.push_back(pair.a);
   // Trainings that ran at once took their lanes by chance.
-  std::stable_sort(chains.begin(), chains.end(), [](const Chain& left, const Chain& right) {
-    return std::tie(left[0]->place.rank, left[0]->initial_state, left[0]->all_state) <
-           std::tie(right[0]->place.rank, right[0]->initial_state, right[0]->all_state);
-  });
-  for (const Chain& chain : chains) {
+  std::stable_sort(
+      chains.begin(), chains.end(), [](const compare::Chain& left, const compare::Chain& right) {
+        return std::tie(left[0]->place.rank, left[0]->initial_state, left[0]->all_state) <
+               std::tie(right[0]->place.rank, right[0]->initial_state, right[0]->all_state);
+      });
+  for (const compare::Chain& chain : chains) {
     Baseline::Part part{.rank = chain[0]->place.rank, .items = items_of(run, chain)};
-    part.updates = length_of(chain);
+    part.updates = compare::length_of(chain);
     baseline.parts.push_back(std::move(part));
   }
   // The files that the verdict mainly rests on are listed tensor by tensor.
-  std::vector<SavedFile> files = saved_files_of(run);
-  std::erase_if(files, [&](const SavedFile& file) {
+  std::vector<workspace::SavedFile> files = workspace::saved_files_of(run);
+  std::erase_if(files, [&](const workspace::SavedFile& file) {
     return !file.is_named && !(file.is_checkpoint && !file.is_cached && run.steps() == 0 &&
                                baseline.artifacts.empty());
   });
-  std::stable_sort(files.begin(), files.end(),
-                   [](auto& left, auto& right) { return comes_before(left.name, right.name); });
-  for (SavedFile& file : files)
+  std::stable_sort(files.begin(), files.end(), [](auto& left, auto& right) {
+    return formats::comes_before(left.name, right.name);
+  });
+  for (workspace::SavedFile& file : files)
     baseline.parts.push_back(part_of_file(std::move(file), !covers_files));
   baseline.detail = detail ? *detail : affordable_detail(baseline);
   for (size_t i = 0; i < baseline.parts.size(); ++i) {
@@ -317,4 +321,4 @@ void add_statistics(Baseline::Item& item) {
   item.statistics = {sum / total, std::sqrt(squares / total)};
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

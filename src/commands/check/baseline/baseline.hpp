@@ -11,7 +11,7 @@
 #include "tensor/tensor.hpp"
 #include "workspace/saved_files.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 // What is kept of a run to compare later ones with. The verdict rests on the digests of each step
 // and kind, and on those of bystanders; the rest only says where runs part, and why.
@@ -61,14 +61,14 @@ struct Baseline {
     int64_t stride = 1;  // steps between marks, after the first few
   };
 
-  Conditions conditions;
+  causes::Conditions conditions;
   std::optional<int64_t> step_limit;  // where it did stop the run
   int64_t every = 1;
   std::vector<std::string> artifacts;
   Detail detail;
   std::vector<Part> parts;
   bool covers_files = true;  // Version 1 has only the files that are among `parts`.
-  std::vector<SavedFile> saved;
+  std::vector<workspace::SavedFile> saved;
   std::vector<std::string> ignored;
   std::set<std::string> durations;
 
@@ -90,4 +90,4 @@ void add_statistics(Baseline::Item& item);
 // The first `length` characters of a digest in URL-safe base64.
 std::string digest_text(const Digest& digest, size_t length);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

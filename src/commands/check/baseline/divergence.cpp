@@ -1,146 +1,116 @@
 #include "commands/check/baseline/divergence.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/text.hpp"
+#include "commands/check/baseline/part_reader.hpp"
 #include "compare/runs/step_history.hpp"
+#include "compare/runs/walk.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 using Part = Baseline::Part;
 using Step = Baseline::Step;
 using Pair = BaselineDivergence::Pair;
-using Digests = std::map<Kind, std::string>;
+using First = BaselineDivergence::First;
 
-History::Cell cell_of(bool is_equal) {
-  return {is_equal ? History::State::kEqual : History::State::kDifferent};
-}
-
-// For each kind that either side has, whether the two are equal.
-std::map<Kind, bool> compare_kinds(const Digests& a, const Digests& b) {
-  std::map<Kind, bool> equal;
-  for (const auto& [kind, digest] : b) equal[kind] = false;
-  for (const auto& [kind, digest] : a) equal[kind] = b.contains(kind) && b.at(kind) == digest;
-  return equal;
-}
-
+// Walks one pair of parts, and says what the walk has found in terms of their items.
 class PartComparison {
  public:
-  PartComparison(const Part& a, const Part& b, const Baseline::Detail& detail,
-                 BaselineDivergence& result)
-      : a_(a), b_(b), detail_(detail), result_(result) {
-    std::map<std::string, size_t> numbers;
-    for (const Part* side : {&a, &b}) {
-      for (const Baseline::Item& item : side->items) {
-        const size_t number = numbers.try_emplace(item.tensor.key(), pairs_.size()).first->second;
-        if (number == pairs_.size()) pairs_.push_back({&a});
-        (side == &a ? pairs_[number].a : pairs_[number].b) = &item;
+  PartComparison(const Part& a, const Part& b, bool with_final_state, BaselineDivergence& result)
+      : a_(a), b_(b), in_a_(a, with_final_state), in_b_(b, with_final_state), result_(result) {}
+
+  void run(const Baseline::Detail& detail) {
+    compare::RecordingDivergence found;
+    compare::walk(in_a_, in_b_, found, {},
+                  [&](const compare::Meeting& met) { add_to_history(met, detail); });
+    result_.uncompared.insert(result_.uncompared.end(), found.uncompared.begin(),
+                              found.uncompared.end());
+    for (const compare::Mismatch& mismatch : found.final) {
+      const Kind kind = mismatch.either().tensor.kind;
+      if (const std::optional<Pair> pair = pair_of(mismatch)) {
+        result_.final.push_back(*pair);
+      } else if (is_training_state(kind) && !detail.kinds.contains(kind)) {
+        result_.unlisted_final_kinds.insert(kind);
       }
     }
-  }
-
-  void compare_steps() {
-    auto a = a_.steps.begin();
-    auto b = b_.steps.begin();
-    while (a != a_.steps.end() && b != b_.steps.end()) {
-      // Only a run that was stopped and resumed has an exit and a start in its middle.
-      const auto order = a->moment <=> b->moment;
-      if (order == 0) compare_step(*a, *b);
-      if (order <= 0) ++a;
-      if (order >= 0) ++b;
-    }
-  }
-
-  void compare_final_states() {
-    std::set<Kind> kinds;
-    for (const auto& [kind, is_equal] : compare_kinds(a_.final_digests, b_.final_digests)) {
-      if (is_equal || !is_training_state(kind)) continue;
-      kinds.insert(kind);
-      if (!detail_.kinds.contains(kind)) result_.unlisted_final_kinds.insert(kind);
-    }
-    BaselineDivergence::First first{&a_, {a_.updates, Phase::kFinal}};
-    for (Pair& pair : pairs_) {
-      const std::string a = pair.a != nullptr ? pair.a->final_digest : "";
-      const std::string b = pair.b != nullptr ? pair.b->final_digest : "";
-      const Declaration& tensor = pair.tensor();
-      if (a.empty() && b.empty()) continue;
-      if (tensor.bystander && (a.empty() || b.empty())) {
-        result_.uncompared.push_back(tensor.name);
-        continue;
-      }
-      if (a_.file.empty())
-        history().mark_final(history().row(tensor.kind, tensor.name), cell_of(a == b));
-      if (a == b) continue;
-      kinds.insert(tensor.kind);
-      result_.final.push_back(pair);
-      first.tensors.push_back(pair);
-    }
-    first.kinds = {kinds.begin(), kinds.end()};
-    // Final states after other numbers of steps differ as a matter of course.
-    if (a_.updates == b_.updates) offer(std::move(first));
+    if (found.first.empty()) return;
+    std::stable_sort(found.first.begin(), found.first.end(),
+                     [](const compare::Mismatch& left, const compare::Mismatch& right) {
+                       return std::pair(left.either().moment, left.either().tensor.kind) <
+                              std::pair(right.either().moment, right.either().tensor.kind);
+                     });
+    offer(first_of(found));
   }
 
  private:
-  History& history() { return result_.history; }
-
-  void compare_step(const Step& a, const Step& b) {
-    const int64_t step = a.moment.step;
-    BaselineDivergence::First first{&a_, a.moment, {}, {}, a.loss, b.loss};
-    const bool has_marks = !a.marks.empty() && !b.marks.empty();
-    for (const auto& [kind, is_equal] : compare_kinds(a.digests, b.digests)) {
-      if (!is_equal && is_training_state(kind)) first.kinds.push_back(kind);
-      if (!is_equal && kind == Kind::kBatch && !other_batch_) other_batch_ = step;
-      if (detail_.stride > 1 || !detail_.kinds.contains(kind)) {
-        history().mark(history().row(kind, "(all)"), step, cell_of(is_equal));
-      }
-    }
-    for (Pair& pair : pairs_) {
-      if (!has_marks) break;
-      const std::string_view in_a = pair.a != nullptr ? a.mark(pair.a - a_.items.data()) : "";
-      const std::string_view in_b = pair.b != nullptr ? b.mark(pair.b - b_.items.data()) : "";
-      if (in_a.empty() && in_b.empty()) continue;
-      history().mark(history().row(pair.tensor().kind, pair.tensor().name), step,
-                     cell_of(in_a == in_b));
-      if (in_a == in_b || pair.first_step) continue;
-      pair.first_step = step;
-      first.tensors.push_back(pair);
-    }
-    if (!a.loss.empty() && !b.loss.empty()) {
-      add_losses(history(), step, "baseline", std::strtod(a.loss.c_str(), nullptr), "this run",
-                 std::strtod(b.loss.c_str(), nullptr));
-    }
-    std::vector<Pair> parameters = first.tensors;
-    std::erase_if(parameters,
-                  [](const Pair& pair) { return pair.tensor().kind != Kind::kParameter; });
-    offer(std::move(first));
-    if (result_.first && result_.first->part == &a_ && result_.first->parameters.empty()) {
-      result_.first->parameters = std::move(parameters);
-    }
+  void add_to_history(const compare::Meeting& met, const Baseline::Detail& detail) {
+    const bool is_item =
+        (met.a != nullptr ? in_a_.item_of(*met.a) : in_b_.item_of(*met.b)) != nullptr;
+    const bool has_no_rows = detail.stride > 1 || !detail.kinds.contains(met.tensor.kind);
+    if (a_.file.empty() && (is_item || (has_no_rows && !met.is_final)))
+      compare::mark_meeting(result_.history, met);
+    if (is_item || met.is_final || met.tensor.kind != Kind::kLoss) return;
+    const std::string& a = in_a_.step()->loss;
+    const std::string& b = in_b_.step()->loss;
+    if (a.empty() || b.empty()) return;
+    compare::add_losses(result_.history, met.step, "baseline", std::strtod(a.c_str(), nullptr),
+                        "this run", std::strtod(b.c_str(), nullptr));
   }
 
-  void offer(BaselineDivergence::First first) {
-    const auto order = [](const BaselineDivergence::First& each) {
+  // Nothing for the digest of a whole kind.
+  std::optional<Pair> pair_of(const compare::Mismatch& mismatch) const {
+    const Pair pair{&a_, mismatch.a ? in_a_.item_of(mismatch.a->entry) : nullptr,
+                    mismatch.b ? in_b_.item_of(mismatch.b->entry) : nullptr,
+                    a_.file.empty() ? mismatch.first_step : std::nullopt};
+    return pair.a != nullptr || pair.b != nullptr ? std::optional(pair) : std::nullopt;
+  }
+
+  static std::string loss_at(const Part& part, Moment moment) {
+    const auto step = std::find_if(part.steps.begin(), part.steps.end(),
+                                   [&](const Step& each) { return each.moment == moment; });
+    return step == part.steps.end() ? "" : step->loss;
+  }
+
+  First first_of(const compare::RecordingDivergence& found) const {
+    const Moment moment = found.first.front().either().moment;
+    First first{.part = &a_,
+                .moment = moment,
+                .loss_a = loss_at(a_, moment),
+                .loss_b = loss_at(b_, moment)};
+    for (const compare::Mismatch& mismatch : found.first) {
+      const compare::Sighting& seen = mismatch.either();
+      const std::optional<Pair> pair = pair_of(mismatch);
+      if (seen.moment == moment) {
+        if (first.kinds.empty() || first.kinds.back() != seen.tensor.kind)
+          first.kinds.push_back(seen.tensor.kind);
+        if (pair) first.tensors.push_back(*pair);
+      }
+      if (pair && seen.tensor.kind == Kind::kParameter && seen.moment.phase != Phase::kFinal &&
+          (first.parameters.empty() || first.parameters[0].first_step == pair->first_step)) {
+        first.parameters.push_back(*pair);
+      }
+    }
+    for (const compare::Mismatch& mismatch : found.evidence) {
+      if (mismatch.either().tensor.kind == Kind::kBatch && mismatch.either().moment <= moment)
+        first.other_batch = mismatch.first_step;
+    }
+    return first;
+  }
+
+  void offer(First first) {
+    const auto order = [](const First& each) {
       return std::tuple(!each.part->file.empty(), each.moment, each.kinds.front());
     };
-    if (first.kinds.empty() || (result_.first && order(*result_.first) <= order(first))) return;
-    std::stable_sort(first.tensors.begin(), first.tensors.end(),
-                     [](const Pair& left, const Pair& right) {
-                       return left.tensor().kind < right.tensor().kind;
-                     });
-    first.other_batch = other_batch_;
-    result_.first = std::move(first);
+    if (!result_.first || order(first) < order(*result_.first)) result_.first = std::move(first);
   }
 
   const Part& a_;
   const Part& b_;
-  const Baseline::Detail& detail_;
+  PartReader in_a_;
+  PartReader in_b_;
   BaselineDivergence& result_;
-  std::vector<Pair> pairs_;
-  std::optional<int64_t> other_batch_;
 };
 
 // Trainings of one rank that ran at once are paired by what they computed; files by their names,
@@ -175,14 +145,10 @@ std::vector<std::pair<const Part*, const Part*>> pair_parts(const Baseline& stor
   return pairs;
 }
 
-void compare_extent(const Part* a, const Part* b, BaselineDivergence& result) {
-  const int64_t in_a = a != nullptr ? a->updates : 0;
-  const int64_t in_b = b != nullptr ? b->updates : 0;
-  if (in_a == in_b || !result.extent.empty()) return;
-  const int rank = (a != nullptr ? a : b)->rank;
-  result.extent = fmt::format("the baseline has {} and this run {}{}", counted(in_a, "step"), in_b,
-                              rank == 0 ? "" : fmt::format(" on rank {}", rank));
-  result.first_unshared_step = std::min(in_a, in_b) + 1;
+void compare_lengths(const Part* a, const Part* b, BaselineDivergence& result) {
+  const finding::StepCounts steps{a != nullptr ? a->updates : 0, b != nullptr ? b->updates : 0,
+                                  (a != nullptr ? a : b)->rank};
+  if (steps.a != steps.b && !result.lengths) result.lengths = steps;
 }
 
 }  // namespace
@@ -193,16 +159,14 @@ BaselineDivergence find_divergence(const Baseline& stored, const Baseline& run,
   for (const auto& [a, b] : pair_parts(stored, run)) {
     const std::string& file = (a != nullptr ? a : b)->file;
     if (run_was_cut_short && !file.empty()) continue;
-    if (!run_was_cut_short) compare_extent(a, b, result);
+    if (!run_was_cut_short) compare_lengths(a, b, result);
     if (a == nullptr || b == nullptr) {
       if (!file.empty()) result.unpaired_files.push_back(file);
       continue;
     }
-    PartComparison comparison(*a, *b, stored.detail, result);
-    comparison.compare_steps();
-    if (!run_was_cut_short) comparison.compare_final_states();
+    PartComparison(*a, *b, !run_was_cut_short, result).run(stored.detail);
   }
   return result;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -5,9 +5,10 @@
 #include <vector>
 
 #include "commands/check/baseline/baseline.hpp"
+#include "result/findings/shared.hpp"
 #include "result/history.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 
 // Where a run parts from a baseline, judged by digests alone. It points into both.
 struct BaselineDivergence {
@@ -34,18 +35,17 @@ struct BaselineDivergence {
 
   std::optional<First> first;
   std::vector<Pair> final;
-  std::set<Kind> unlisted_final_kinds;  // they differ, in tensors that have no name here
-  std::string extent;                   // how the numbers of steps or trainings differ, or ""
-  std::optional<int64_t> first_unshared_step;
+  std::set<Kind> unlisted_final_kinds;         // they differ, in tensors that have no name here
+  std::optional<finding::StepCounts> lengths;  // of the first training in which they differ
   std::vector<std::string> unpaired_files;
   std::vector<std::string> uncompared;  // bystanders that only one side has
   History history;
 
-  bool differs() const { return first || !extent.empty(); }
+  bool differs() const { return first || lengths; }
 };
 
 // Both have the same `detail`. Where `run_was_cut_short`, only its steps are compared.
 BaselineDivergence find_divergence(const Baseline& stored, const Baseline& run,
                                    bool run_was_cut_short);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "formats/hash_list.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -131,13 +131,13 @@ std::string part_text(const Baseline::Part& part, const Baseline::Part& first) {
   return text + "final" + digest_fields(part.final_digests) + "\n";
 }
 
-std::string saved_text(const SavedFile& file) {
+std::string saved_text(const workspace::SavedFile& file) {
   std::string text = fmt::format("\nsaved {} {} {}\n",
                                  kFormNames[file.is_link         ? 2
                                             : file.is_checkpoint ? 1
                                                                  : 0],
                                  kRoleNames.at(static_cast<size_t>(file.role)), escaped(file.key));
-  for (const PlainValue& value : file.content.values) {
+  for (const formats::PlainValue& value : file.content.values) {
     text += fmt::format("{} {} {}\n", kStandingNames.at(static_cast<size_t>(value.standing)),
                         value.essence.hex(), escaped(value.name));
   }
@@ -156,7 +156,7 @@ class Parser {
   void read(const Words& words) {
     words_ = words;
     const std::string& keyword = words[0];
-    Conditions& conditions = baseline_.conditions;
+    causes::Conditions& conditions = baseline_.conditions;
     if (keyword == "command") conditions.command = rest(1);
     if (keyword == "steps") baseline_.step_limit = number<int64_t>(word(1), 1);
     if (keyword == "every") baseline_.every = number<int64_t>(word(1), 1);
@@ -166,7 +166,7 @@ class Parser {
     if (keyword == "duration") baseline_.durations.insert(rest(1));
     if (keyword == "saved") read_saved();
     if (const auto standing = position_in(kStandingNames, keyword))
-      read_value(static_cast<Standing>(*standing));
+      read_value(static_cast<formats::Standing>(*standing));
     if (keyword == "detail") read_detail();
     if (keyword == "setting") read_fact(conditions.settings);
     if (keyword == "machine") read_fact(conditions.machine);
@@ -258,16 +258,16 @@ class Parser {
     if (!role) throw Error(fmt::format("'{}' is not a kind of file", word(2)));
     baseline_.saved.push_back({.name = rest(3),
                                .key = rest(3),
-                               .role = static_cast<FileRole>(*role),
+                               .role = static_cast<formats::FileRole>(*role),
                                .is_checkpoint = word(1) == kFormNames[1],
                                .is_link = word(1) == kFormNames[2],
                                .size = 1});
   }
 
-  void read_value(Standing standing) {
+  void read_value(formats::Standing standing) {
     if (baseline_.saved.empty()) throw Error("it belongs to no file");
     baseline_.saved.back().content.values.push_back(
-        {rest(2), "digest " + word(1).substr(0, 12), standing, parse_digest(word(1))});
+        {rest(2), "digest " + word(1).substr(0, 12), standing, formats::parse_digest(word(1))});
   }
 
   void read_shared() {
@@ -347,7 +347,7 @@ std::string format_baseline(const Baseline& baseline) {
   add_facts("machine", baseline.conditions.machine);
   add_facts("software", baseline.conditions.software);
   for (const Baseline::Part& part : baseline.parts) text += part_text(part, baseline.parts.front());
-  for (const SavedFile& file : baseline.saved) text += saved_text(file);
+  for (const workspace::SavedFile& file : baseline.saved) text += saved_text(file);
   return text + "\nend " + checksum_of(lines_of(text)) + "\n";
 }
 
@@ -390,4 +390,4 @@ Baseline parse_baseline(std::string_view bytes, const std::string& label) {
   return baseline;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

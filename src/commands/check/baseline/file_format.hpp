@@ -6,7 +6,7 @@
 #include "commands/check/baseline/baseline.hpp"
 
 // A baseline as text; docs/ci.md specifies it.
-namespace traindiff {
+namespace traindiff::commands {
 
 // The significant digits of the statistics.
 inline constexpr int kStatisticsDigits = 6;
@@ -20,4 +20,4 @@ Baseline parse_baseline(std::string_view bytes, const std::string& label);
 // Whether `bytes` start as a baseline does, damaged or not. Throws an Error for a later version.
 bool starts_as_baseline(std::string_view bytes, const std::string& label);
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

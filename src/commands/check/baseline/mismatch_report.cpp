@@ -7,11 +7,11 @@
 #include <cstdlib>
 
 #include "base/text.hpp"
-#include "causes/evidence_settings.hpp"
+#include "causes/guesses.hpp"
 #include "commands/check/baseline/file_format.hpp"
 #include "tensor/difference.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 using Pair = BaselineDivergence::Pair;
@@ -70,19 +70,12 @@ void add_first(Report& report, const First& first, const StoredValues& values) {
                              .at_exit = is_final && !is_file,
                              .tensor = std::move(row)};
   if (is_final) return;
-  std::vector<std::string> kinds;
-  kinds.reserve(first.kinds.size());
-  for (const Kind kind : first.kinds) kinds.emplace_back(kind_name(kind));
-  std::vector<std::string> parameters;
-  parameters.reserve(first.parameters.size());
-  for (const Pair& pair : first.parameters) parameters.push_back(pair.tensor().name);
-  std::string note = fmt::format("step {} differs in its {} digests", first.moment.step,
-                                 listed(kinds, kinds.size()));
-  if (!parameters.empty()) {
-    note += fmt::format("; by step {}, {} {}", *first.parameters[0].first_step,
-                        listed(parameters, 4), parameters.size() == 1 ? "differs" : "differ");
+  finding::StepDigestsDiffer note{first.moment.step, first.kinds};
+  for (const Pair& pair : first.parameters) {
+    note.by_step = *pair.first_step;
+    note.parameters.push_back(pair.tensor().name);
   }
-  report.notes.push_back(std::move(note));
+  report.notes.add(std::move(note));
 }
 
 // No value has moved less than the mean or the root mean square has.
@@ -131,17 +124,14 @@ void add_final_state(Report& report, const BaselineDivergence& divergence,
                      const StoredValues& values) {
   for (const Pair& pair : divergence.final)
     report.differing.push_back(measured_row_of(pair, values));
-  for (const Kind kind : divergence.unlisted_final_kinds) {
-    report.notes.push_back(
-        fmt::format("the final {} digest differs too; the baseline does not list those tensors",
-                    kind_name(kind)));
-  }
+  for (const Kind kind : divergence.unlisted_final_kinds)
+    report.notes.add(finding::UnlistedKindDiffers{kind});
   report.max_abs.reset();
   if (worst_row(report.differing) != nullptr) return update_max_abs(report);
   if (report.differing.empty()) return;
   report.tables.push_back(statistics_table(divergence.final));
   report.tables_cover_differing = true;
-  report.skipped.emplace_back("exact deviations, which need the weights of --update --values");
+  report.skipped.add(finding::NoExactDeviations());
 }
 
 std::string symptom_of(const BaselineDivergence& divergence) {
@@ -163,37 +153,20 @@ bool looks_like_rounding(const std::optional<First>& first) {
 
 }  // namespace
 
-std::vector<Cause> causes_among(const ConditionChanges& changes, const std::string& symptom,
-                                bool looks_like_rounding) {
-  Suspects suspects;
-  suspect_changes(changes, symptom, looks_like_rounding, suspects);
-  std::stable_sort(suspects.begin(), suspects.end(), [](const Suspect& left, const Suspect& right) {
-    return left.strength > right.strength;
-  });
-  std::vector<Cause> causes;
-  for (Suspect& suspect : suspects) causes.push_back(std::move(suspect.cause));
-  return causes;
-}
-
 void describe_mismatch(Report& report, const BaselineDivergence& divergence,
-                       const ConditionChanges& changes, const StoredValues& values) {
+                       const causes::ConditionChanges& changes, const StoredValues& values) {
   add_final_state(report, divergence, values);
   if (divergence.first) {
     add_first(report, *divergence.first, values);
   } else {
-    report.first_divergence = {.step = divergence.first_unshared_step};
+    report.first_divergence = {.step = divergence.lengths->first_unshared()};
     if (!report.differing.empty()) report.first_divergence->tensor = report.differing.front();
   }
-  if (!divergence.extent.empty()) report.notes.push_back(divergence.extent);
+  if (divergence.lengths) report.notes.add(finding::OtherLength{*divergence.lengths});
 
-  report.causes =
-      causes_among(changes, symptom_of(divergence), looks_like_rounding(divergence.first));
-  if (report.causes.empty()) {
-    report.notes.push_back(
-        symptom_of(divergence) +
-        ", with the baseline's command, knobs, machine and loaded code; look at its data, its "
-        "configuration and its own variables, or at whether it still repeats");
-  }
+  report.causes = causes::likely_causes(
+      {changes, symptom_of(divergence), looks_like_rounding(divergence.first)});
+  if (report.causes.empty()) report.notes.add(finding::NothingHasChanged{symptom_of(divergence)});
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

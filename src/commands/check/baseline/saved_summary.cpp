@@ -6,22 +6,22 @@
 #include "formats/hash_list.hpp"
 #include "formats/values/any_file.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
 // Past this, the values of one standing share a digest, which keeps a baseline small.
 constexpr size_t kMostNamedValues = 12;
 
-std::vector<PlainValue> few_values(const std::vector<PlainValue>& values) {
-  std::vector<PlainValue> kept;
-  for (const auto& [standing, name] : {std::pair(Standing::kResult, "(values)"),
-                                       {Standing::kSetting, "(settings)"},
-                                       {Standing::kDoubtful, "(doubtful values)"}}) {
-    std::vector<PlainValue> alike;
-    for (const PlainValue& value : values) {
+std::vector<formats::PlainValue> few_values(const std::vector<formats::PlainValue>& values) {
+  std::vector<formats::PlainValue> kept;
+  for (const auto& [standing, name] : {std::pair(formats::Standing::kResult, "(values)"),
+                                       {formats::Standing::kSetting, "(settings)"},
+                                       {formats::Standing::kDoubtful, "(doubtful values)"}}) {
+    std::vector<formats::PlainValue> alike;
+    for (const formats::PlainValue& value : values) {
       if (value.standing == standing) alike.push_back({value.name, "", standing, value.essence});
     }
-    if (alike.size() > kMostNamedValues) alike = {folded(alike, name)};
+    if (alike.size() > kMostNamedValues) alike = {formats::folded(alike, name)};
     kept.insert(kept.end(), alike.begin(), alike.end());
   }
   return kept;
@@ -29,21 +29,23 @@ std::vector<PlainValue> few_values(const std::vector<PlainValue>& values) {
 
 }  // namespace
 
-std::vector<SavedFile> saved_summary(const Recording& run, const std::set<std::string>& durations) {
-  std::vector<SavedFile> files;
-  for (SavedFile& file : saved_files_of(run)) {
-    if (file.role == FileRole::kLog || file.is_cached) continue;
-    Checkpoint& content = file.content;
-    std::erase_if(content.values, [&](const PlainValue& value) {
-      return durations.contains(duration_key(file, value.name));
+std::vector<workspace::SavedFile> saved_summary(const Recording& run,
+                                                const std::set<std::string>& durations) {
+  std::vector<workspace::SavedFile> files;
+  for (workspace::SavedFile& file : workspace::saved_files_of(run)) {
+    if (file.role == formats::FileRole::kLog || file.is_cached) continue;
+    formats::Checkpoint& content = file.content;
+    std::erase_if(content.values, [&](const formats::PlainValue& value) {
+      return durations.contains(compare::duration_key(file, value.name));
     });
-    std::vector<PlainValue> values = few_values(content.values);
+    std::vector<formats::PlainValue> values = few_values(content.values);
     if (!content.tensors.empty()) {
-      values.push_back(
-          {"(tensors)", "", Standing::kResult,
-           digest_of_whole(HashedCheckpoint{"", content.tensors, content.attributes})});
+      values.push_back({"(tensors)", "", formats::Standing::kResult,
+                        formats::digest_of_whole(
+                            formats::HashedCheckpoint{"", content.tensors, content.attributes})});
     }
-    for (PlainValue& value : values) value.text = "digest " + value.essence.hex().substr(0, 12);
+    for (formats::PlainValue& value : values)
+      value.text = "digest " + value.essence.hex().substr(0, 12);
     files.push_back({.name = file.key,
                      .key = file.key,
                      .role = file.role,
@@ -53,10 +55,11 @@ std::vector<SavedFile> saved_summary(const Recording& run, const std::set<std::s
                      .content = {.values = std::move(values)}});
   }
   // Threads write in any order, and a baseline should not change with it.
-  std::stable_sort(files.begin(), files.end(), [](const SavedFile& left, const SavedFile& right) {
-    return left.key < right.key;
-  });
+  std::stable_sort(files.begin(), files.end(),
+                   [](const workspace::SavedFile& left, const workspace::SavedFile& right) {
+                     return left.key < right.key;
+                   });
   return files;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -7,18 +7,19 @@
 #include <algorithm>
 #include <cctype>
 
+#include <nlohmann/json.hpp>
 #include "base/error.hpp"
-#include "base/escapes.hpp"
 #include "base/text.hpp"
 #include "formats/checkpoint.hpp"
-#include "render/phrases.hpp"
 #include "tensor/file.hpp"
 
-namespace traindiff {
+namespace traindiff::commands {
 namespace {
 
-constexpr std::string_view kHeaderStart =
-    R"({"__metadata__":{"content":"traindiff baseline values 1"})";
+using Json = nlohmann::ordered_json;
+
+// It comes first in the header, and marks the file as ours.
+Json metadata() { return {{"__metadata__", {{"content", "traindiff baseline values 1"}}}}; }
 
 // "F32" or "BF16"; "" for a dtype that is stored as its bytes.
 std::string safetensors_name(DType dtype) {
@@ -51,18 +52,20 @@ std::vector<Tensor> weights_of(const Baseline& baseline) {
 }
 
 std::string header_of(const std::vector<Tensor>& weights) {
-  std::string json(kHeaderStart);
+  Json header = metadata();
   uint64_t offset = 0;
   for (const Tensor& tensor : weights) {
     const std::string dtype = safetensors_name(tensor.dtype);
     const uint64_t size = byte_size(tensor);
-    json += fmt::format(R"(,{}:{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})",
-                        json_string(tensor.name), dtype.empty() ? "U8" : dtype,
-                        dtype.empty() ? fmt::format("[{}]", size) : shape_text(tensor.shape),
-                        offset, offset + size);
+    // The names are unique, and looking each up would take quadratic time.
+    header.get_ref<Json::object_t&>().emplace_back(
+        tensor.name,
+        Json{{"dtype", dtype.empty() ? "U8" : dtype},
+             {"shape", dtype.empty() ? Shape{static_cast<int64_t>(size)} : tensor.shape},
+             {"data_offsets", {offset, offset + size}}});
     offset += size;
   }
-  json += '}';
+  std::string json = header.dump();
   json.append(-json.size() % 8, ' ');
   const uint64_t length = json.size();
   return std::string(reinterpret_cast<const char*>(&length), sizeof length) + json;
@@ -86,9 +89,10 @@ fs::path values_path(const fs::path& baseline) { return baseline.string() + ".sa
 void check_values_destination(const fs::path& path) {
   std::error_code ignored;
   if (!fs::exists(path, ignored)) return;
+  std::string start = metadata().dump();
+  start.pop_back();  // The tensors come before the closing brace.
   if (fs::is_regular_file(path, ignored) &&
-      read_start(*open_source(path), sizeof(uint64_t) + kHeaderStart.size())
-          .ends_with(kHeaderStart)) {
+      read_start(*open_source(path), sizeof(uint64_t) + start.size()).ends_with(start)) {
     return;
   }
   throw Error(fmt::format(
@@ -112,7 +116,7 @@ void write_stored_values(const fs::path& path, const Baseline& baseline) {
 }
 
 StoredValues::StoredValues(const fs::path& path) {
-  for (Tensor& tensor : open_checkpoint(path).tensors) {
+  for (Tensor& tensor : formats::open_checkpoint(path).tensors) {
     std::string key = tensor.name.substr(
         std::min(tensor.name.size(), tensor.name.find_first_not_of("0123456789:")));
     tensors_.emplace(std::move(key), std::move(tensor));
@@ -130,4 +134,4 @@ std::optional<Tensor> StoredValues::find(const Baseline::Item& item) const {
   return std::nullopt;
 }
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -7,7 +7,7 @@
 #include "commands/check/baseline/baseline.hpp"
 
 // The final weights, kept in a safetensors file beside a baseline. They only size differences.
-namespace traindiff {
+namespace traindiff::commands {
 
 fs::path values_path(const fs::path& baseline);
 
@@ -30,4 +30,4 @@ class StoredValues {
   std::multimap<std::string, Tensor> tensors_;  // by key
 };
 
-}  // namespace traindiff
+}  // namespace traindiff::commands

@@ -1,6 +1,6 @@
 #include "commands/doctor/probes/atomic_sums.hpp"
 
-namespace traindiff::probe {
+namespace traindiff::commands::probe {
 namespace {
 
 __global__ void atomic_sums(const float* values, unsigned count, float* sums, unsigned sum_count) {
@@ -17,4 +17,4 @@ cudaError_t launch_atomic_sums(const float* values, unsigned count, float* sums,
   return cudaGetLastError();
 }
 
-}  // namespace traindiff::probe
+}  // namespace traindiff::commands::probe

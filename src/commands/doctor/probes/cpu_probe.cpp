@@ -8,7 +8,7 @@
 
 #include "commands/doctor/probes/probe.hpp"
 
-namespace traindiff::probe {
+namespace traindiff::commands::probe {
 namespace {
 
 constexpr size_t kValues = 1U << 20U;
@@ -46,8 +46,8 @@ void probe_sum(const Words& words) {
 }
 
 }  // namespace
-}  // namespace traindiff::probe
+}  // namespace traindiff::commands::probe
 
 int main(int argc, char** argv) {
-  return traindiff::probe::run(argc, argv, traindiff::probe::probe_sum);
+  return traindiff::commands::probe::run(argc, argv, traindiff::commands::probe::probe_sum);
 }

@@ -4,7 +4,7 @@
 #include "commands/doctor/probes/atomic_sums.hpp"
 #include "commands/doctor/probes/device.hpp"
 
-namespace traindiff::probe {
+namespace traindiff::commands::probe {
 namespace {
 
 using probe::check;
@@ -82,8 +82,8 @@ void probe_cuda(const Words& words) {
 }
 
 }  // namespace
-}  // namespace traindiff::probe
+}  // namespace traindiff::commands::probe
 
 int main(int argc, char** argv) {
-  return traindiff::probe::run(argc, argv, traindiff::probe::probe_cuda);
+  return traindiff::commands::probe::run(argc, argv, traindiff::commands::probe::probe_cuda);
 }

@@ -6,7 +6,7 @@
 
 #include "commands/doctor/probes/device.hpp"
 
-namespace traindiff::probe {
+namespace traindiff::commands::probe {
 namespace {
 
 using probe::check;
@@ -169,8 +169,8 @@ void probe_cudnn(const Words& words) {
 }
 
 }  // namespace
-}  // namespace traindiff::probe
+}  // namespace traindiff::commands::probe
 
 int main(int argc, char** argv) {
-  return traindiff::probe::run(argc, argv, traindiff::probe::probe_cudnn);
+  return traindiff::commands::probe::run(argc, argv, traindiff::commands::probe::probe_cudnn);
 }

@@ -8,7 +8,7 @@
 
 #define CHECKED(call) check((call), #call)
 
-namespace traindiff::probe {
+namespace traindiff::commands::probe {
 
 [[noreturn]] inline void fail(const std::string& call, const char* reason) {
   throw std::runtime_error(call.substr(0, call.find('(')) + ": " + reason);
@@ -79,4 +79,4 @@ class DeviceFloats {
   float* data_;
 };
 
-}  // namespace traindiff::probe
+}  // namespace traindiff::commands::probe

@@ -17,7 +17,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-namespace traindiff::probe {
+namespace traindiff::commands::probe {
 
 using Words = std::vector<std::string>;
 
@@ -70,4 +70,4 @@ inline int run(int argc, char** argv, const std::function<void(const Words&)>& p
   return 0;
 }
 
-}  // namespace traindiff::probe
+}  // namespace traindiff::commands::probe

@@ -1,0 +1,249 @@
+# What the agent and the launcher say to each other. `tools/dev format` generates the C++ types, the
+# Python constructors, the table of causes and docs/protocol.md from this file.
+#
+# A field is text, int, bool, digits (an integer of any size), lines or words (texts, joined by line
+# ends or by spaces), ints, or a mapping from names to the texts that it can be.
+# After "?" it may be left out; after "|null" it is written as null in that case.
+
+# Notes are stored in recordings, so a type or a field is never renamed or given another meaning.
+#   site: true   it ends with file, line and site, where the agent knows the user's line
+#   open: true   its fields have any names, and hold texts
+notes:
+  python:
+    about: The agent has started in a Python process.
+  native:
+    about: A program records through the C API.
+  training:
+    about: A Python process is about to record its first state.
+    fields: {python_started_ns: int}
+  rank:
+    about: The process's place in a job. `source` is a framework, or the variable that held the rank.
+    fields: {source: text, rank: int, world: int}
+  replicas:
+    about: >-
+      From the next snapshot on, these tensors equal those of the ranks that give the same `group`,
+      for the reason in `basis`. An empty `group` makes them the rank's own.
+    fields:
+      {group: text, basis: text, step: int, parameter: "lines?", buffer: "lines?", optimizer: "lines?"}
+  local-steps:
+    about: A step was taken without an exchange of gradients.
+  optimizer:
+    about: The process has made an optimizer.
+  skipped:
+    about: Something could not be read, so the runs cannot be called identical.
+    fields: {text: text}
+  warning:
+    about: Something that the report should pass on.
+    fields: {text: text}
+  exception:
+    about: The exception that ended the script.
+    fields: {name: text}
+    site: true
+  packages:
+    about: The version of Python, of each imported package and of each loaded CUDA library.
+    open: true
+  software:
+    about: What the launcher found out about the [loaded code](ci.md#provenance).
+    open: true
+  switches:
+    about: PyTorch's switches and its number of threads, as read back.
+    open: true
+  asks-deterministic:
+    about: The script itself turns on PyTorch's deterministic mode.
+  device:
+    about: The training runs on a GPU.
+    fields: {name: text}
+  gpu:
+    about: A GPU whose tensors were hashed.
+    fields: {model: text, SMs: text, capability: text, driver API: text}
+  gpu-memory:
+    about: Allocations on the GPU have failed.
+    fields: {failed_allocations: int}
+  gpu-ops:
+    about: The kinds of autograd node in a backward pass on a GPU.
+    fields: {nodes: words}
+    site: true
+  seed:
+    about: A generator was given a seed, at this time and in this process.
+    fields: {generator: text, value: digits, time_ns: int, pid: int}
+    site: true
+  unseeded:
+    about: >-
+      A global generator was drawn from before the script seeded it: by `step`, or else before this
+      line. It is `pinned` if the launcher had seeded it.
+    fields: {generator: text, step: "int|null", pinned: bool}
+    site: true
+  entropy:
+    about: A seed was taken from the system.
+    fields: {source: text}
+    site: true
+  restores:
+    about: The state of a global generator was restored.
+    fields: {generator: text}
+    site: true
+  made:
+    about: The line that made these parameters.
+    fields: {names: lines}
+    site: true
+  order:
+    about: A checksum of the order in which an optimizer holds its parameters.
+    fields: {digest: int}
+    site: true
+  loader:
+    about: The line that takes batches from a `DataLoader`.
+    site: true
+  unordered:
+    about: The line relies on an order that Python does not promise. `objects` is a set of them.
+    fields:
+      what: {set: set, objects: objects, hash: hash, id: id, listing: listing}
+    site: true
+  concurrency:
+    about: What the line starts or asks for.
+    fields:
+      what:
+        thread: a thread
+        thread_pool: a pool of threads
+        process: a process
+        unordered_results: unordered results
+    site: true
+  worker:
+    about: A thread or a process was started.
+    fields: {number: int}
+  read:
+    about: A file was read. `changed` is when it last changed, in nanoseconds.
+    fields: {path: text, changed: int, size: int}
+    site: true
+  write:
+    about: A file or a folder is about to be written. `changed` is -1 for a new one.
+    fields: {path: text, changed: int}
+    site: true
+  asked:
+    about: The script asked whether a file exists.
+    fields: {path: text}
+    site: true
+  log-file:
+    about: The `logging` module writes this file.
+    fields: {path: text}
+  uuid:
+    about: The first eight digits of a UUID that Python made up.
+    fields: {start: text}
+  setenv:
+    about: The script set a variable, after these libraries had `started`.
+    fields: {name: text, changed: bool, started: words, time_ns: int}
+    site: true
+  getenv:
+    about: Python code looked up a variable.
+    fields: {name: text}
+  source:
+    about: A line that uses what `follow` or `draws` asked about, and the step at which it first did.
+    fields: {detail: text, step: int}
+    site: true
+  varying-op:
+    about: An op gave another output for the same inputs.
+    fields: {op: text, module: "text?", backward: bool, trains: "bool?", step: int}
+    site: true
+  statement:
+    about: A line that has rows in `statements`.
+    site: true
+  statements:
+    about: >-
+      For each execution of a statement: its end time, site and occurrence, whether it updates or
+      saves the state, checksums of what it reads and of what it leaves, and its start time.
+    fields: {rows: lines}
+  use:
+    about: >-
+      The first use of a parameter. PyTorch gives its `position` among the op's arguments; JAX gives
+      the roles of its `axes`.
+    fields:
+      {name: text, op: text, position: "int?", transposed: "bool?", axes: "text?", loop: "int?"}
+  random-op:
+    about: An op of the first forward pass draws random numbers, after this layer.
+    fields: {op: text, after: text}
+  evaluation:
+    about: A loss was computed outside training.
+    fields: {step: int, loss: text, index: int}
+  replicated:
+    about: The parameters have a leading axis over this many devices.
+    fields: {devices: int}
+  jax-loop:
+    about: A gradient is taken inside a JAX loop.
+  eager-first-step:
+    about: "`torch.compile` was off in the first step."
+
+# Each cause is defined in src/causes, in the file of its name. Each request is applied by the module
+# of its name in python/traindiff/interventions, unless it is `read_by_others`.
+#
+# The order counts. It breaks ties between guesses of one tier and between pins of one reach, and it
+# is the order in which the agent applies requests: `ordered` must get the real clock.
+causes:
+  uninitialised-memory:
+    requests:
+      fill: {about: Fill new arrays with this byte., fields: {byte: int}}
+  leftover-file:
+    requests:
+      asking: {about: Note the lines that ask whether a file exists.}
+  unseeded-rng:
+    requests:
+      seed: {about: Seed this global generator alone., fields: {generator: text}, read_by_others: true}
+      draws:
+        about: Note the lines that draw from this generator, and give each a stream of its own.
+        fields: {generator: text}
+  race:
+    requests:
+      ordered: {about: "Run threads in turns, and take the results of pools in order."}
+  os-entropy:
+    requests:
+      entropy: {about: Make the seeds that are taken from the system repeat.}
+      fixed-seeds: {about: Replace the seeds that are given at these lines., fields: {sites: ints}}
+  clock:
+    requests:
+      clock:
+        about: Start the clock at this second, and move it only when it is read, by `tick` seconds if given.
+        fields: {start: int, tick: "int?"}
+  pid: {requests: {pid: {about: Give the script process and thread ids that repeat.}}}
+  hash-seed:
+    requests:
+      shake: {about: Move objects to other addresses in every run.}
+  directory-order:
+    requests:
+      listing: {about: List folders in sorted order., fields: {reversed: bool}}
+  environment:
+    requests:
+      variable-reads: {about: Note the variables that are looked up.}
+  software: {}
+  hardware: {}
+  algorithm-choice: {}
+  implementation:
+    requests:
+      inspect: {about: "Record layers, batches and uses, and start from the launcher's values.", read_by_others: true}
+  parallel-kernel:
+    requests:
+      hold:
+        about: Keep the script from undoing this setting.
+        fields:
+          setting: {autotuning: autotuning, deterministic: deterministic, threads: threads}
+        read_by_others: true
+      ops: {about: Run each op of this step several times., fields: {step: int}, read_by_others: true}
+  address-order:
+    requests:
+      identity:
+        about: Make the hashes of objects follow their order of use.
+        fields: {salt: int, replaces_id: bool}
+  lost-state:
+    requests:
+      resume: {about: "Watch the script's own generators, and who restores the global ones."}
+  replica-drift: {}
+
+# Those that find the line of any cause.
+requests:
+  follow:
+    about: Note the lines that use what this `request` has replaced, and let `vary` change this `aspect` of it.
+    fields: {request: text, aspect: text}
+    read_by_others: true
+  vary:
+    about: Give other values at these lines.
+    fields: {everywhere: bool, sites: ints}
+    read_by_others: true
+  statements:
+    about: Note what each statement reads and leaves, around this step.
+    fields: {step: int}

@@ -1,0 +1,310 @@
+"""The notes that the agent leaves for the launcher.
+
+Generated from protocol/schema.yaml by `tools/dev format`.
+"""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from traindiff.core import recorder, sites
+
+
+def python() -> None:
+    """The agent has started in a Python process."""
+    recorder.note("python", {})
+
+
+def native() -> None:
+    """A program records through the C API."""
+    recorder.note("native", {})
+
+
+def training(python_started_ns: int) -> None:
+    """A Python process is about to record its first state."""
+    recorder.note("training", {"python_started_ns": python_started_ns})
+
+
+def rank(*, source: str, rank: int, world: int) -> None:
+    """The process's place in a job. `source` is a framework, or the variable that held the rank."""
+    recorder.note("rank", {"source": source, "rank": rank, "world": world})
+
+
+def replicas(
+    *,
+    group: str,
+    basis: str,
+    step: int,
+    parameter: list[str] | None = None,
+    buffer: list[str] | None = None,
+    optimizer: list[str] | None = None,
+) -> None:
+    """From the next snapshot on, these tensors equal those of the ranks that give the same
+    `group`, for the reason in `basis`. An empty `group` makes them the rank's own.
+    """
+    fields: dict[str, object] = {"group": group, "basis": basis, "step": step}
+    if parameter is not None:
+        fields["parameter"] = "\n".join(parameter)
+    if buffer is not None:
+        fields["buffer"] = "\n".join(buffer)
+    if optimizer is not None:
+        fields["optimizer"] = "\n".join(optimizer)
+    recorder.note("replicas", fields)
+
+
+def local_steps() -> None:
+    """A step was taken without an exchange of gradients."""
+    recorder.note("local-steps", {})
+
+
+def optimizer() -> None:
+    """The process has made an optimizer."""
+    recorder.note("optimizer", {})
+
+
+def skipped(text: str) -> None:
+    """Something could not be read, so the runs cannot be called identical."""
+    recorder.note("skipped", {"text": text})
+
+
+def warning(text: str) -> None:
+    """Something that the report should pass on."""
+    recorder.note("warning", {"text": text})
+
+
+def exception(*, name: str, at: sites.Line | None) -> None:
+    """The exception that ended the script."""
+    recorder.note("exception", {"name": name} | sites.describe(at))
+
+
+def packages(entries: dict[str, str]) -> None:
+    """The version of Python, of each imported package and of each loaded CUDA library."""
+    recorder.note("packages", entries)
+
+
+def software(entries: dict[str, str]) -> None:
+    """What the launcher found out about the [loaded code](ci.md#provenance)."""
+    recorder.note("software", entries)
+
+
+def switches(entries: dict[str, str]) -> None:
+    """PyTorch's switches and its number of threads, as read back."""
+    recorder.note("switches", entries)
+
+
+def asks_deterministic() -> None:
+    """The script itself turns on PyTorch's deterministic mode."""
+    recorder.note("asks-deterministic", {})
+
+
+def device(name: str) -> None:
+    """The training runs on a GPU."""
+    recorder.note("device", {"name": name})
+
+
+def gpu(*, model: str, sms: str, capability: str, driver_api: str) -> None:
+    """A GPU whose tensors were hashed."""
+    recorder.note(
+        "gpu", {"model": model, "SMs": sms, "capability": capability, "driver API": driver_api}
+    )
+
+
+def gpu_memory(failed_allocations: int) -> None:
+    """Allocations on the GPU have failed."""
+    recorder.note("gpu-memory", {"failed_allocations": failed_allocations})
+
+
+def gpu_ops(*, nodes: list[str], at: sites.Line | None) -> None:
+    """The kinds of autograd node in a backward pass on a GPU."""
+    recorder.note("gpu-ops", {"nodes": " ".join(nodes)} | sites.describe(at))
+
+
+def seed(*, generator: str, value: int, time_ns: int, pid: int, at: sites.Line | None) -> None:
+    """A generator was given a seed, at this time and in this process."""
+    recorder.note(
+        "seed",
+        {"generator": generator, "value": value, "time_ns": time_ns, "pid": pid}
+        | sites.describe(at),
+    )
+
+
+def unseeded(*, generator: str, step: int | None, pinned: bool, at: sites.Line | None) -> None:
+    """A global generator was drawn from before the script seeded it: by `step`, or else before
+    this line. It is `pinned` if the launcher had seeded it.
+    """
+    recorder.note(
+        "unseeded", {"generator": generator, "step": step, "pinned": pinned} | sites.describe(at)
+    )
+
+
+def entropy(*, source: str, at: sites.Line | None) -> None:
+    """A seed was taken from the system."""
+    recorder.note("entropy", {"source": source} | sites.describe(at))
+
+
+def restores(*, generator: str, at: sites.Line | None) -> None:
+    """The state of a global generator was restored."""
+    recorder.note("restores", {"generator": generator} | sites.describe(at))
+
+
+def made(*, names: list[str], at: sites.Line | None) -> None:
+    """The line that made these parameters."""
+    recorder.note("made", {"names": "\n".join(names)} | sites.describe(at))
+
+
+def order(*, digest: int, at: sites.Line | None) -> None:
+    """A checksum of the order in which an optimizer holds its parameters."""
+    recorder.note("order", {"digest": digest} | sites.describe(at))
+
+
+def loader(at: sites.Line | None) -> None:
+    """The line that takes batches from a `DataLoader`."""
+    recorder.note("loader", sites.describe(at))
+
+
+def unordered(
+    *, what: Literal["set", "objects", "hash", "id", "listing"], at: sites.Line | None
+) -> None:
+    """The line relies on an order that Python does not promise. `objects` is a set of them."""
+    recorder.note("unordered", {"what": what} | sites.describe(at))
+
+
+def concurrency(
+    *,
+    what: Literal["a thread", "a pool of threads", "a process", "unordered results"],
+    at: sites.Line | None,
+) -> None:
+    """What the line starts or asks for."""
+    recorder.note("concurrency", {"what": what} | sites.describe(at))
+
+
+def worker(number: int) -> None:
+    """A thread or a process was started."""
+    recorder.note("worker", {"number": number})
+
+
+def read(*, path: str, changed: int, size: int, at: sites.Line | None) -> None:
+    """A file was read. `changed` is when it last changed, in nanoseconds."""
+    recorder.note("read", {"path": path, "changed": changed, "size": size} | sites.describe(at))
+
+
+def write(*, path: str, changed: int, at: sites.Line | None) -> None:
+    """A file or a folder is about to be written. `changed` is -1 for a new one."""
+    recorder.note("write", {"path": path, "changed": changed} | sites.describe(at))
+
+
+def asked(*, path: str, at: sites.Line | None) -> None:
+    """The script asked whether a file exists."""
+    recorder.note("asked", {"path": path} | sites.describe(at))
+
+
+def log_file(path: str) -> None:
+    """The `logging` module writes this file."""
+    recorder.note("log-file", {"path": path})
+
+
+def uuid(start: str) -> None:
+    """The first eight digits of a UUID that Python made up."""
+    recorder.note("uuid", {"start": start})
+
+
+def setenv(
+    *, name: str, changed: bool, started: list[str], time_ns: int, at: sites.Line | None
+) -> None:
+    """The script set a variable, after these libraries had `started`."""
+    recorder.note(
+        "setenv",
+        {"name": name, "changed": changed, "started": " ".join(started), "time_ns": time_ns}
+        | sites.describe(at),
+    )
+
+
+def getenv(name: str) -> None:
+    """Python code looked up a variable."""
+    recorder.note("getenv", {"name": name})
+
+
+def source(*, detail: str, step: int, at: sites.Line | None) -> None:
+    """A line that uses what `follow` or `draws` asked about, and the step at which it first did."""
+    recorder.note("source", {"detail": detail, "step": step} | sites.describe(at))
+
+
+def varying_op(
+    *,
+    op: str,
+    module: str | None = None,
+    backward: bool,
+    trains: bool | None = None,
+    step: int,
+    at: sites.Line | None,
+) -> None:
+    """An op gave another output for the same inputs."""
+    fields: dict[str, object] = {"op": op}
+    if module is not None:
+        fields["module"] = module
+    fields["backward"] = backward
+    if trains is not None:
+        fields["trains"] = trains
+    fields["step"] = step
+    recorder.note("varying-op", fields | sites.describe(at))
+
+
+def statement(at: sites.Line | None) -> None:
+    """A line that has rows in `statements`."""
+    recorder.note("statement", sites.describe(at))
+
+
+def statements(rows: list[str]) -> None:
+    """For each execution of a statement: its end time, site and occurrence, whether it updates
+    or saves the state, checksums of what it reads and of what it leaves, and its start time.
+    """
+    recorder.note("statements", {"rows": "\n".join(rows)})
+
+
+def use(
+    *,
+    name: str,
+    op: str,
+    position: int | None = None,
+    transposed: bool | None = None,
+    axes: str | None = None,
+    loop: int | None = None,
+) -> None:
+    """The first use of a parameter. PyTorch gives its `position` among the op's arguments; JAX
+    gives the roles of its `axes`.
+    """
+    fields: dict[str, object] = {"name": name, "op": op}
+    if position is not None:
+        fields["position"] = position
+    if transposed is not None:
+        fields["transposed"] = transposed
+    if axes is not None:
+        fields["axes"] = axes
+    if loop is not None:
+        fields["loop"] = loop
+    recorder.note("use", fields)
+
+
+def random_op(*, op: str, after: str) -> None:
+    """An op of the first forward pass draws random numbers, after this layer."""
+    recorder.note("random-op", {"op": op, "after": after})
+
+
+def evaluation(*, step: int, loss: str, index: int) -> None:
+    """A loss was computed outside training."""
+    recorder.note("evaluation", {"step": step, "loss": loss, "index": index})
+
+
+def replicated(devices: int) -> None:
+    """The parameters have a leading axis over this many devices."""
+    recorder.note("replicated", {"devices": devices})
+
+
+def jax_loop() -> None:
+    """A gradient is taken inside a JAX loop."""
+    recorder.note("jax-loop", {})
+
+
+def eager_first_step() -> None:
+    """`torch.compile` was off in the first step."""
+    recorder.note("eager-first-step", {})

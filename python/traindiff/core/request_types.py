@@ -1,0 +1,145 @@
+"""What the launcher can ask of the agent.
+
+Generated from protocol/schema.yaml by `tools/dev format`.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple
+
+
+class Fill(NamedTuple):
+    """Fill new arrays with this byte."""
+
+    byte: int
+
+
+class Asking(NamedTuple):
+    """Note the lines that ask whether a file exists."""
+
+
+class Seed(NamedTuple):
+    """Seed this global generator alone."""
+
+    generator: str
+
+
+class Draws(NamedTuple):
+    """Note the lines that draw from this generator, and give each a stream of its own."""
+
+    generator: str
+
+
+class Ordered(NamedTuple):
+    """Run threads in turns, and take the results of pools in order."""
+
+
+class Entropy(NamedTuple):
+    """Make the seeds that are taken from the system repeat."""
+
+
+class FixedSeeds(NamedTuple):
+    """Replace the seeds that are given at these lines."""
+
+    sites: tuple[int, ...]
+
+
+class Clock(NamedTuple):
+    """Start the clock at this second, and move it only when it is read, by `tick` seconds if
+    given.
+    """
+
+    start: int
+    tick: int | None
+
+
+class Pid(NamedTuple):
+    """Give the script process and thread ids that repeat."""
+
+
+class Shake(NamedTuple):
+    """Move objects to other addresses in every run."""
+
+
+class Listing(NamedTuple):
+    """List folders in sorted order."""
+
+    reversed: bool
+
+
+class VariableReads(NamedTuple):
+    """Note the variables that are looked up."""
+
+
+class Inspect(NamedTuple):
+    """Record layers, batches and uses, and start from the launcher's values."""
+
+
+class Hold(NamedTuple):
+    """Keep the script from undoing this setting."""
+
+    setting: Literal["autotuning", "deterministic", "threads"]
+
+
+class Ops(NamedTuple):
+    """Run each op of this step several times."""
+
+    step: int
+
+
+class Identity(NamedTuple):
+    """Make the hashes of objects follow their order of use."""
+
+    salt: int
+    replaces_id: bool
+
+
+class Resume(NamedTuple):
+    """Watch the script's own generators, and who restores the global ones."""
+
+
+class Follow(NamedTuple):
+    """Note the lines that use what this `request` has replaced, and let `vary` change this
+    `aspect` of it.
+    """
+
+    request: str
+    aspect: str
+
+
+class Vary(NamedTuple):
+    """Give other values at these lines."""
+
+    everywhere: bool
+    sites: tuple[int, ...]
+
+
+class Statements(NamedTuple):
+    """Note what each statement reads and leaves, around this step."""
+
+    step: int
+
+
+# In the order of application: the type, its fields' types, and its module.
+BY_NAME: dict[str, tuple[Any, list[str | tuple[str, ...]], str | None]] = {
+    "fill": (Fill, ["int"], "fill"),
+    "asking": (Asking, [], "asking"),
+    "seed": (Seed, ["text"], None),
+    "draws": (Draws, ["text"], "draws"),
+    "ordered": (Ordered, [], "ordered"),
+    "entropy": (Entropy, [], "entropy"),
+    "fixed-seeds": (FixedSeeds, ["ints"], "fixed_seeds"),
+    "clock": (Clock, ["int", "int?"], "clock"),
+    "pid": (Pid, [], "pid"),
+    "shake": (Shake, [], "shake"),
+    "listing": (Listing, ["bool"], "listing"),
+    "variable-reads": (VariableReads, [], "variable_reads"),
+    "inspect": (Inspect, [], None),
+    "hold": (Hold, [("autotuning", "deterministic", "threads")], None),
+    "ops": (Ops, ["int"], None),
+    "identity": (Identity, ["int", "bool"], "identity"),
+    "resume": (Resume, [], "resume"),
+    "follow": (Follow, ["text", "text"], None),
+    "vary": (Vary, ["bool", "ints"], None),
+    "statements": (Statements, ["int"], "statements"),
+}

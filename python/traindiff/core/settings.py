@@ -1,0 +1,28 @@
+"""What the launcher asks for. It is read at start, before the script can edit its environment."""
+
+from __future__ import annotations
+
+import os
+import time
+
+
+def rank_from_environment() -> int:
+    for name in ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID", "LOCAL_RANK"):
+        if os.environ.get(name, "").isdecimal():
+            return int(os.environ[name])
+    return 0
+
+
+# Kept from before any experiment replaces them.
+real_time_ns, real_pid = time.time_ns, os.getpid
+
+START_FOLDER = os.getcwd()
+AGENT_FOLDER = os.path.abspath(os.path.join(__file__, "../../.."))
+STARTED_NS = time.time_ns()
+RECORDING = os.environ.get("TRAINDIFF_RECORDING", "")
+STARTED_LATE = False  # by the script itself, which may have made its models already
+# A child whose PYTHONPATH was replaced is watched, and left to draw as it does without traindiff.
+_HAS_SEED = os.environ.get("TRAINDIFF_SEED") and "TRAINDIFF_UNSEEDED" not in os.environ
+SEED = int(os.environ["TRAINDIFF_SEED"]) if _HAS_SEED else None
+SWITCHES = dict(w.partition("=")[::2] for w in os.environ.get("TRAINDIFF_SWITCHES", "").split())
+REQUESTS = os.environ.get("TRAINDIFF_INTERVENTIONS", "")

@@ -1,0 +1,93 @@
+"""Finds the line of the user's code behind a call."""
+
+from __future__ import annotations
+
+import os
+import sys
+from binascii import crc32
+from types import FrameType, TracebackType
+
+from traindiff.core import libraries, settings
+
+Line = tuple[str, int]  # a file's path, and a number in it
+
+_is_user: dict[str, bool] = {}
+
+
+def is_user_file(path: str) -> bool:
+    known = _is_user.get(path)
+    if known is None:
+        foreign = libraries.is_agent(path) or libraries.is_standard_library(path)
+        is_source = not foreign and path.endswith(".py") and os.path.isfile(path)
+        known = _is_user[path] = is_source and not libraries.is_library(path)
+    return known
+
+
+def caller(skipping: str = "") -> FrameType | None:
+    """The innermost frame that is not the agent's, nor of a module whose name starts so."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        skipped = skipping and module_of(frame).startswith(skipping)
+        code = frame.f_code
+        is_generated = code.co_filename == "<string>" and code.co_name != "<module>"  # dataclasses
+        if not (skipped or is_generated or libraries.is_agent(code.co_filename)):
+            break
+        frame = frame.f_back
+    return frame
+
+
+def is_called_by_user() -> bool:
+    frame = caller()
+    return frame is not None and is_user_file(frame.f_code.co_filename)
+
+
+def module_of(frame: FrameType | None) -> str:
+    return "" if frame is None else str(frame.f_globals.get("__name__", ""))
+
+
+def user_line(frame: FrameType | None = None) -> Line | None:
+    """The innermost line of the user's files on the stack."""
+    frame = frame or sys._getframe(1)
+    while frame is not None:
+        if is_user_file(frame.f_code.co_filename):
+            return frame.f_code.co_filename, frame.f_lineno
+        frame = frame.f_back
+    return None
+
+
+def is_importing_library() -> bool:
+    """Whether a library is being imported, at some depth below the user's code."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and not is_user_file(frame.f_code.co_filename):
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def _shown_path(path: str) -> str:
+    start = settings.START_FOLDER
+    absolute = os.path.normpath(os.path.join(start, path))
+    inside = absolute.startswith(os.path.join(start, ""))
+    return os.path.relpath(absolute, start) if inside else absolute
+
+
+def number_of(line: Line) -> int:
+    """What the launcher calls a line when it asks for something to happen there."""
+    return crc32(os.fsencode(f"{line[0]}:{line[1]}"))
+
+
+def describe(line: Line | None) -> dict[str, object]:
+    """The fields of a note. The launcher reads the line's text from the file."""
+    if line is None:
+        return {}
+    return {"file": _shown_path(line[0]), "line": line[1], "site": number_of(line)}
+
+
+def of_traceback(traceback: TracebackType | None) -> Line | None:
+    line = None
+    while traceback is not None:
+        if is_user_file(traceback.tb_frame.f_code.co_filename):
+            line = traceback.tb_frame.f_code.co_filename, traceback.tb_lineno
+        traceback = traceback.tb_next
+    return line

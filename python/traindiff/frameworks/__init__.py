@@ -1,0 +1,1 @@
+"""One folder for each framework. Its `adapter.install` runs once the script has imported it."""

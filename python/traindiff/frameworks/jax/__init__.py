@@ -1,0 +1,1 @@
+"""JAX, with Flax and Optax."""

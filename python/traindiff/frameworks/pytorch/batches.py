@@ -1,0 +1,78 @@
+"""Fingerprints what each step was trained on, as evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from traindiff.core import notes, recorder, sites, training
+from traindiff.core.snapshot import Snapshot
+from traindiff.frameworks.pytorch import private, tensors
+
+
+def _fingerprint(value: Any) -> int | None:
+    found = [t for _, t in tensors.within(value) if type(t) in tensors.PLAIN_TYPES]
+    if not found or private.is_transforming() or private.is_tracing():
+        return None
+    with tensors.unobserved():
+        return hash(tuple(map(tensors.fingerprint, found)))
+
+
+class Batches:
+    """Sees a loader's last batch before each backward pass, and the first input of a model."""
+
+    def __init__(self, before_first_input: Callable[[], None]) -> None:
+        self._before_first_input: Callable[[], None] | None = before_first_input
+        self._latest: dict[str, int] = {}
+        self._trained_on: dict[str, int] = {}
+        self._loader_line: sites.Line | None = None
+        self._hook: Any = None
+        self._may_hook = True
+        self.on_input: Callable[[str, Any], None] | None = None
+
+    def on_loader_batch(self, batch: Any) -> None:
+        fingerprint = _fingerprint(batch)
+        if fingerprint is not None:
+            self._latest["loader"] = fingerprint
+            self._loader_line = sites.user_line()
+
+    def await_input(self) -> None:
+        """The hook is there only until the first module is called, so the others run as fast."""
+        if self._may_hook and self._hook is None:
+            self._hook = torch.nn.modules.module.register_module_forward_pre_hook(self._on_forward)
+
+    def stop_awaiting(self, for_good: bool = False) -> None:
+        self._may_hook &= not for_good
+        if self._hook is not None:
+            self._hook.remove()
+            self._hook = None
+
+    def _on_forward(self, module: Any, inputs: tuple[Any, ...]) -> None:
+        if private.is_compiling() or not torch.is_grad_enabled():
+            return
+        try:
+            fingerprint = _fingerprint(inputs)
+            if self._before_first_input is not None:
+                self._before_first_input()
+                self._before_first_input = None
+        except Exception:  # Inputs that cannot be read cost only this evidence.
+            return self.stop_awaiting(for_good=True)
+        if fingerprint is not None:
+            self._latest["input"] = fingerprint
+            if self.on_input is not None:
+                training.attempt(self.on_input, "input", inputs)
+            self.stop_awaiting()
+
+    def mark_as_trained_on(self) -> None:
+        if "loader" in self._latest and not self._trained_on:
+            notes.loader(at=self._loader_line)
+        for name, fingerprint in self._latest.items():
+            self._trained_on[name] = hash((self._trained_on.get(name, 0), fingerprint))
+        self._latest.clear()
+
+    def add_evidence(self, snapshot: Snapshot) -> None:
+        for name, fingerprint in self._trained_on.items():
+            snapshot.add_evidence(name, recorder.BATCH, fingerprint)
+        self._trained_on.clear()

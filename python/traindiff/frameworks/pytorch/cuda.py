@@ -1,0 +1,65 @@
+"""Describes PyTorch's CUDA tensors to the recorder, and notes what bears on a GPU's results."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from traindiff.core import gpu, notes, sites
+
+_readable_devices: dict[int, bool] = {}
+
+
+def is_readable(tensor: Any) -> bool:
+    """For a plain strided CUDA tensor that has memory."""
+    if not tensor.data_ptr():
+        return False
+    device = tensor.get_device()
+    if device not in _readable_devices:
+        _readable_devices[device] = gpu.is_readable(tensor.data_ptr())
+        if not _readable_devices[device]:
+            gpu.warn_of_copies("NVIDIA's driver does not know their memory")
+    return _readable_devices[device]
+
+
+def _current_stream(device: int) -> int:
+    return int(torch._C._cuda_getCurrentRawStream(device)) or gpu.LEGACY_STREAM
+
+
+def current_streams() -> list[int]:
+    return [_current_stream(device) for device, readable in _readable_devices.items() if readable]
+
+
+def describe(tensor: Any) -> gpu.Description:
+    stream = _current_stream(tensor.get_device())
+    shape = tensor.shape
+    return (tensor.data_ptr(), stream, tensor.element_size(), len(shape), *shape, *tensor.stride())
+
+
+def note_device() -> None:
+    notes.device(name="cuda")
+    # After a failed allocation of a workspace, PyTorch silently takes cuDNN's next algorithm.
+    failures = 0
+    for device in _readable_devices:
+        try:
+            failures += torch.cuda.memory_stats(device).get("num_ooms", 0)
+        except RuntimeError:
+            pass  # A pluggable allocator keeps no statistics.
+    if failures:
+        notes.gpu_memory(failed_allocations=failures)
+
+
+def note_backward_ops(roots: list[Any]) -> None:
+    """The kinds of node in a backward pass on a GPU. The launcher knows which can vary."""
+    if not any(root.is_cuda for root in roots):
+        return
+    seen = set()
+    waiting = [root.grad_fn for root in roots]
+    while waiting:
+        node = waiting.pop()
+        if node is not None and node not in seen:
+            seen.add(node)
+            waiting += [parent for parent, _ in node.next_functions]
+    names = sorted({type(node).__name__ for node in seen})
+    notes.gpu_ops(nodes=names, at=sites.user_line())

@@ -1,0 +1,219 @@
+"""Connects the agent to PyTorch."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+import torch
+from torch.nn.modules import module as module_hooks
+from torch.optim import optimizer as optimizer_hooks
+
+from traindiff.core import imports, inspection, notes, patching, sites, training
+from traindiff.frameworks.pytorch import modules, private, tensors
+from traindiff.frameworks.pytorch.steps import Steps
+from traindiff.observe import activity, lifecycle
+
+# PyTorch takes gradients for itself too: to compile, to checkpoint, to check them.
+_CALLERS_IN_TORCH = ("torch._tensor", "torch._functorch.eager_transforms")
+
+
+def _unwrapped(tensor: Any) -> Any:
+    while private.is_wrapped(tensor):
+        tensor = private.unwrap(tensor)
+    return tensor
+
+
+def _real_tensors(value: Any) -> list[Any]:
+    found = [_unwrapped(tensor) for _, tensor in tensors.within(value)]
+    return [t for t in found if not (isinstance(t, private.fake_type) or private.is_functional(t))]
+
+
+def _is_scripts_own_pass() -> bool:
+    caller = sites.module_of(sites.caller(skipping="torch._dynamo."))
+    if caller.startswith("torch.") and caller not in _CALLERS_IN_TORCH:
+        return False
+    return bool(private.graph_task_id() == -1)
+
+
+@training.guarded
+def _observe(work: Callable[..., None], *args: Any) -> None:
+    with tensors.unobserved():
+        work(*args)
+
+
+class Hooks:
+    """PyTorch calls these through attributes, so that they can be hidden from its compiler."""
+
+    _HIDDEN = ("backward", "grad", "before_step", "after_step", "registered")
+
+    def __init__(self) -> None:
+        self.registry = modules.Registry()
+        self.steps = Steps(self.registry)
+        self.steps.batches.await_input()
+        self._outermost_step: FrameType | None = None
+
+    def start_afresh(self) -> None:
+        """A forked child trains on its own, though perhaps its parent's modules."""
+        batches = self.steps.batches
+        self.steps = Steps(self.registry)
+        self.steps.batches = batches
+        self.registry.changed = True
+        self._outermost_step = None
+
+    def hide_from_compiler(self, dynamo: Any) -> None:
+        for name in self._HIDDEN:
+            setattr(self, name, dynamo.disable(getattr(self, name)))
+
+    def _is_inside_step(self) -> bool:
+        frame = sys._getframe(1) if self._outermost_step is not None else None
+        while frame is not None and frame is not self._outermost_step:
+            frame = frame.f_back
+        return frame is not None
+
+    def _before_pass(self, outputs: Any, inputs: Any, accumulates: bool) -> None:
+        roots = _real_tensors(outputs)
+        if roots and self._is_inside_step():
+            self.steps.before_backward_in_step(roots, accumulates)
+        elif roots:
+            self.steps.before_backward(roots, _real_tensors(inputs) or None, accumulates)
+
+    def backward(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not _is_scripts_own_pass():
+            return original(*args, **kwargs)
+        _observe(
+            self._before_pass,
+            args[0] if args else kwargs.get("tensors"),
+            kwargs.get("inputs"),
+            True,
+        )
+        result = original(*args, **kwargs)
+        _observe(self.steps.after_backward, None)
+        self.steps.batches.await_input()
+        return result
+
+    def grad(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        given = {**dict(zip(("outputs", "inputs"), args)), **kwargs}
+        if not _is_scripts_own_pass() or "outputs" not in given or "inputs" not in given:
+            return original(*args, **kwargs)
+        if kwargs.get("create_graph") and not private.is_transforming():
+            return original(*args, **kwargs)  # A derivative that is part of the loss.
+        if hasattr(given["inputs"], "__next__"):  # as from model.parameters(): it can be read once
+            given["inputs"] = tuple(given["inputs"])
+            args = (*args[:1], given["inputs"], *args[2:]) if len(args) > 1 else args
+            kwargs = {name: given[name] for name in kwargs}
+        _observe(self._before_pass, given["outputs"], given["inputs"], False)
+        result = original(*args, **kwargs)
+        _observe(self._after_grad, given["inputs"], result)
+        self.steps.batches.await_input()
+        return result
+
+    def _after_grad(self, inputs: Any, result: Any) -> None:
+        results = result.values() if isinstance(result, dict) else result
+        pairs = zip(_real_tensors(inputs), results)
+        self.steps.after_backward({id(t): _unwrapped(g) for t, g in pairs if g is not None})
+
+    def before_step(self, optimizer: Any) -> None:
+        if not self._is_inside_step():
+            self._outermost_step = _frame_of_step()
+            _observe(self.steps.before_optimizer_step, optimizer)
+
+    def after_step(self, optimizer: Any) -> None:
+        if not self._is_inside_step() or _frame_of_step() is self._outermost_step:
+            self._outermost_step = None
+            _observe(self.steps.after_optimizer_step, optimizer)
+
+    def registered(self, work: Callable[..., None], *args: Any) -> None:
+        try:
+            work(*args)
+        except Exception as error:
+            notes.skipped(f"a module or a batch on which its own agent failed: {error!r}")
+
+
+def _frame_of_step() -> FrameType | None:
+    """The frame that calls an optimizer's hooks. It lasts as long as the step."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and sites.module_of(frame) != "torch.optim.optimizer":
+        frame = frame.f_back
+    return frame
+
+
+def _watch_modules(hooks: Hooks) -> None:
+    registry = hooks.registry
+
+    def on(work: Callable[..., None], arguments: int) -> Callable[..., None]:
+        def hook(*args: Any) -> None:
+            if not private.is_compiling():
+                hooks.registered(work, *args[:arguments])
+
+        return hook
+
+    module_hooks.register_module_parameter_registration_hook(on(registry.add_parameter, 2))
+    module_hooks.register_module_buffer_registration_hook(on(registry.add_buffer, 3))
+    module_hooks.register_module_module_registration_hook(on(registry.add, 1))
+    patching.before(torch.nn.Module, "__setstate__", on(registry.add, 1))  # copies and pickles
+    patching.before(torch, "jit.ScriptModule.__init__", on(registry.add, 1), optional=True)
+
+
+def _watch_loaders(hooks: Hooks) -> None:
+    def next_batch(original: Any, iterator: Any) -> Any:
+        batch = original(iterator)
+        hooks.registered(hooks.steps.batches.on_loader_batch, batch)
+        return batch
+
+    def made(_: Any, *args: Any, **kwargs: Any) -> None:
+        if kwargs.get("in_order") is False and kwargs.get("num_workers", 2) > 1:
+            notes.concurrency(what="unordered results", at=sites.user_line())
+
+    loading = torch.utils.data.dataloader
+    patching.around(loading, "_BaseDataLoaderIter.__next__", next_batch)
+    patching.before(loading.DataLoader, "__init__", made)
+
+
+def _watch_saving(hooks: Hooks) -> None:
+    def saving(obj: Any = None, f: Any = None, *args: Any, **kwargs: Any) -> None:
+        activity.note_write(f)
+        with tensors.unobserved():
+            training.in_passing(hooks.steps.hold_modules)
+
+    patching.before(torch, "save", saving)
+    patching.before(torch, "jit.save", saving, optional=True)
+
+
+def _watch_gradients(hooks: Hooks) -> None:
+    patching.around(torch.autograd, "backward", lambda *a, **k: hooks.backward(*a, **k))
+    patching.around(torch.autograd, "grad", lambda *a, **k: hooks.grad(*a, **k))
+    # TorchScript knows these two by identity.
+    register = getattr(sys.modules.get("torch.jit._builtins"), "_register_builtin", None)
+    for name in ("backward", "grad") if register is not None else ():
+        register(getattr(torch.autograd, name), f"aten::{name}")  # type: ignore[misc]
+
+
+def _watch_optimizers(hooks: Hooks) -> None:
+    optimizer_hooks.register_optimizer_step_pre_hook(lambda it, *_: hooks.before_step(it))
+    optimizer_hooks.register_optimizer_step_post_hook(lambda it, *_: hooks.after_step(it))
+    patching.before(
+        torch.optim.Optimizer, "__init__", lambda it, *_, **__: hooks.steps.on_new_optimizer(it)
+    )
+
+
+def install() -> None:
+    hooks = Hooks()
+    training.when_starting_afresh.append(hooks.start_afresh)
+    imports.when_imported("torch._dynamo", hooks.hide_from_compiler)
+    _watch_optimizers(hooks)
+    _watch_gradients(hooks)
+    _watch_saving(hooks)
+    _watch_modules(hooks)
+    _watch_loaders(hooks)
+    if inspection.WANTED:
+        hooks.steps.add_inspector()
+    # A global hook would be traced into compiled code.
+    patching.before(
+        torch, "compile", lambda *_, **__: hooks.steps.batches.stop_awaiting(for_good=True)
+    )
+    lifecycle.when_only_children_trained.append(
+        lambda: hooks.registered(hooks.steps.join_as_parent)
+    )

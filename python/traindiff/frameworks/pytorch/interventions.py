@@ -1,0 +1,129 @@
+"""PyTorch's part in the launcher's requests."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from traindiff.core import imports, patching, problems, request_types, requests
+from traindiff.frameworks.pytorch import ops, private, tensors
+from traindiff.interventions import checksums, entropy, fill, identity, resume, shake, varying
+
+_ALLOCATING = ("empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided")
+
+
+def _fill(tensor: Any) -> None:
+    if type(tensor) is torch.Tensor and tensor.layout is torch.strided and not tensor.is_meta:
+        tensor.untyped_storage().fill_(fill.byte_here("torch"))
+
+
+class _Filling(TorchDispatchMode):  # type: ignore[misc]
+    """Sees every allocation with its line, torch.Tensor(2, 3) too, but slows every op."""
+
+    def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = op(*args, **(kwargs or {}))
+        if op.overloadpacket.__name__ in _ALLOCATING:
+            _fill(result)
+        return result
+
+
+def _fill_new_tensors(_: request_types.Fill) -> None:
+    def allocating(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        tensor = original(*args, **kwargs)
+        if not private.is_compiling() and not tensor.is_cpu:
+            _fill(tensor)
+        return tensor
+
+    if varying.is_followed(request_types.Fill):
+        _Filling().__enter__()
+    elif os.path.exists("/dev/nvidiactl"):
+        for name in _ALLOCATING:
+            patching.around(torch.Tensor if name.startswith("new") else torch, name, allocating)
+
+
+def _load_in_order(_: request_types.Ordered) -> None:
+    def making(original: Any, /, *args: Any, **kwargs: Any) -> None:
+        original(*args, **{name: value for name, value in kwargs.items() if name != "in_order"})
+
+    patching.around(torch.utils.data.DataLoader, "__init__", making)
+
+
+def _repeat_entropy(_: request_types.Entropy) -> None:
+    def seeding(original: Any, set_seed: Any, *args: Any) -> Any:
+        seed = entropy.repeatable_bits(63, "torch.seed()")
+        if seed is None:
+            return original(*args)
+        set_seed(*args, seed)
+        return seed
+
+    for owner in (torch, torch.random):
+        patching.around(owner, "seed", lambda original: seeding(original, torch.manual_seed))
+    patching.around(
+        torch.Generator, "seed", lambda real, self: seeding(real, torch.Generator.manual_seed, self)
+    )
+
+
+def _shake_after_compiler(_: request_types.Shake) -> None:
+    imports.when_imported("torch._dynamo", shake.shake)
+
+
+def _hold(request: request_types.Hold) -> None:
+    def without_autotuning(*_: Any) -> None:
+        torch.backends.cudnn.benchmark = False
+
+    if request.setting == "autotuning":  # It is a property, which cannot be wrapped.
+        torch.nn.modules.module.register_module_forward_pre_hook(without_autotuning)
+    else:
+        setters = {"threads": "set_num_threads", "deterministic": "use_deterministic_algorithms"}
+        patching.around(torch, setters[request.setting], lambda *_, **__: None)
+
+
+def _steady_hashes(_: request_types.Identity) -> None:
+    for kind in (torch.Tensor, torch.nn.Module):
+        patching.replace(kind, "__hash__", identity.steady_hash)
+
+
+def _watch_generators(_: request_types.Resume) -> None:
+    def own_generator(name: str, value: Any) -> tuple[str, Any]:
+        if type(value).__module__.startswith("torch.utils.data"):
+            name, value = f"{name}.generator", getattr(value, "generator", None)
+        return name, None if value is torch.default_generator else value
+
+    resume.finders.append(own_generator)
+    resume.state_readers[torch.Generator] = torch.Generator.get_state
+    for module in ("torch", "torch.random"):
+        resume.watch_restoring("torch", module, "set_rng_state")
+
+
+def _read_tensors(_: request_types.Statements) -> None:
+    def read(tensor: Any) -> bytes:
+        with tensors.unobserved():
+            return str(tensors.fingerprint(tensor)).encode()
+
+    checksums.readers[torch.Tensor] = read
+
+
+_BY_REQUEST: dict[type[Any], Callable[[Any], None]] = {
+    request_types.Fill: _fill_new_tensors,
+    request_types.Ordered: _load_in_order,
+    request_types.Entropy: _repeat_entropy,
+    request_types.Shake: _shake_after_compiler,
+    request_types.Hold: _hold,
+    request_types.Ops: ops.install,
+    request_types.Identity: _steady_hashes,
+    request_types.Resume: _watch_generators,
+    request_types.Statements: _read_tensors,
+}
+
+
+def install() -> None:
+    for request_type, apply in _BY_REQUEST.items():
+        for request in requests.every(request_type):
+            try:
+                apply(request)
+            except AttributeError as error:
+                problems.warn(f"this PyTorch cannot take part in {request}: {error}")

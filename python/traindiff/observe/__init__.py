@@ -1,0 +1,1 @@
+"""Watches what any Python script does, whatever its framework."""

@@ -1,0 +1,239 @@
+"""Notes the files, variables and threads that the script touches, each with its line.
+
+These notes are evidence. The launcher's ledger says which files count.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import sys
+from _thread import _local
+from collections.abc import Callable
+from typing import Any, Literal
+
+from traindiff.core import (
+    framework_names,
+    gpu,
+    imports,
+    libraries,
+    notes,
+    patching,
+    settings,
+    sites,
+    variables,
+)
+
+Concurrency = Literal["a thread", "a pool of threads", "a process", "unordered results"]
+
+_WRITING = os.O_WRONLY | os.O_RDWR
+_NOT_DATA = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib", "/usr/share/", settings.RECORDING)
+_LIBRARIES = (*framework_names.MODULES, "transformer_engine")
+_MOST_READS = 500
+
+when_writing: list[Callable[[], None]] = []
+# Adapters add the parts of their frameworks that read the environment once, as they start.
+has_started: dict[str, Callable[[], bool]] = {}
+
+_thread = _local()
+_noted: set[tuple[str, str]] = set()
+_reads = 0
+_workers = itertools.count(1)
+_environment_at_start = dict(os.environb)
+
+
+def _is_bytecode(path: str) -> bool:
+    """PYTHONPYCACHEPREFIX moves it into a tree of folders that mirrors those of the sources."""
+    if sys.pycache_prefix is None or not path.startswith(os.path.abspath(sys.pycache_prefix)):
+        return "__pycache__" in path
+    return sites.module_of(sites.caller()).startswith(("importlib.", "_frozen_importlib"))
+
+
+def _data_path(path: Any) -> str | None:
+    if not isinstance(path, (str, bytes, os.PathLike)):
+        return None
+    absolute = os.path.abspath(os.fsdecode(path))
+    if absolute.startswith(_NOT_DATA) or libraries.is_installed(absolute) or _is_bytecode(absolute):
+        return None
+    return None if libraries.is_standard_library(absolute) else absolute
+
+
+def note_write(path: Any) -> None:
+    """Call it before the file or folder is written."""
+    absolute = _data_path(path)
+    if absolute is None or ("write", absolute) in _noted:
+        return
+    _noted.add(("write", absolute))
+    try:
+        changed = os.stat(absolute).st_ctime_ns
+    except OSError:
+        changed = -1
+    notes.write(path=absolute, changed=changed, at=sites.user_line())
+    for callback in when_writing:
+        callback()
+
+
+def has_written() -> bool:
+    return any(act == "write" for act, _ in _noted)
+
+
+def note_read(path: Any) -> None:
+    global _reads
+    absolute = _data_path(path) if _reads < _MOST_READS else None
+    if absolute is None or absolute.endswith(".py") or not os.path.isfile(absolute):
+        return
+    if _noted.isdisjoint([("read", absolute), ("write", absolute)]):
+        _noted.add(("read", absolute))
+        _reads += 1
+        status = os.stat(absolute)
+        notes.read(
+            path=absolute, changed=status.st_ctime_ns, size=status.st_size, at=sites.user_line()
+        )
+
+
+def _on_open(path: Any, mode: Any, flags: int) -> None:
+    variables.release_finished_frames()
+    if not flags & _WRITING:
+        note_read(path)
+    elif not os.path.isdir(path):  # tempfile opens the folder's name, and picks a file itself.
+        note_write(path)
+
+
+def _on_mkdir(path: Any, *_: Any) -> None:
+    if not os.path.exists(path):
+        note_write(path)
+
+
+def _on_database(path: Any) -> None:
+    """SQLite opens its file from C, to read and to write."""
+    note_read(path)
+    note_write(path)
+
+
+def _started_libraries() -> list[str]:
+    started = [name for name in _LIBRARIES if name in sys.modules]
+    started += [name for name, test in has_started.items() if test()]
+    return [*started, "libcuda"] if "cuda" in started or gpu.has_driver_started() else started
+
+
+def _on_setenv(name: bytes, value: bytes | None = None) -> None:
+    """The value stays here: it could be a secret."""
+    line = sites.user_line()
+    if line is not None and not sites.is_importing_library():
+        notes.setenv(
+            name=os.fsdecode(name),
+            changed=_environment_at_start.get(name) != value,
+            started=_started_libraries(),
+            time_ns=settings.real_time_ns(),
+            at=line,
+        )
+
+
+_HANDLERS: dict[str, Callable[..., None]] = {
+    "open": _on_open,
+    "os.rename": lambda source, target, *_: note_write(target),
+    "os.mkdir": _on_mkdir,
+    "os.link": lambda source, target, *_: note_write(target),
+    "os.symlink": lambda source, target, *_: note_write(target),
+    "sqlite3.connect": _on_database,
+    "os.putenv": _on_setenv,
+    "os.unsetenv": _on_setenv,
+    "subprocess.Popen": lambda *_: variables.release_finished_frames(),
+    "os.system": lambda *_: variables.release_finished_frames(),
+}
+
+
+def _audit(event: str, args: tuple[Any, ...]) -> None:
+    handler = _HANDLERS.get(event)
+    if handler is None or _thread.__dict__.get("busy"):
+        return
+    _thread.busy = True
+    try:
+        handler(*args)
+    except Exception:
+        pass  # The call itself is about to refuse the same arguments.
+    finally:
+        _thread.busy = False
+
+
+def _note_concurrency(what: Concurrency) -> None:
+    if sites.is_called_by_user():
+        notes.concurrency(what=what, at=sites.user_line())
+
+
+def _count_worker(*_: Any, **__: Any) -> None:
+    notes.worker(number=next(_workers))
+
+
+def _watch_concurrency(module: str, function: str, what: Concurrency) -> None:
+    def adapt(loaded: Any) -> None:
+        patching.before(loaded, function, lambda *_, **__: _note_concurrency(what))
+
+    imports.when_imported(module, adapt)
+
+
+def _adapt_futures(futures: Any) -> None:
+    def waiting(fs: Any, timeout: float | None = None, return_when: str = "") -> None:
+        if return_when == futures.FIRST_COMPLETED:
+            _note_concurrency("unordered results")
+
+    patching.before(futures, "wait", waiting)
+
+
+def _adapt_safetensors(module: Any) -> None:
+    """It writes from Rust, where the audit hook does not see."""
+    patching.before(
+        module, "save_file", lambda _=None, filename=None, *a, **k: note_write(filename)
+    )
+
+
+def _adapt_h5py(h5py: Any) -> None:
+    def opening(_: Any, name: Any, mode: str = "r", *args: Any, **kwargs: Any) -> None:
+        (note_read if mode == "r" else note_write)(name)
+
+    patching.before(h5py.File, "__init__", opening)
+
+
+def _adapt_logging(logging: Any) -> None:
+    def opening(_: Any, filename: Any, *args: Any, **kwargs: Any) -> None:
+        notes.log_file(path=os.path.realpath(filename))
+
+    patching.before(logging.FileHandler, "__init__", opening)
+
+
+def _adapt_uuid(uuid: Any) -> None:
+    """An id that the run made up is bookkeeping. Its first digits give no token away."""
+    room = iter(range(4096))
+
+    def making(original: Any, *args: Any, **kwargs: Any) -> Any:
+        made = original(*args, **kwargs)
+        if next(room, None) is not None:
+            notes.uuid(start=made.hex[:8])
+        return made
+
+    for name in ("uuid1", "uuid4", "uuid6", "uuid7"):
+        patching.around(uuid, name, making, optional=True)
+
+
+def install() -> None:
+    import json  # noqa: F401  Notes need it, and must not start an import from inside one.
+
+    notes.python()
+    sys.addaudithook(_audit)
+    os.register_at_fork(after_in_child=_noted.clear, after_in_parent=_count_worker)
+    imports.when_imported(
+        "threading", lambda it: patching.before(it.Thread, "start", _count_worker)
+    )
+    for framework in ("numpy", "torch", "flax", "tensorflow"):
+        imports.when_imported(f"safetensors.{framework}", _adapt_safetensors)
+    imports.when_imported("logging", _adapt_logging)
+    imports.when_imported("uuid", _adapt_uuid)
+    imports.when_imported("h5py", _adapt_h5py)
+    _watch_concurrency("threading", "Thread.start", "a thread")
+    _watch_concurrency(
+        "concurrent.futures.thread", "ThreadPoolExecutor.__init__", "a pool of threads"
+    )
+    _watch_concurrency("multiprocessing.pool", "Pool.imap_unordered", "unordered results")
+    _watch_concurrency("concurrent.futures", "as_completed", "unordered results")
+    imports.when_imported("concurrent.futures", _adapt_futures)
+    _watch_concurrency("multiprocessing.process", "BaseProcess.start", "a process")

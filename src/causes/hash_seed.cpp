@@ -1,0 +1,49 @@
+// Python salts the hashes of strings anew in each process.
+#include <fmt/core.h>
+
+#include "causes/definition.hpp"
+#include "causes/evidence/seeds.hpp"
+#include "causes/locators/place.hpp"
+#include "causes/locators/statements.hpp"
+
+namespace traindiff::causes {
+namespace {
+
+using What = note::Unordered::What;
+
+void suspect(const Evidence& evidence, Suspects& suspects) {
+  suspect_seeds(evidence, SeedOrigin::kHash, new_cause(CauseId::kHashSeed), suspects);
+  if (!hashes_vary(evidence.a)) return;
+  for (const auto& code : unordered_code(evidence.a, {What::kSet, What::kHash})) {
+    const std::string seen =
+        fmt::format("this line {}, and PYTHONHASHSEED was not set at start",
+                    code.what == What::kHash ? "calls hash()" : "goes through a set");
+    suspects.push_back(
+        {Tier::kPossible,
+         placed(new_cause(CauseId::kHashSeed, evidence.with_symptom(seen)), code.at, evidence.a)});
+  }
+}
+
+void fix_hashes(launch::Setup& setup, bool is_varied) {
+  setup.set("PYTHONHASHSEED", is_varied ? "1" : "0");
+  setup.requests.add(request::Shake());
+}
+
+std::vector<CausePin> pins(const FirstRuns& runs) {
+  if (!runs.has_python()) return {};
+  return {{.pin = {"hash seed fixed", experiment::Reach::kHashes, fix_hashes},
+           .cause = new_cause(CauseId::kHashSeed),
+           .locate = locate_by_varied_pin}};
+}
+
+}  // namespace
+
+Definition define_hash_seed() {
+  return {
+      .summary = "the hashes of strings change with each process, and so does the order of sets",
+      .fix = "sorted(the_set)  # or start the command with PYTHONHASHSEED=0",
+      .suspect = suspect,
+      .pins = pins};
+}
+
+}  // namespace traindiff::causes

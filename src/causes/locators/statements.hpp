@@ -1,0 +1,17 @@
+#pragma once
+
+#include "causes/definition.hpp"
+
+namespace traindiff::causes {
+
+// These trace the statements of two runs, and give `cause` the first that turned equal values into
+// different ones and whose result went on to reach the training state.
+
+// The second run has the other value of the needed pin.
+void locate_by_varied_pin(Cause& cause, const NeededPin& needed);
+
+// For a difference that comes by itself under `pins`.
+void locate_by_chance(Cause& cause, experiment::PinSet pins,
+                      experiment::ProcessLaboratory& laboratory);
+
+}  // namespace traindiff::causes

@@ -1,0 +1,80 @@
+// Memory is read before it is written.
+#include <fmt/core.h>
+
+#include "causes/definition.hpp"
+#include "causes/evidence/seeds.hpp"
+#include "causes/locators/place.hpp"
+#include "causes/locators/source_lines.hpp"
+
+namespace traindiff::causes {
+namespace {
+
+// As floats of any width these are finite and near 1, so neither vanishes in a sum.
+constexpr int kFillByte = 0x3F;
+constexpr int kOtherFillByte = 0x3E;
+
+void suspect(const Evidence& evidence, Suspects& suspects) {
+  const bool is_stale = evidence.looks_like_stale_memory();
+  if (!is_stale && !start_is_unexplained(evidence)) return;
+  Cause cause = new_cause(CauseId::kUninitialisedMemory, evidence.symptom());
+  if (is_stale && evidence.first_deviation()->worst) {
+    const Sample& worst = *evidence.first_deviation()->worst;
+    cause.evidence +=
+        fmt::format(", with values that look like stale memory ({} vs {})", worst.a, worst.b);
+  } else if (!evidence.a.has<note::Native>()) {
+    cause.evidence += ", though the generators agree";
+  }
+  if (evidence.starts_differently()) place_at(cause, evidence.origin_of_first(), evidence.a);
+  suspects.push_back({is_stale && evidence.starts_differently() ? Tier::kObserved : Tier::kPossible,
+                      std::move(cause)});
+}
+
+void fill(launch::Setup& setup, bool is_varied) {
+  const int byte = is_varied ? kOtherFillByte : kFillByte;
+  // glibc fills with the complement, and not at all from its per-thread cache.
+  const std::string tunables = setup.environment()["GLIBC_TUNABLES"];
+  setup.set("MALLOC_PERTURB_", std::to_string(0xFF ^ byte));
+  setup.set("GLIBC_TUNABLES",
+            tunables + (tunables.empty() ? "" : ":") + "glibc.malloc.tcache_count=0");
+  setup.set("torch.fill_uninitialized", "off");
+  setup.requests.add(request::Fill{byte});
+}
+
+// One pattern that repeats may only have steadied something else. A second must repeat too, and
+// give another result.
+bool compare_patterns(Cause& cause, const NeededPin& needed) {
+  if (!needed.is_proved) return false;
+  experiment::ProcessLaboratory& laboratory = needed.laboratory;
+  experiment::ProcessLaboratory::Special other{
+      .pins = needed.sufficient, .varied = needed.pin, .label = "a second fill pattern"};
+  const Recording first = laboratory.run(other);
+  other.reference = &first;
+  const bool repeats = laboratory.departure(first, laboratory.run(other)) == 0U;
+  const bool differs =
+      laboratory.departure(*laboratory.series(needed.sufficient).reference, first) > 0U;
+  cause.evidence += !repeats  ? "; but a second pattern does not repeat"
+                    : differs ? "; a second pattern repeats too, with another result"
+                              : "; but a second pattern gives the same result";
+  return repeats && differs;
+}
+
+std::vector<CausePin> pins(const FirstRuns&) {
+  // A fill slows every allocation, which its fix does not.
+  return {{.pin = {"new memory filled", experiment::Reach::kMemory, fill},
+           .cause = new_cause(CauseId::kUninitialisedMemory),
+           .locate = locate_use_of<request::Fill>,
+           .confirm = compare_patterns,
+           .timing = Timing::kNothing}};
+}
+
+}  // namespace
+
+Definition define_uninitialised_memory() {
+  return {
+      .summary = "memory is read before it is written",
+      .fix = "torch.zeros(...)  # or np.zeros, or nn.init: in place of empty(...) and Tensor(...)",
+      .suspect = suspect,
+      .pins = pins};
+}
+
+}  // namespace traindiff::causes

@@ -1,0 +1,105 @@
+// A global generator is drawn from before it is seeded. The subject is its framework.
+#include <fmt/core.h>
+
+#include "causes/definition.hpp"
+#include "causes/evidence/seeds.hpp"
+#include "causes/locators/place.hpp"
+#include "causes/locators/source_lines.hpp"
+#include "launch/settings/frameworks.hpp"
+
+namespace traindiff::causes {
+namespace {
+
+// The seed that native programs are given is LibTorch's.
+constexpr const char* kNativeGenerator = "torch";
+
+Cause cause_for(const launch::Framework& framework, const std::string& evidence = "") {
+  return worded(new_cause(CauseId::kUnseededRng, evidence, framework.name),
+                framework.title + "'s global generator is used before it is seeded",
+                framework.seed_fix + "  # before the first draw");
+}
+
+Tier tier_of(const note::Unseeded& draw, const launch::Framework& framework,
+             const Evidence& evidence) {
+  if (draw.step > evidence.step()) return Tier::kFaint;  // It may be a second cause.
+  if (evidence.looks_like_rounding()) return Tier::kContradicted;
+  if (evidence.starts_differently())
+    return framework.makes_weights ? Tier::kFitting : Tier::kPossible;
+  // Draws for the initial weights did no harm if those weights are equal.
+  if (!draw.step) return Tier::kFaint;
+  return draw.step == evidence.step() ? Tier::kFitting : Tier::kPossible;
+}
+
+std::string evidence_of(const note::Unseeded& draw, const Evidence& evidence) {
+  const std::string when =
+      !draw.step              ? fmt::format("it is drawn from before {} seeds it",
+                               draw.at ? draw.at.text() : "the script")
+      : !evidence.has_steps() ? "it is drawn from, and never seeded"
+      : *draw.step == 0       ? "it is drawn from before the first update, unseeded"
+                        : fmt::format("it is first drawn from in step {}, unseeded", *draw.step);
+  return draw.step > evidence.step() ? when + ", after the runs have parted"
+                                     : evidence.with_symptom(when);
+}
+
+void suspect(const Evidence& evidence, Suspects& suspects) {
+  for (const auto& draw : evidence.a.notes<note::Unseeded>()) {
+    const launch::Framework* framework = launch::find_framework(draw.generator);
+    if (draw.pinned || framework == nullptr) continue;
+    Suspect suspect{tier_of(draw, *framework, evidence),
+                    cause_for(*framework, evidence_of(draw, evidence))};
+    if (suspect.tier == Tier::kFitting && evidence.starts_differently())
+      place_at(suspect.cause, evidence.origin_of_first(), evidence.a);
+    suspects.push_back(std::move(suspect));
+  }
+  // A native program shows no generator before its first step.
+  if (evidence.a.has<note::Native>() && start_is_unexplained(evidence) &&
+      !evidence.looks_like_stale_memory()) {
+    suspects.push_back(
+        {Tier::kFitting,
+         worded(new_cause(CauseId::kUnseededRng, evidence.symptom() + ", with ordinary values",
+                          kNativeGenerator),
+                "the initial weights are drawn from a generator that has no fixed seed",
+                "seed it first, as with traindiff_seed(0), pin_libtorch() or Traindiff.seed!()")});
+  }
+}
+
+RequestList trace(const Cause& cause, int64_t) {
+  return RequestList().add(request::Draws{cause.subject});
+}
+
+// The last line that starts to draw in the step that differs.
+void read_trace(Cause& cause, const Recording& traced, int64_t step) {
+  for (const auto& draw : traced.notes<note::Source>()) {
+    if (draw.step == std::max<int64_t>(step - 1, 0)) place_at(cause, draw.at, traced);
+  }
+}
+
+void locate(Cause& cause, const NeededPin& needed) {
+  place_at_source(cause, needed, trace(cause, 0));
+}
+
+std::vector<CausePin> pins(const FirstRuns& runs) {
+  std::vector<CausePin> found;
+  for (const launch::Framework& framework : launch::all_frameworks()) {
+    const bool is_native = runs.is_native() && framework.name == kNativeGenerator;
+    const bool is_loaded =
+        runs.has_python() && (!framework.has_adapter || runs.first.has_package(framework.module));
+    if (!framework.has_generator() || !(is_native || is_loaded)) continue;
+    const auto apply = [&framework, is_native](launch::Setup& setup, bool) {
+      setup.requests.add(request::Seed{framework.name});
+      if (is_native && !setup.seed) setup.seed = 0;
+    };
+    found.push_back({.pin = {framework.title + " seeded", experiment::Reach::kOneGenerator, apply},
+                     .cause = cause_for(framework),
+                     .locate = locate});
+  }
+  return found;
+}
+
+}  // namespace
+
+Definition define_unseeded_rng() {
+  return {.suspect = suspect, .trace = trace, .read_trace = read_trace, .pins = pins};
+}
+
+}  // namespace traindiff::causes

@@ -1,0 +1,1 @@
+traindiff_component(protocol PUBLIC traindiff_base PRIVATE nlohmann_json::nlohmann_json)

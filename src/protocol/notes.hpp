@@ -1,0 +1,476 @@
+// Generated from protocol/schema.yaml by `tools/dev format`.
+#pragma once
+
+#include "protocol/fields.hpp"
+
+namespace traindiff::inline protocol::note {
+
+// The agent has started in a Python process.
+struct Python {
+  static constexpr std::string_view kName = "python";
+  static void fields(auto&, auto&&) {}
+};
+
+// A program records through the C API.
+struct Native {
+  static constexpr std::string_view kName = "native";
+  static void fields(auto&, auto&&) {}
+};
+
+// A Python process is about to record its first state.
+struct Training {
+  static constexpr std::string_view kName = "training";
+  int64_t python_started_ns = 0;
+  static void fields(auto& self, auto&& visit) {
+    visit("python_started_ns", self.python_started_ns);
+  }
+};
+
+// The process's place in a job. `source` is a framework, or the variable that held the rank.
+struct Rank {
+  static constexpr std::string_view kName = "rank";
+  std::string source;
+  int64_t rank = 0;
+  int64_t world = 0;
+  static void fields(auto& self, auto&& visit) {
+    visit("source", self.source);
+    visit("rank", self.rank);
+    visit("world", self.world);
+  }
+};
+
+// From the next snapshot on, these tensors equal those of the ranks that give the same `group`, for
+// the reason in `basis`. An empty `group` makes them the rank's own.
+struct Replicas {
+  static constexpr std::string_view kName = "replicas";
+  std::string group;
+  std::string basis;
+  int64_t step = 0;
+  Lines parameter;
+  Lines buffer;
+  Lines optimizer;
+  static void fields(auto& self, auto&& visit) {
+    visit("group", self.group);
+    visit("basis", self.basis);
+    visit("step", self.step);
+    visit("parameter", self.parameter);
+    visit("buffer", self.buffer);
+    visit("optimizer", self.optimizer);
+  }
+};
+
+// A step was taken without an exchange of gradients.
+struct LocalSteps {
+  static constexpr std::string_view kName = "local-steps";
+  static void fields(auto&, auto&&) {}
+};
+
+// The process has made an optimizer.
+struct Optimizer {
+  static constexpr std::string_view kName = "optimizer";
+  static void fields(auto&, auto&&) {}
+};
+
+// Something could not be read, so the runs cannot be called identical.
+struct Skipped {
+  static constexpr std::string_view kName = "skipped";
+  std::string text;
+  static void fields(auto& self, auto&& visit) { visit("text", self.text); }
+};
+
+// Something that the report should pass on.
+struct Warning {
+  static constexpr std::string_view kName = "warning";
+  std::string text;
+  static void fields(auto& self, auto&& visit) { visit("text", self.text); }
+};
+
+// The exception that ended the script.
+struct Exception {
+  static constexpr std::string_view kName = "exception";
+  std::string name;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("name", self.name);
+    visit("", self.at);
+  }
+};
+
+// The version of Python, of each imported package and of each loaded CUDA library.
+struct Packages {
+  static constexpr std::string_view kName = "packages";
+  Entries entries;
+  static void fields(auto& self, auto&& visit) { visit("", self.entries); }
+};
+
+// What the launcher found out about the [loaded code](ci.md#provenance).
+struct Software {
+  static constexpr std::string_view kName = "software";
+  Entries entries;
+  static void fields(auto& self, auto&& visit) { visit("", self.entries); }
+};
+
+// PyTorch's switches and its number of threads, as read back.
+struct Switches {
+  static constexpr std::string_view kName = "switches";
+  Entries entries;
+  static void fields(auto& self, auto&& visit) { visit("", self.entries); }
+};
+
+// The script itself turns on PyTorch's deterministic mode.
+struct AsksDeterministic {
+  static constexpr std::string_view kName = "asks-deterministic";
+  static void fields(auto&, auto&&) {}
+};
+
+// The training runs on a GPU.
+struct Device {
+  static constexpr std::string_view kName = "device";
+  std::string name;
+  static void fields(auto& self, auto&& visit) { visit("name", self.name); }
+};
+
+// A GPU whose tensors were hashed.
+struct Gpu {
+  static constexpr std::string_view kName = "gpu";
+  std::string model;
+  std::string sms;
+  std::string capability;
+  std::string driver_api;
+  static void fields(auto& self, auto&& visit) {
+    visit("model", self.model);
+    visit("SMs", self.sms);
+    visit("capability", self.capability);
+    visit("driver API", self.driver_api);
+  }
+};
+
+// Allocations on the GPU have failed.
+struct GpuMemory {
+  static constexpr std::string_view kName = "gpu-memory";
+  int64_t failed_allocations = 0;
+  static void fields(auto& self, auto&& visit) {
+    visit("failed_allocations", self.failed_allocations);
+  }
+};
+
+// The kinds of autograd node in a backward pass on a GPU.
+struct GpuOps {
+  static constexpr std::string_view kName = "gpu-ops";
+  Words nodes;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("nodes", self.nodes);
+    visit("", self.at);
+  }
+};
+
+// A generator was given a seed, at this time and in this process.
+struct Seed {
+  static constexpr std::string_view kName = "seed";
+  std::string generator;
+  std::string value;
+  int64_t time_ns = 0;
+  int64_t pid = 0;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("generator", self.generator);
+    visit("value", self.value);
+    visit("time_ns", self.time_ns);
+    visit("pid", self.pid);
+    visit("", self.at);
+  }
+};
+
+// A global generator was drawn from before the script seeded it: by `step`, or else before this
+// line. It is `pinned` if the launcher had seeded it.
+struct Unseeded {
+  static constexpr std::string_view kName = "unseeded";
+  std::string generator;
+  std::optional<int64_t> step;
+  bool pinned = false;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("generator", self.generator);
+    visit("step", self.step);
+    visit("pinned", self.pinned);
+    visit("", self.at);
+  }
+};
+
+// A seed was taken from the system.
+struct Entropy {
+  static constexpr std::string_view kName = "entropy";
+  std::string source;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("source", self.source);
+    visit("", self.at);
+  }
+};
+
+// The state of a global generator was restored.
+struct Restores {
+  static constexpr std::string_view kName = "restores";
+  std::string generator;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("generator", self.generator);
+    visit("", self.at);
+  }
+};
+
+// The line that made these parameters.
+struct Made {
+  static constexpr std::string_view kName = "made";
+  Lines names;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("names", self.names);
+    visit("", self.at);
+  }
+};
+
+// A checksum of the order in which an optimizer holds its parameters.
+struct Order {
+  static constexpr std::string_view kName = "order";
+  int64_t digest = 0;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("digest", self.digest);
+    visit("", self.at);
+  }
+};
+
+// The line that takes batches from a `DataLoader`.
+struct Loader {
+  static constexpr std::string_view kName = "loader";
+  Site at;
+  static void fields(auto& self, auto&& visit) { visit("", self.at); }
+};
+
+// The line relies on an order that Python does not promise. `objects` is a set of them.
+struct Unordered {
+  static constexpr std::string_view kName = "unordered";
+  enum class What : uint8_t { kSet, kObjects, kHash, kId, kListing };
+  friend constexpr auto spellings(What) {
+    return std::array{"set", "objects", "hash", "id", "listing"};
+  }
+  What what{};
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("what", self.what);
+    visit("", self.at);
+  }
+};
+
+// What the line starts or asks for.
+struct Concurrency {
+  static constexpr std::string_view kName = "concurrency";
+  enum class What : uint8_t { kThread, kThreadPool, kProcess, kUnorderedResults };
+  friend constexpr auto spellings(What) {
+    return std::array{"a thread", "a pool of threads", "a process", "unordered results"};
+  }
+  What what{};
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("what", self.what);
+    visit("", self.at);
+  }
+};
+
+// A thread or a process was started.
+struct Worker {
+  static constexpr std::string_view kName = "worker";
+  int64_t number = 0;
+  static void fields(auto& self, auto&& visit) { visit("number", self.number); }
+};
+
+// A file was read. `changed` is when it last changed, in nanoseconds.
+struct Read {
+  static constexpr std::string_view kName = "read";
+  std::string path;
+  int64_t changed = 0;
+  int64_t size = 0;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("path", self.path);
+    visit("changed", self.changed);
+    visit("size", self.size);
+    visit("", self.at);
+  }
+};
+
+// A file or a folder is about to be written. `changed` is -1 for a new one.
+struct Write {
+  static constexpr std::string_view kName = "write";
+  std::string path;
+  int64_t changed = 0;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("path", self.path);
+    visit("changed", self.changed);
+    visit("", self.at);
+  }
+};
+
+// The script asked whether a file exists.
+struct Asked {
+  static constexpr std::string_view kName = "asked";
+  std::string path;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("path", self.path);
+    visit("", self.at);
+  }
+};
+
+// The `logging` module writes this file.
+struct LogFile {
+  static constexpr std::string_view kName = "log-file";
+  std::string path;
+  static void fields(auto& self, auto&& visit) { visit("path", self.path); }
+};
+
+// The first eight digits of a UUID that Python made up.
+struct Uuid {
+  static constexpr std::string_view kName = "uuid";
+  std::string start;
+  static void fields(auto& self, auto&& visit) { visit("start", self.start); }
+};
+
+// The script set a variable, after these libraries had `started`.
+struct Setenv {
+  static constexpr std::string_view kName = "setenv";
+  std::string name;
+  bool changed = false;
+  Words started;
+  int64_t time_ns = 0;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("name", self.name);
+    visit("changed", self.changed);
+    visit("started", self.started);
+    visit("time_ns", self.time_ns);
+    visit("", self.at);
+  }
+};
+
+// Python code looked up a variable.
+struct Getenv {
+  static constexpr std::string_view kName = "getenv";
+  std::string name;
+  static void fields(auto& self, auto&& visit) { visit("name", self.name); }
+};
+
+// A line that uses what `follow` or `draws` asked about, and the step at which it first did.
+struct Source {
+  static constexpr std::string_view kName = "source";
+  std::string detail;
+  int64_t step = 0;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("detail", self.detail);
+    visit("step", self.step);
+    visit("", self.at);
+  }
+};
+
+// An op gave another output for the same inputs.
+struct VaryingOp {
+  static constexpr std::string_view kName = "varying-op";
+  std::string op;
+  std::optional<std::string> module;
+  bool backward = false;
+  std::optional<bool> trains;
+  int64_t step = 0;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("op", self.op);
+    visit("module", self.module);
+    visit("backward", self.backward);
+    visit("trains", self.trains);
+    visit("step", self.step);
+    visit("", self.at);
+  }
+};
+
+// A line that has rows in `statements`.
+struct Statement {
+  static constexpr std::string_view kName = "statement";
+  Site at;
+  static void fields(auto& self, auto&& visit) { visit("", self.at); }
+};
+
+// For each execution of a statement: its end time, site and occurrence, whether it updates or saves
+// the state, checksums of what it reads and of what it leaves, and its start time.
+struct Statements {
+  static constexpr std::string_view kName = "statements";
+  Lines rows;
+  static void fields(auto& self, auto&& visit) { visit("rows", self.rows); }
+};
+
+// The first use of a parameter. PyTorch gives its `position` among the op's arguments; JAX gives
+// the roles of its `axes`.
+struct Use {
+  static constexpr std::string_view kName = "use";
+  std::string name;
+  std::string op;
+  std::optional<int64_t> position;
+  std::optional<bool> transposed;
+  std::optional<std::string> axes;
+  std::optional<int64_t> loop;
+  static void fields(auto& self, auto&& visit) {
+    visit("name", self.name);
+    visit("op", self.op);
+    visit("position", self.position);
+    visit("transposed", self.transposed);
+    visit("axes", self.axes);
+    visit("loop", self.loop);
+  }
+};
+
+// An op of the first forward pass draws random numbers, after this layer.
+struct RandomOp {
+  static constexpr std::string_view kName = "random-op";
+  std::string op;
+  std::string after;
+  static void fields(auto& self, auto&& visit) {
+    visit("op", self.op);
+    visit("after", self.after);
+  }
+};
+
+// A loss was computed outside training.
+struct Evaluation {
+  static constexpr std::string_view kName = "evaluation";
+  int64_t step = 0;
+  std::string loss;
+  int64_t index = 0;
+  static void fields(auto& self, auto&& visit) {
+    visit("step", self.step);
+    visit("loss", self.loss);
+    visit("index", self.index);
+  }
+};
+
+// The parameters have a leading axis over this many devices.
+struct Replicated {
+  static constexpr std::string_view kName = "replicated";
+  int64_t devices = 0;
+  static void fields(auto& self, auto&& visit) { visit("devices", self.devices); }
+};
+
+// A gradient is taken inside a JAX loop.
+struct JaxLoop {
+  static constexpr std::string_view kName = "jax-loop";
+  static void fields(auto&, auto&&) {}
+};
+
+// `torch.compile` was off in the first step.
+struct EagerFirstStep {
+  static constexpr std::string_view kName = "eager-first-step";
+  static void fields(auto&, auto&&) {}
+};
+
+}  // namespace traindiff::inline protocol::note

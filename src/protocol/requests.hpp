@@ -1,0 +1,161 @@
+// Generated from protocol/schema.yaml by `tools/dev format`.
+#pragma once
+
+#include "protocol/fields.hpp"
+
+namespace traindiff::inline protocol::request {
+
+// Fill new arrays with this byte.
+struct Fill {
+  static constexpr std::string_view kName = "fill";
+  int64_t byte = 0;
+  static void fields(auto& self, auto&& visit) { visit("byte", self.byte); }
+};
+
+// Note the lines that ask whether a file exists.
+struct Asking {
+  static constexpr std::string_view kName = "asking";
+  static void fields(auto&, auto&&) {}
+};
+
+// Seed this global generator alone.
+struct Seed {
+  static constexpr std::string_view kName = "seed";
+  std::string generator;
+  static void fields(auto& self, auto&& visit) { visit("generator", self.generator); }
+};
+
+// Note the lines that draw from this generator, and give each a stream of its own.
+struct Draws {
+  static constexpr std::string_view kName = "draws";
+  std::string generator;
+  static void fields(auto& self, auto&& visit) { visit("generator", self.generator); }
+};
+
+// Run threads in turns, and take the results of pools in order.
+struct Ordered {
+  static constexpr std::string_view kName = "ordered";
+  static void fields(auto&, auto&&) {}
+};
+
+// Make the seeds that are taken from the system repeat.
+struct Entropy {
+  static constexpr std::string_view kName = "entropy";
+  static void fields(auto&, auto&&) {}
+};
+
+// Replace the seeds that are given at these lines.
+struct FixedSeeds {
+  static constexpr std::string_view kName = "fixed-seeds";
+  std::vector<int64_t> sites;
+  static void fields(auto& self, auto&& visit) { visit("sites", self.sites); }
+};
+
+// Start the clock at this second, and move it only when it is read, by `tick` seconds if given.
+struct Clock {
+  static constexpr std::string_view kName = "clock";
+  int64_t start = 0;
+  std::optional<int64_t> tick;
+  static void fields(auto& self, auto&& visit) {
+    visit("start", self.start);
+    visit("tick", self.tick);
+  }
+};
+
+// Give the script process and thread ids that repeat.
+struct Pid {
+  static constexpr std::string_view kName = "pid";
+  static void fields(auto&, auto&&) {}
+};
+
+// Move objects to other addresses in every run.
+struct Shake {
+  static constexpr std::string_view kName = "shake";
+  static void fields(auto&, auto&&) {}
+};
+
+// List folders in sorted order.
+struct Listing {
+  static constexpr std::string_view kName = "listing";
+  bool reversed = false;
+  static void fields(auto& self, auto&& visit) { visit("reversed", self.reversed); }
+};
+
+// Note the variables that are looked up.
+struct VariableReads {
+  static constexpr std::string_view kName = "variable-reads";
+  static void fields(auto&, auto&&) {}
+};
+
+// Record layers, batches and uses, and start from the launcher's values.
+struct Inspect {
+  static constexpr std::string_view kName = "inspect";
+  static void fields(auto&, auto&&) {}
+};
+
+// Keep the script from undoing this setting.
+struct Hold {
+  static constexpr std::string_view kName = "hold";
+  enum class Setting : uint8_t { kAutotuning, kDeterministic, kThreads };
+  friend constexpr auto spellings(Setting) {
+    return std::array{"autotuning", "deterministic", "threads"};
+  }
+  Setting setting{};
+  static void fields(auto& self, auto&& visit) { visit("setting", self.setting); }
+};
+
+// Run each op of this step several times.
+struct Ops {
+  static constexpr std::string_view kName = "ops";
+  int64_t step = 0;
+  static void fields(auto& self, auto&& visit) { visit("step", self.step); }
+};
+
+// Make the hashes of objects follow their order of use.
+struct Identity {
+  static constexpr std::string_view kName = "identity";
+  int64_t salt = 0;
+  bool replaces_id = false;
+  static void fields(auto& self, auto&& visit) {
+    visit("salt", self.salt);
+    visit("replaces_id", self.replaces_id);
+  }
+};
+
+// Watch the script's own generators, and who restores the global ones.
+struct Resume {
+  static constexpr std::string_view kName = "resume";
+  static void fields(auto&, auto&&) {}
+};
+
+// Note the lines that use what this `request` has replaced, and let `vary` change this `aspect` of
+// it.
+struct Follow {
+  static constexpr std::string_view kName = "follow";
+  std::string request;
+  std::string aspect;
+  static void fields(auto& self, auto&& visit) {
+    visit("request", self.request);
+    visit("aspect", self.aspect);
+  }
+};
+
+// Give other values at these lines.
+struct Vary {
+  static constexpr std::string_view kName = "vary";
+  bool everywhere = false;
+  std::vector<int64_t> sites;
+  static void fields(auto& self, auto&& visit) {
+    visit("everywhere", self.everywhere);
+    visit("sites", self.sites);
+  }
+};
+
+// Note what each statement reads and leaves, around this step.
+struct Statements {
+  static constexpr std::string_view kName = "statements";
+  int64_t step = 0;
+  static void fields(auto& self, auto&& visit) { visit("step", self.step); }
+};
+
+}  // namespace traindiff::inline protocol::request

@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "render/phrases.hpp"
+#include "render/wording/areas.hpp"
+
+namespace traindiff::render {
+namespace {
+
+using namespace finding;
+using fmt::format;
+
+std::string length_phrase(const StepCounts& steps) {
+  return format("the baseline has {} and this run {}{}", counted(steps.a, "step"), steps.b,
+                rank_phrase(steps.rank));
+}
+
+std::string replacement_phrase(const Replacement& replacement) {
+  switch (replacement.results) {
+    case Replacement::Results::kSame:
+      return "; the results are as before";
+    case Replacement::Results::kOtherLength:
+      return "; the results have changed: " + length_phrase(replacement.length);
+    case Replacement::Results::kOtherFile:
+      return "; the results have changed in " + replacement.file;
+    case Replacement::Results::kOtherStep:
+      return format("; the results have changed from step {}", replacement.step);
+    case Replacement::Results::kUnknown:
+      break;
+  }
+  return "";
+}
+
+struct Wording {
+  std::string operator()(const MatchesBaseline& it) const {
+    return format("this run matches {} {}", it.file, scope_phrase(it.scope));
+  }
+  std::string operator()(const DiffersFromBaseline& it) const {
+    return format("this run differs from {}{}", it.file,
+                  it.has_other_hardware ? ", which was made on other hardware" : "");
+  }
+
+  std::string operator()(NoStepForBaseline) const {
+    return "no step was seen, and the baseline has steps";
+  }
+  std::string operator()(const OnlyFirstSteps& it) const {
+    return format("the first {} of the baseline's {} agree; drop --steps to compare the rest",
+                  it.steps, counted(it.stored, "step"));
+  }
+  std::string operator()(const UnpairedFiles& it) const {
+    return format(
+        "only one of the run and the baseline has {}; give the baseline's --artifacts, or --update "
+        "it",
+        listed(it.names));
+  }
+
+  std::string operator()(const OneSidedAtExit& it) const {
+    return format("{}, which only one side had at exit, and did not train", listed(it.names));
+  }
+  std::string operator()(const OldBaselineLacksFiles& it) const {
+    return format(
+        "a baseline of version 1 does not cover saved files, but for the tensors that it lists; "
+        "--update adds {}",
+        listed(it.names));
+  }
+  std::string operator()(NoExactDeviations) const {
+    return "exact deviations, which need the weights of --update --values";
+  }
+
+  std::string operator()(const MadeElsewhere& it) const {
+    return format("the baseline was made on {}: {}",
+                  it.has_other_hardware ? "other hardware" : "another system",
+                  describe(it.changes, "none"));
+  }
+  std::string operator()(const HarmlessChanges& it) const {
+    return "changed without effect: " + describe(it.changes);
+  }
+  std::string operator()(OtherHardware) const {
+    return "equal bits cannot be expected on other hardware; keep a baseline for each kind of "
+           "machine";
+  }
+  std::string operator()(const OtherLength& it) const { return length_phrase(it.steps); }
+  std::string operator()(const StepDigestsDiffer& it) const {
+    Names kinds;
+    for (const Kind kind : it.kinds) kinds.emplace_back(kind_name(kind));
+    std::string text =
+        format("step {} differs in its {} digests", it.step, listed(kinds, kinds.size()));
+    if (it.parameters.empty()) return text;
+    return format("{}; by step {}, {} {}", text, it.by_step, listed(it.parameters, 4),
+                  it.parameters.size() == 1 ? "differs" : "differ");
+  }
+  std::string operator()(const UnlistedKindDiffers& it) const {
+    return format("the final {} digest differs too; the baseline does not list those tensors",
+                  kind_name(it.kind));
+  }
+  std::string operator()(const NothingHasChanged& it) const {
+    return it.symptom +
+           ", with the baseline's command, knobs, machine and loaded code; look at its data, its "
+           "configuration and its own variables, or at whether it still repeats";
+  }
+  std::string operator()(const BaselineWritten& it) const {
+    return format("wrote {} ({}){}{}", it.file, counted(it.bytes, "byte"),
+                  it.values_file.empty() ? "" : " and " + it.values_file,
+                  replacement_phrase(it.replacement));
+  }
+  std::string operator()(const BaselineNotWritten& it) const {
+    return it.file + " was not written: a baseline needs runs that agree";
+  }
+};
+
+}  // namespace
+
+std::optional<std::string> words_about_baselines(const Finding& found) {
+  return words_among(OfBaselines(), found, Wording());
+}
+
+}  // namespace traindiff::render

@@ -1,0 +1,95 @@
+#pragma once
+
+#include "result/findings/shared.hpp"
+
+// What can be found by launching a command again and again.
+namespace traindiff::inline result::finding {
+
+struct BudgetRanOut {};
+
+// explain.
+
+struct BudgetEndedBeforeTwoRuns {};
+struct RerunsDiffer {
+  int64_t differing = 0;
+  int64_t reruns = 0;
+};
+struct RareCauseOpen {
+  int64_t reruns = 0;
+  double rate = 0;
+};
+struct RareCauseOpenUnderPins {
+  double rate = 0;
+};
+struct PinsFail : NameList {};
+struct PinsNotNarrowed {
+  int64_t reruns = 0;
+  Names labels;
+};
+struct NothingProved {};
+struct RunsStartedAfresh {};
+
+// The run on another date.
+
+struct FailsOnAnotherDate {};
+struct DiffersOnceOnAnotherDate {};
+struct BudgetEndedBeforeConfirming {};
+struct DiffersUnderStillClock {};
+struct MayFollowSpeed {};
+struct VariesUnderFixedClock {};
+struct RareCauseMayHaveShown {};
+struct DependsOnDate {};
+
+// bisect.
+
+struct EnvironmentsDiffer {};
+struct NothingToBisect {};
+struct BudgetEndedBeforeBothSides {};
+struct GoodSideVaries {};
+struct BadSideSometimesAgrees {};
+struct BadSideVaries {};
+struct OnlyUnderProfile {};
+struct PresentSecretsUsed : NameList {};
+
+// sweep.
+
+struct NoSettingMatters {
+  uint64_t settings = 0;
+  std::string profile;
+};
+struct SettingsMatter {
+  uint64_t settings = 0;
+};
+struct BudgetEndedBeforeAllSettings {};
+struct CommandVaries {};
+struct NotAllSettingsTried {};
+struct UntestedSettings : NameList {};
+
+// compare --exact, whose control is a second run of A.
+
+struct CommandsDiffer {
+  std::string profile;
+};
+struct ControlDiffers {
+  int64_t step = 0;
+};
+struct ControlRepeats {
+  int64_t step = 0;
+};
+struct ControlFailed {
+  std::string defect;
+};
+struct NeedsFilesOfA {};
+
+using OfExperiments =
+    Types<BudgetRanOut, BudgetEndedBeforeTwoRuns, RerunsDiffer, RareCauseOpen,
+          RareCauseOpenUnderPins, PinsFail, PinsNotNarrowed, NothingProved, RunsStartedAfresh,
+          FailsOnAnotherDate, DiffersOnceOnAnotherDate, BudgetEndedBeforeConfirming,
+          DiffersUnderStillClock, MayFollowSpeed, VariesUnderFixedClock, RareCauseMayHaveShown,
+          DependsOnDate, EnvironmentsDiffer, NothingToBisect, BudgetEndedBeforeBothSides,
+          GoodSideVaries, BadSideSometimesAgrees, BadSideVaries, OnlyUnderProfile,
+          PresentSecretsUsed, NoSettingMatters, SettingsMatter, BudgetEndedBeforeAllSettings,
+          CommandVaries, NotAllSettingsTried, UntestedSettings, CommandsDiffer, ControlDiffers,
+          ControlRepeats, ControlFailed, NeedsFilesOfA>;
+
+}  // namespace traindiff::inline result::finding

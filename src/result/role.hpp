@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+namespace traindiff::inline result {
+
+// What a compared value is to the training. In the order in which a step computes them.
+enum class Role : uint8_t {
+  kLayerInput,
+  kLayerOutput,
+  kLoss,
+  kGradient,
+  kUpdate,
+  kWeights,
+  kBuffer,
+  kOptimizer,
+  kLogged,
+};
+
+}  // namespace traindiff::inline result

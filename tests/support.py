@@ -1,0 +1,93 @@
+"""Helpers that several test files share."""
+
+import fcntl
+import json
+import os
+import shutil
+import stat
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from conftest import ROOT
+
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="the CUDA module needs nvcc")
+needs_two_cores = pytest.mark.skipif(
+    len(os.sched_getaffinity(0)) < 2, reason="one thread adds in one order"
+)
+# PyTorch would take one thread where the two cores are halves of one.
+TWO_THREADS = {"OMP_NUM_THREADS": "2", "MKL_DYNAMIC": "FALSE"}
+
+
+def copy_case(work, name):
+    shutil.copytree(ROOT / "workloads" / "faults" / name, work.folder, dirs_exist_ok=True)
+    return json.loads((work.folder / "case.json").read_text())
+
+
+def made_once(tmp_path_factory, name, fill):
+    """A folder that the first worker to ask for it fills, and that all then share."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"shared-{name}"
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            folder.mkdir()
+            fill(folder)
+    return folder
+
+
+def tree_of(*folders):
+    """Everything below the folders: each one's kind and mode, content or target, and time."""
+    found = {}
+    for folder in folders:
+        for parent, subfolders, files in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in subfolders + files):
+                status = os.lstat(path)
+                if stat.S_ISREG(status.st_mode):
+                    found[path] = (status.st_mode, Path(path).read_bytes(), status.st_mtime_ns)
+                else:
+                    found[path] = (status.st_mode, os.path.islink(path) and os.readlink(path))
+    return found
+
+
+def start(work, *words):
+    """Starts traindiff, and does not wait for it."""
+    return subprocess.Popen(
+        ["traindiff", *map(str, words)],
+        cwd=work.folder,
+        env=work.environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def has_printed(out, word, run=1):
+    log = out / f"run-{run:03}" / "output.log"
+    return log.exists() and word in log.read_text()
+
+
+def children_of(pid):
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def shown_on_a_terminal(work, *words):
+    """What a command that succeeds writes to its standard error."""
+    ours, theirs = os.openpty()
+    process = subprocess.Popen(words, cwd=work.folder, env=work.environment, stderr=theirs)
+    os.close(theirs)
+    shown = b""
+    with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError):  # Its end is an EIO.
+        while part := terminal.read(65536):
+            shown += part
+    assert process.wait(60) == 0
+    return shown.decode()
