@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -6,6 +7,8 @@ import textwrap
 from pathlib import Path
 
 import pytest
+
+gc.set_threshold(500_000)  # Collections would take a third of the time of importing frameworks.
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = ROOT / "build" / "bin"

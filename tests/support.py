@@ -18,6 +18,23 @@ needs_two_cores = pytest.mark.skipif(
 )
 # PyTorch would take one thread where the two cores are halves of one.
 TWO_THREADS = {"OMP_NUM_THREADS": "2", "MKL_DYNAMIC": "FALSE"}
+QUICK_XLA = {"XLA_FLAGS": "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0"}
+
+
+# The start of a script that is launched often, and so imports NumPy only if it uses it.
+LAZY_NUMPY = """\
+import array
+np = type("Lazy", (), {"__getattr__": lambda _, it: getattr(__import__("numpy"), it)})()
+def save(path, numbers):
+    head = repr({"descr": "<f8", "fortran_order": False, "shape": (len(numbers),)}).ljust(117)
+    with open(path, "wb") as file:
+        file.write(b"\\x93NUMPY\\1\\0v\\0%s\\n" % head.encode() + array.array("d", numbers))
+"""
+
+
+def slow_but(quick, cases):
+    """Parameters, of which all but the `quick` ones are left to `tools/dev score slow_tests`."""
+    return [pytest.param(case, marks=() if case in quick else pytest.mark.slow) for case in cases]
 
 
 def copy_case(work, name):

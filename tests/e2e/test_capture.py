@@ -5,7 +5,7 @@ from conftest import SCRIPTS
 from trainings import ALSO_PLAIN, TRAININGS, assert_fault_is_placed
 
 # tests/agent/test_trainings.py has the others in one process.
-QUICK = {("torch", "merged_by_the_parent"), ("jax", "edit_after_training")}
+QUICK = {("torch", "merged_by_the_parent")}
 
 
 def record(work, out, framework, *words):

@@ -52,6 +52,7 @@ def test_arrays_larger_than_a_block(work, writer):
     assert_holds(work, "a.npz", arrays)
 
 
+@pytest.mark.slow
 def test_an_archive_with_more_members_than_plain_zip_allows(work):
     np.savez(work.folder / "a.npz", *np.arange(66_000, dtype=np.int32))
     found = contents(work, "a.npz")

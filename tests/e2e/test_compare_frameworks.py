@@ -1,9 +1,10 @@
 """`compare --copy-init` between real frameworks. A fixed tolerance spares most tests the reruns."""
 
-import pytest
 import shlex
 
+import pytest
 from conftest import SCRIPTS
+from support import QUICK_XLA
 
 FIXED = ("--rtol", "1e-4", "--atol", "1e-6")
 
@@ -11,7 +12,12 @@ FIXED = ("--rtol", "1e-4", "--atol", "1e-6")
 def compare(work, a, b, *options):
     torch, jax = (shlex.quote(str(SCRIPTS / f"parity_{name}.py")) for name in ("torch", "jax"))
     return work.report(
-        "compare", "--copy-init", *options, f"python {torch} {a}", f"python {jax} {b}"
+        "compare",
+        "--copy-init",
+        *options,
+        f"python {torch} {a}",
+        f"python {jax} {b}",
+        env=QUICK_XLA,
     )
 
 
@@ -30,7 +36,7 @@ def test_bare_tensors_get_their_layouts_from_their_use(work):
 
 
 def test_branches_in_another_order_are_sorted_out_and_an_epsilon_is_found(work):
-    result = compare(work, "gated", "gated 0 1e-6")
+    result = compare(work, "gated", "gated 0 1e-6", *FIXED)
     first = result["first_divergence"]
     assert (result.status, first["kind"], first["name"]) == (1, "activation", "norm"), result
     assert result["skipped"] == []
@@ -40,6 +46,7 @@ def test_branches_in_another_order_are_sorted_out_and_an_epsilon_is_found(work):
     assert abs(step["eval_loss_a"] - step["eval_loss_b"]) < 1e-3
 
 
+@pytest.mark.slow
 def test_dropout_on_both_sides_cannot_be_judged(work):
     result = compare(work, "gated 0.2", "gated 0.2", "--steps", "1", *FIXED)
     assert result["verdict"] == "inconclusive" and "dropout" in result["headline"], result
@@ -56,6 +63,7 @@ def compare_in_pytorch(work, a, b, *options):
     return work.report("compare", *options, f"python {script} {a}", f"python {script} {b}")
 
 
+@pytest.mark.slow
 def test_an_op_in_place_runs_once_when_the_weights_are_replaced(work):
     result = compare_in_pytorch(work, "in_place plus", "in_place add_", "--copy-init", *FIXED)
     assert result.status == 0, result

@@ -6,7 +6,9 @@ import shutil
 import pytest
 from conftest import AGENT, ROOT
 from manual import PAGES, blocks, examples
+from support import slow_but
 
+QUICK = [page for page in PAGES if page.stem != "gpu"]  # Its `doctor` imports every framework.
 # The commands are under test, and not the trainings, so quick ones stand in for the reader's.
 STAND_INS = {
     "train.py": ["native_training", "3"],
@@ -37,7 +39,9 @@ def lay_out_the_readers_files(work):
         shutil.copy(next(case.glob(f"{side}.*")), work.folder / name)
 
 
-@pytest.mark.parametrize("page", [*filter(commands_in, PAGES)], ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page", slow_but(QUICK, filter(commands_in, PAGES)), ids=lambda page: page.stem
+)
 def test_commands(work, page):
     lay_out_the_readers_files(work)
     if page.stem == "README":

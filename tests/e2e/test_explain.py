@@ -4,14 +4,16 @@ import json
 import textwrap
 
 import pytest
-from support import TWO_THREADS, copy_case, needs_two_cores
+from support import LAZY_NUMPY, TWO_THREADS, copy_case, needs_two_cores, slow_but
 
-HEAD = """\
+HEAD = (
+    LAZY_NUMPY
+    + """\
 import concurrent.futures, datetime, multiprocessing, os, random, secrets, tempfile, time
-import numpy as np
-print(time.time(), os.getpid(), random.Random().random(), *{"a", "b", "c"}, np.empty(2))
+print(time.time(), os.getpid(), random.Random().random(), *{"a", "b", "c"})
 """
-TAIL = 'np.save("w.npy", np.asarray(w, dtype=float))\n'
+)
+TAIL = 'if len(w): save("w.npy", w)\n'
 
 # In each, "# <-" marks the line where the variation enters.
 FAULTS = {
@@ -21,6 +23,7 @@ FAULTS = {
         random.seed(0)
     """,
     "os-entropy": """
+        import numpy as np
         shown = np.random.default_rng().random()
         rng = np.random.default_rng()  # <-
         w = rng.random(3)
@@ -33,12 +36,12 @@ FAULTS = {
         w = [ord(token.text) for token in {Token(letter) for letter in "abcdefghijkl"}]  # <-
     """,
     "os-entropy from secrets": """
-        w = np.random.default_rng(secrets.randbits(32)).random(3)  # <-
+        w = [random.Random(secrets.randbits(32)).random()]  # <-
     """,
     "clock": """
         started = time.perf_counter()
         seed = datetime.datetime.now().microsecond  # <-
-        w = np.random.default_rng(seed).random(3)
+        w = [random.Random(seed).random()]
     """,
     "clock after a time limit that is never reached": """
         started, w = time.time(), [0]
@@ -61,7 +64,6 @@ FAULTS = {
         def load(index):
             return np.random.default_rng(os.getpid()).random()  # <-
         if __name__ != "__main__":
-            np.save = lambda *_: None
             w = []
         else:
             with multiprocessing.get_context("spawn").Pool(1) as pool:
@@ -70,7 +72,7 @@ FAULTS = {
     "pid in a pool, which is no race": """
         def load(index):
             time.sleep(0.002)
-            return np.random.default_rng(os.getpid() + index).random()  # <-
+            return random.Random(os.getpid() + index).random()  # <-
         with multiprocessing.get_context("fork").Pool(3) as pool:
             w = pool.map(load, range(12), chunksize=1)
     """,
@@ -78,7 +80,7 @@ FAULTS = {
         unused = list({"x", "y", "z", "q"})
         words = {str(number) for number in range(20)}
         order = [int(word) for word in words]  # <-
-        w = np.array(order) * 2
+        w = [2 * number for number in order]
     """,
     "address-order": """
         class Layer:
@@ -108,6 +110,8 @@ FAULTS = {
                 w += sorted(future.result() for future in done)
     """,
     "uninitialised-memory": """
+        import numpy as np
+        print(np.empty(2))
         np.frombuffer(secrets.token_bytes(64), dtype=np.uint8).astype(float)
         w = np.empty(64)  # <-
     """,
@@ -116,7 +120,7 @@ FAULTS = {
         with sqlite3.connect("runs.db") as database:  # <-
             database.execute("create table if not exists runs (n)")
             database.execute("insert into runs values (1)")
-            w = database.execute("select count(*) from runs").fetchall()
+            w = database.execute("select count(*) from runs").fetchone()
     """,
     "leftover-file": """
         if os.path.exists("cache.txt"):  # <-
@@ -126,6 +130,12 @@ FAULTS = {
             w = [2]
     """,
 }
+
+
+ONE_OF_EACH_KIND = [name for name in FAULTS if " " not in name] + [
+    "os-entropy from secrets",
+    "pid in a pool, which is no race",
+]
 
 
 def write_script(work, body):
@@ -142,7 +152,7 @@ def proved(result):
     return sorted((c["id"], c["line"]) for c in result["causes"] if c["status"] == "proved")
 
 
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize("name", slow_but(ONE_OF_EACH_KIND, FAULTS))
 def test_cause_and_line(work, name):
     (line,) = write_script(work, FAULTS[name])
 
@@ -170,7 +180,7 @@ DURATIONS = {
 }
 
 
-@pytest.mark.parametrize("name", DURATIONS)
+@pytest.mark.parametrize("name", slow_but(["a limit, read through one line"], DURATIONS))
 def test_a_duration_gets_its_line_and_is_not_taken_for_a_seed(work, name):
     (line,) = write_script(work, DURATIONS[name])
 
@@ -182,7 +192,7 @@ def test_a_duration_gets_its_line_and_is_not_taken_for_a_seed(work, name):
 
 def test_every_cause_is_found(work):
     body = """
-        a = np.random.rand()  # <-
+        a = random.random()  # <-
         b = time.time()  # <-
         w = [a, b]
     """
@@ -219,7 +229,7 @@ def test_agreement_comes_with_its_counts_and_limits(work):
 def test_a_seed_from_the_date_is_found_though_reruns_agree(work):
     body = """
         stamp = time.strftime("%Y")
-        w = np.random.default_rng(datetime.date.today().year).random(3)  # <-
+        w = [random.Random(datetime.date.today().year).random()]  # <-
     """
     (line,) = write_script(work, body)
 

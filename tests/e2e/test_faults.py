@@ -32,6 +32,7 @@ def test_a_script_that_only_looks_suspicious(work, name):
     assert (result["verdict"], result["causes"]) == ("identical", [])
 
 
+@pytest.mark.slow
 def test_the_default_profile_mends_a_late_seed_and_says_so(work):
     copy_case(work, "reward_head")
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from conftest import AGENT
 
 COMPARED = ["second 0: 4 steps, -1  0", "faulty 1: 4 steps, 3 weights 0.25"]
@@ -71,6 +72,7 @@ PYTHON = """
 """
 
 
+@pytest.mark.slow
 def test_python_with_and_without_the_launcher(work):
     work.write("twice.py", PYTHON)
     expected = "identical 3 None None\ndifferent 3 0 weight\ndifferent 3 2 loss\n"

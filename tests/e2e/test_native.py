@@ -111,6 +111,7 @@ def test_a_later_format_is_refused_by_name(work):
 
 
 class TestLibTorch:
+    @pytest.mark.slow
     def test_the_workload_repeats(self, work):
         result = work.report("check", "--steps", "3", "--", "imagenet_resnet")
 

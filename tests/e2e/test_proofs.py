@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from support import slow_but
 
 
 def proved(result):
@@ -52,7 +53,7 @@ def test_a_line_that_no_experiment_singled_out_is_a_guess(work):
     assert "train.py:2 (a guess)" in result.text
 
 
-@pytest.mark.parametrize("is_broken", [False, True])
+@pytest.mark.parametrize("is_broken", slow_but([True], [False, True]))
 def test_the_hooks_of_compare_never_crash_a_script(work, is_broken):
     work.write(
         "train.py",

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from conftest import ROOT
 
 
@@ -160,6 +161,7 @@ class TestExact:
         assert (cause["id"], cause["line"]) == ("lost-state", 31)
         assert "PyTorch's global generator" in cause["summary"]
 
+    @pytest.mark.slow
     def test_a_variable_that_keeps_the_checkpoint_is_not_lost_state(self, work):
         train = f"python {shlex.quote(str(ROOT / 'workloads' / 'resume' / 'jax_train.py'))}"
 

@@ -16,7 +16,9 @@ class Page(HTMLParser):
         super().__init__()
         self.tags, self.texts = [], []
         self.feed(path.read_text())
-        self.history = next((json.loads(t) for t in self.texts if t.startswith('{"curves')), None)
+        self.history = next(
+            (json.loads(t) for t in self.texts if '"lastStep"' in t and t[0] == "{"), None
+        )
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)

@@ -1,13 +1,16 @@
 """The verdict covers all that a run leaves, and is not failed by logs and bookkeeping."""
 
 import pytest
+from conftest import AGENT
+from support import LAZY_NUMPY, slow_but
 
-START = """
+START = (
+    LAZY_NUMPY
+    + """
 import csv, datetime, gzip, json, logging, os, pathlib, pickle, random, sqlite3, sys, tarfile
 import time, uuid, zipfile, zlib
-import numpy as np
 began = time.time()
-np.save("side.npy", np.ones(3))
+save("side.npy", [1, 1, 1])
 draw = random.SystemRandom().random() if "faulty" in sys.argv else 0.25
 took = time.time() - began
 def put(name, text):
@@ -18,6 +21,7 @@ class Gain:
     def __init__(self): self.size = 1
 class Loss(Gain): pass
 """
+)
 
 # Each saves `draw` in another way, among things that change with every run.
 RESULTS = {
@@ -90,7 +94,7 @@ def check(work, saving, *options, faulty=False):
     return work.report("check", *options, "--", "python", "train.py", *["faulty"] * faulty)
 
 
-@pytest.mark.parametrize("kind", RESULTS)
+@pytest.mark.parametrize("kind", slow_but(RESULTS.keys() - {"after many files"}, RESULTS))
 def test_a_result_counts_and_the_bookkeeping_beside_it_does_not(work, kind):
     sound = check(work, RESULTS[kind])
     assert sound["verdict"] == "identical", sound
@@ -223,7 +227,7 @@ class TestWhatWasNotSeen:
         assert result["verdict"] == "inconclusive" and "last.npy" in result["error"]
 
     def test_a_python_that_the_agent_cannot_enter(self, work):
-        work.write("train.py", START)
+        work.write("train.py", START + "import numpy")
         result = work.report("check", "--", "sh", "-c", "python train.py && python -I train.py")
         assert result["verdict"] == "inconclusive" and "python -I" in result["error"]
 
@@ -251,16 +255,22 @@ class TestWhatWasNotSeen:
                 @classmethod
                 def __torch_dispatch__(cls, op, types, args=(), kwargs=None):
                     return Wrapper(args[0].inner)
-            model = torch.nn.Linear(2, 1)
-            draw = float(int.from_bytes(os.urandom(3), "big"))
-            model.register_buffer("q", Wrapper(torch.full((4,), draw) if sys.argv[1:] else draw))
-            model(torch.ones(2)).backward()
-            torch.optim.SGD(model.parameters(), 0.1).step()
+            from traindiff import marks
+            for held in (torch.tensor, float):
+                for draw in (1.0, 2.0):
+                    with marks.mark(str(draw)):
+                        torch.manual_seed(0)
+                        model = torch.nn.Linear(2, 1)
+                        model.register_buffer("q", Wrapper(held(draw)))
+                        model(torch.ones(2)).backward()
+                        torch.optim.SGD(model.parameters(), 0.1).step()
+                    del model
+                report = marks.compare("1.0", "2.0").report
+                print(report["verdict"], *(row["name"] for row in report["differing"]))
             """,
         )
-        readable = work.report("check", "--", "python", "train.py", "tensor")
-        assert [row["name"] for row in readable["differing"]] == ["q.inner"]
-        assert work.report("check", "--", "python", "train.py")["verdict"] == "inconclusive"
+        process = work.execute("python", "train.py", env={"PYTHONPATH": str(AGENT)})
+        assert process.stdout.splitlines() == ["different q.inner", "inconclusive"], process.stderr
 
 
 class TestStoredForms:

@@ -65,11 +65,11 @@ def test_none_from_the_output(work):
 def test_none_from_a_source_line(work, literal):
     work.write(
         "train.py",
-        f"import numpy as np\n"
-        f"x = np.random.default_rng().random(dict({literal}, key=3)['key'])\nnp.save('w', x)",
+        f"import random\nx = random.Random().random() * dict({literal}, key=3)['key']\n"
+        "open('w.txt', 'w').write(str(x))",
     )
     result, found = leaks(work, "explain", "--", "python", "train.py")
-    assert found == [] and "x = np.random.default_rng()" in result.text
+    assert found == [] and "x = random.Random()" in result.text
 
 
 def test_none_from_saved_values(work):

@@ -1,9 +1,10 @@
 """`bisect` and `sweep`."""
 
 import pytest
-from support import copy_case
+from support import LAZY_NUMPY, copy_case
 
-SAVES = "import os\nimport numpy as np\nget = os.environ.get\nnp.save('w.npy', [{}])\n"
+SAVES = LAZY_NUMPY.replace("{", "{{").replace("}", "}}") + "import os\nget = os.environ.get\n"
+SAVES += "save('w.npy', [{}])\n"
 DECOYS = [f"{'AMZ'[number % 3]}_DECOY_{number}" for number in range(200)]
 
 
@@ -25,7 +26,8 @@ class TestBisect:
         result = bisect(work, dict.fromkeys(DECOYS, 0), {**dict.fromkeys(DECOYS, 1), "LAYERS": 2})
 
         assert (result.status, proved(result)) == (1, [["LAYERS"]])
-        assert result["launches"] <= 20 and result["causes"][0]["fix"] == "unset LAYERS"
+        # The proof's coin makes it 17 as a rule, and over 30 once in 25,000 times.
+        assert result["launches"] <= 30 and result["causes"][0]["fix"] == "unset LAYERS"
 
     @pytest.mark.parametrize("name", ["mixed_sums", "batch_budget"])
     def test_a_pair_and_a_crash(self, work, name):
@@ -95,7 +97,7 @@ class TestBisect:
         assert bisect(work, {"A": 0}, {"A": 1})["verdict"] == "identical"
 
     def test_recordings_as_sides(self, work):
-        work.write("train.py", SAVES.format("np.random.rand()"))
+        work.write("train.py", "import random\n" + SAVES.format("random.random()"))
         for seed in ("1", "2"):
             work.run("record", "--out", seed, "--seed", seed, "--", "true", env={"OTHER": seed})
 

@@ -108,7 +108,7 @@ def test_one_failure_does_not_stop_the_rest(work):
           - {name: blind, check: native_training 4, expect: different}
           - {name: lost, check: native_training 4, directory: nowhere}
           - {name: files, diff: [.keep, .keep], directory: data}
-          - {name: machine, doctor: }
+          - {name: machine, doctor: , options: {probe: none}}
           - {name: sound, check: [native_training, 4]}
         """,
     )

@@ -21,7 +21,9 @@ UNSEEDED = """
     "command",
     [
         "python -m trainer.main",
-        "python -m pytest -q -p no:cacheprovider trainer/main.py",
+        pytest.param(
+            "python -m pytest -q -p no:cacheprovider trainer/main.py", marks=pytest.mark.slow
+        ),
         f"uv run --offline --no-project --python {sys.executable} trainer/main.py",
         "./wrapper.sh",
     ],
@@ -81,6 +83,7 @@ def record_without(work, out, module, names, *words):
     return result
 
 
+@pytest.mark.slow
 def test_a_missing_private_name_costs_a_warning(work):
     names = (
         "_current_graph_task_id,_are_functorch_transforms_active,_functorch,_is_tracing,"

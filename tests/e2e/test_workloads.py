@@ -18,6 +18,7 @@ def test_each_planted_bug_still_applies(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "count"), parity_bugs.WORKLOADS.items())
+@pytest.mark.slow
 def test_full_size_parameter_count(work, name, count):
     process = work.execute(name, "--size", "full", "--count-parameters")
 

@@ -39,5 +39,9 @@ def main() -> bool:
                 # These optimizers magnify noise, which may rightly leave the last steps open.
                 label = f"{name}, {optimizer}"
                 results.append(is_close(label, a, b, "--perturb-init", or_swamped=True))
+    if chosen == [""] or "long_sums" in chosen:
+        a, b = (f"{command} --optimizer shampoo --batch 32768" for command in commands("criteo1tb"))
+        label = "criteo1tb, shampoo, long sums"
+        results.append(is_close(label, a, b, "--perturb-init", "--steps", "6", or_swamped=True))
     print(f"{sum(results)} of {len(results)} right")
     return all(results)

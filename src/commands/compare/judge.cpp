@@ -8,6 +8,7 @@
 #include "commands/compare/allowances/gradient_factor.hpp"
 #include "commands/compare/allowances/inherited_noise.hpp"
 #include "commands/compare/allowances/layer_edges.hpp"
+#include "commands/compare/allowances/long_sums.hpp"
 #include "commands/compare/allowances/magnifying_state.hpp"
 #include "commands/compare/allowances/optimizer_units.hpp"
 #include "commands/compare/allowances/rounded_coefficients.hpp"
@@ -40,7 +41,7 @@ class Judge {
         judge_step();
       }
     }
-    result_.magnification = magnifying_.factor();
+    result_.magnification = std::max(magnifying_.factor(), long_sums_.factor());
     return std::move(result_);
   }
 
@@ -51,7 +52,9 @@ class Judge {
   TrackNumbers present(std::initializer_list<Role> roles) { return step().present(roles); }
   TrackNumbers outside(std::initializer_list<Role> roles) { return step().outside(present(roles)); }
   bool is_open() const { return !result_.first_outside && !result_.swamped_from; }
-  double measured_noise(size_t track) const { return flips_.noise_of(measure(track)); }
+  double measured_noise(size_t track) const {
+    return std::max(flips_.noise_of(measure(track)), long_sums_.noise_of(track, measure(track)));
+  }
 
   // At least one ULP of each value.
   double noise_of(size_t track, double magnification = 1) const {
@@ -99,6 +102,7 @@ class Judge {
     if (!is_open()) return;
     inherited_.learn(step(), present({backward}));
     coefficients_.learn(step());
+    long_sums_.learn(step());
   }
 
   void judge_backward_and_update() {
@@ -156,12 +160,14 @@ class Judge {
   }
 
   void allow_for_magnification() {
+    long_sums_.measure(step(), gradient_gaps_);
     TrackNumbers beyond = present({Role::kOptimizer});
     std::erase_if(
         beyond, [&](size_t i) { return measure(i).distance <= kNoiseMargin * noise_of_state(i); });
     bool is_raised = false;
     for (const size_t i : beyond)
-      is_raised |= magnifying_.account_for(step(), i, measured_noise(i));
+      is_raised |= long_sums_.account_for(step(), i) ||
+                   magnifying_.account_for(step(), i, measured_noise(i));
     if (is_raised) judge_backward_and_update();
   }
 
@@ -268,6 +274,7 @@ class Judge {
   InheritedNoise inherited_;
   RoundedCoefficients coefficients_;
   MagnifyingState magnifying_;
+  LongSums long_sums_;
   std::optional<GradientFactor> gradient_factor_;  // of the current step
   Judgement result_;
 };

@@ -78,6 +78,14 @@ std::vector<compare::Layout> layouts_of_other_state(const Shape& from, const Sha
   return layouts;
 }
 
+std::optional<size_t> update_of(const compare::Link& link, const Tracks& tracks) {
+  const std::string name = link.a.front().text();
+  for (size_t i = 0; i < tracks.all.size(); ++i) {
+    if (tracks.all[i].role == Role::kUpdate && tracks.all[i].name == name) return i;
+  }
+  return std::nullopt;
+}
+
 class SlotMatcher {
  public:
   SlotMatcher(const FullRun& a, const FullRun& b)
@@ -115,6 +123,7 @@ class SlotMatcher {
       taken_a_.insert(x.text());
       paired_a_.insert(x.name);
       paired_b_.insert(y.name);
+      each.track.update = update_of(link, tracks);
       tracks.all.push_back(std::move(each.track));
     }
   }

@@ -28,6 +28,7 @@ struct Track {
   // Whether a step's losses are parts of one, or each a whole.
   std::array<bool, 2> sums_losses = {true, true};
   std::optional<UnbiasedVariance> variance;
+  std::optional<size_t> update;  // for an optimizer's state: the track of its parameter's update
 };
 
 struct Tracks {

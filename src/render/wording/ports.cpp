@@ -127,7 +127,7 @@ struct Wording {
   std::string operator()(const AllowedMagnification& it) const {
     return format(
         "allowed for: the optimizer's state magnifies rounding, as it does in reruns of A, so its "
-        "noise and that of the updates count {:.1f} times",
+        "noise and that of the updates count up to {:.1f} times",
         it.factor);
   }
   std::string operator()(const AllowedSmallGradients& it) const {

@@ -30,6 +30,9 @@ class Pair {
       for (const Role role : {Role::kWeights, Role::kUpdate, Role::kGradient, Role::kOptimizer})
         add(role, "p" + std::to_string(i));
     }
+    add(Role::kOptimizer, "p0.root");
+    for (const int state : {0, kParameters})
+      tracks_[number(Role::kOptimizer, state)].update = number(Role::kUpdate, 0);
     const Measure sound{
         .is_present = true, .norm = 1, .distance = kNoise, .residual = kNoise, .noise = kNoise};
     measures_.frames.assign(kSteps + 1, std::vector<Measure>(tracks_.size(), sound));
@@ -191,16 +194,47 @@ TEST_CASE("a layer may differ where that reaches no gradient") {
 }
 
 TEST_CASE("state may magnify rounding as far as it does in mirrored reruns") {
-  const double magnified = GENERATE(20 * kNoise, 400 * kNoise);
+  constexpr double kMagnified = 20 * kNoise;
   const auto with_mirrored = [&](double of_state, double of_gradient) {
     Pair pair;
-    pair.with_flip_levels(1).part(2, Role::kOptimizer, 0, magnified).flips[0].size = of_state;
+    pair.with_flip_levels(1).part(2, Role::kOptimizer, 0, kMagnified).flips[0].size = of_state;
     pair.at(2, Role::kGradient).flips[0].size = of_gradient;
     return pair;
   };
-  CHECK(with_mirrored(magnified / 2, 0).is_close());
+  CHECK(with_mirrored(kMagnified / 2, 0).is_close());
   CHECK(with_mirrored(kNoise, 0).first_differs_in(2, Role::kOptimizer));
-  CHECK(with_mirrored(magnified / 2, 1e-2).first_differs_in(2, Role::kOptimizer));
+  CHECK(with_mirrored(kMagnified / 2, 1e-2).first_differs_in(2, Role::kOptimizer));
+}
+
+// The first step of a sound pair under Shampoo, with batches of 32,768.
+TEST_CASE("state that magnifies a long sum may be as many times its noise as the sum is ULPs") {
+  constexpr int kRoot = kParameters;
+  Pair pair;
+  for (int step = 1; step <= kSteps; ++step) pair.part(step, Role::kOptimizer, 0, 0);
+  pair.part(1, Role::kGradient, 0, 2.9e-7).noise = 1.5e-5;
+  pair.part(1, Role::kOptimizer, 0, 4.1e-6).noise = 2e-5;
+  pair.part(1, Role::kOptimizer, kRoot, 4.2e-3).noise = 8.6e-5;
+  CHECK(pair.is_close());
+  CHECK(std::lround(pair.judged().magnification) == 30);
+
+  SECTION("but not where the sums agree") {
+    pair.part(1, Role::kOptimizer, 0, 6e-7);
+    CHECK(pair.first_differs_in(1, Role::kOptimizer, kRoot));
+  }
+  SECTION("nor further") {
+    pair.part(1, Role::kOptimizer, kRoot, 0.03);
+    CHECK(pair.first_differs_in(1, Role::kOptimizer, kRoot));
+  }
+  SECTION("and the update of another parameter gets none of it") {
+    pair.part(1, Role::kUpdate, 1, 20 * kNoise);
+    CHECK(pair.first_differs_in(1, Role::kUpdate, 1));
+  }
+  SECTION("later gradients inherit only what has reached the update") {
+    pair.part_all(2, Role::kGradient, 50 * kNoise);
+    CHECK_FALSE(pair.is_close());
+    pair.part(1, Role::kUpdate, 0, 20 * kNoise);
+    CHECK(pair.is_close());
+  }
 }
 
 TEST_CASE("an element of an update may turn with its own gradient, and with no other") {

@@ -4,8 +4,8 @@
 
 namespace traindiff::commands::parity {
 
-// A long sum rounds its small terms alike after a move of one ULP, so those reruns miss most of its
-// rounding. That matters where an optimizer's state magnifies it, as an inverse root does. Mirrored
+// A move of one ULP leaves much of the rounding in a gradient as it was, so those reruns miss
+// it. That matters where an optimizer's state magnifies it, as an inverse root does. Mirrored
 // reruns in which no gradient jumps show how much they miss.
 class MagnifyingState {
  public:
