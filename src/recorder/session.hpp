@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "cuda/device_array.hpp"
 #include "protocol/stored_note.hpp"
 #include "recorder/lane.hpp"
 #include "recorder/reference.hpp"
@@ -19,10 +20,6 @@
 #include "recording/plan.hpp"
 #include "recording/start_values.hpp"
 #include "recording/thinning.hpp"
-
-namespace traindiff::cuda {
-struct DeviceArray;
-}
 
 namespace traindiff::recorder {
 

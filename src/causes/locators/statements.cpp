@@ -70,9 +70,19 @@ class Flow {
       if (!first_) first_ = *latest_.begin();
     }
     if (a.is_sink && !reaching_ && !inherited.empty()) reaching_ = *inherited.begin();
+    // As in `with open(path, "w") as file:`, whose next statement writes.
+    if (follows_sink_ && !nearly_reaching_ && !inherited.empty())
+      nearly_reaching_ = *inherited.begin();
+    follows_sink_ = a.is_sink;
   }
 
-  std::optional<size_t> origin() const { return reaching_ ? reaching_ : first_; }
+  // Whether the origin's value was seen to arrive at an update or a save.
+  bool is_sure() const { return reaching_.has_value(); }
+
+  std::optional<size_t> origin() const {
+    if (reaching_) return reaching_;
+    return nearly_reaching_ ? nearly_reaching_ : first_;
+  }
 
  private:
   std::map<std::string, Origins> of_value_;
@@ -80,9 +90,11 @@ class Flow {
   std::string latest_time_;
   std::optional<size_t> first_;
   std::optional<size_t> reaching_;
+  std::optional<size_t> nearly_reaching_;
+  bool follows_sink_ = false;
 };
 
-Site first_origin(const Recording& a, const Recording& b) {
+void place_at_origin(Cause& cause, const Recording& a, const Recording& b) {
   const std::vector<Row> in_a = rows_of(a);
   const std::vector<Row> in_b = rows_of(b);
   std::map<std::pair<std::string, std::string>, const Row*> counterparts;
@@ -92,11 +104,12 @@ Site first_origin(const Recording& a, const Recording& b) {
     const auto other = counterparts.find({in_a[position].site, in_a[position].occurrence});
     if (other != counterparts.end()) flow.follow(position, in_a[position], *other->second);
   }
-  if (!flow.origin()) return {};
+  const std::optional<size_t> origin = flow.origin();
+  if (!origin) return;
   for (const auto& statement : a.notes<note::Statement>()) {
-    if (std::to_string(statement.at.number) == in_a[*flow.origin()].site) return statement.at;
+    if (std::to_string(statement.at.number) != in_a[*origin].site) continue;
+    return flow.is_sure() ? confirm_at(cause, statement.at, a) : place_at(cause, statement.at, a);
   }
-  return {};
 }
 
 void trace(Cause& cause, experiment::PinSet pins, experiment::PinSet varied,
@@ -116,7 +129,7 @@ void trace(Cause& cause, experiment::PinSet pins, experiment::PinSet varied,
        attempt < kAttempts && varied == 0 && laboratory.departure(reference, other) == 0U;
        ++attempt)
     other = laboratory.run(special);
-  confirm_at(cause, first_origin(reference, other), reference);
+  place_at_origin(cause, reference, other);
 }
 
 }  // namespace

@@ -22,7 +22,6 @@ namespace {
 using CommandLine = std::vector<std::string>;
 using Result = TestCase::Result;
 using Clock = std::chrono::steady_clock;
-using formats::Json;
 
 Settings environment_of(const SuiteEntry& entry) {
   Settings environment = entry.environment;
