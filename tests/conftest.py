@@ -41,8 +41,8 @@ class Workspace:
         self.folder.mkdir()
         inherited = ("HOME", "LANG", "TMPDIR", "LD_LIBRARY_PATH")
         self.environment = {name: os.environ[name] for name in inherited if name in os.environ}
-        # NumPy's idle BLAS threads would otherwise double the cost of each short launch.
-        self.environment["OPENBLAS_NUM_THREADS"] = "1"
+        # Idle threads that spin would otherwise double the cost of each short launch.
+        self.environment |= {"OPENBLAS_NUM_THREADS": "1", "GOMP_SPINCOUNT": "0"}
         self.environment["PYTHONPATH"] = str(Path(__file__).parent / "quick_start")
         self.environment["XDG_CACHE_HOME"] = str(root / "cache")
         self.environment["PATH"] = f"{BIN}:{Path(sys.executable).parent}:{os.environ['PATH']}"

@@ -3,9 +3,11 @@
 import fcntl
 import json
 import os
+import re
 import shutil
 import stat
 import subprocess
+import textwrap
 import time
 from pathlib import Path
 
@@ -16,20 +18,28 @@ needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="the CUDA modul
 needs_two_cores = pytest.mark.skipif(
     len(os.sched_getaffinity(0)) < 2, reason="one thread adds in one order"
 )
-# PyTorch would take one thread where the two cores are halves of one.
-TWO_THREADS = {"OMP_NUM_THREADS": "2", "MKL_DYNAMIC": "FALSE"}
+# PyTorch would take one thread where the two cores are halves of one. To race, both must be awake.
+TWO_THREADS = {"OMP_NUM_THREADS": "2", "MKL_DYNAMIC": "FALSE", "GOMP_SPINCOUNT": "300000"}
 QUICK_XLA = {"XLA_FLAGS": "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0"}
 
 
-# The start of a script that is launched often, and so imports NumPy only if it uses it.
-LAZY_NUMPY = """\
-import array
+_MODULE_IN_USE = re.compile(
+    r"\b(array|concurrent\.futures|datetime|gzip|json|logging|multiprocessing|os|pathlib|pickle"
+    r"|random|secrets|sqlite3|sys|tarfile|time|uuid|zipfile|zlib)\."
+)
+_LAZY_NUMPY = """\
 np = type("Lazy", (), {"__getattr__": lambda _, it: getattr(__import__("numpy"), it)})()
 def save(path, numbers):
     head = repr({"descr": "<f8", "fortran_order": False, "shape": (len(numbers),)}).ljust(117)
     with open(path, "wb") as file:
         file.write(b"\\x93NUMPY\\1\\0v\\0%s\\n" % head.encode() + array.array("d", numbers))
 """
+
+
+def quick_script(body):
+    """For a script that is launched often: it gets `np`, `save`, and only the modules it names."""
+    text = _LAZY_NUMPY + textwrap.dedent(body).lstrip("\n")
+    return f"import {', '.join(sorted(set(_MODULE_IN_USE.findall(text))))}\n{text}"
 
 
 def slow_but(quick, cases):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from support import slow_but
 
 
 def compare(work, a="", b="", *options):
@@ -42,9 +43,10 @@ def test_other_initial_weights_are_a_difference_until_they_are_copied(work):
     assert compare(work, "", "seed=2", "--copy-init")["verdict"] == "close"
 
 
-def test_sound_ports_are_close_whether_or_not_a_relu_flips(work):
-    results = [compare(work, *[f"hidden=1500 rate=0.002 data={seed}"] * 2) for seed in range(12)]
-    assert [result for result in results if result["verdict"] != "close"] == []
+@pytest.mark.parametrize("seed", slow_but(range(3), range(12)))
+def test_sound_ports_are_close_whether_or_not_a_relu_flips(work, seed):
+    result = compare(work, *[f"hidden=1500 rate=0.002 data={seed}"] * 2)
+    assert result["verdict"] == "close", result
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,9 @@ import json
 import textwrap
 
 import pytest
-from support import LAZY_NUMPY, TWO_THREADS, copy_case, needs_two_cores, slow_but
+from support import TWO_THREADS, needs_two_cores, quick_script, slow_but
 
-HEAD = (
-    LAZY_NUMPY
-    + """\
-import concurrent.futures, datetime, multiprocessing, os, random, secrets, tempfile, time
-print(time.time(), os.getpid(), random.Random().random(), *{"a", "b", "c"})
-"""
-)
+DECOYS = 'print(time.time(), os.getpid(), random.Random().random(), *{"a", "b", "c"})\n'
 TAIL = 'if len(w): save("w.npy", w)\n'
 
 # In each, "# <-" marks the line where the variation enters.
@@ -132,14 +126,11 @@ FAULTS = {
 }
 
 
-ONE_OF_EACH_KIND = [name for name in FAULTS if " " not in name] + [
-    "os-entropy from secrets",
-    "pid in a pool, which is no race",
-]
+ONE_OF_EACH_KIND = [name for name in FAULTS if " " not in name or name.startswith("pid in a pool")]
 
 
 def write_script(work, body):
-    text = HEAD + textwrap.dedent(body).lstrip("\n") + TAIL
+    text = quick_script(DECOYS + textwrap.dedent(body).lstrip("\n") + TAIL)
     work.write("train.py", text)
     return [number for number, line in enumerate(text.splitlines(), 1) if line.endswith("# <-")]
 
@@ -206,14 +197,26 @@ def test_every_cause_is_found(work):
 
 @needs_two_cores
 def test_a_varying_op_is_traced_to_its_forward_line(work):
-    copy_case(work, "citation_gnn")
+    work.write(
+        "train.py",
+        """
+        import torch
+        torch.manual_seed(0)
+        nodes = torch.randn(300, 32, requires_grad=True)
+        sources, weights = torch.randint(0, 300, (20000,)), torch.randn(20000, 32)
+        for _ in range(10):
+            messages = nodes[sources]
+            (messages * weights).sum().backward()
+            nodes.data -= 0.01 * nodes.grad
+        """,
+    )
 
     result = work.report(
         "check", "--profile", "none", "--runs", "12", "--", "python", "train.py", env=TWO_THREADS
     )
 
     cause = result["causes"][0]
-    assert (cause["id"], cause["op"], cause["line"]) == ("parallel-kernel", "aten::index_put", 23)
+    assert (cause["id"], cause["op"], cause["line"]) == ("parallel-kernel", "aten::index_put", 6)
     assert "traindiff explain -- python train.py" in result.stdout
 
 

@@ -238,7 +238,7 @@ class TestProcesses:
             """,
         )
 
-        result = work.run("run", "--steps", "3", "--", "python", "train.py")
+        result = work.run("run", "--profile", "none", "--steps", "3", "--", "python", "train.py")
 
         assert (result.status, result.stdout) == (0, "cleaned up [-5.0, -5.0]\n")
         assert not list(work.root.glob("cache/traindiff/runs/*"))

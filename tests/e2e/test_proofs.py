@@ -3,34 +3,32 @@
 from pathlib import Path
 
 import pytest
-from support import slow_but
+from support import quick_script, slow_but
 
 
 def proved(result):
     return [cause["id"] for cause in result["causes"] if cause["status"] == "proved"]
 
 
+def explain(work, body):
+    work.write("train.py", quick_script(body))
+    return work.report("explain", "--", "python", "train.py")
+
+
 def test_a_clock_that_only_names_a_folder_is_not_the_cause(work):
-    work.write(
-        "train.py",
-        """
-        import os, time, numpy as np
-        split = f"runs/{time.time_ns()}/split.npy"
+    body = """
+        split = f"runs/{time.time_ns()}/split.bin"
         if not os.path.exists(split):
             os.makedirs(os.path.dirname(split))
-            np.save(split, np.frombuffer(open("/dev/urandom", "rb").read(64), "u1"))
-        np.save("w.npy", np.load(split))
-        """,
-    )
-    result = work.report("explain", "--", "python", "train.py")
+            open(split, "wb").write(open("/dev/urandom", "rb").read(64))
+        save("w.npy", list(open(split, "rb").read()))
+    """
+    result = explain(work, body)
     assert (result["verdict"], proved(result)) == ("different", [])
 
 
 def test_a_count_of_threads_that_also_counts_workers_proves_no_kernel(work):
-    work.write(
-        "train.py",
-        """
-        import multiprocessing, os, numpy as np
+    body = """
         shared = multiprocessing.RawArray("d", 1)
         count = int(os.environ.get("OMP_NUM_THREADS", 3))
         def work():  # With several, what comes out stands for their race.
@@ -39,18 +37,17 @@ def test_a_count_of_threads_that_also_counts_workers_proves_no_kernel(work):
             worker = multiprocessing.Process(target=work)
             worker.start()
             worker.join()
-        np.save("w.npy", np.frombuffer(shared))
-        """,
-    )
-    result = work.report("explain", "--", "python", "train.py")
+        save("w.npy", list(shared))
+    """
+    result = explain(work, body)
     assert (proved(result), result["causes"][0]["id"]) == ([], "race")
 
 
 def test_a_line_that_no_experiment_singled_out_is_a_guess(work):
-    work.write("train.py", "import os, numpy as np\nnp.save('w.npy', [os.path.exists('w.npy')])")
-    result = work.report("explain", "--", "python", "train.py")
+    result = explain(work, "np.save('w.npy', [os.path.exists('w.npy')])")
+    last_line = len((work.folder / "train.py").read_text().splitlines())
     assert (proved(result), result["causes"][0]["line_status"]) == (["leftover-file"], "guess")
-    assert "train.py:2 (a guess)" in result.text
+    assert f"train.py:{last_line} (a guess)" in result.text
 
 
 @pytest.mark.parametrize("is_broken", slow_but([True], [False, True]))

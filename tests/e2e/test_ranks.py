@@ -1,22 +1,16 @@
 """Many ranks and launchers, resumes and --every. tools/score/clusters.py has the real engines."""
 
-import json
 import shlex
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import ROOT
+from support import copy_case
 
 
 def record_task(work, out, rank, *command, world=3, options=()):
     env = {"SLURM_PROCID": str(rank), "SLURM_STEP_NUM_TASKS": str(world)}
     return work.run("record", "--out", out, *options, "--", *command, env=env)
-
-
-def copy_case(work, name):
-    shutil.copytree(ROOT / "workloads" / "faults" / name, work.folder, dirs_exist_ok=True)
-    return json.loads((work.folder / "case.json").read_text())
 
 
 class TestSharedFolder:
@@ -151,6 +145,33 @@ class TestEvery:
 
 
 class TestExact:
+    def test_a_resume_that_loses_a_generator(self, work):
+        work.write(
+            "train.py",
+            """
+            import sys, torch
+            torch.manual_seed(0)
+            first, last = map(int, sys.argv[1:])
+            net = torch.nn.Linear(3, 1)
+            if first:
+                net.load_state_dict(torch.load("last.pt"))
+            for _ in range(first, last):
+                net.zero_grad()
+                net(torch.randn(3)).backward()
+                net.weight.data -= net.weight.grad
+            torch.save(net.state_dict(), "last.pt")
+            """,
+        )
+        sides = ("python train.py 0 4", "python train.py 0 2 && python train.py 2 4")
+
+        result = work.report("compare", "--exact", "--profile", "none", *sides)
+
+        assert result["first_divergence"]["step"] == 3, result
+        (cause,) = result["causes"]
+        assert (cause["id"], cause["line"]) == ("lost-state", 11)
+        assert "PyTorch's global generator" in cause["summary"]
+
+    @pytest.mark.slow
     def test_draft_model(self, work):
         case = copy_case(work, "draft_model")
 

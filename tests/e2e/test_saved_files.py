@@ -2,13 +2,9 @@
 
 import pytest
 from conftest import AGENT
-from support import LAZY_NUMPY, slow_but
+from support import quick_script, slow_but
 
-START = (
-    LAZY_NUMPY
-    + """
-import csv, datetime, gzip, json, logging, os, pathlib, pickle, random, sqlite3, sys, tarfile
-import time, uuid, zipfile, zlib
+START = """
 began = time.time()
 save("side.npy", [1, 1, 1])
 draw = random.SystemRandom().random() if "faulty" in sys.argv else 0.25
@@ -21,7 +17,6 @@ class Gain:
     def __init__(self): self.size = 1
 class Loss(Gain): pass
 """
-)
 
 # Each saves `draw` in another way, among things that change with every run.
 RESULTS = {
@@ -89,8 +84,12 @@ RESULTS = {
 }
 
 
+def write_script(work, saving, before=""):
+    work.write("train.py", quick_script(before + START + saving + "\n"))
+
+
 def check(work, saving, *options, faulty=False):
-    work.write("train.py", START + saving + "\n")
+    write_script(work, saving)
     return work.report("check", *options, "--", "python", "train.py", *["faulty"] * faulty)
 
 
@@ -174,14 +173,14 @@ class TestWhereNamesDoNotTell:
         assert result["verdict"] == "inconclusive" and "another order" in result["error"]
 
     def test_explain_still_proves_a_difference_that_is_certain(self, work):
-        saving = "np.save('w.npy', np.random.rand(2))\n"
-        work.write("train.py", START + saving + "put('p.html', os.popen('date +x%N').read())\n")
+        saving = "save('w.npy', [random.random()])\n"
+        write_script(work, saving + "put('p.html', os.popen('date +x%N').read())\n")
         cause = work.report("explain", "--", "python", "train.py")["causes"][0]
         assert (cause["id"], cause["status"]) == ("unseeded-rng", "proved")
 
 
 def test_a_variable_that_is_only_written_down_is_no_cause(work):
-    work.write("train.py", START + "put('run.json', json.dumps({'note': os.getenv('TAG')}))")
+    write_script(work, "put('run.json', json.dumps({'note': os.getenv('TAG')}))")
     work.write("a.env", "TAG=first")
     work.write("b.env", "TAG=second")
     result = work.report("bisect", "--good", "a.env", "--bad", "b.env", "--", "python", "train.py")
@@ -227,7 +226,7 @@ class TestWhatWasNotSeen:
         assert result["verdict"] == "inconclusive" and "last.npy" in result["error"]
 
     def test_a_python_that_the_agent_cannot_enter(self, work):
-        work.write("train.py", START + "import numpy")
+        write_script(work, "import numpy")
         result = work.report("check", "--", "sh", "-c", "python train.py && python -I train.py")
         assert result["verdict"] == "inconclusive" and "python -I" in result["error"]
 
@@ -287,7 +286,7 @@ class TestStoredForms:
 
     @pytest.mark.parametrize("kind", ["plain float", "long text", "compressed pickle", "metrics"])
     def test_diff_and_hash_follow_the_same_rule_for_folders(self, work, kind):
-        work.write("train.py", "import os, sys\nos.chdir(sys.argv[1])\n" + START + RESULTS[kind])
+        write_script(work, RESULTS[kind], before="os.chdir(sys.argv[1])")
         for words in (["a"], ["b"], ["c", "faulty"]):
             (work.folder / words[0]).mkdir()
             work.execute("python", "train.py", *words)

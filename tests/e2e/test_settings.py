@@ -1,11 +1,13 @@
 """`bisect` and `sweep`."""
 
 import pytest
-from support import LAZY_NUMPY, copy_case
+from support import copy_case, quick_script, slow_but
 
-SAVES = LAZY_NUMPY.replace("{", "{{").replace("}", "}}") + "import os\nget = os.environ.get\n"
-SAVES += "save('w.npy', [{}])\n"
 DECOYS = [f"{'AMZ'[number % 3]}_DECOY_{number}" for number in range(200)]
+
+
+def saving(values):
+    return quick_script(f"get = os.environ.get\nsave('w.npy', [{values}])\n")
 
 
 def bisect(work, good, bad, *options):
@@ -21,7 +23,7 @@ def proved(result):
 
 class TestBisect:
     def test_one_variable_among_200_decoys(self, work):
-        work.write("train.py", SAVES.format("int(get('LAYERS', 1))"))
+        work.write("train.py", saving("int(get('LAYERS', 1))"))
 
         result = bisect(work, dict.fromkeys(DECOYS, 0), {**dict.fromkeys(DECOYS, 1), "LAYERS": 2})
 
@@ -29,7 +31,7 @@ class TestBisect:
         # The proof's coin makes it 17 as a rule, and over 30 once in 25,000 times.
         assert result["launches"] <= 30 and result["causes"][0]["fix"] == "unset LAYERS"
 
-    @pytest.mark.parametrize("name", ["mixed_sums", "batch_budget"])
+    @pytest.mark.parametrize("name", slow_but(["mixed_sums"], ["mixed_sums", "batch_budget"]))
     def test_a_pair_and_a_crash(self, work, name):
         case = copy_case(work, name)
 
@@ -39,7 +41,7 @@ class TestBisect:
         assert case.get("flag", "together") in result["causes"][0]["summary"]
 
     def test_independent_variables_are_all_found(self, work):
-        work.write("train.py", SAVES.format("int(get('A')), int(get('C'))"))
+        work.write("train.py", saving("int(get('A')), int(get('C'))"))
 
         assert proved(bisect(work, dict.fromkeys("ABC", 0), dict.fromkeys("ABC", 1))) == [
             ["A"],
@@ -53,7 +55,7 @@ class TestBisect:
         work.write("old/a", "1")
         work.write("new/b", second)
         value = "int(open(get('FOLDER') + '/' + get('FILE')).read()), int(get('RATE'))"
-        work.write("train.py", SAVES.format(value))
+        work.write("train.py", saving(value))
 
         good, bad = {"FOLDER": "old", "FILE": "a"}, {"FOLDER": "new", "FILE": "b"}
         result = bisect(work, good | {"RATE": 1}, bad | {"RATE": 2})
@@ -63,14 +65,12 @@ class TestBisect:
 
     def test_sides_that_differ_only_without_the_profile_are_not_identical(self, work):
         is_pinned = "get('CUBLAS_WORKSPACE_CONFIG')"
-        work.write(
-            "train.py", SAVES.format(1) + f"get('B') and not {is_pinned} and os.remove('w.npy')"
-        )
+        work.write("train.py", saving(1) + f"get('B') and not {is_pinned} and os.remove('w.npy')")
 
         assert bisect(work, {"A": 0}, {"B": 1})["verdict"] == "different"
 
     def test_the_profile_does_not_put_back_a_dropped_variable(self, work):
-        work.write("train.py", SAVES.format("len(os.environ['CUBLAS_WORKSPACE_CONFIG'])"))
+        work.write("train.py", saving("len(os.environ['CUBLAS_WORKSPACE_CONFIG'])"))
 
         result = bisect(work, {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}, {"TZ": "UTC"})
 
@@ -78,26 +78,26 @@ class TestBisect:
         assert "KeyError" in result["output_tail"][-1]
 
     def test_a_side_that_does_not_repeat_blames_no_variable(self, work):
-        work.write("train.py", SAVES.format("os.getpid()"))
+        work.write("train.py", saving("os.getpid()"))
 
         result = bisect(work, {"A": 0}, {"A": 1})
 
         assert (result.status, result["causes"]) == (2, []) and "does not repeat" in result["error"]
 
     def test_sides_that_cannot_be_compared_blame_no_variable(self, work):
-        work.write("train.py", SAVES.format(1) + "open('m.html', 'w').write(get('COPY', '0'))")
+        work.write("train.py", saving(1) + "open('m.html', 'w').write(get('COPY', '0'))")
 
         result = bisect(work, {"A": 0}, {"COPY": 1})
 
         assert (result["verdict"], result["causes"]) == ("inconclusive", [])
 
     def test_sides_that_agree(self, work):
-        work.write("train.py", SAVES.format(1))
+        work.write("train.py", saving(1))
 
         assert bisect(work, {"A": 0}, {"A": 1})["verdict"] == "identical"
 
     def test_recordings_as_sides(self, work):
-        work.write("train.py", "import random\n" + SAVES.format("random.random()"))
+        work.write("train.py", saving("random.random()"))
         for seed in ("1", "2"):
             work.run("record", "--out", seed, "--seed", seed, "--", "true", env={"OTHER": seed})
 
@@ -106,7 +106,7 @@ class TestBisect:
         assert proved(result) == [["--seed"]]
 
     def test_real_dumps_as_sides_and_no_secret_in_the_report(self, work):
-        work.write("train.py", SAVES.format("len(get('MY_TOKEN'))"))
+        work.write("train.py", saving("len(get('MY_TOKEN'))"))
         work.execute(
             "bash",
             "-c",
@@ -123,7 +123,7 @@ class TestSweep:
         for name in "abc":
             work.write(f"data/{name}", "")
         values = "hash('a') % 1000, get('OMP_NUM_THREADS') == '3', *map(ord, os.listdir('data'))"
-        work.write("train.py", SAVES.format(values))
+        work.write("train.py", saving(values))
 
         result = work.report("sweep", "--", "python", "train.py")
 

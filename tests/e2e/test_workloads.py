@@ -35,6 +35,7 @@ def test_shampoo_state_is_named_after_parameter_and_axis(work):
     assert not re.search(r"bias\.statistics", listing)
 
 
+@pytest.mark.slow
 def test_shampoo_follows_its_formulas(work):
     work.write(
         "check.py",

@@ -3,6 +3,7 @@
 Each is marked with its fault and without, and their report goes to NAME.json.
 """
 
+import gc
 import importlib
 import json
 import sys
@@ -24,3 +25,5 @@ def compare(trainings, name):
 if __name__ == "__main__":
     for each in sys.argv[2:]:
         compare(importlib.import_module(f"{sys.argv[1]}_trainings"), each)
+        gc.collect()
+        gc.freeze()  # Later marks need not search the framework's own objects for a model.
