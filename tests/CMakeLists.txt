@@ -7,8 +7,10 @@ target_link_libraries(traindiff_unit_tests PRIVATE traindiff_commands traindiff_
 target_include_directories(traindiff_unit_tests PRIVATE unit gpu)
 set_source_files_properties(unit/cuda/digest_kernel_test.cpp
                             PROPERTIES COMPILE_OPTIONS -O1 COMPILE_DEFINITIONS XXH_INLINE_ALL)
-# The tests are many and their own speed does not matter; the code under test stays optimised.
+# Tests compile faster unoptimised, which costs time only in those that run thousands of trials.
 target_compile_options(traindiff_unit_tests PRIVATE -O0)
+set_source_files_properties(unit/experiment/proof_test.cpp unit/experiment/search_test.cpp
+                            PROPERTIES COMPILE_OPTIONS -O2)
 add_test(NAME unit COMMAND traindiff_unit_tests)
 
 # Programs that the end-to-end tests launch.
