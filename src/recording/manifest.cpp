@@ -84,4 +84,11 @@ bool is_recording(const fs::path& path) {
          read_file(layout::manifest(path)).find(kFormat) != std::string::npos;
 }
 
+void refuse_unbegun_recording(const fs::path& path) {
+  std::error_code ignored;
+  if (is_recording(path) || !fs::is_directory(layout::lanes(path), ignored)) return;
+  throw Error(path.string() +
+              " is a recording whose run never began; remove the folder and record the run again");
+}
+
 }  // namespace traindiff::inline recording

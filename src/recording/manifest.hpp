@@ -75,4 +75,7 @@ struct Manifest {
 
 bool is_recording(const fs::path& path);
 
+// Throws for the folder of a launcher that has written no manifest. All such folders look alike.
+void refuse_unbegun_recording(const fs::path& path);
+
 }  // namespace traindiff::inline recording

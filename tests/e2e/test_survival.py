@@ -63,6 +63,18 @@ def test_a_launcher_killed_at_any_point_leaves_no_process_and_no_verdict(work):
         assert first is None or not first["name"]
 
 
+@pytest.mark.parametrize("command", ["diff a b", "diff --match-layouts a b", "hash a"])
+def test_a_launcher_killed_before_its_manifest_leaves_nothing_to_compare(work, command):
+    for out in "ab":
+        work.run("record", "--out", "run" + out, "--", "cp", "-r", f"run{out}", "../" + out)
+        (work.root / out / "manifest.json").unlink()
+    work.folder = work.root
+
+    result = work.run(*command.split())
+
+    assert result.status == 2 and "a is a recording whose run never began" in result.text, result
+
+
 @pytest.mark.parametrize("option", ["--out=locked", "--out=locked/new", "--json=locked/r.json"])
 def test_a_read_only_folder_is_refused_before_the_run(work, option):
     (work.folder / "locked").mkdir(mode=0o555)

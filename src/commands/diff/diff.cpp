@@ -33,6 +33,7 @@ Report diff_recordings(const fs::path& a, const fs::path& b,
 }  // namespace
 
 Report diff(const DiffRequest& request) {
+  for (const std::string& path : {request.a, request.b}) refuse_unbegun_recording(path);
   const bool relays = request.match_layouts || !request.map.empty();
   if (is_recording(request.a) || is_recording(request.b)) {
     if (relays)

@@ -6,6 +6,7 @@
 #include "base/terminal.hpp"
 #include "compare/checkpoints/series_comparison.hpp"
 #include "formats/values/any_file.hpp"
+#include "recording/manifest.hpp"
 
 namespace traindiff::commands {
 namespace {
@@ -29,6 +30,7 @@ std::vector<Named> chosen(std::vector<Named> items, const compare::NameFilter& f
 std::vector<formats::HashedCheckpoint> hash_checkpoints(const std::string& path,
                                                         const compare::NameFilter& filter,
                                                         const std::vector<std::string>& ignored) {
+  refuse_unbegun_recording(path);
   ProgressBar bar;
   std::vector<formats::HashedCheckpoint> hashed;
   bool has_tensors = false;
