@@ -1,11 +1,10 @@
+"""JAX and its libraries are imported late: every worker would else spend seconds on them."""
+
 import pickle
 import shutil
 
-import flax.serialization
-import jax
 import ml_dtypes
 import numpy as np
-import orbax.checkpoint as ocp
 import pytest
 import tensorstore as ts
 from checkpoints import CORPUS, assert_holds, noise
@@ -20,12 +19,23 @@ ARRAYS = {
 }
 
 
+@pytest.fixture
+def ocp():
+    import orbax.checkpoint
+
+    return orbax.checkpoint
+
+
 def tree(step=7):
+    import jax
+
     leaves = {name.split(".")[1]: jax.numpy.asarray(array) for name, array in ARRAYS.items()}
     return {"params": leaves, "step": step}
 
 
 def test_flax_and_pickled_trees(work):
+    import flax.serialization
+
     (work.folder / "a.msgpack").write_bytes(flax.serialization.to_bytes(tree()))
     (work.folder / "b.pkl").write_bytes(pickle.dumps(tree(-300)))
     assert_holds(work, "a.msgpack", ARRAYS)
@@ -36,7 +46,9 @@ def test_flax_and_pickled_trees(work):
 
 @pytest.mark.parametrize("ocdbt", [False, True])
 @pytest.mark.parametrize("zarr3", [False, True])
-def test_orbax_layouts_with_chunked_arrays(work, ocdbt, zarr3):
+def test_orbax_layouts_with_chunked_arrays(work, ocp, ocdbt, zarr3):
+    import jax
+
     handler = ocp.PyTreeCheckpointHandler(use_ocdbt=ocdbt, use_zarr3=zarr3)
     chunking = jax.tree.map(lambda _: ocp.SaveArgs(chunk_byte_size=256), tree())
     with ocp.Checkpointer(handler) as checkpointer:
@@ -44,7 +56,7 @@ def test_orbax_layouts_with_chunked_arrays(work, ocdbt, zarr3):
     assert_holds(work, "a", ARRAYS)
 
 
-def test_orbax_manager_folders_are_paired_by_step_and_item(work):
+def test_orbax_manager_folders_are_paired_by_step_and_item(work, ocp):
     for run, last in (("a", 0), ("b", 1)):
         with ocp.CheckpointManager(work.folder / run) as manager:
             for step, shift in ((9, 0), (10, last), (100, last)):
@@ -119,7 +131,7 @@ def test_a_lost_file_is_an_error(work, case, lost):
 
 @pytest.mark.parametrize("ocdbt", [True, False])
 @pytest.mark.parametrize("extra", ["opt_state.pkl", "ema"])
-def test_what_lies_within_an_orbax_folder_is_compared_too(work, ocdbt, extra):
+def test_what_lies_within_an_orbax_folder_is_compared_too(work, ocp, ocdbt, extra):
     checkpointer = ocp.Checkpointer(ocp.PyTreeCheckpointHandler(use_ocdbt=ocdbt))
     for number, run in enumerate("ab"):
         checkpointer.save(work.folder / run, {"w": noise(3)})

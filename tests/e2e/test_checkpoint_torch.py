@@ -7,7 +7,6 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-import torch.distributed.checkpoint as dcp
 from checkpoints import DATA, assert_holds, contents, differing, entry, noise
 from safetensors.torch import save_file
 
@@ -220,6 +219,8 @@ def test_tied_weights_that_one_side_omits_are_explained(work):
 
 
 def test_distributed_checkpoint_against_a_plain_one(work):
+    import torch.distributed.checkpoint as dcp  # It takes seconds, which only this test needs.
+
     def state(step):
         return {"model": {"w": tensor(4, 3).bfloat16(), "n": torch.tensor(2)}, "step": step}
 

@@ -52,6 +52,7 @@ def test_dropout_on_both_sides_cannot_be_judged(work):
     assert result["verdict"] == "inconclusive" and "dropout" in result["headline"], result
 
 
+@pytest.mark.slow
 def test_micro_batches_match_devices_and_a_stack_matches_layers(work):
     result = compare(work, "stacked", "stacked", *FIXED)
     assert (result["verdict"], result["skipped"]) == ("close", []), result

@@ -3,11 +3,12 @@
 import pytest
 from support import copy_case
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "name", ["house_prices", "reward_head", "shapes_cnn", "topic_clf", "wave_fit"]
 )
-@pytest.mark.slow
 def test_step_cause_and_line(work, name):
     case = copy_case(work, name)
 
@@ -23,7 +24,6 @@ def test_step_cause_and_line(work, name):
 
 
 @pytest.mark.parametrize("name", ["review_clf", "run_tracker"])
-@pytest.mark.slow
 def test_a_script_that_only_looks_suspicious(work, name):
     copy_case(work, name)
 
@@ -32,7 +32,6 @@ def test_a_script_that_only_looks_suspicious(work, name):
     assert (result["verdict"], result["causes"]) == ("identical", [])
 
 
-@pytest.mark.slow
 def test_the_default_profile_mends_a_late_seed_and_says_so(work):
     copy_case(work, "reward_head")
 

@@ -1,5 +1,7 @@
 """TensorFlow with Keras, and Julia. `tools/dev score` tries more of their ways to train."""
 
+import json
+
 import pytest
 from conftest import ROOT
 from extra_environments import julia, tensorflow_python
@@ -7,14 +9,27 @@ from extra_environments import julia, tensorflow_python
 
 def test_tensorflow(work):
     script = ROOT / "workloads" / "tensorflow" / "keras_fit.py"
-    for out, *options in (["sound"], ["nudged", "--set", "NUDGE=1"]):
-        result = work.run("record", "--out", out, *options, "--", tensorflow_python(), script)
-        assert result.status == 0 and "recorded 9 steps" in result.stderr, result
+    work.write(
+        "twice.py",
+        f"""
+        import json, os, runpy, keras
+        from traindiff import marks
+        for label, nudge in (("sound", ""), ("nudged", "1")):
+            os.environ["NUDGE"] = nudge
+            keras.backend.clear_session()
+            with marks.mark(label):
+                keras.utils.set_random_seed(0)
+                runpy.run_path({str(script)!r})
+        print(json.dumps(marks.compare("sound", "nudged").report))
+        """,
+    )
 
-    result = work.report("diff", "--exclude", "loss", "sound", "nudged")
+    result = work.run("run", "--", tensorflow_python(), "twice.py")
 
-    assert (result["verdict"], result["first_divergence"]["step"]) == ("different", 4), result
-    assert {"dense_1.bias", "dense.kernel.momentum"} <= {row["name"] for row in result["differing"]}
+    assert result.status == 0, result
+    report = json.loads(result.stdout.splitlines()[-1])
+    assert (report["steps"], report["first_divergence"]["step"]) == (9, 4), report
+    assert {"dense_1.bias", "dense.kernel.momentum"} <= {row["name"] for row in report["differing"]}
 
 
 def test_julia(work):

@@ -144,6 +144,7 @@ class TestLibTorch:
             work.report("check", "--", "faulty_gather", env=TWO_THREADS)["verdict"] == "identical"
         )
 
+    @pytest.mark.slow
     def test_the_full_size_is_resnet_50(self, work):
         output = work.execute("imagenet_resnet", "--size", "full", "--steps", "0").stdout
 

@@ -93,7 +93,13 @@ def check(work, saving, *options, faulty=False):
     return work.report("check", *options, "--", "python", "train.py", *["faulty"] * faulty)
 
 
-@pytest.mark.parametrize("kind", slow_but(RESULTS.keys() - {"after many files"}, RESULTS))
+# TestStoredForms has these under the same rules.
+IN_BASELINES = ["stamped folder", "plain float", "metrics", "unknown format"]
+IN_FOLDERS = ["plain float", "long text", "compressed pickle", "metrics"]
+QUICK = RESULTS.keys() - {"after many files", *IN_BASELINES, *IN_FOLDERS}
+
+
+@pytest.mark.parametrize("kind", slow_but(QUICK, RESULTS))
 def test_a_result_counts_and_the_bookkeeping_beside_it_does_not(work, kind):
     sound = check(work, RESULTS[kind])
     assert sound["verdict"] == "identical", sound
@@ -240,6 +246,7 @@ class TestWhatWasNotSeen:
         work.write("train.py", "import numpy as np\nnp.save('w.npy', np.random.rand(3))")
         assert "only traindiff set" in work.report("check", "--", "python", "train.py")["headline"]
 
+    @pytest.mark.slow
     def test_a_tensor_that_wraps_another(self, work):
         work.write(
             "train.py",
@@ -273,7 +280,7 @@ class TestWhatWasNotSeen:
 
 
 class TestStoredForms:
-    @pytest.mark.parametrize("kind", ["stamped folder", "plain float", "metrics", "unknown format"])
+    @pytest.mark.parametrize("kind", IN_BASELINES)
     def test_a_baseline_covers_saved_files(self, work, kind):
         assert check(work, RESULTS[kind], "--baseline", "b", "--update").status == 0
         assert check(work, RESULTS[kind], "--baseline", "b").status == 0
@@ -284,7 +291,7 @@ class TestStoredForms:
         assert check(work, saving, "--baseline", "b", "--update", "--ignore", "*.png").status == 0
         assert check(work, saving, "--baseline", "b").status == 0
 
-    @pytest.mark.parametrize("kind", ["plain float", "long text", "compressed pickle", "metrics"])
+    @pytest.mark.parametrize("kind", IN_FOLDERS)
     def test_diff_and_hash_follow_the_same_rule_for_folders(self, work, kind):
         write_script(work, RESULTS[kind], before="os.chdir(sys.argv[1])")
         for words in (["a"], ["b"], ["c", "faulty"]):

@@ -3,6 +3,7 @@
 import stat
 
 import pytest
+from support import slow_but
 
 SAVING = "import numpy as np\nnp.save('w.npy', np.ones(3))\n"
 
@@ -58,10 +59,10 @@ def test_none_from_the_output(work):
     assert "Missing key: layer1.weight" in result.text and "db.invalid" in result.text
 
 
-@pytest.mark.parametrize(
-    "literal",
-    ["token='hf_MADEUPaaaaBBBB1111ccccDDDD'", "password='MADEUP'", "url='s3://a:MADEUP@b/c'"],
-)
+LITERALS = ["password='MADEUP'", "token='hf_MADEUPaaaaBBBB1111ccccDDDD'", "url='s3://a:MADEUP@b/c'"]
+
+
+@pytest.mark.parametrize("literal", slow_but(LITERALS[:1], LITERALS))
 def test_none_from_a_source_line(work, literal):
     work.write(
         "train.py",

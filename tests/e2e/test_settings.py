@@ -1,7 +1,7 @@
 """`bisect` and `sweep`."""
 
 import pytest
-from support import copy_case, quick_script, slow_but
+from support import copy_case, quick_script
 
 DECOYS = [f"{'AMZ'[number % 3]}_DECOY_{number}" for number in range(200)]
 
@@ -31,7 +31,8 @@ class TestBisect:
         # The proof's coin makes it 17 as a rule, and over 30 once in 25,000 times.
         assert result["launches"] <= 30 and result["causes"][0]["fix"] == "unset LAYERS"
 
-    @pytest.mark.parametrize("name", slow_but(["mixed_sums"], ["mixed_sums", "batch_budget"]))
+    @pytest.mark.slow
+    @pytest.mark.parametrize("name", ["mixed_sums", "batch_budget"])
     def test_a_pair_and_a_crash(self, work, name):
         case = copy_case(work, name)
 

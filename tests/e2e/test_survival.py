@@ -129,6 +129,7 @@ def test_two_checks_share_a_folder_and_a_cache(work):
     assert [check.communicate(timeout=60)[0].split()[0] for check in checks] == [b"IDENTICAL"] * 2
 
 
+@pytest.mark.slow
 def test_a_flood_of_output_is_kept_out_of_the_report(work):
     flood = "head -c 30000000 /dev/zero | tr '\\0' x; yes | head -n 2000000 >&2"
     assert work.report("check", "--", "sh", "-c", f"{flood}; native_training 3").status == 0

@@ -25,6 +25,7 @@ def test_full_size_parameter_count(work, name, count):
     assert process.stdout == f"{count} parameters\n", process.stderr
 
 
+@pytest.mark.slow
 def test_shampoo_state_is_named_after_parameter_and_axis(work):
     work.run("record", "--out", "run", "--steps", "1", "--", "wmt", "--optimizer", "shampoo")
 
