@@ -10,6 +10,8 @@ from trainings import NEED_OWN_PROCESS, TRAININGS, assert_fault_is_placed
 IN_PROCESS = [key for key in TRAININGS if key[1] not in NEED_OWN_PROCESS]
 OTHERS = {"torch": ["harmless_differences", "folds"], "jax": []}
 
+pytestmark = pytest.mark.xdist_group("trainings")  # Other workers would only wait for these.
+
 
 @pytest.fixture
 def results(tmp_path_factory):

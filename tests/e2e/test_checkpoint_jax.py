@@ -9,6 +9,8 @@ import pytest
 import tensorstore as ts
 from checkpoints import CORPUS, assert_holds, noise
 
+pytestmark = pytest.mark.xdist_group("jax")
+
 ARRAYS = {
     "params.kernel": noise(37, 21),
     "params.half": noise(9, dtype=ml_dtypes.bfloat16),
