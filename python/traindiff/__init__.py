@@ -4,13 +4,9 @@ The agent observes and intervenes; the launcher does all the judging. It needs n
 Python 3.9, and imports no framework that the script does not.
 """
 
-_MODULES = {"log": "logged_values", "compare_models": "in_memory"}
-
 
 def __getattr__(name: str) -> object:
     # Every watched Python imports this package as it starts, so the API is loaded on demand.
-    import importlib
+    from traindiff.api import find
 
-    if name not in _MODULES:
-        raise AttributeError(f"module 'traindiff' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"traindiff.{_MODULES[name]}"), name)
+    return find(name)
