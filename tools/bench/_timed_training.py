@@ -33,9 +33,10 @@ def small() -> tuple[Any, Any, Any]:
 
 
 def _time_the_agent() -> None:
-    training = sys.modules.get("traindiff.training")
-    if training is None:
+    if "traindiff" not in sys.modules:
         return
+    from traindiff.core import training
+
     attempt = training._attempt
 
     def timed(*args: Any, **kwargs: Any) -> Any:
