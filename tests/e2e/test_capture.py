@@ -30,3 +30,23 @@ def test_fault_is_placed(work, framework, name):
     if name in ALSO_PLAIN:
         plain = work.execute("python", SCRIPTS / f"{framework}_trainings.py", name)
         assert plain.stdout.startswith("digest") and plain.stdout in log
+
+
+@pytest.mark.slow
+def test_what_never_reaches_the_final_state_does_not_count(work):
+    record(work, "sound", "torch", "harmless_differences")
+    record(work, "faulty", "torch", "harmless_differences", "fault")
+
+    result = work.report("diff", "sound", "faulty")
+
+    assert (result["verdict"], result["steps"]) == ("identical", 5), result
+
+
+@pytest.mark.slow
+def test_the_model_of_an_earlier_fold_is_seen_a_last_time(work):
+    record(work, "sound", "torch", "folds")
+    record(work, "faulty", "torch", "folds", "fault")
+
+    result = work.report("diff", "sound", "faulty")
+
+    assert result.status == 1 and result["first_divergence"]["name"] == "finished.1.bias", result
