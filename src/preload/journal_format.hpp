@@ -44,6 +44,7 @@ enum class Act : uint8_t {
   kOtherProgram,     // the thread in `extra` is about to start one that this library cannot enter
   kTemporary,        // that thread has made a file that it may rename without libc
   kUnwatchedPython,  // one without the agent imported the package in `other`
+  kCopied,  // `file` has come back in place of the one whose first event is at the offset `extra`
 };
 
 // Followed by the two paths. The status fields describe the file as it was before the call.

@@ -106,7 +106,6 @@ void FileHistory::add_change(File& file, const JournalEvent& event) {
     case Act::kRemoved:
       present_.erase(event.path);
       if (!file.is_made) vacated_.insert(event.path);
-      file.was_kept_open |= event.kept && open_.contains(&file);
       return;
     case Act::kRenamed:
     case Act::kExchanged: {
@@ -142,6 +141,13 @@ void FileHistory::add(JournalEvent event) {
       file->stays = true;
       file->is_shared = event.extra != 0;
       return;
+    case Act::kCopied: {
+      const auto first = std::partition_point(files_.begin(), files_.end(), [&](const File& each) {
+        return each.first_offset < event.extra;
+      });
+      if (first != files_.end()) first->identity_of_copy = event.file;
+      return;
+    }
     case Act::kWrote:
       if (tenure != nullptr && tenure->appends)
         tenure->appended.push_back({event.stamp.size - event.extra, event.stamp.size});

@@ -37,6 +37,7 @@ class FileHistory {
   // One file, folder or link, whatever its names.
   struct File {
     uint64_t identity = 0;
+    uint64_t identity_of_copy = 0;  // that an undo has put in its place
     uint32_t mode = 0;
     int64_t first_offset = 0;
     Stamp first_stamp;
@@ -46,11 +47,13 @@ class FileHistory {
     bool is_truncated = false;
     bool replaces_old = false;  // it has the name of something that the launch removed
     bool stays = false;
-    bool is_shared = false;      // another program added rows that cannot be told from the launch's
-    int64_t openings = 0;        // for writing
-    bool was_kept_open = false;  // it was removed, and kept, while it could still be written
+    bool is_shared = false;  // another program added rows that cannot be told from the launch's
+    int64_t openings = 0;    // for writing
     std::vector<Tenure*> tenures;
 
+    bool is(const FileStatus& found) const {
+      return found.exists && (found.identity == identity || found.identity == identity_of_copy);
+    }
     // Its new content is what `appended` gives, and the rest is older or another program's.
     bool is_only_appended_to() const;
     std::vector<ByteRange> appended() const;

@@ -192,6 +192,13 @@ fs::path LaunchLedger::old_self_of(const std::string& path) const {
   return path;
 }
 
+void LaunchLedger::note_copy(const FileHistory::File& file, const FileStatus& copy) {
+  const preload::Event event{
+      .act = Act::kCopied, .file = copy.identity, .extra = file.first_offset};
+  preload::Journal(journal_.folder().c_str()).add(event);
+  history_.add({event});  // even if the disk had no room for it
+}
+
 void LaunchLedger::leave(const FileHistory::File& file) {
   journal_.leave(file.identity);
   read_on();

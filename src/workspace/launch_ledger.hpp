@@ -48,6 +48,9 @@ class LaunchLedger {
 
   void leave(const FileHistory::File& file);
 
+  // From now on `copy` stands for `file`, also in an undo that carries on after a kill.
+  void note_copy(const FileHistory::File& file, const FileStatus& copy);
+
   // The programs that neither the preloaded library nor a tracer could watch.
   const std::vector<std::string>& unwatched_programs() const { return unwatched_programs_; }
 

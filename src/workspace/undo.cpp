@@ -52,7 +52,7 @@ bool make_folder_of(const fs::path& path) {
 
 class Undoer {
  public:
-  Undoer(const LaunchLedger& launch, fs::path shelter)
+  Undoer(LaunchLedger& launch, fs::path shelter)
       : launch_(launch),
         journal_(launch.journal()),
         header_(journal_.header()),
@@ -81,13 +81,19 @@ class Undoer {
     const FileHistory::File& file = *step.file;
     if (!now.exists || file.stays || (now.mode & S_IFMT) != (file.mode & S_IFMT)) return false;
     if (!now.is_file()) return true;
-    // A file that has come back as a copy is known by its size and time.
-    const bool is_same = now.identity == file.identity || now.stamp == step.event.stamp;
-    if (step.tenure == nullptr) return is_same;
-    if (step.tenure->closed && !step.tenure->appends) return now.stamp == step.tenure->closed;
+    if (step.tenure != nullptr && step.tenure->closed && !step.tenure->appends)
+      return now.stamp == step.tenure->closed;
     // With no identity, the process was killed as it made the file.
-    return is_same || now.stamp == step.tenure->closed || file.was_kept_open ||
-           (file.identity == 0 && now.stamp.size == 0);
+    return file.is(now) || (file.identity == 0 && now.stamp.size == 0);
+  }
+
+  // The undo of a later launch may have left a copy, which only its size and time give away. Those
+  // change as this undo goes on.
+  void recognise_copy(const Step& step, const FileStatus& now) {
+    if (!now.is_file() || step.file->is(now)) return;
+    if (now.stamp == step.event.stamp ||
+        (step.tenure != nullptr && now.stamp == step.tenure->closed))
+      launch_.note_copy(*step.file, now);
   }
 
   fs::path shelter(const fs::path& old_self, const fs::path& path) const {
@@ -118,8 +124,7 @@ class Undoer {
   void remove_made_files() const {
     for (const auto& [path, file] : launch_.history().present()) {
       const FileStatus now = status_of(path);
-      if (file->is_made && !file->stays && file->tenures.size() == 1 &&
-          now.identity == file->identity &&
+      if (file->is_made && !file->stays && file->tenures.size() == 1 && file->is(now) &&
           now.stamp == file->tenures.front()->closed.value_or(now.stamp))
         ::unlink(path.c_str());
     }
@@ -128,6 +133,7 @@ class Undoer {
   void take_back(const Step& step) {
     const JournalEvent& event = step.event;
     const FileStatus now = status_of(event.path);
+    recognise_copy(step, now);
     switch (event.act) {
       case Act::kCreated:
       case Act::kLinked:
@@ -141,7 +147,7 @@ class Undoer {
       case Act::kRenamed:
         return rename_back(step, now);
       case Act::kExchanged:
-        return exchange_back(event);
+        return exchange_back(step);
       case Act::kModeChanged:
         if (now.exists && !step.file->stays) restore_mode(event);
         return;
@@ -185,6 +191,7 @@ class Undoer {
       const bool moved = now.links == 1 && ::rename(kept.c_str(), event.path.c_str()) == 0;
       errno = number;
       check(moved, event.path);
+      launch_.note_copy(*step.file, status_of(event.path));
       restore_mode(event);
     }
     restore_times(event);
@@ -231,9 +238,7 @@ class Undoer {
     const fs::path kept = journal_.old_self(event);
     if (S_ISREG(event.mode) ? !event.kept || !fs::exists(kept) : S_ISSOCK(event.mode)) return;
     if (now.exists) {
-      const bool is_back =
-          now.identity == event.file || (now.is_file() && now.stamp == event.stamp);
-      if (!is_back && event.kept) leave(event);
+      if (!step.file->is(now) && event.kept) leave(event);
       return;
     }
     if (!make_folder_of(event.path)) return leave(event);
@@ -250,6 +255,7 @@ class Undoer {
     } else if (!status_of(event.path).exists) {
       copy_back(kept, event);
     }
+    launch_.note_copy(*step.file, status_of(event.path));
     restore_mode(event);
     restore_times(event);
     restore_folder_time(event.path, event.folder_modified_ns);
@@ -274,7 +280,7 @@ class Undoer {
     const JournalEvent& event = step.event;
     if (!is_ours(step, now)) return;
     if (const FileStatus origin = status_of(event.other); origin.exists) {
-      if (origin.identity != event.file && !step.file->is_made) left_.push_back({event.other});
+      if (!step.file->is(origin) && !step.file->is_made) left_.push_back({event.other});
       return;
     }
     if (!make_folder_of(event.other)) {
@@ -286,9 +292,10 @@ class Undoer {
     restore_folder_time(event.other, event.extra);
   }
 
-  static void exchange_back(const JournalEvent& event) {
+  static void exchange_back(const Step& step) {
+    const JournalEvent& event = step.event;
     const FileStatus other = status_of(event.other);
-    if (other.identity == event.file) return;
+    if (step.file->is(other)) return;
     // What the launch had made and has removed again is not there.
     const bool has_both = other.exists && status_of(event.path).exists;
     const auto& [from, to] =
@@ -296,7 +303,7 @@ class Undoer {
     ::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), has_both ? RENAME_EXCHANGE : 0);
   }
 
-  const LaunchLedger& launch_;
+  LaunchLedger& launch_;
   const LaunchJournal& journal_;
   preload::Header header_;
   fs::path shelter_;
@@ -305,7 +312,7 @@ class Undoer {
 
 }  // namespace
 
-std::vector<LeftFile> undo(const LaunchLedger& launch, const fs::path& shelter) {
+std::vector<LeftFile> undo(LaunchLedger& launch, const fs::path& shelter) {
   return Undoer(launch, shelter).run();
 }
 

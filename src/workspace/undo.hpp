@@ -21,6 +21,6 @@ struct LeftFile {
 // left alone, and the old self that would have replaced it goes into `shelter`.
 //
 // It may be killed at any point and called again. If it throws, nothing has been lost either.
-std::vector<LeftFile> undo(const LaunchLedger& launch, const fs::path& shelter);
+std::vector<LeftFile> undo(LaunchLedger& launch, const fs::path& shelter);
 
 }  // namespace traindiff::workspace

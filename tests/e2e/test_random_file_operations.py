@@ -104,6 +104,27 @@ def test_runs_that_end_or_die_leave_no_trace(work, elsewhere, language, seed):
     assert tree_of(work.folder, elsewhere) != before
 
 
+@pytest.mark.parametrize("name", ["log", "new"])
+@pytest.mark.parametrize("ending", ["os.remove(path)", "os.replace(path + '.other', path)"])
+def test_a_file_that_comes_back_as_a_copy_is_still_known(work, elsewhere, name, ending):
+    (elsewhere / "log").write_text("the user's rows\n")
+    script = f"""
+        import os, pathlib
+        path = {str(elsewhere / name)!r}
+        with open(path, "a") as log:
+            print("a row", file=log, flush=True)
+            os.utime(path, (1, 1))
+            pathlib.Path(path).write_text("begun anew")
+            pathlib.Path(path + ".other").write_text("other")
+        {ending}
+        """
+    work.write("train.py", script)
+    before = tree_of(elsewhere)
+    result = work.run("check", "--", "python", "train.py")
+    assert tree_of(elsewhere) == before, result
+    assert "another program" not in result.text
+
+
 @pytest.mark.parametrize("seed", range(SEEDS))
 @pytest.mark.parametrize("language", PROGRAMS)
 def test_so_does_a_traindiff_that_is_killed(work, elsewhere, language, seed):
