@@ -34,10 +34,14 @@ std::vector<const FileHistory::File*> AppendWatch::shared_files(const FileHistor
   for (const std::string& path : history.open_paths()) {
     const FileHistory::File* file = history.present().at(path);
     if (file->stays || !file->tenures.back()->blind_from) continue;
+    // The path may have gone to another file since the history was read.
+    const FileDescriptor found(::open(path.c_str(), O_PATH | O_CLOEXEC));
+    if (!found || !file->is(preload::status_of({.folder = found.get()}))) continue;
+    const std::string own_name = "/proc/self/fd/" + std::to_string(found.get());
     if (!events_) events_ = FileDescriptor(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
     // The other events keep two closes in a row from being merged into one.
     const int watch =
-        ::inotify_add_watch(events_.get(), path.c_str(), IN_CLOSE_WRITE | IN_OPEN | IN_MODIFY);
+        ::inotify_add_watch(events_.get(), own_name.c_str(), IN_CLOSE_WRITE | IN_OPEN | IN_MODIFY);
     if (watch >= 0) watched_.try_emplace(watch, Watched{file, file->tenures.back()});
   }
   return shared;
