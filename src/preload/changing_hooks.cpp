@@ -11,6 +11,7 @@
 
 #include "preload/hook.hpp"
 #include "preload/process.hpp"
+#include "preload/temporary_name.hpp"
 
 using namespace traindiff::preload;
 
@@ -64,9 +65,8 @@ TRAINDIFF_HOOK(int, mkdirat, int folder, const char* path, mode_t mode) {
   return create_noted(folder, path, S_IFDIR, "", TRAINDIFF_CALL(mkdirat, folder, path, mode));
 }
 TRAINDIFF_HOOK(char*, mkdtemp, char* path) {
-  char* made = TRAINDIFF_NEXT(mkdtemp)(path);
-  if (made != nullptr) tell_ledger([&](const Ledger& ledger) { ledger.created({.path = made}); });
-  return made;
+  const auto make = [&] { return hook_mkdir(path, S_IRWXU); };
+  return with_temporary_name(path, 0, make) == 0 ? path : nullptr;
 }
 TRAINDIFF_HOOK(int, mkfifo, const char* path, mode_t mode) {
   return create_noted(AT_FDCWD, path, S_IFIFO, "", TRAINDIFF_CALL(mkfifo, path, mode));

@@ -170,23 +170,23 @@ int Ledger::create(const Location& where, uint32_t type, const char* target, Cal
   return result;
 }
 
-void Ledger::created(const Location& where) const {
+// For a file that was made with O_TMPFILE.
+int Ledger::give_first_name(const FileStatus& file, const Location& where, Call call) const {
   PathBuffer path;
-  if (locate(where, path) != Scope::kNoted) return;
+  if (locate(where, path) != Scope::kNoted) return call();
   Journal journal(folder_);
-  const FileStatus made = status_of(path.data());
-  const int64_t event = journal.add({.act = Act::kCreated, .mode = made.mode}, path.data());
-  if (event == 0) return journal.report_failure(path.data(), errno);
-  finish_creation(journal, event, made, /*is_open=*/true);
+  if (status_of(path.data()).exists) return call();
+  Event event = event_for(Act::kCreated, file);
+  event.folder_modified_ns = folder_modified_ns(path.data());
+  if (journal.add(event, path.data()) == 0) return refuse(journal, path.data(), call);
+  const int result = call_or_take_back(journal, call);
+  if (result >= 0) journal.store({file.identity, file.stamp, State::kMade, /*is_open=*/true});
+  return result;
 }
 
 int Ledger::link(const Location& from, const Location& to, Call call) const {
   const FileStatus source = status_of(from);
-  if (source.exists && source.links == 0) {  // made with O_TMPFILE
-    const int result = call();
-    if (result >= 0) created(to);
-    return result;
-  }
+  if (source.exists && source.links == 0) return give_first_name(source, to, call);
   PathBuffer origin;
   PathBuffer path;
   if (!resolve(from, origin) || locate(to, path) != Scope::kNoted) return call();

@@ -55,9 +55,6 @@ class Ledger {
   int rename(const Location& from, const Location& to, unsigned flags, Call call) const;
   int change_attributes(const Location& where, Act act, Call call) const;
 
-  // For a name that the call itself has chosen, as mkstemp does.
-  void created(const Location& where) const;
-
   void wrote(int descriptor, int64_t bytes) const;
   void lose_sight_of_writes(int descriptor) const;
   void mapped(int descriptor) const;
@@ -73,6 +70,7 @@ class Ledger {
   enum class Scope : uint8_t { kNoted, kNotNoted, kUnknown };
 
   Scope locate(const Location& where, PathBuffer& path) const;
+  int give_first_name(const FileStatus& file, const Location& where, Call call) const;
   int refuse_or_call(const Location& where, Call call) const;
 
   const char* folder_;

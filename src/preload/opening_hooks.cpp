@@ -8,6 +8,7 @@
 #include "preload/hook.hpp"
 #include "preload/process.hpp"
 #include "preload/programs.hpp"
+#include "preload/temporary_name.hpp"
 
 using namespace traindiff::preload;
 
@@ -75,11 +76,12 @@ FILE* open_stream(const char* path, const char* mode, const Open& open) {
   return stream;
 }
 
-int note_temporary(const char* path, int descriptor) {
-  if (descriptor < 0) return descriptor;
-  tell_ledger([&](const Ledger& ledger) { ledger.created({.path = path}); });
-  set_use(descriptor, Use::kWriting);
-  return descriptor;
+int open_temporary(int (*open)(const char*, int, ...), char* path, int suffix, int further_flags) {
+  const int flags = (further_flags & ~O_ACCMODE) | O_RDWR | O_CREAT | O_EXCL;
+  return with_temporary_name(path, suffix, [&] {
+    return open_to_change(AT_FDCWD, path, flags, /*is_stream=*/false,
+                          [&] { return open(path, flags, S_IRUSR | S_IWUSR); });
+  });
 }
 
 int truncate_noted(const Location& where, Call call) {
@@ -140,16 +142,16 @@ int truncate_open_file(int descriptor, Call call) {
                        [&] { return TRAINDIFF_NEXT(freopen##bits)(path, mode, stream); });        \
   }                                                                                               \
   TRAINDIFF_HOOK(int, mkstemp##bits, char* path) {                                                \
-    return note_temporary(path, TRAINDIFF_NEXT(mkstemp##bits)(path));                             \
+    return open_temporary(TRAINDIFF_NEXT(open##bits), path, 0, 0);                                \
   }                                                                                               \
   TRAINDIFF_HOOK(int, mkostemp##bits, char* path, int flags) {                                    \
-    return note_temporary(path, TRAINDIFF_NEXT(mkostemp##bits)(path, flags));                     \
+    return open_temporary(TRAINDIFF_NEXT(open##bits), path, 0, flags);                            \
   }                                                                                               \
   TRAINDIFF_HOOK(int, mkstemps##bits, char* path, int suffix) {                                   \
-    return note_temporary(path, TRAINDIFF_NEXT(mkstemps##bits)(path, suffix));                    \
+    return open_temporary(TRAINDIFF_NEXT(open##bits), path, suffix, 0);                           \
   }                                                                                               \
   TRAINDIFF_HOOK(int, mkostemps##bits, char* path, int suffix, int flags) {                       \
-    return note_temporary(path, TRAINDIFF_NEXT(mkostemps##bits)(path, suffix, flags));            \
+    return open_temporary(TRAINDIFF_NEXT(open##bits), path, suffix, flags);                       \
   }                                                                                               \
   TRAINDIFF_HOOK(int, truncate##bits, const char* path, off_t size) {                             \
     return truncate_noted({.path = path, .follow = true},                                         \

@@ -125,6 +125,63 @@ def test_a_file_that_comes_back_as_a_copy_is_still_known(work, elsewhere, name, 
     assert "another program" not in result.text
 
 
+@pytest.mark.parametrize(
+    "making",
+    [
+        "os.close(libc.mkstemp(name))",
+        "libc.mkdtemp(name)",
+        "name_a_nameless_file()",
+    ],
+)
+def test_a_kill_while_temporary_files_are_made_leaves_none(work, making):
+    script = f"""
+        import ctypes, os, threading, time
+        libc = ctypes.CDLL(None)
+        def name_a_nameless_file():
+            file = os.open(".", os.O_TMPFILE | os.O_RDWR)
+            os.link(f"/proc/self/fd/{{file}}", os.urandom(8).hex(), src_dir_fd=file)
+            os.close(file)
+        def make():
+            while True:
+                name = ctypes.create_string_buffer(b"made-XXXXXX")
+                {making}
+        for _ in range(8):
+            threading.Thread(target=make).start()
+        while len(os.listdir()) < 50:
+            time.sleep(0.001)
+        os.kill(os.getpid(), 9)
+        """
+    work.write("train.py", script)
+    result = work.run("check", "--", "python", "train.py")
+    assert os.listdir(work.folder) == ["train.py"], result
+
+
+def test_temporary_files_are_made_as_libc_makes_them(work):
+    script = """
+        import ctypes, fcntl, os, re
+        libc = ctypes.CDLL(None, use_errno=True)
+        for form in (b"aXXXXXX.pt", b"XXXXXX", b"XXXXX.pt", b"", b"missing/XXXXXX.pt"):
+            for suffix in (-1, 0, 3, 99):
+                name = ctypes.create_string_buffer(form)
+                made = libc.mkostemps(name, suffix, os.O_APPEND | os.O_CLOEXEC | os.O_WRONLY)
+                if made < 0:
+                    print("error", ctypes.get_errno())
+                    continue
+                assert name.value != form
+                assert re.fullmatch(form.replace(b"X", b"[0-9A-Za-z]"), name.value)
+                print(os.stat(name.value).st_mode, os.get_inheritable(made))
+                print(fcntl.fcntl(made, fcntl.F_GETFL))
+        name = ctypes.create_string_buffer(b"XXXXXX")
+        libc.mkdtemp(name)
+        print(os.stat(name.value).st_mode)
+        """
+    work.write("train.py", script)
+    plain = work.execute("python", "train.py")
+    assert plain.returncode == 0, plain.stderr
+    work.run("check", "--out", work.root / "out", "--", "python", "train.py")
+    assert (work.root / "out" / "run-001" / "output.log").read_text() == plain.stdout
+
+
 @pytest.mark.parametrize("seed", range(SEEDS))
 @pytest.mark.parametrize("language", PROGRAMS)
 def test_so_does_a_traindiff_that_is_killed(work, elsewhere, language, seed):
