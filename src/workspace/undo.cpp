@@ -26,13 +26,13 @@ void check(bool succeeded, const std::string& path) try {
   throw;
 }
 
-void restore_times(const JournalEvent& event) {
-  set_times(event.path, event.accessed_ns, event.stamp.modified_ns);
+void restore_times(const JournalEvent& event, const fs::path& path) {
+  set_times(path, event.accessed_ns, event.stamp.modified_ns);
 }
 
-void restore_mode(const JournalEvent& event) {
-  std::ignore = ::lchown(event.path.c_str(), event.owner, event.group);
-  if (!S_ISLNK(event.mode)) ::chmod(event.path.c_str(), event.mode & ALLPERMS);
+void restore_mode(const JournalEvent& event, const fs::path& path) {
+  std::ignore = ::lchown(path.c_str(), event.owner, event.group);
+  if (!S_ISLNK(event.mode)) ::chmod(path.c_str(), event.mode & ALLPERMS);
 }
 
 // Scripts take the folder that changed last for the latest run.
@@ -96,6 +96,11 @@ class Undoer {
       launch_.note_copy(*step.file, now);
   }
 
+  // Whether an earlier try at this event was killed, or ran out of room.
+  bool was_interrupted(const JournalEvent& event) const {
+    return header_.restoring == event.offset;
+  }
+
   fs::path shelter(const fs::path& old_self, const fs::path& path) const {
     fs::path place = shelter_ / path.relative_path();
     for (int version = 2; status_of(place).exists; ++version)
@@ -147,13 +152,13 @@ class Undoer {
       case Act::kRenamed:
         return rename_back(step, now);
       case Act::kExchanged:
-        return exchange_back(step);
+        return exchange_back(step, now);
       case Act::kModeChanged:
-        if (now.exists && !step.file->stays) restore_mode(event);
+        if (now.exists && !step.file->stays) restore_mode(event, event.path);
         return;
       case Act::kTimesChanged:
         if (now.exists && (event.extra == 0 || now.stamp.modified_ns == event.extra))
-          restore_times(event);
+          restore_times(event, event.path);
         return;
       default:
         return;
@@ -177,24 +182,24 @@ class Undoer {
   // In place, so that the file keeps its other names, its owner and its attributes.
   void rewrite(const Step& step, const FileStatus& now) {
     const JournalEvent& event = step.event;
-    const bool was_interrupted = header_.restoring == event.offset && now.is_file();
     const fs::path kept = journal_.old_self(event);
     if (!event.kept || !fs::exists(kept)) return;
     if (now.is_file() && now.stamp == event.stamp && have_same_content(kept, event.path)) return;
-    if (!was_interrupted && !is_ours(step, now)) return leave(event);
+    if (!(was_interrupted(event) && now.is_file()) && !is_ours(step, now)) return leave(event);
     journal_.mark_restoring(event.offset);
     const FileDescriptor file(::open(event.path.c_str(), O_WRONLY | O_CLOEXEC));
     if (!file || !preload::copy_content(open_file(kept, O_RDONLY).get(), file.get()) ||
         ::fdatasync(file.get()) != 0) {
       // On a full disk, the copy itself can take the file's place.
       const int number = errno;
+      restore_mode(event, kept);
+      restore_times(event, kept);
       const bool moved = now.links == 1 && ::rename(kept.c_str(), event.path.c_str()) == 0;
       errno = number;
       check(moved, event.path);
       launch_.note_copy(*step.file, status_of(event.path));
-      restore_mode(event);
     }
-    restore_times(event);
+    restore_times(event, event.path);
   }
 
   // Rows that other programs have added meanwhile move up.
@@ -204,10 +209,10 @@ class Undoer {
     if (step.file->is_shared) left_.push_back({event.path, LeftFile::Reason::kSharedRows});
     if (tenure.offset != event.offset || !now.is_file() || step.file->stays) return;
     const std::vector<ByteRange> ours = tenure.appended_until(now.stamp.size);
-    if (ours.empty()) return;
+    if (ours.empty() && !was_interrupted(event)) return;
 
     const fs::path theirs = journal_.old_self(event).concat(".rest");
-    if (header_.restoring != event.offset) {
+    if (!was_interrupted(event)) {
       if (!still_holds(step, now, ours)) return;
       std::vector<ByteRange> rest;
       for (size_t i = 0; i < ours.size(); ++i)
@@ -217,9 +222,9 @@ class Undoer {
       journal_.mark_restoring(event.offset);
     }
     const FileDescriptor file = open_file(event.path, O_WRONLY | O_APPEND);
-    check(::ftruncate(file.get(), ours.front().begin) == 0, event.path);
+    check(ours.empty() || ::ftruncate(file.get(), ours.front().begin) == 0, event.path);
     if (fs::exists(theirs)) write_all(file, read_file(theirs), event.path);
-    if (status_of(event.path).stamp.size == event.stamp.size) restore_times(event);
+    if (status_of(event.path).stamp.size == event.stamp.size) restore_times(event, event.path);
   }
 
   // False if another program has rewritten the file, so that the places mean nothing.
@@ -234,31 +239,43 @@ class Undoer {
 
   void bring_back(const Step& step, const FileStatus& now) {
     const JournalEvent& event = step.event;
-    const char* path = event.path.c_str();
     const fs::path kept = journal_.old_self(event);
     if (S_ISREG(event.mode) ? !event.kept || !fs::exists(kept) : S_ISSOCK(event.mode)) return;
-    if (now.exists) {
+    if (!now.exists) {
+      if (!make_folder_of(event.path)) return leave(event);
+      journal_.mark_restoring(event.offset);
+      make_again(event, kept);
+    } else if (!was_interrupted(event) || !is_half_back(step, now)) {
       if (!step.file->is(now) && event.kept) leave(event);
       return;
     }
-    if (!make_folder_of(event.path)) return leave(event);
+    // The very file needs nothing, and may have been written under another name since.
+    if (const FileStatus made = status_of(event.path);
+        !made.is_file() || made.identity != event.file) {
+      launch_.note_copy(*step.file, made);
+      restore_mode(event, event.path);
+      restore_times(event, event.path);
+    }
+    restore_folder_time(event.path, event.folder_modified_ns);
+  }
+
+  bool is_half_back(const Step& step, const FileStatus& now) const {
+    if (!now.is_file()) return is_ours(step, now);
+    return step.file->is(now) || now.identity == status_of(journal_.old_self(step.event)).identity;
+  }
+
+  static void make_again(const JournalEvent& event, const fs::path& kept) {
+    const char* path = event.path.c_str();
     if (S_ISDIR(event.mode)) {
       check(::mkdir(path, S_IRWXU) == 0, event.path);
     } else if (S_ISLNK(event.mode)) {
       check(::symlink(event.other.c_str(), path) == 0, event.path);
     } else if (!S_ISREG(event.mode)) {
       ::mknod(path, event.mode & (S_IFIFO | ALLPERMS), 0);
-    } else if (::linkat(AT_FDCWD, kept.c_str(), AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 &&
-               status_of(event.path).identity == event.file) {
-      // It is the very file, which may have been written under another name since.
-      return restore_folder_time(event.path, event.folder_modified_ns);
-    } else if (!status_of(event.path).exists) {
+    } else if (::linkat(AT_FDCWD, kept.c_str(), AT_FDCWD, path, AT_SYMLINK_FOLLOW) != 0 &&
+               !status_of(event.path).exists) {
       copy_back(kept, event);
     }
-    launch_.note_copy(*step.file, status_of(event.path));
-    restore_mode(event);
-    restore_times(event);
-    restore_folder_time(event.path, event.folder_modified_ns);
   }
 
   // The copy is whole before it has the file's name.
@@ -270,7 +287,7 @@ class Undoer {
                         preload::copy_content(open_file(kept, O_RDONLY).get(), file.get()) &&
                         ::fdatasync(file.get()) == 0;
     const int number = errno;
-    if (copied) set_times(partial, event.accessed_ns, event.stamp.modified_ns);
+    if (copied) restore_times(event, partial);
     if (!copied) ::unlink(partial.c_str());
     errno = number;
     check(copied && ::rename(partial.c_str(), event.path.c_str()) == 0, event.path);
@@ -292,12 +309,16 @@ class Undoer {
     restore_folder_time(event.other, event.extra);
   }
 
-  static void exchange_back(const Step& step) {
+  void exchange_back(const Step& step, const FileStatus& now) {
     const JournalEvent& event = step.event;
     const FileStatus other = status_of(event.other);
-    if (step.file->is(other)) return;
+    if (step.file->is(other) || (was_interrupted(event) && !other.exists && !step.file->is(now)))
+      return;
+    // A later launch's undo may have made a folder or a link anew.
+    if (!now.is_file() && is_ours(step, now)) launch_.note_copy(*step.file, now);
+    journal_.mark_restoring(event.offset);
     // What the launch had made and has removed again is not there.
-    const bool has_both = other.exists && status_of(event.path).exists;
+    const bool has_both = other.exists && now.exists;
     const auto& [from, to] =
         other.exists ? std::pair(event.other, event.path) : std::pair(event.path, event.other);
     ::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), has_both ? RENAME_EXCHANGE : 0);

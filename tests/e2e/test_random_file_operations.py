@@ -1,6 +1,7 @@
 """Whatever a command does to files, and whenever it is killed, they end as they began."""
 
 import contextlib
+import itertools
 import os
 import random
 import shutil
@@ -201,6 +202,45 @@ def test_so_does_a_traindiff_that_is_killed(work, elsewhere, language, seed):
     if seed % 4 == 3:
         work.run("check", "--", "true")
     assert tree_of(work.folder, elsewhere) == before
+
+
+def kill_at_each_call(work, elsewhere, plan, calls):
+    """The guardian carries on with the undo. Returns how many kills there were."""
+    before = tree_of(work.folder, elsewhere)
+    check = ["traindiff", "check", "--", *command_for(work, "c", plan)]
+    kills = 0
+    for call in calls:
+        for count in itertools.count(1):
+            kill = f"inject=?{call}:signal=KILL:when={count}"
+            ended = work.execute("strace", "-o", os.devnull, "-e", kill, *check)
+            assert tree_of(work.folder, elsewhere) == before, (call, count, ended.stderr)
+            if ended.returncode != -signal.SIGKILL:
+                break
+            kills += 1
+    return kills
+
+
+@pytest.mark.parametrize("is_elsewhere", [False, True])
+@pytest.mark.parametrize(
+    "operations",
+    [
+        "remove d/e/a, remove d/e/b, remove d/e, remove soft",
+        "write b, append f/a, remove f/a",
+        "write n, swap n b, remove b",
+        "write n, swap b n, remove b",
+        "append n, write n, remove n",
+    ],
+)
+def test_so_does_an_undo_that_is_killed_at_any_call(work, elsewhere, is_elsewhere, operations):
+    root = elsewhere if is_elsewhere else work.folder
+    populate(random.Random(1), [root])
+    plan = [
+        f"{operation} {root / names[0]} {root / names[-1]}"
+        for operation, *names in map(str.split, operations.split(","))
+    ]
+    # One of these follows each change that the undo makes.
+    calls = ["pwrite64", "pwritev", "utimensat", "chmod"]
+    assert kill_at_each_call(work, elsewhere, [*plan, "die - -"], calls) >= len(plan)
 
 
 @pytest.mark.parametrize("seed", range(SEEDS // 2))
