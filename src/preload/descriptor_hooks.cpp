@@ -1,6 +1,7 @@
 // The calls on open files that tell the launch's writes from those of other programs.
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cstdarg>
@@ -28,10 +29,19 @@ int close_noted(int descriptor, const Close& call) {
   return use_of(descriptor) == Use::kOther ? call() : close_written(descriptor, call);
 }
 
-ssize_t note_write(int descriptor, ssize_t bytes) {
-  if (bytes > 0 && use_of(descriptor) == Use::kAppending)
-    tell_ledger([&](const Ledger& ledger) { ledger.wrote(descriptor, bytes); });
-  return bytes;
+// Linux writes less than 2 GiB in one call, so the count fits.
+[[gnu::noinline]] int append_noted(int descriptor, const iovec* parts, int count, Call call) {
+  int64_t bytes = 0;
+  for (int i = 0; i < count; ++i) bytes += static_cast<int64_t>(parts[i].iov_len);
+  if (bytes <= 0) return call();
+  return through_ledger(
+      call, [&](const Ledger& ledger) { return ledger.append(descriptor, bytes, call); });
+}
+
+template <typename Write>
+ssize_t write_noted(int descriptor, const iovec* parts, int count, const Write& call) {
+  if (use_of(descriptor) != Use::kAppending) return call();
+  return append_noted(descriptor, parts, count, [&] { return static_cast<int>(call()); });
 }
 
 // Another descriptor, stdio or another program will write to it.
@@ -82,10 +92,13 @@ TRAINDIFF_HOOK(int, fclose, FILE* stream) {
 }
 
 TRAINDIFF_HOOK(ssize_t, write, int descriptor, const void* bytes, size_t size) {
-  return note_write(descriptor, TRAINDIFF_NEXT(write)(descriptor, bytes, size));
+  const iovec part{const_cast<void*>(bytes), size};
+  return write_noted(descriptor, &part, 1,
+                     [&] { return TRAINDIFF_NEXT(write)(descriptor, bytes, size); });
 }
-TRAINDIFF_HOOK(ssize_t, writev, int descriptor, const void* parts, int count) {
-  return note_write(descriptor, TRAINDIFF_NEXT(writev)(descriptor, parts, count));
+TRAINDIFF_HOOK(ssize_t, writev, int descriptor, const iovec* parts, int count) {
+  return write_noted(descriptor, parts, count,
+                     [&] { return TRAINDIFF_NEXT(writev)(descriptor, parts, count); });
 }
 
 TRAINDIFF_HOOK(int, dup, int from) { return copied(from, TRAINDIFF_NEXT(dup)(from)); }

@@ -131,6 +131,10 @@ void Journal::identify(int64_t offset, const FileStatus& made) const {
   write_at(descriptor_, offset + offsetof(Event, stamp), made.stamp);
 }
 
+void Journal::amend(int64_t offset, const Event& event) const {
+  write_at(descriptor_, offset, event);
+}
+
 void Journal::set_extra(int64_t offset, int64_t extra) const {
   write_at(descriptor_, offset + offsetof(Event, extra), extra);
 }

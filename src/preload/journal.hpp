@@ -27,6 +27,8 @@ class Journal {
 
   // Says which file the event at `offset` has made.
   void identify(int64_t offset, const FileStatus& made) const;
+  // Replaces an event that has no paths.
+  void amend(int64_t offset, const Event& event) const;
   void set_extra(int64_t offset, int64_t extra) const;
 
   // Forgets what this object has added, since the call failed.

@@ -52,7 +52,8 @@ struct Event {
   Act act = Act::kRead;
   bool kept = false;       // the old self lies beside the journal, named after the event's offset
   bool truncates = false;  // for kChanged
-  bool blind = false;      // for kAppended: the writes will not be seen one by one
+  // For kAppended: the writes will not be seen one by one. For kWrote: its result was not seen.
+  bool blind = false;
   uint16_t path_size = 0;
   uint16_t other_size = 0;
   uint32_t mode = 0;

@@ -272,13 +272,25 @@ int Ledger::change_attributes(const Location& where, Act act, Call call) const {
   return result;
 }
 
-void Ledger::wrote(int descriptor, int64_t bytes) const {
-  Event event = event_for(Act::kWrote, status_of({.folder = descriptor}));
-  if (!S_ISREG(event.mode)) return;
-  event.stamp.size = ::lseek(descriptor, 0, SEEK_CUR);
-  event.extra = bytes;
+int Ledger::append(int descriptor, int64_t bytes, Call call) const {
+  if (!status_of({.folder = descriptor}).is_file()) return call();
   Journal journal(folder_);
-  if (journal.add(event) == 0) journal.report_failure("a file that the command appends to", errno);
+  Event event = event_for(Act::kWrote, status_of({.folder = descriptor}));
+  event.blind = true;
+  event.stamp.size += bytes;
+  event.extra = bytes;
+  const int64_t offset = journal.add(event);
+  if (offset == 0) {  // Not refused: a process that outlives its launch has no journal.
+    journal.report_failure("a file that the command appends to", errno);
+    return call();
+  }
+  const int written = call_or_take_back(journal, call);
+  if (written < 0) return written;
+  event.blind = false;
+  event.stamp.size = ::lseek(descriptor, 0, SEEK_CUR);
+  event.extra = written;
+  journal.amend(offset, event);
+  return written;
 }
 
 void Ledger::lose_sight_of_writes(int descriptor) const {

@@ -43,9 +43,9 @@ class Ledger {
   struct Opened {
     int result = -1;
     bool is_noted = false;
-    bool reports_writes = false;  // the caller is to tell `wrote` of each
+    bool reports_writes = false;  // the caller is to make each through `append`
   };
-  // `sees_writes` promises that `wrote` can be called for this descriptor.
+  // `sees_writes` promises that `append` can be called for this descriptor.
   Opened open(const Location& where, int flags, bool sees_writes, Call call) const;
 
   // A folder, a special file, or a symbolic link to `target`.
@@ -55,7 +55,8 @@ class Ledger {
   int rename(const Location& from, const Location& to, unsigned flags, Call call) const;
   int change_attributes(const Location& where, Act act, Call call) const;
 
-  void wrote(int descriptor, int64_t bytes) const;
+  // `call` writes up to `bytes`, and returns how many it wrote.
+  int append(int descriptor, int64_t bytes, Call call) const;
   void lose_sight_of_writes(int descriptor) const;
   void mapped(int descriptor) const;
 

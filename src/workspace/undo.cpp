@@ -209,7 +209,12 @@ class Undoer {
     if (step.file->is_shared) left_.push_back({event.path, LeftFile::Reason::kSharedRows});
     if (tenure.offset != event.offset || !now.is_file() || step.file->stays) return;
     const std::vector<ByteRange> ours = tenure.appended_until(now.stamp.size);
-    if (ours.empty() && !was_interrupted(event)) return;
+    if (ours.empty()) {
+      // A write that was killed may have changed the time alone.
+      if ((was_interrupted(event) || tenure.is_torn) && now.stamp.size == event.stamp.size)
+        restore_times(event, event.path);
+      return;
+    }
 
     const fs::path theirs = journal_.old_self(event).concat(".rest");
     if (!was_interrupted(event)) {
@@ -222,7 +227,7 @@ class Undoer {
       journal_.mark_restoring(event.offset);
     }
     const FileDescriptor file = open_file(event.path, O_WRONLY | O_APPEND);
-    check(ours.empty() || ::ftruncate(file.get(), ours.front().begin) == 0, event.path);
+    check(::ftruncate(file.get(), ours.front().begin) == 0, event.path);
     if (fs::exists(theirs)) write_all(file, read_file(theirs), event.path);
     if (status_of(event.path).stamp.size == event.stamp.size) restore_times(event, event.path);
   }

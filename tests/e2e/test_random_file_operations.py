@@ -157,6 +157,19 @@ def test_a_kill_while_temporary_files_are_made_leaves_none(work, making):
     assert os.listdir(work.folder) == ["train.py"], result
 
 
+@pytest.mark.parametrize("name", ["log", "new"])
+@pytest.mark.parametrize("call", ["write", "lseek"])  # just before the row is there, and just after
+def test_a_kill_while_a_row_is_appended_leaves_none(work, name, call):
+    work.write("log", "the user's rows\n")
+    before = tree_of(work.folder)
+    script = f"import os; log = os.open('{name}', os.O_WRONLY | os.O_CREAT | os.O_APPEND)\n"
+    script += "for _ in range(3): os.write(log, b'a row')"
+    kill = ["strace", "-P", work.folder / name, "-e", f"inject={call}:signal=KILL:when=2"]
+    result = work.report("check", "--", *kill, "python", "-c", script)
+    assert "killed by SIGKILL" in Path(result["logs"][0]).read_text()
+    assert tree_of(work.folder) == before, result
+
+
 def test_temporary_files_are_made_as_libc_makes_them(work):
     script = """
         import ctypes, fcntl, os, re
