@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdarg>
 #include <cstdio>
 
@@ -32,10 +33,18 @@ int close_noted(int descriptor, const Close& call) {
 // Linux writes less than 2 GiB in one call, so the count fits.
 [[gnu::noinline]] int append_noted(int descriptor, const iovec* parts, int count, Call call) {
   int64_t bytes = 0;
-  for (int i = 0; i < count; ++i) bytes += static_cast<int64_t>(parts[i].iov_len);
+  std::array<char, kEndingOfWrite> last;
+  char* first = last.end();
+  for (int i = count; i-- > 0;) {
+    const char* end = static_cast<const char*>(parts[i].iov_base) + parts[i].iov_len;
+    first = std::copy_backward(end - std::min<size_t>(parts[i].iov_len, first - last.begin()), end,
+                               first);
+    bytes += static_cast<int64_t>(parts[i].iov_len);
+  }
   if (bytes <= 0) return call();
-  return through_ledger(
-      call, [&](const Ledger& ledger) { return ledger.append(descriptor, bytes, call); });
+  return through_ledger(call, [&](const Ledger& ledger) {
+    return ledger.append(descriptor, bytes, {first, last.end()}, call);
+  });
 }
 
 template <typename Write>

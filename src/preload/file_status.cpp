@@ -134,9 +134,9 @@ bool copy_content(int from, int to) {
   return ::ftruncate(to, copied) == 0;
 }
 
-uint64_t hash_before(int descriptor, int64_t end) {
+uint64_t hash_before(int descriptor, int64_t end, int64_t most_bytes) {
   std::array<char, 2048> bytes;
-  const int64_t size = std::min<int64_t>(end, bytes.size());
+  const int64_t size = std::min<int64_t>({end, most_bytes, std::ssize(bytes)});
   const ssize_t count = ::pread(descriptor, bytes.data(), size, end - size);
   return hash_of({bytes.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))});
 }

@@ -46,6 +46,6 @@ int64_t folder_modified_ns(const char* path);
 bool copy_content(int from, int to);
 
 // Of the few kilobytes before `end`.
-uint64_t hash_before(int descriptor, int64_t end);
+uint64_t hash_before(int descriptor, int64_t end, int64_t most_bytes = INT64_MAX);
 
 }  // namespace traindiff::preload

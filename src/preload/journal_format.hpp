@@ -52,7 +52,9 @@ struct Event {
   Act act = Act::kRead;
   bool kept = false;       // the old self lies beside the journal, named after the event's offset
   bool truncates = false;  // for kChanged
-  // For kAppended: the writes will not be seen one by one. For kWrote: its result was not seen.
+  // For kAppended: the writes will not be seen one by one. For kWrote: its result was not seen,
+  // and `accessed_ns` is a hash of its last kEndingOfWrite bytes, by which the launcher looks for
+  // it.
   bool blind = false;
   uint16_t path_size = 0;
   uint16_t other_size = 0;
@@ -65,6 +67,8 @@ struct Event {
   int64_t folder_modified_ns = 0;
   int64_t extra = 0;
 };
+
+inline constexpr int64_t kEndingOfWrite = 256;
 
 struct Header {
   static constexpr uint64_t kMagic = 0x3172'6567'6465'6C74;

@@ -272,11 +272,12 @@ int Ledger::change_attributes(const Location& where, Act act, Call call) const {
   return result;
 }
 
-int Ledger::append(int descriptor, int64_t bytes, Call call) const {
+int Ledger::append(int descriptor, int64_t bytes, std::string_view ending, Call call) const {
   if (!status_of({.folder = descriptor}).is_file()) return call();
   Journal journal(folder_);
   Event event = event_for(Act::kWrote, status_of({.folder = descriptor}));
   event.blind = true;
+  event.accessed_ns = static_cast<int64_t>(hash_of(ending));
   event.stamp.size += bytes;
   event.extra = bytes;
   const int64_t offset = journal.add(event);

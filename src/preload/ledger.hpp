@@ -55,8 +55,8 @@ class Ledger {
   int rename(const Location& from, const Location& to, unsigned flags, Call call) const;
   int change_attributes(const Location& where, Act act, Call call) const;
 
-  // `call` writes up to `bytes`, and returns how many it wrote.
-  int append(int descriptor, int64_t bytes, Call call) const;
+  // `call` writes up to `bytes`, and returns how many it wrote. `ending` is the last of them.
+  int append(int descriptor, int64_t bytes, std::string_view ending, Call call) const;
   void lose_sight_of_writes(int descriptor) const;
   void mapped(int descriptor) const;
 

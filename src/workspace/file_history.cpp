@@ -5,24 +5,9 @@
 namespace traindiff::workspace {
 namespace {
 
-// If the file has grown by more than the write, another program's rows cannot be told from it.
-void settle_unfinished_write(FileHistory::Tenure& tenure, int64_t size) {
-  const std::optional<ByteRange> meant = std::exchange(tenure.unfinished, std::nullopt);
-  if (meant && size <= meant->end) tenure.appended.push_back({meant->begin, size});
-}
-
-void add_write(FileHistory::Tenure& tenure, const JournalEvent& event) {
-  const ByteRange range{event.stamp.size - event.extra, event.stamp.size};
-  settle_unfinished_write(tenure, range.begin);
-  if (!event.blind) return tenure.appended.push_back(range);
-  tenure.unfinished = range;
-  tenure.is_torn = true;
-}
-
 void close_tenure(FileHistory::Tenure& tenure, const Stamp& stamp) {
   if (!std::exchange(tenure.is_open, false)) return;
   tenure.closed = stamp;
-  settle_unfinished_write(tenure, stamp.size);
   if (tenure.blind_from) tenure.appended.push_back({*tenure.blind_from, stamp.size});
 }
 
@@ -164,7 +149,10 @@ void FileHistory::add(JournalEvent event) {
       return;
     }
     case Act::kWrote:
-      if (tenure != nullptr && tenure->appends) add_write(*tenure, event);
+      if (tenure == nullptr || !tenure->appends) return;
+      tenure->is_torn |= event.blind;
+      if (!event.blind)
+        tenure->appended.push_back({event.stamp.size - event.extra, event.stamp.size});
       return;
     case Act::kClosed:
       if (tenure == nullptr || !tenure->is_open) return;

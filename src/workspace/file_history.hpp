@@ -29,8 +29,7 @@ class FileHistory {
     std::optional<uint64_t> ending;   // the hash of its last bytes then
     std::vector<ByteRange> appended;  // the launch's own, without other programs' rows
     std::optional<int64_t> blind_from;
-    std::optional<ByteRange> unfinished;  // what a process was about to append when it was killed
-    bool is_torn = false;                 // there has been such a write
+    bool is_torn = false;  // a process was killed as it appended, and its row was not found
 
     // `appended`, for a file of this size that may have lost its name before it was seen to close.
     std::vector<ByteRange> appended_until(int64_t size) const;

@@ -36,8 +36,26 @@ LaunchLedger::LaunchLedger(LaunchJournal journal, LibraryCaches caches,
 bool LaunchLedger::read_on() {
   std::optional<std::vector<JournalEvent>> events = journal_.read_on();
   if (!events) return false;
-  for (JournalEvent& event : *events) history_.add(std::move(event));
+  for (JournalEvent& event : *events) {
+    if (event.act == Act::kWrote && event.blind) look_for_row(event);
+    history_.add(std::move(event));
+  }
   return true;
+}
+
+// The process was killed before it could say whether it wrote. What lies in the row's place may be
+// another program's, so only the content can tell.
+void LaunchLedger::look_for_row(JournalEvent& write) const {
+  for (const auto& [path, file] : history_.present()) {
+    if (file->identity != write.file || !file->is(status_of(path))) continue;
+    const FileDescriptor found(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    const uint64_t ending = preload::hash_before(found.get(), write.stamp.size,
+                                                 std::min(write.extra, preload::kEndingOfWrite));
+    write.blind = ending != static_cast<uint64_t>(write.accessed_ns);
+    // An undo that carries on after a kill would no longer find it.
+    if (!write.blind) preload::Journal(journal_.folder().c_str()).amend(write.offset, write);
+    return;
+  }
 }
 
 bool LaunchLedger::trace(const JournalEvent& request) {

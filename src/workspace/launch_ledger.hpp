@@ -59,6 +59,7 @@ class LaunchLedger {
 
  private:
   bool read_on();  // false if the history may lack the latest events
+  void look_for_row(JournalEvent& write) const;
   bool trace(const JournalEvent& request);
   void prepare_for(const JournalEvent& request);
   void find_renamed();

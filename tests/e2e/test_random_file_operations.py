@@ -170,6 +170,33 @@ def test_a_kill_while_a_row_is_appended_leaves_none(work, name, call):
     assert tree_of(work.folder) == before, result
 
 
+@pytest.mark.parametrize("theirs", ["hi\n", "their\n", "a longer row of theirs\n"])
+@pytest.mark.parametrize("call", ["write", "lseek"])
+def test_such_a_kill_takes_no_row_of_another_program(work, call, theirs):
+    log = work.write("log", "the user's rows\n")
+    out, gate = work.root / "out", work.root / "gate"
+    script = f"""
+        import os, time
+        log = os.open("log", os.O_WRONLY | os.O_APPEND)
+        if os.fork() == 0:
+            os.write(log, b"a row\\n")
+        assert os.wait()[1] == 9
+        print("killed", flush=True)
+        while not os.path.exists("{gate}"):
+            time.sleep(0.01)
+        os._exit(1)
+        """
+    work.write("train.py", script)
+    kill = ["strace", "-fo", os.devnull, "-P", log, "-e", f"inject={call}:signal=KILL"]
+    launcher = start(work, "check", "--out", out, "--", *kill, "python", "train.py")
+    wait_until(lambda: has_printed(out, "killed"))
+    with log.open("a") as file:
+        file.write(theirs)
+    gate.touch()
+    launcher.communicate(timeout=60)
+    assert log.read_text() == "the user's rows\n" + theirs
+
+
 def test_temporary_files_are_made_as_libc_makes_them(work):
     script = """
         import ctypes, fcntl, os, re
