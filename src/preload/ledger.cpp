@@ -170,33 +170,22 @@ int Ledger::create(const Location& where, uint32_t type, const char* target, Cal
   return result;
 }
 
-// For a file that was made with O_TMPFILE.
-int Ledger::give_first_name(const FileStatus& file, const Location& where, Call call) const {
-  PathBuffer path;
-  if (locate(where, path) != Scope::kNoted) return call();
-  Journal journal(folder_);
-  if (status_of(path.data()).exists) return call();
-  Event event = event_for(Act::kCreated, file);
-  event.folder_modified_ns = folder_modified_ns(path.data());
-  if (journal.add(event, path.data()) == 0) return refuse(journal, path.data(), call);
-  const int result = call_or_take_back(journal, call);
-  if (result >= 0) journal.store({file.identity, file.stamp, State::kMade, /*is_open=*/true});
-  return result;
-}
-
 int Ledger::link(const Location& from, const Location& to, Call call) const {
   const FileStatus source = status_of(from);
-  if (source.exists && source.links == 0) return give_first_name(source, to, call);
-  PathBuffer origin;
+  const bool is_nameless = source.exists && source.links == 0;  // made with O_TMPFILE
+  PathBuffer origin{};
   PathBuffer path;
-  if (!resolve(from, origin) || locate(to, path) != Scope::kNoted) return call();
+  if ((!is_nameless && !resolve(from, origin)) || locate(to, path) != Scope::kNoted) return call();
   Journal journal(folder_);
   if (status_of(path.data()).exists) return call();
-  Event event = event_for(Act::kLinked, source);
+  Event event = event_for(is_nameless ? Act::kCreated : Act::kLinked, source);
   event.folder_modified_ns = folder_modified_ns(path.data());
   if (journal.add(event, path.data(), origin.data()) == 0)
     return refuse(journal, path.data(), call);
-  return call_or_take_back(journal, call);
+  const int result = call_or_take_back(journal, call);
+  if (is_nameless && result >= 0)
+    journal.store({source.identity, source.stamp, State::kMade, /*is_open=*/true});
+  return result;
 }
 
 int Ledger::remove(const Location& where, Call call) const {

@@ -71,7 +71,6 @@ class Ledger {
   enum class Scope : uint8_t { kNoted, kNotNoted, kUnknown };
 
   Scope locate(const Location& where, PathBuffer& path) const;
-  int give_first_name(const FileStatus& file, const Location& where, Call call) const;
   int refuse_or_call(const Location& where, Call call) const;
 
   const char* folder_;

@@ -84,9 +84,16 @@ void LaunchJournal::write_field(size_t offset, T value) const {
     throw_system_error("write the journal in " + folder_.string());
 }
 
+void LaunchJournal::add(const preload::Event& event) const {
+  preload::Journal(folder_.c_str()).add(event);
+}
+
+void LaunchJournal::amend(const JournalEvent& event) const {
+  preload::Journal(folder_.c_str()).amend(event.offset, event);
+}
+
 void LaunchJournal::leave(uint64_t file, bool is_shared) const {
-  preload::Journal(folder_.c_str())
-      .add({.act = Act::kLeft, .file = file, .extra = is_shared ? 1 : 0});
+  add({.act = Act::kLeft, .file = file, .extra = is_shared ? 1 : 0});
 }
 
 void LaunchJournal::mark_answered(int64_t offset) const {

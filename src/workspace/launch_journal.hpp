@@ -40,6 +40,10 @@ class LaunchJournal {
   // The events that no earlier call has given; nothing while a process stays busy with one.
   std::optional<std::vector<JournalEvent>> read_on();
 
+  // For events without paths. Nothing is said if the disk has no room.
+  void add(const preload::Event& event) const;
+  void amend(const JournalEvent& event) const;
+
   void leave(uint64_t file, bool is_shared = false) const;
   void mark_answered(int64_t offset) const;
   void mark_restoring(int64_t offset) const;

@@ -53,7 +53,7 @@ void LaunchLedger::look_for_row(JournalEvent& write) const {
                                                  std::min(write.extra, preload::kEndingOfWrite));
     write.blind = ending != static_cast<uint64_t>(write.accessed_ns);
     // An undo that carries on after a kill would no longer find it.
-    if (!write.blind) preload::Journal(journal_.folder().c_str()).amend(write.offset, write);
+    if (!write.blind) journal_.amend(write);
     return;
   }
 }
@@ -213,7 +213,7 @@ fs::path LaunchLedger::old_self_of(const std::string& path) const {
 void LaunchLedger::note_copy(const FileHistory::File& file, const FileStatus& copy) {
   const preload::Event event{
       .act = Act::kCopied, .file = copy.identity, .extra = file.first_offset};
-  preload::Journal(journal_.folder().c_str()).add(event);
+  journal_.add(event);
   history_.add({event});  // even if the disk had no room for it
 }
 
