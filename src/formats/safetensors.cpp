@@ -105,7 +105,7 @@ bool looks_like_safetensors(std::string_view head) {
   return binary_length && (inside.empty() || inside.front() == '"' || inside.front() == '}');
 }
 
-void read_safetensors(const SourcePtr& file, CheckpointBuilder& builder) {
+void for_each_safetensor(const SourcePtr& file, const SafetensorsVisitor& visit) {
   Cursor cursor(file);
   const auto header_size = cursor.number<uint64_t>();
   check_header_size(header_size);
@@ -113,7 +113,7 @@ void read_safetensors(const SourcePtr& file, CheckpointBuilder& builder) {
   for_each_member(*cursor.take(header_size), [&](const Json& member) {
     if (member.key != "__metadata__") return entries.push_back(entry_of(member));
     for (const Json& item : member.children) {
-      builder.add_scalar(Name(member.key).child(item.key), string_scalar(item.text));
+      if (visit.metadata) visit.metadata(item.key, item.text);
     }
   });
   const auto lies_before = [](const Entry& left, const Entry& right) {
@@ -124,9 +124,17 @@ void read_safetensors(const SourcePtr& file, CheckpointBuilder& builder) {
   }
   check_tiling(entries, cursor.left());
   const SourcePtr data = cursor.take(cursor.left());
-  for (const Entry& entry : entries) {
-    builder.add_tensor(Name().child(entry.name), [&] { return array_of(entry, data); });
-  }
+  for (const Entry& entry : entries) visit.tensor(entry.name, [&] { return array_of(entry, data); });
+}
+
+void read_safetensors(const SourcePtr& file, CheckpointBuilder& builder) {
+  const auto add_tensor = [&](const std::string& name, const std::function<Array()>& decode) {
+    builder.add_tensor(Name().child(name), decode);
+  };
+  const auto add_metadata = [&](const std::string& key, const std::string& text) {
+    builder.add_scalar(Name("__metadata__").child(key), string_scalar(text));
+  };
+  for_each_safetensor(file, {add_tensor, add_metadata});
 }
 
 }  // namespace traindiff::formats

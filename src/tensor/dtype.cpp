@@ -46,6 +46,8 @@ constexpr auto kFacts = std::to_array<DTypeFacts>({
     {"int2", 1, {Encoding::kSigned, 2}},
     {"uint1", 1, {Encoding::kUnsigned, 1}},
     {"int1", 1, {Encoding::kSigned, 1}},
+    {"float8_e5m3fnu", 1, {Encoding::kNoSign, 8, 3, 15}},
+    {"bcomplex32", 4, {Encoding::kIeee, 16, 7, 127, 2}},
     {"bits8", 1, {Encoding::kUnsigned, 8}},
     {"bits16", 2, {Encoding::kUnsigned, 16}},
     {"longdouble", 16, {Encoding::kLongDouble, 128}},

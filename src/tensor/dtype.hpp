@@ -45,6 +45,8 @@ enum class DType : uint8_t {
   kInt2,
   kUInt1,
   kInt1,
+  kFloat8E5M3FNU,
+  kBComplex32,
   kBits8,  // bytes whose type the file does not record
   kBits16,
   kLongDouble,  // this machine's, in 16 bytes with the padding zeroed
@@ -60,6 +62,7 @@ struct Encoding {
     kUnsignedZero,  // no infinity; NaN takes the place of -0
     kNoNan,         // every pattern is a finite number
     kPowerOfTwo,    // an unsigned exponent alone; NaN has every bit set
+    kNoSign,        // no sign and no infinity; NaN has every bit set
     kLongDouble,
   };
 

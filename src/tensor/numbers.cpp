@@ -17,7 +17,8 @@ constexpr uint64_t low_bits(int count) { return ~uint64_t{0} >> (64 - count); }
 float small_number(const Encoding& encoding, uint64_t bits) {
   constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
   bits &= low_bits(encoding.bits);
-  const uint64_t magnitude = bits & (low_bits(encoding.bits) >> 1U);
+  const bool has_sign = encoding.family != Encoding::kNoSign;
+  const uint64_t magnitude = has_sign ? bits & (low_bits(encoding.bits) >> 1U) : bits;
   const bool negative = bits != magnitude;
   if (encoding.family == Encoding::kUnsigned) return static_cast<float>(bits);
   if (encoding.family == Encoding::kSigned) {
@@ -31,6 +32,7 @@ float small_number(const Encoding& encoding, uint64_t bits) {
   const uint64_t exponent = magnitude >> encoding.mantissa_bits;
   if (encoding.family == Encoding::kUnsignedZero && negative && magnitude == 0) return kNan;
   if (encoding.family == Encoding::kFinite && magnitude == highest) return kNan;
+  if (!has_sign && bits == 0xFF) return kNan;
   float value = 0;
   if (encoding.family == Encoding::kIeee && exponent == highest >> encoding.mantissa_bits) {
     value = fraction == 0 ? std::numeric_limits<float>::infinity() : kNan;
@@ -74,7 +76,7 @@ uint64_t load_bits(const std::byte* at, size_t size) {
 
 // Consecutive values have consecutive positions.
 uint64_t position(const Encoding& encoding, uint64_t bits) {
-  if (encoding.family == Encoding::kPowerOfTwo) return bits;
+  if (encoding.family == Encoding::kPowerOfTwo || encoding.family == Encoding::kNoSign) return bits;
   const uint64_t sign = uint64_t{1} << (encoding.bits - 1);
   const uint64_t magnitude = bits & (sign - 1);
   return (bits & sign) != 0 ? sign - magnitude : sign + magnitude;
@@ -119,6 +121,7 @@ void decode_numbers(DType dtype, Bytes bytes, Real* values) {
       return decode_each<uint16_t>(bytes, values,
                                    [](uint16_t bits) { return half_to_float(bits); });
     case DType::kBFloat16:
+    case DType::kBComplex32:
       return decode_each<uint16_t>(bytes, values,
                                    [](uint32_t bits) { return std::bit_cast<float>(bits << 16U); });
     case DType::kFloat32:

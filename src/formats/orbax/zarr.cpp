@@ -36,6 +36,7 @@ struct ChunkFormat {
 
 Codec codec_named(const std::string& name) {
   if (name == "zstd") return Codec::kZstd;
+  if (name == "blosc") return Codec::kBlosc;
   if (name == "gzip" || name == "zlib") return Codec::kZlib;
   throw Undecodable(fmt::format("its zarr codec '{}' is not supported", name));
 }

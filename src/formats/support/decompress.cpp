@@ -1,10 +1,12 @@
 #include "formats/support/decompress.hpp"
 
 #define ZLIB_CONST
+#include <blosc.h>
 #include <zlib.h>
 #include <zstd.h>
 
 #include <algorithm>
+#include <utility>
 #include <array>
 #include <memory>
 
@@ -89,9 +91,27 @@ class Decompressor {
   bool ended_ = false;
 };
 
+// Blosc has no stream: a buffer is unpacked whole.
+SourcePtr unpacked_blosc(SourcePtr packed, uint64_t size) {
+  check_limit(size, BLOSC_MAX_BUFFERSIZE, "bytes in a chunk that is compressed with Blosc");
+  return streamed(size, [packed = std::move(packed), size]() -> Stream {
+    const std::string input = read_range(*packed, 0, packed->size());
+    size_t declared = 0;
+    if (blosc_cbuffer_validate(input.data(), input.size(), &declared) != 0 || declared != size)
+      throw_corrupt("its Blosc header is wrong");
+    const auto whole = std::make_shared<std::vector<std::byte>>(size);
+    if (blosc_decompress_ctx(input.data(), whole->data(), size, 1) != static_cast<int>(size))
+      throw_corrupt("Blosc cannot unpack it");
+    return [whole, offset = size_t{0}](MutableBytes out) mutable {
+      std::copy_n(whole->data() + std::exchange(offset, offset + out.size()), out.size(), out.data());
+    };
+  });
+}
+
 }  // namespace
 
 SourcePtr decompressed(SourcePtr packed, Codec codec, uint64_t size, uint32_t crc32) {
+  if (codec == Codec::kBlosc) return unpacked_blosc(std::move(packed), size);
   // No codec here packs tighter than zstd's run-length blocks.
   constexpr uint64_t kBestRatio = 32768;
   if (size / kBestRatio > packed->size()) throw_corrupt("it is far too short for its size");

@@ -11,6 +11,7 @@ enum class Codec : uint8_t {
   kDeflate,  // bare, as in a zip
   kZlib,     // with a zlib or gzip header
   kZstd,
+  kBlosc,  // version 1, with any of its compressors
 };
 
 // The `size` bytes that `packed` holds, decompressed while they are read. Reading the last byte
