@@ -91,55 +91,113 @@ class Parser {
       rest_of_line();
       return;
     }
-    std::string name = word();
+    const std::string name = word();
     const bool is_shell =
         (name == "export" || name == "declare" || name == "typeset" || name == "unset") &&
         kBlanks.find(peek()) != std::string_view::npos;
-    const bool unsets = is_shell && name == "unset";
-    if (is_shell) {
-      for (skip_blanks(); peek() == '-'; skip_blanks()) {
-        ++at_;
-        word();
-      }
-      name = word();
-    }
+    if (is_shell) return parse_shell_words(/*unsets=*/name == "unset");
     skip_blanks();
     const bool is_bare = peek() == '\n' || peek() == '#';
-    if (!is_variable_name(name) || (peek() != '=' && !is_bare)) {
-      refuse("expected NAME=VALUE, as `env` prints it, or a comment that starts with #");
-    }
+    if (!is_variable_name(name) || (peek() != '=' && !is_bare)) refuse_line();
     if (!is_bare) {
       ++at_;
-      variables_[name] = value(is_shell);
+      variables_[name] = value();
       return;
     }
     rest_of_line();
-    // Docker passes on a bare name's present value; a shell exports it without one.
-    if (unsets) variables_.erase(name);
-    const char* present = is_shell ? nullptr : std::getenv(name.c_str());
-    if (present != nullptr) variables_[name] = present;
+    // Docker passes on a bare name's present value.
+    if (const char* present = std::getenv(name.c_str())) variables_[name] = present;
   }
 
-  std::string value(bool is_shell) {
+  [[noreturn]] void refuse_line() const {
+    refuse("expected NAME=VALUE, as `env` prints it, or a comment that starts with #");
+  }
+
+  bool is_blank() const { return kBlanks.find(peek()) != std::string_view::npos; }
+  bool ends_word() const { return is_blank() || peek() == '\n' || peek() == ';'; }
+
+  void skip_between_words() {
+    for (skip_blanks(); peek() == '\\' && peek(1) == '\n' && at_ + 1 < text_.size(); skip_blanks())
+      at_ += 2;
+  }
+
+  // As in "export A=1 B='2 3'; unset C". Like a shell, it expands all words before it sets any.
+  void parse_shell_words(bool unsets) {
+    Settings assigned;
+    for (skip_between_words(); !ends_word() && peek() != '#'; skip_between_words()) {
+      const bool is_option = peek() == '-' && assigned.empty();
+      at_ += is_option ? 1 : 0;
+      const std::string name = word();
+      if (is_option) continue;
+      const size_t after_name = at_;
+      skip_blanks();
+      if (peek() != '=') at_ = after_name;
+      if (!is_variable_name(name) || (peek() != '=' && !ends_word())) refuse_word(assigned);
+      if (peek() == '=') {
+        ++at_;
+        assigned[name] = shell_value(/*is_spaced=*/at_ > after_name + 1);
+      } else if (unsets) {
+        variables_.erase(name);
+      } else if (!assigned.empty() && !variables_.contains(name) && std::getenv(name.c_str()) == nullptr) {
+        refuse_word(assigned);  // A shell would export nothing, and drop this part of a value.
+      }
+    }
+    for (auto& [name, value] : assigned) variables_[name] = std::move(value);
+    if (peek() == ';') {
+      ++at_;
+    } else {
+      rest_of_line();
+    }
+  }
+
+  [[noreturn]] void refuse_word(const Settings& assigned) const {
+    if (assigned.empty()) refuse_line();
+    refuse("a space ends a value after `export`; put all of the value in quotes");
+  }
+
+  // People type "A = 1" and "A= 1", which no shell would take as they mean it.
+  std::string shell_value(bool is_spaced) {
+    const size_t after_equals = at_;
+    skip_blanks();
+    const size_t start = at_;
+    const bool next_assigns = !word().empty() && peek() == '=' && !is_spaced;
+    at_ = start;
+    if (start > after_equals && (next_assigns || peek() == '#')) return "";
+    refuse_curly_quotes();
+    return joined_pieces(/*is_shell=*/true);
+  }
+
+  void refuse_curly_quotes() const {
+    if (text_.compare(at_, 3, "\xE2\x80\x9C") == 0 || text_.compare(at_, 3, "\xE2\x80\x98") == 0) {
+      refuse("the value is in curly quotes; use straight ones, or none");
+    }
+  }
+
+  std::string joined_pieces(bool is_shell) {
+    std::string result;
+    while (!ends_word()) {
+      if (starts_quote()) {
+        result += quoted(is_shell);
+      } else if (is_shell && expands(is_shell)) {
+        result += expansion();
+      } else {
+        at_ += peek() == '\\' && at_ + 1 < text_.size() ? 1 : 0;
+        if (const char letter = text_[at_++]; letter != '\n') result += letter;
+      }
+    }
+    return result;
+  }
+
+  std::string value() {
     const size_t after_equals = at_;
     skip_blanks();
     if (peek() == '#' && at_ > after_equals) {
       rest_of_line();
       return "";
     }
-    if (text_.compare(at_, 3, "\xE2\x80\x9C") == 0 || text_.compare(at_, 3, "\xE2\x80\x98") == 0) {
-      refuse("the value is in curly quotes; use straight ones, or none");
-    }
-    if (!starts_quote()) return unquoted(is_shell);
-    std::string result;
-    while (kBlanks.find(peek()) == std::string_view::npos && peek() != '\n' && peek() != ';') {
-      if (starts_quote()) {
-        result += quoted(is_shell);
-      } else {
-        at_ += peek() == '\\' ? 1 : 0;
-        result += text_[at_++];
-      }
-    }
+    refuse_curly_quotes();
+    if (!starts_quote()) return unquoted();
+    std::string result = joined_pieces(/*is_shell=*/false);
     const std::string_view rest = trimmed(rest_of_line());
     if (!rest.empty() && rest != ";" && !rest.starts_with('#')) {
       refuse(
@@ -153,18 +211,14 @@ class Parser {
     return peek() == '"' || peek() == '\'' || (peek() == '$' && peek(1) == '\'');
   }
 
-  std::string unquoted(bool is_shell) {
+  std::string unquoted() {
     std::string result;
-    while (peek() != '\n') {
-      if (kBlanks.find(peek()) != std::string_view::npos && peek(1) == '#') break;
-      if (is_shell && peek() == ';') break;
-      if (is_shell && peek() == '\\' && peek(1) != '\n')
-        ++at_;
-      else if (expands(is_shell)) {
+    while (peek() != '\n' && !(is_blank() && peek(1) == '#')) {
+      if (expands(/*is_shell=*/false)) {
         result += expansion();
-        continue;
+      } else {
+        result += text_[at_++];
       }
-      result += text_[at_++];
     }
     rest_of_line();
     return std::string(trimmed(result));
