@@ -1,6 +1,6 @@
-# Sets TRAINDIFF_HAS_CUDA and defines traindiff_nvcc. nvcc is called directly: two small files do not
+# Sets TRAINDIFF_HAS_CUDA and defines traindiff_nvcc. nvcc is called directly: one small file does not
 # repay the time that CMake takes to set up its CUDA language.
-option(TRAINDIFF_CUDA "Build the CUDA module and the GPU probes where nvcc is installed" ON)
+option(TRAINDIFF_CUDA "Build the GPU probes where nvcc is installed" ON)
 set(TRAINDIFF_CUDA_ARCHITECTURES 75 80 90 100 120 CACHE STRING
     "Machine code for those that nvcc knows, and PTX for the first")
 

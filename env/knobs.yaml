@@ -11,9 +11,12 @@
 #   switch      the values that it takes
 #   flags       the value is a list of flags: the profile's go first, and the user's follow and win
 #   yields_to   variables that it would mask, so it is not pinned when the user sets one
-#   sweep       values for `traindiff sweep` to try
-#   needs       what a run must use for the knob to matter
+#   sweep       values for `traindiff sweep` to try; one may be {value, needs}
+#   needs       what a run must use for the knob to matter: a package, perhaps as "torch>=2.10", or
+#               x86, cuda, rocm, ranks, convolutions or python
 #   cause       what `sweep` blames if it changes the result, where that is not `environment`
+#   mends       what `explain` reports if reruns agree only with the pin: a cause, its summary and
+#               perhaps a fix. Those knobs of `standard` that lack it have a pin in src/causes.
 
 cuBLAS and CUDA:
   - name: CUBLAS_WORKSPACE_CONFIG
@@ -22,6 +25,7 @@ cuBLAS and CUDA:
     pin: ":4096:8"
     sweep: [":4096:8", ":16:8"]
     needs: cuda
+    mends: [parallel-kernel, cuBLAS shares a workspace between streams]
     about: Gives each stream that shares a cuBLAS handle its own workspace, for 24 MiB. Deterministic PyTorch insists on it up to 2.9.
   - name: NVIDIA_TF32_OVERRIDE
     effect: results
@@ -35,6 +39,8 @@ cuBLAS and CUDA:
     effect: repeat
     read: first
     pin: ""
+    needs: cuda
+    mends: [algorithm-choice, cuBLAS emulates float64 only where memory allows]
     about: Fixed-point emulation falls back to native arithmetic when an allocation fails.
   - name: CUBLAS_EMULATE_SINGLE_PRECISION
     effect: results
@@ -44,6 +50,19 @@ cuBLAS and CUDA:
     effect: results
     read: first
     about: Chooses when emulation is used, performant or eager.
+  - name: CUBLASLT_WORKSPACE_SIZE
+    effect: results
+    read: first
+    sweep: ["1024"]
+    needs: torch cuda
+    about: PyTorch's workspace for cuBLASLt, in KiB. It limits the algorithms that can be chosen.
+  - name: TORCH_BLAS_PREFER_CUBLASLT
+    effect: results
+    read: load
+    late_after: torch
+    sweep: ["1"]
+    needs: torch cuda
+    about: Sends PyTorch's matrix products to cuBLASLt, which has other kernels.
   - name: CUDA_LAUNCH_BLOCKING
     effect: none
     read: first
@@ -84,6 +103,8 @@ cuDNN:
     effect: repeat
     read: call
     pin: "on"
+    needs: cuda convolutions
+    mends: [parallel-kernel, a convolution of cuDNN adds in a varying order, torch.backends.cudnn.deterministic = True]
     about: torch.backends.cudnn.deterministic. Leaves out algorithms that add in a varying order.
   - name: CUDNN_CONV_WSCAP_DBG
     effect: results
@@ -92,6 +113,20 @@ cuDNN:
     sweep: ["64"]
     needs: cuda
     about: Limits the workspace, and so the algorithms that can be chosen.
+  - name: TORCH_CUDNN_V8_API_DISABLED
+    effect: results
+    read: first
+    about: 1 takes PyTorch back to cuDNN's older interface and its algorithms.
+  - name: TORCH_CUDNN_USE_HEURISTIC_MODE_B
+    effect: results
+    read: first
+    sweep: ["1"]
+    needs: torch cuda convolutions
+    about: Lets cuDNN's slower heuristic choose the convolutions' engines.
+  - name: TORCH_CUDNN_SDPA_DEPRIORITIZED
+    effect: results
+    read: first
+    about: Puts cuDNN's attention behind PyTorch's other kernels.
   - name: CUDNN_DETERMINISTIC
     effect: none
     read: call
@@ -111,7 +146,7 @@ PyTorch:
     effect: repeat
     read: call
     pin: "on"
-    about: In deterministic mode, torch.empty gives NaN or the largest integer.
+    about: In deterministic mode, torch.empty gives NaN or the largest integer. The fill races with side streams, and fails for the smallest dtypes.
   - name: torch.mkldnn_deterministic
     switch: ["on", "off"]
     effect: repeat
@@ -137,11 +172,11 @@ PyTorch:
     effect: results
     read: load
     late_after: cuda
-    pin: backend:native
-    yields_to: [PYTORCH_ALLOC_CONF]
+    pin: ""
     sweep: ["expandable_segments:True", "backend:cudaMallocAsync"]
     needs: cuda
-    about: The allocator decides how much memory is free, and cuDNN chooses by that. Beats PYTORCH_ALLOC_CONF without merging.
+    mends: [algorithm-choice, the allocator's mode lets free memory change the choice of kernels]
+    about: The allocator decides how much memory is free, and cuDNN chooses by that. It hides PYTORCH_HIP_ALLOC_CONF and PYTORCH_ALLOC_CONF, even a script's.
   - name: PYTORCH_ALLOC_CONF
     effect: results
     read: load
@@ -154,7 +189,7 @@ PyTorch:
     pin: "1"
     sweep: ["1"]
     needs: cuda
-    about: Returns every block to the driver. Slow.
+    about: Returns every block to the driver. Slow, and no CUDA graph can be captured.
   - name: TORCH_ALLOW_TF32_CUBLAS_OVERRIDE
     effect: results
     read: load
@@ -164,7 +199,7 @@ PyTorch:
     effect: repeat
     read: load
     pin: "1"
-    about: Stops torch.compile from autotuning in ways that change the bits. PyTorch 2.9 and later.
+    about: Stops torch.compile from autotuning in ways that change the bits. Read from PyTorch 2.10 on.
   - name: TORCHINDUCTOR_BATCH_INVARIANT
     effect: results
     read: load
@@ -180,16 +215,91 @@ PyTorch:
     needs: torch x86
     about: The instruction set of PyTorch's CPU kernels. Changes softmax and even seeded randn.
 
+Autotuning:
+  - name: cold_rerun
+    switch: ["on", "off"]
+    effect: none
+    read: start
+    about: Unless it is off, `check` and `explain` give a rerun empty caches of compiled kernels. Turn it off if you ship those caches.
+  - name: TORCHINDUCTOR_MAX_AUTOTUNE
+    effect: results
+    read: load
+    about: 1 chooses the kernels of matrix products and convolutions by timing them.
+  - name: TRITON_CACHE_AUTOTUNING
+    effect: results
+    read: load
+    about: 1 keeps the choices of `@triton.autotune` on the disk, so they repeat on one machine and no further.
+  - name: PYTORCH_TUNABLEOP_ENABLED
+    effect: results
+    read: first
+    about: 1 chooses matrix products by timing them, and keeps the choices in tunableop_results0.csv. It overrides the script's own call.
+  - name: PYTORCH_TUNABLEOP_TUNING
+    effect: results
+    read: first
+    about: 0 makes TunableOp use only the choices in its file.
+
+ROCm:
+  - name: ROCBLAS_DEFAULT_ATOMICS_MODE
+    effect: repeat
+    read: first
+    pin: "0"
+    needs: rocm
+    mends: [parallel-kernel, rocBLAS adds with atomics]
+    about: 0 keeps rocBLAS from adding with atomics.
+  - name: MIOPEN_DEBUG_CONVOLUTION_DETERMINISTIC
+    effect: repeat
+    read: first
+    pin: "1"
+    needs: rocm
+    mends: [parallel-kernel, a convolution of MIOpen adds with atomics]
+    about: Leaves out MIOpen's solvers that add with atomics. Convolutions can be much slower.
+  - name: MIOPEN_FIND_MODE
+    effect: results
+    read: first
+    sweep: [FAST]
+    needs: rocm
+    about: How MIOpen chooses a solver. FAST times nothing.
+  - name: ROCBLAS_USE_HIPBLASLT
+    effect: results
+    read: first
+    sweep: ["0", "1"]
+    needs: rocm
+    about: Whether rocBLAS takes its matrix products from hipBLASLt or from Tensile.
+  - name: TORCH_BLAS_PREFER_HIPBLASLT
+    effect: results
+    read: load
+    late_after: torch
+    sweep: ["0", "1"]
+    needs: torch rocm
+    about: Whether PyTorch sends its matrix products to hipBLASLt or to rocBLAS.
+  - name: TORCH_ROCM_FA_PREFER_CK
+    effect: results
+    read: load
+    late_after: torch
+    about: 1 takes PyTorch's attention from Composable Kernel in place of AOTriton.
+  - name: PYTORCH_HIP_ALLOC_CONF
+    effect: results
+    read: load
+    late_after: cuda
+    sweep: ["expandable_segments:True"]
+    needs: torch rocm
+    about: ROCm's name for PYTORCH_CUDA_ALLOC_CONF.
+  - name: HIP_VISIBLE_DEVICES
+    effect: results
+    read: first
+    late_after: cuda
+    about: Chooses devices.
+
 JAX and XLA:
   - name: XLA_FLAGS
     effect: repeat
     read: first
     late_after: xla
     flags: true
-    pin: --xla_gpu_deterministic_ops=true --xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0
+    pin: --xla_gpu_deterministic_ops=true --xla_gpu_autotune_level=0
     sweep: [--xla_cpu_max_isa=SSE4_2, --xla_cpu_enable_fast_math=true]
     needs: jax x86
-    about: Deterministic GPU ops and no autotuning. A word without dashes makes XLA drop every flag after it, so the profile's flags go first.
+    about: Deterministic GPU ops and no autotuning; a scatter can then be very slow. A word without dashes makes XLA drop every flag after it, so the profile's flags go first, also where the script sets its own.
   - name: PJRT_NPROC
     effect: results
     read: first
@@ -251,11 +361,15 @@ TensorFlow:
     effect: repeat
     read: first
     pin: "1"
+    needs: tensorflow cuda
+    mends: [parallel-kernel, an op of TensorFlow adds in a varying order, tf.config.experimental.enable_op_determinism()]
     about: Deterministic ops. Slower, and random ops then need a seed.
   - name: TF_CUDNN_DETERMINISTIC
     effect: repeat
     read: first
     pin: "1"
+    needs: tensorflow cuda
+    mends: [algorithm-choice, TensorFlow chooses cuDNN's algorithms by timing them]
     about: The older switch, for cuDNN alone.
   - name: TF_ENABLE_ONEDNN_OPTS
     effect: results
@@ -288,13 +402,16 @@ NCCL and attention:
     effect: repeat
     read: first
     pin: Ring
-    sweep: [Ring, Tree]
-    needs: cuda
-    about: Fixes the reduction algorithm. The placement of ranks still changes the order of sums.
+    sweep: [Ring, {value: "allreduce:Tree", needs: NCCL>=2.24}]
+    needs: cuda ranks
+    mends: [parallel-kernel, NCCL's choice of algorithm changes the order of sums]
+    about: Fixes the reduction algorithm. The placement of ranks still changes the order of sums. `Tree` alone fails, as other collectives have no tree.
   - name: NCCL_NVLS_ENABLE
     effect: repeat
     read: first
     pin: "0"
+    needs: cuda ranks
+    mends: [parallel-kernel, NCCL's reduction inside the switch can vary]
     about: Reduction inside the switch can vary from call to call.
   - name: NCCL_PROTO
     effect: results
@@ -308,11 +425,20 @@ NCCL and attention:
     effect: results
     read: first
     about: The most channels that a reduction is split over.
+  - name: FLASH_ATTENTION_DETERMINISTIC
+    effect: repeat
+    read: call
+    pin: "1"
+    needs: transformers flash_attn
+    mends: [parallel-kernel, FlashAttention's backward pass adds in a varying order]
+    about: Transformers passes it on as FlashAttention's `deterministic` argument. FlashAttention itself does not read it.
   - name: NVTE_ALLOW_NONDETERMINISTIC_ALGO
     effect: repeat
     read: load
     late_after: transformer_engine
     pin: "0"
+    needs: transformer_engine
+    mends: [parallel-kernel, Transformer Engine's attention adds in a varying order]
     about: Transformer Engine's attention. Needs flash-attention 2.4.1 or later.
 
 OpenMP, MKL and the CPU:
@@ -342,12 +468,14 @@ OpenMP, MKL and the CPU:
     read: load
     late_after: torch
     pin: "FALSE"
+    mends: [parallel-kernel, OpenMP chooses its number of threads by the load]
     about: Stops OpenMP from choosing fewer threads under load.
   - name: MKL_DYNAMIC
     effect: repeat
     read: load
     late_after: torch
     pin: "FALSE"
+    mends: [parallel-kernel, MKL chooses its own number of threads]
     about: Stops MKL from choosing fewer threads than it was given.
   - name: MKL_CBWR
     effect: repeat
@@ -356,6 +484,7 @@ OpenMP, MKL and the CPU:
     pin: AUTO
     sweep: [COMPATIBLE]
     needs: torch x86
+    mends: [algorithm-choice, MKL chooses its code path by the alignment of memory]
     about: One code path whatever the alignment. COMPATIBLE also holds across CPUs; on AMD, AVX2 silently means AUTO.
   - name: OPENBLAS_CORETYPE
     effect: results

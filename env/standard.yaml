@@ -1,4 +1,4 @@
-# The default. Removes the variation that costs little to remove.
+# The default. Removes the variation that comes from kernels, and keeps threads and streams.
 seed: 0
 pin:
   - CUBLAS_WORKSPACE_CONFIG
@@ -6,7 +6,6 @@ pin:
   - torch.cudnn_benchmark
   - torch.cudnn_deterministic
   - torch.deterministic
-  - torch.fill_uninitialized
   - PYTORCH_CUDA_ALLOC_CONF
   - TORCHINDUCTOR_DETERMINISTIC
   - XLA_FLAGS
@@ -14,8 +13,13 @@ pin:
   - TF_CUDNN_DETERMINISTIC
   - NCCL_ALGO
   - NCCL_NVLS_ENABLE
+  - FLASH_ATTENTION_DETERMINISTIC
   - NVTE_ALLOW_NONDETERMINISTIC_ALGO
+  - ROCBLAS_DEFAULT_ATOMICS_MODE
+  - MIOPEN_DEBUG_CONVOLUTION_DETERMINISTIC
   - OMP_DYNAMIC
   - MKL_DYNAMIC
   - MKL_CBWR
   - PYTHONHASHSEED
+set:
+  torch.fill_uninitialized: "off"  # Deterministic mode would turn it on.

@@ -51,7 +51,7 @@ notes:
   asks-deterministic:
     about: The script itself turns on PyTorch's deterministic mode.
   device:
-    about: The training runs on a GPU.
+    about: The training runs on a GPU, whose `name` is cuda or rocm.
     fields: {name: text}
   gpu:
     about: A GPU whose tensors were hashed.
@@ -63,6 +63,17 @@ notes:
     about: The kinds of autograd node in a backward pass on a GPU.
     fields: {nodes: words}
     site: true
+  kernel-cache:
+    about: The process has used a cache of compiled or tuned kernels.
+  cold-start:
+    about: The process was given empty caches of kernels.
+  tuned:
+    about: A library has chosen by timing how to run a kernel on one kind of input, its `problem`.
+    fields:
+      tuner: {triton: triton, inductor: inductor, tunableop: tunableop, xla: xla}
+      kernel: text
+      problem: text
+      choice: text
   seed:
     about: A generator was given a seed, at this time and in this process.
     fields: {generator: text, value: digits, time_ns: int, pid: int}
@@ -212,7 +223,11 @@ causes:
       variable-reads: {about: Note the variables that are looked up.}
   software: {}
   hardware: {}
-  algorithm-choice: {}
+  algorithm-choice:
+    requests:
+      cold: {about: Start with empty caches of compiled and tuned kernels.}
+      first-configuration: {about: Have Triton's autotuner take the first configuration that runs.}
+      xla-tunings: {about: Note what XLA's autotuning chooses.}
   implementation:
     requests:
       inspect: {about: "Record layers, batches and uses, and start from the launcher's values.", read_by_others: true}

@@ -27,10 +27,11 @@ const CausePin& CausePins::at(experiment::PinSet pin) const {
 }
 
 experiment::PinSet CausePins::pin_for(const Cause& cause) const {
-  for (size_t i = 0; i < all_.size() && all_[i].pin.reach != experiment::Reach::kEverything; ++i) {
-    const Cause& removed = all_[i].cause;
-    if (removed.id == cause.id && (removed.subject.empty() || removed.subject == cause.subject))
-      return experiment::bit(i);
+  for (const std::string& subject : {cause.subject, std::string()}) {
+    for (size_t i = 0; i < all_.size() && all_[i].pin.reach < experiment::Reach::kEverything; ++i) {
+      if (all_[i].cause.id == cause.id && all_[i].cause.subject == subject)
+        return experiment::bit(i);
+    }
   }
   return 0;
 }

@@ -38,6 +38,7 @@ struct FirstRuns {
   const Recording& first;
   const Recording& second;
   bool has_leftovers = false;
+  bool start_cold = false;  // as all experiments will, with empty caches of kernels
 
   bool has_python() const { return first.has<note::Python>(); }
   bool is_native() const { return first.has<note::Native>(); }
@@ -122,6 +123,11 @@ inline std::vector<CauseId> all_causes() {
   std::vector<CauseId> ids(spellings(CauseId()).size());
   for (size_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<CauseId>(i);
   return ids;
+}
+
+// Of a pin on some library's kernels.
+inline experiment::Reach reach_if(bool is_used) {
+  return is_used ? experiment::Reach::kKernels : experiment::Reach::kUnused;
 }
 
 // The `apply` of a pin that is one request to the agent.

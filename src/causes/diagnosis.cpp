@@ -34,7 +34,7 @@ Finding warning_about(const note::Setenv& setting, const Recording& run) {
     return finding::SetTooLate{setting.at.text(), knob->name};
   if (std::count(setting.started.begin(), setting.started.end(), knob->late_after) > 0)
     return finding::SetTooLate{setting.at.text(), knob->name, knob->late_after};
-  if (setting.changed && run.manifest().environment.contains(knob->name))
+  if (setting.changed && !knob->flags && run.manifest().environment.contains(knob->name))
     return finding::OverridesVariable{setting.at.text(), knob->name};
   return {};
 }
@@ -67,7 +67,8 @@ void explain_nans(const Recording& recording, Report& report) {
     if (training.nans.empty() || training.nans.front().moment.phase != Phase::kInitial) continue;
     const std::string& name = training.nans.front().tensor.name;
     std::string evidence = name + " holds NaN before the first update";
-    if (was_launched_deterministic(recording)) {
+    if (switch_of(recording, "torch.deterministic") != "off" &&
+        switch_of(recording, "torch.fill_uninitialized") == "on") {
       evidence += "; deterministic mode fills memory that was never written with NaN";
     }
     report.causes.push_back(placed(new_cause(CauseId::kUninitialisedMemory, evidence),

@@ -7,11 +7,17 @@
 #include "causes/definition.hpp"
 #include "causes/evidence/gpu.hpp"
 #include "causes/evidence/gpu_ops.hpp"
+#include "causes/evidence/needs.hpp"
+#include "causes/knob_pins.hpp"
 #include "causes/locators/place.hpp"
 #include "causes/locators/statements.hpp"
 
 namespace traindiff::causes {
 namespace {
+
+constexpr const char* kAttention = "attention";
+constexpr const char* kXla = "xla";
+constexpr const char* kFlashSwitch = "FLASH_ATTENTION_DETERMINISTIC";
 
 Cause& add(Suspects& suspects, Tier tier, const std::string& evidence,
            const std::string& subject = "") {
@@ -42,12 +48,9 @@ void suspect_collectives(const Evidence& evidence, Suspects& suspects) {
       lower_case(variable_of(run, "NCCL_ALGO")) == "ring" ||
       variable_of(run, "NCCL_NVLS_ENABLE") == "0")
     return;
-  Cause& cause =
-      add(suspects, Tier::kPossible,
-          evidence.with_symptom("the ranks may reduce through NCCL, and NVLS is allowed"), "nccl");
-  cause.summary = "NCCL's reduction inside the switch can vary";
-  cause.fix = "NCCL_ALGO=Ring NCCL_NVLS_ENABLE=0  # before the command";
-  cause.variables = {"NCCL_ALGO", "NCCL_NVLS_ENABLE"};
+  const std::string seen = "the ranks may reduce through NCCL, and NVLS is allowed";
+  suspects.push_back(
+      {Tier::kPossible, cause_of_knob("NCCL_NVLS_ENABLE", evidence.with_symptom(seen))});
 }
 
 void suspect_xla(const Evidence& evidence, Suspects& suspects) {
@@ -57,7 +60,7 @@ void suspect_xla(const Evidence& evidence, Suspects& suspects) {
   };
   if (has_fixed_order(evidence.a) && has_fixed_order(evidence.b)) return;
   Cause& cause = add(suspects, Tier::kFitting,
-                     evidence.with_symptom("XLA was allowed its nondeterministic GPU ops"));
+                     evidence.with_symptom("XLA was allowed its nondeterministic GPU ops"), kXla);
   cause.fix = kXlaFix;
   cause.variables = {"XLA_FLAGS"};
 }
@@ -70,7 +73,7 @@ bool is_mended(const GpuOp& op, const Evidence& evidence) {
     case GpuOp::kCudnnSwitch:
       return !mode_was_off || !either_has(evidence, "torch.cudnn_deterministic", "off");
     case GpuOp::kOwnOption:
-      return false;
+      return evidence.a.has_package("transformers") && variable_of(evidence.a, kFlashSwitch) == "1";
     default:  // Strict mode mends or refuses all that PyTorch itself has.
       return !mode_was_off && !either_has(evidence, "torch.deterministic", "warn");
   }
@@ -110,11 +113,16 @@ void suspect_gpu_ops(const Evidence& evidence, Suspects& suspects) {
   std::vector<std::string> names;
   names.reserve(ops.size());
   for (const GpuOp& op : ops) names.emplace_back(op.name);
+  const GpuOp::Remedy remedy = ops.front().remedy;
   Cause& cause =
       add(suspects, Tier::kFitting,
           evidence.with_symptom(fmt::format("the model uses {}, which can vary on a GPU{}{}",
-                                            listed(names), setting, ops.front().detail)));
+                                            listed(names), setting, ops.front().detail)),
+          remedy == GpuOp::kStrictMode ? kAttention : "");
   cause.fix = fix_for(ops.front());
+  // The script of such a user has no call of FlashAttention to change.
+  if (remedy == GpuOp::kOwnOption && evidence.a.has_package("transformers"))
+    cause = cause_of_knob(kFlashSwitch, cause.evidence);
   cause.op = names.front();
 }
 
@@ -198,29 +206,78 @@ void use_one_thread(launch::Setup& setup, bool) {
   setup.requests.add(request::Hold{request::Hold::Setting::kThreads});
 }
 
-std::vector<CausePin> pins(const FirstRuns& runs) {
-  const auto use_deterministic_kernels = [on_gpu = runs.on_gpu()](launch::Setup& setup, bool) {
-    setup.set("torch.deterministic", "warn");
+// Deterministic mode also stops Inductor's autotuning, whose pin comes first for that reason.
+auto deterministic_mode(const char* value) {
+  return [value](launch::Setup& setup, bool) {
+    setup.set("torch.deterministic", value);
     setup.set("torch.fill_uninitialized", "off");  // It would mend another cause.
     setup.requests.add(request::Hold{request::Hold::Setting::kDeterministic});
-    if (!on_gpu) return;
-    setup.set("torch.math_attention", "on");
-    setup.set("CUBLAS_WORKSPACE_CONFIG", ":4096:8");
-    setup.set("XLA_FLAGS", "--xla_gpu_deterministic_ops=true " + setup.environment()["XLA_FLAGS"]);
   };
-  std::vector<CausePin> found = {
+}
+
+Cause with_fix(const std::string& subject, const std::string& fix) {
+  Cause cause = new_cause(CauseId::kParallelKernel, "", subject);
+  cause.fix = fix;
+  return cause;
+}
+
+// Each pin is what its fix says, so that the fix is what was proved and timed.
+void add_pytorch_pins(const FirstRuns& runs, std::vector<CausePin>& found) {
+  const Recording& run = runs.first;
+  const bool is_used = !uses_xla(run) && (uses(run, {"torch"}) || runs.on_gpu());
+  const std::vector<GpuOp> ops = varying_gpu_ops(run);
+  const auto has = [&](GpuOp::Remedy remedy) {
+    return std::any_of(ops.begin(), ops.end(),
+                       [&](const GpuOp& op) { return op.remedy == remedy; });
+  };
+  const std::string mode = definition_of(CauseId::kParallelKernel).fix;
+  // Up to PyTorch 2.9, the strict mode refuses cuBLAS without this.
+  const bool needs_workspace = runs.on_gpu() && !uses(run, {"torch>=2.10"});
+  const std::string lenient = "torch.use_deterministic_algorithms(True, warn_only=True)";
+  found.push_back({.pin = {"deterministic kernels", reach_if(is_used), deterministic_mode("warn")},
+                   .cause = with_fix("", has(GpuOp::kNone) || needs_workspace ? lenient : mode),
+                   .locate = locate_op});
+  if (!is_used || !runs.on_gpu()) return;
+  if (run.has<note::GpuOps>() && !has(GpuOp::kStrictMode) && !has_gpu_node(run, "CompiledFunction"))
+    return;
+  const auto use_strict_mode = [needs_workspace](launch::Setup& setup, bool) {
+    deterministic_mode("on")(setup, false);
+    if (needs_workspace) setup.set("CUBLAS_WORKSPACE_CONFIG", ":4096:8");
+  };
+  found.push_back(
+      {.pin = {"deterministic attention", experiment::Reach::kKernels, use_strict_mode},
+       .cause = with_fix(
+           kAttention,
+           mode + (needs_workspace ? "  # with CUBLAS_WORKSPACE_CONFIG=:4096:8, and" : "  #") +
+               " not with warn_only=True"),
+       .locate = locate_op});
+  // For a model with an op that the strict mode refuses. Its memory grows with the square of the
+  // length.
+  const auto use_plain_attention = [](launch::Setup& setup, bool) {
+    setup.set("torch.math_attention", "on");
+  };
+  found.push_back({.pin = {"plain attention", experiment::Reach::kEverything, use_plain_attention},
+                   .cause = with_fix("plain attention",
+                                     "with sdpa_kernel(SDPBackend.MATH):  # around the model"),
+                   .locate = locate_op});
+}
+
+std::vector<CausePin> pins(const FirstRuns& runs) {
+  std::vector<CausePin> found = knob_pins(CauseId::kParallelKernel, runs);
+  add_pytorch_pins(runs, found);
+  const auto use_deterministic_xla = [](launch::Setup& setup, bool) {
+    setup.add_xla_flag("--xla_gpu_deterministic_ops=true");
+  };
+  found.push_back({.pin = {"XLA's deterministic ops",
+                           reach_if(runs.on_gpu() && uses_xla(runs.first)), use_deterministic_xla},
+                   .cause = with_fix(kXla, kXlaFix)});
+  found.back().cause.variables = {"XLA_FLAGS"};
+  found.push_back(
       {.pin = {"one thread", experiment::Reach::kEverything, use_one_thread},
-       .cause = new_cause(CauseId::kParallelKernel),
+       .cause = with_fix(
+           "", "OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1  # before the command"),
        .locate = locate_op_or_statement,
-       .confirm = keeps_its_workers}};
-  found.back().cause.fix =
-      "OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1  # before the command";
-  if (runs.is_native() || runs.first.has_package("torch") || runs.on_gpu()) {
-    found.push_back(
-        {.pin = {"deterministic kernels", experiment::Reach::kKernels, use_deterministic_kernels},
-         .cause = new_cause(CauseId::kParallelKernel),
-         .locate = locate_op});
-  }
+       .confirm = keeps_its_workers});
   return found;
 }
 

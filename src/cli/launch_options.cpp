@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/byte_size.hpp"
 #include "base/duration.hpp"
 #include "base/text.hpp"
 
@@ -42,6 +43,7 @@ void LaunchOptions::declare_recording_options(Arguments& arguments) {
                    "Record the state at every Nth step, and only the loss in between");
   arguments.option("--per-rank", "GLOB", per_rank_,
                    "Tensors with such names are meant to differ between ranks; may be repeated");
+  arguments.option("--disk", "SIZE", disk_, "The most to store, such as 500M (default: 4G)");
   arguments.option("--out", "DIR", out_, "Record into this new or empty folder");
 }
 
@@ -74,6 +76,7 @@ launch::RunRequest LaunchOptions::request() const {
           .artifacts = artifacts_,
           .ignored = ignored_,
           .timeout = parse_duration("--timeout", timeout_),
+          .disk = disk_ ? parse_byte_size("--disk", *disk_) : workspace::kUsualDisk,
           .per_rank = per_rank_,
           .options = portable_options()};
 }
@@ -82,6 +85,7 @@ std::vector<std::string> LaunchOptions::portable_options() const {
   std::vector<std::string> words;
   if (seed_) words.insert(words.end(), {"--seed", std::to_string(*seed_)});
   if (steps_) words.insert(words.end(), {"--steps", std::to_string(*steps_)});
+  if (disk_) words.insert(words.end(), {"--disk", *disk_});
   for (const auto& [name, values] : {std::pair("--set", &assignments_),
                                      {"--artifacts", &artifacts_},
                                      {"--ignore", &ignored_},

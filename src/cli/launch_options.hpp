@@ -56,6 +56,7 @@ class LaunchOptions {
   bool keep_ = false;
   std::optional<int64_t> every_;
   std::vector<std::string> per_rank_;
+  std::optional<std::string> disk_;
   std::string out_;
   std::vector<std::string> command_;
 };

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "tensor/chunk_hash.hpp"
+#include "tensor/nan_test.hpp"
 
 namespace traindiff::cuda {
 
@@ -28,6 +29,7 @@ struct Segment {
   uint8_t axis_count;
   bool is_row_major;
   Axis axes[kMostAxes];  // innermost first
+  NanTest nans;          // if there is one, each chunk gives its count of NaNs, and not its hash
 };
 
 struct Batch {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <numeric>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -46,12 +47,13 @@ bool Batching::fill(Batch& batch) {
   static_assert(sizeof batch.secret == sizeof XXH3_kSecret);
   std::memcpy(batch.secret, XXH3_kSecret, sizeof batch.secret);
   batch.segment_count = batch.chunk_count = 0;
-  while (next_ < arrays_.size() && batch.segment_count < Batch::kMostSegments &&
+  while (next_ < scans_.size() && batch.segment_count < Batch::kMostSegments &&
          batch.chunk_count < Batch::kMostChunks) {
-    const uint64_t size = arrays_[next_]->strides.size();
+    const uint64_t size = scans_[next_].array.strides.size();
     if (size > 0) {
       const uint64_t room = (Batch::kMostChunks - batch.chunk_count) * kDigestChunkBytes;
-      Segment& segment = batch.segments[batch.segment_count++] = segment_of(*arrays_[next_]);
+      Segment& segment = batch.segments[batch.segment_count++] = segment_of(scans_[next_].array);
+      segment.nans = scans_[next_].nans;
       segment.begin = next_offset_;
       segment.end = next_offset_ = std::min(size, next_offset_ + room);
       segment.first_chunk = batch.chunk_count;
@@ -66,9 +68,9 @@ bool Batching::fill(Batch& batch) {
 }
 
 void Batching::take(std::span<const uint64_t> hashes) {
-  while (digests_.size() < arrays_.size()) {
-    const size_t missing =
-        digest_chunk_count(arrays_[digests_.size()]->strides.size()) - carried_.size();
+  while (digests_.size() < scans_.size()) {
+    const Scan& scan = scans_[digests_.size()];
+    const size_t missing = digest_chunk_count(scan.array.strides.size()) - carried_.size();
     std::span<const uint64_t> own = hashes.first(std::min(missing, hashes.size()));
     hashes = hashes.subspan(own.size());
     const bool is_complete = own.size() == missing;
@@ -77,7 +79,8 @@ void Batching::take(std::span<const uint64_t> hashes) {
       own = carried_;
     }
     if (!is_complete) return;
-    digests_.push_back(digest_of_chunk_hashes(own));
+    digests_.push_back(scan.nans.bits != 0 ? Digest{.low = std::reduce(own.begin(), own.end())}
+                                           : digest_of_chunk_hashes(own));
     carried_.clear();
   }
 }

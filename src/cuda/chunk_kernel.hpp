@@ -103,7 +103,7 @@ TRAINDIFF_INLINE uint64_t address_of(const Segment& segment, uint64_t offset) {
   return address + index * segment.axes[outermost].stride;
 }
 
-// 1, 4 or 8 of a tensor's row-major bytes.
+// Up to 8 of a tensor's row-major bytes.
 template <typename Memory>
 TRAINDIFF_OUT_OF_LINE uint64_t read_bytes(Memory memory, const Segment& segment, uint64_t offset,
                                           uint32_t count) {
@@ -284,6 +284,28 @@ TRAINDIFF_INLINE void hash_long(Warp& warp, const Batch& batch, const Chunk& chu
   });
 }
 
+// Only a run's first and final state are searched, so this is plain rather than fast.
+template <typename Warp, typename Chunk>
+TRAINDIFF_INLINE void count_chunk_nans(Warp& warp, const NanTest& test, const Chunk& chunk,
+                                       uint64_t& count) {
+  warp.each([&](uint32_t index, Lane& lane) {
+    lane.share[0] = {0, 0};
+    TRAINDIFF_NO_UNROLL
+    for (uint32_t at = 8 * index; at < chunk.size; at += 8 * kLanes) {
+      const uint32_t bytes = chunk.size - at < 8 ? chunk.size - at : 8;
+      const uint64_t word = chunk.read(at, bytes);
+      TRAINDIFF_NO_UNROLL
+      for (uint32_t bit = 0; bit < 8 * bytes; bit += test.bits)
+        lane.share[0].even += (((word >> bit) ^ test.flip) & test.mask) > test.limit ? 1 : 0;
+    }
+  });
+  TRAINDIFF_UNROLL
+  for (uint32_t mask = 1; mask < kLanes; mask *= 2) warp.add_from(mask, 0);
+  warp.each([&](uint32_t index, Lane& lane) {
+    if (index == 0) count = lane.share[0].even;
+  });
+}
+
 TRAINDIFF_INLINE const Segment& segment_with(const Batch& batch, uint32_t chunk) {
   uint32_t low = 0;
   for (uint32_t high = batch.segment_count; high - low > 1;) {
@@ -307,13 +329,16 @@ TRAINDIFF_INLINE void hash_chunk(Warp& warp, Memory memory, uint32_t block, uint
   const Segment& segment = segment_with(batch, number);
   const uint64_t begin = segment.begin + uint64_t{number - segment.first_chunk} * kDigestChunkBytes;
   const uint64_t left = segment.end - begin;
-  if (left >= kDigestChunkBytes && segment.is_row_major && segment.address % 16 == 0) {
+  if (left >= kDigestChunkBytes && segment.is_row_major && segment.address % 16 == 0 &&
+      segment.nans.bits == 0) {
     hash_long(warp, batch, WholeChunk<Memory>{memory, segment.address + begin}, hashes[number]);
     return;
   }
   const auto size = static_cast<uint32_t>(left < kDigestChunkBytes ? left : kDigestChunkBytes);
   const AnyChunk<Memory> chunk{memory, segment, begin, size};
-  if (size > kLongestShortInput) {
+  if (segment.nans.bits != 0) {
+    count_chunk_nans(warp, segment.nans, chunk, hashes[number]);
+  } else if (size > kLongestShortInput) {
     hash_long(warp, batch, chunk, hashes[number]);
   } else {
     warp.each([&](uint32_t index, Lane& /*lane*/) {

@@ -6,11 +6,14 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "cuda/batching.hpp"
 #include "protocol/stored_note.hpp"
+#include "tensor/nan_scan.hpp"
 
 namespace traindiff::cuda {
 namespace {
+
+// Between two steps, as in a long evaluation, nothing else would collect them.
+constexpr size_t kMostDue = 8192;
 
 const Driver& driver_or_throw() {
   const Driver* driver = loaded_driver();
@@ -38,63 +41,128 @@ bool is_kernel_turned_off() {
   return value != nullptr && (value == std::string_view("off") || value == std::string_view("0"));
 }
 
+Reading read_on_host(const BorrowedContext& context, const Question& question) {
+  const std::vector<std::byte> bytes = context.row_major(question.array);
+  Reading reading{.digest = digest_of_bytes(bytes),
+                  .has_nan = question.nans_as && count_nans(*question.nans_as, bytes) > 0};
+  if (question.wants_value) std::copy(bytes.begin(), bytes.end(), reading.value.emplace().begin());
+  return reading;
+}
+
+// A row-major array is fetched as it is read. Any other has to be gathered whole.
+tensor::Stream stream_of(const DeviceArray& array) {
+  const auto whole = std::make_shared<std::vector<std::byte>>();
+  if (!array.strides.is_row_major()) *whole = row_major(array);
+  return [array, whole, offset = uint64_t{0}](MutableBytes out) mutable {
+    if (whole->empty()) {
+      const Driver& driver = driver_or_throw();
+      BorrowedContext(driver, owner_or_throw(driver, array), array.stream)
+          .download(array.address + offset, out);
+    } else {
+      std::copy_n(whole->data() + offset, out.size(), out.data());
+    }
+    offset += out.size();
+  };
+}
+
 }  // namespace
 
-std::vector<Digest> Devices::digests(std::span<const DeviceArray> arrays) {
+std::shared_ptr<const Readings> Devices::begin(std::span<const Question> questions) {
   const std::lock_guard lock(mutex_);
-  std::vector<Digest> digests(arrays.size(), digest_of_bytes({}));
-  std::map<std::pair<Owner, uint64_t>, std::vector<const DeviceArray*>> groups;
-  for (const DeviceArray& array : arrays) {
-    if (array.strides.size() == 0) continue;
-    groups[{owner_or_throw(driver_or_throw(), array), array.stream}].push_back(&array);
+  if (due_.size() >= kMostDue) collect_all();
+  const auto answers = std::make_shared<Readings>();
+  answers->all.resize(questions.size(), {.digest = digest_of_bytes({})});
+  std::map<Place, std::vector<size_t>> groups;
+  for (size_t i = 0; i < questions.size(); ++i) {
+    const DeviceArray& array = questions[i].array;
+    if (array.strides.size() > 0)
+      groups[{owner_or_throw(driver_or_throw(), array), array.stream}].push_back(i);
   }
-  for (auto& [place, group] : groups) {
-    const BorrowedContext context(driver_or_throw(), place.first, place.second);
-    describe(context.driver(), place.first.device);
-    const std::vector<Digest> found = digests_in(
-        context, {group.begin(), std::stable_partition(group.begin(), group.end(), [](auto* array) {
-                    return fits_a_segment(*array);
-                  })});
-    for (size_t i = 0; i < group.size(); ++i) {
-      digests[group[i] - arrays.data()] =
-          i < found.size() ? found[i] : digest_of_bytes(context.row_major(*group[i]));
+  for (auto& [place, group] : groups) ask(place, questions, std::move(group), answers);
+  return answers;
+}
+
+void Devices::ask(const Place& place, std::span<const Question> questions,
+                  std::vector<size_t> among, const std::shared_ptr<Readings>& answers) {
+  const BorrowedContext context(driver_or_throw(), place.owner, place.stream);
+  describe(context.driver(), place.owner.device);
+  auto rest = among.begin();
+  if (!has_given_up_ && !is_kernel_turned_off()) {
+    const auto fitting_end = std::stable_partition(
+        among.begin(), among.end(), [&](size_t i) { return fits_a_segment(questions[i].array); });
+    try {
+      DigestQueue& queue = queue_in(context);
+      queue.ask(context, questions, {among.begin(), fitting_end}, answers);
+      busy_[&queue] = place;
+      if (!std::exchange(answers->are_due, true)) due_.push_back(answers);
+      rest = fitting_end;
+    } catch (const Error& error) {
+      give_up_kernel(error.what());
     }
   }
-  return digests;
+  for (; rest != among.end(); ++rest) answers->all[*rest] = read_on_host(context, questions[*rest]);
 }
 
-// Empty without the kernel.
-std::vector<Digest> Devices::digests_in(const BorrowedContext& context,
-                                        std::span<const DeviceArray* const> arrays) {
-  if (has_given_up_ || is_kernel_turned_off()) return {};
-  try {
-    return kernel_in(context).digests(context, arrays);
-  } catch (const Error& error) {
-    give_up_kernel(error.what());
-    return {};
+DigestQueue& Devices::queue_in(const BorrowedContext& context) {
+  const Driver& driver = context.driver();
+  ContextId id = 0;
+  driver.context_id(nullptr, &id);
+  Function& kernel = kernels_[id];
+  if (kernel == nullptr) {
+    Module module = nullptr;
+    driver.load_module(&module, read_file(module_).c_str());
+    driver.find_function(&kernel, module, kDigestKernelName);
   }
+  return queues_.try_emplace({id, context.stream()}, context, kernel).first->second;
 }
 
-DigestKernel& Devices::kernel_in(const BorrowedContext& context) {
-  unsigned long long id = 0;
-  context.driver().context_id(nullptr, &id);
-  if (const auto known = kernels_.find(id); known != kernels_.end()) return known->second;
-  if (std::error_code ignored; !fs::exists(fatbin_, ignored)) {
-    throw Error("traindiff was built without its CUDA module, which needs nvcc");
-  }
-  return kernels_.try_emplace(id, context, read_file(fatbin_)).first->second;
-}
-
-void Devices::confirm(const Digest& digest, Bytes bytes) {
+void Devices::collect() {
   const std::lock_guard lock(mutex_);
-  if (has_given_up_ || kernels_.empty() || digest_of_bytes(bytes) == digest) return;
-  give_up_kernel(
-      "a tensor's digest on the device was not that of its copy, so either the kernel is wrong or "
-      "another stream was writing it");
+  collect_all();
+}
+
+void Devices::collect_all() {
+  while (!busy_.empty()) {
+    const auto [queue, place] = *busy_.begin();
+    const BorrowedContext context(driver_or_throw(), place.owner, place.stream);
+    busy_.erase(queue);
+    try {
+      queue->collect(context);
+    } catch (const Error& error) {
+      give_up_kernel(error.what());
+    }
+  }
+  for (const auto& answers : std::exchange(due_, {})) answers->are_due = false;
+}
+
+std::vector<Reading> Devices::read(std::span<const Question> questions) {
+  const std::shared_ptr<const Readings> answers = begin(questions);
+  collect();
+  return answers->are_lost ? begin(questions)->all : answers->all;
+}
+
+SourcePtr Devices::source_of(const DeviceArray& array, const Digest& digest) {
+  return streamed(array.strides.size(), [this, array, digest]() -> tensor::Stream {
+    return [this, digest, next = stream_of(array), left = array.strides.size(),
+            hasher = PiecewiseDigest()](MutableBytes out) mutable {
+      next(out);
+      hasher.add(out);
+      if ((left -= out.size()) > 0 || hasher.digest() == digest) return;
+      const std::lock_guard lock(mutex_);
+      give_up_kernel(
+          "a tensor's digest on the device was not that of its copy, so either the kernel is wrong "
+          "or another stream was writing it");
+    };
+  });
 }
 
 void Devices::give_up_kernel(const std::string& why) {
-  has_given_up_ = true;
+  if (std::exchange(has_given_up_, true)) return;
+  busy_.clear();
+  for (const auto& answers : std::exchange(due_, {})) {
+    answers->are_due = false;
+    answers->are_lost = true;
+  }
   news_.push_back(json_of(
       note::Warning{"GPU tensors are copied to the host to be hashed, which is slower: " + why}));
 }

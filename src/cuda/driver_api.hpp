@@ -51,7 +51,6 @@ inline constexpr int kCapabilityMinor = 76;
   X(upload, cuMemcpyHtoDAsync_v2, Address, const void*, size_t, Stream)                           \
   X(download, cuMemcpyDtoHAsync_v2, void*, Address, size_t, Stream)                               \
   X(load_module, cuModuleLoadData, Module*, const void*)                                          \
-  X(unload_module, cuModuleUnload, Module)                                                        \
   X(find_function, cuModuleGetFunction, Function*, Module, const char*)                           \
   X(launch, cuLaunchKernel, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     unsigned, Stream, void**, void**)

@@ -40,7 +40,8 @@ std::vector<PinSet> Pins::ladder(PinSet best_guess, PinSet suspected) const {
   // Stale memory repeats once allocations do, so a fill is always offered beside these.
   const PinSet steady_memory = with(Reach::kHashes) | with(Reach::kEverything);
   std::vector<PinSet> rungs;
-  for (PinSet rung : {best_guess, suspected, all() & ~with(Reach::kEverything), all()}) {
+  const PinSet used = all() & ~with(Reach::kUnused);
+  for (PinSet rung : {best_guess, suspected, used & ~with(Reach::kEverything), used, all()}) {
     if ((rung & steady_memory) != 0) rung |= with(Reach::kMemory);
     if (rung != 0 && (rungs.empty() || rungs.back() != rung)) rungs.push_back(rung);
   }

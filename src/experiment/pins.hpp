@@ -20,6 +20,7 @@ enum class Reach : uint8_t {
   kKernels,
   kScheduling,
   kEverything,  // tried only when nothing narrower helps
+  kUnused,      // It acts on a library that the run was not seen to use, so it comes last of all.
 };
 
 // Holds one source of variation still.

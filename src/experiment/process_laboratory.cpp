@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include "experiment/cold_start.hpp"
+
 namespace traindiff::experiment {
 
 void ProcessLaboratory::begin_experiments(const Recording& first, const Recording& second,
                                           Pins pins) {
   pins_ = std::move(pins);
   // A pin can hang a script: one that waits for the clock, or for a thread that never gets a turn.
+  // Deterministic kernels can be many times as slow, so it is each step that gets this long.
   patience_ =
       15 + 8 * std::max(first.manifest().outcome.seconds, second.manifest().outcome.seconds);
   usual_steps_ = first.steps();
@@ -20,10 +23,11 @@ void ProcessLaboratory::begin_experiments(const Recording& first, const Recordin
 launch::RunRequest ProcessLaboratory::request_for(PinSet pins, PinSet varied,
                                                   const std::string& label) const {
   launch::RunRequest request = trials_.request();
+  if (starts_cold_) request.setup.requests.add(request::Cold());
   pins_.apply(pins, request.setup, varied);
   request.label = fmt::format("launch {}: {}", trials_.launches() + 1, label);
   if (!patience_) return request;
-  request.timeout = request.timeout.value_or(*patience_);
+  if (!request.timeout) request.patience = patience_;
   request.plan.store_final_values = false;
   return request;
 }
@@ -35,6 +39,7 @@ Recording ProcessLaboratory::launch(launch::RunRequest request, PinSet pins, Pin
   const bool is_turn = tested == 0 ? runs.reruns % 2 == 0 : tested == pins_.with(Reach::kFiles);
   request.plan.reference = runs.reference->folder();
   request.plan.stop_at_difference = worth_stopping_early_;
+  if (patience_) request.plan.room = 0;  // Experiments are judged by digests.
   request.plan.stale_byte = stale_byte_for(runs.reruns++);
   if (is_turn && (pins & pins_.with(Reach::kFiles)) == 0 && has_leftovers_ && !runs.is_put_off) {
     Recording on_top = trials_.run(request, &*runs.reference);
@@ -59,6 +64,20 @@ bool ProcessLaboratory::first_runs_agree(PinSet left, PinSet right) {
   return departure(*series_[left].reference, *series_[right].reference) == 0U;
 }
 
+// Compiling is slow, so later runs stay cold only if something was timed, or if nothing else shows
+// the difference.
+Recording ProcessLaboratory::first_cold_rerun() {
+  const auto again = [&] { return launch(request_for(0, 0, pins_.label(0)), 0, 0); };
+  starts_cold_ = true;
+  Recording cold = again();
+  starts_cold_ = cold.has<note::Tuned>();
+  if (starts_cold_ || departure(*series_[0].reference, cold).value_or(0) == 0) return cold;
+  --series_[0].reruns;  // It is to find the files that the cold one did.
+  Recording warm = again();
+  starts_cold_ = departure(*series_[0].reference, warm) == 0U;
+  return starts_cold_ ? cold : warm;
+}
+
 Rerun ProcessLaboratory::rerun(PinSet pins, PinSet tested) {
   Series& runs = series_[pins];
   const auto keep = [&](Recording recording) {
@@ -76,7 +95,10 @@ Rerun ProcessLaboratory::rerun(PinSet pins, PinSet tested) {
     if (has_leftovers_ && (pins & pins_.with(Reach::kFiles)) == 0) trials_.hold_latest();
     if (request.setup.made_up_times.empty()) trials_.wait_for_next_second();
   }
-  keep(launch(request_for(pins, 0, pins_.label(pins)), pins, tested));
+  const bool tries_cold =
+      pins == 0 && runs.reruns == 0 && wants_cold_rerun(*runs.reference, trials_.request().setup);
+  keep(tries_cold ? first_cold_rerun()
+                  : launch(request_for(pins, 0, pins_.label(pins)), pins, tested));
   const std::optional<uint64_t> way = departure(*runs.reference, *runs.latest);
   if (way > 0U && !runs.differing) runs.differing = runs.latest;
   const bool is_released = (tested & ~pins) != 0;
@@ -97,7 +119,8 @@ Recording ProcessLaboratory::run(const Special& special) {
   }
   if (special.reference != nullptr) {
     request.plan.reference = special.reference->folder();
-    request.plan.stop_at_difference = true;
+    request.plan.stop_at_difference = special.sought.empty();
+    request.plan.sought = special.sought;
   }
   return trials_.run(request);
 }

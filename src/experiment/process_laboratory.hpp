@@ -36,6 +36,8 @@ class ProcessLaboratory : public Laboratory {
   bool has_leftovers() const { return has_leftovers_; }
   // Whether a run of the command as it is has read, or asked for, what an earlier one left.
   bool uses_leftovers() const { return uses_leftovers_; }
+  // Whether runs are given empty caches of kernels.
+  bool starts_cold() const { return starts_cold_; }
 
   // A run outside any series, with more requests for the agent.
   struct Special {
@@ -45,18 +47,21 @@ class ProcessLaboratory : public Laboratory {
     const Recording* reference = nullptr;  // it stops where it departs from this one
     std::optional<int64_t> step_limit;
     std::string label;
-    bool keeps_values = false;  // those of the final state
+    bool keeps_values = false;        // those of the final state
+    std::map<Digest, Digest> sought;  // see Plan
   };
   Recording run(const Special& special);
 
  private:
   launch::RunRequest request_for(PinSet pins, PinSet varied, const std::string& label) const;
   Recording launch(launch::RunRequest request, PinSet pins, PinSet tested);
+  Recording first_cold_rerun();
 
   Trials& trials_;
   Pins pins_;
   bool has_leftovers_ = false;
   bool uses_leftovers_ = false;
+  bool starts_cold_ = false;
   std::map<PinSet, Series> series_;
   std::optional<double> patience_;  // seconds; set once experiments have begun
   int64_t usual_steps_ = 0;

@@ -13,7 +13,7 @@
 namespace traindiff::experiment {
 
 // One bit for each pin. A lower bit is the better explanation where two would do.
-using PinSet = uint32_t;
+using PinSet = uint64_t;
 
 struct Rerun {
   bool failed = false;

@@ -30,6 +30,7 @@ Recording Trials::launch(launch::RunRequest request, const Recording* after) {
   if (ends_with_budget) request.timeout = left;
   if (steps_ > 0 && !request.plan.step_limit) request.expected_steps = steps_;
   request.durations = request_.durations;
+  request.is_rerun_later = request.plan.reference.empty() && request.plan.value_budget == 0;
   if (after == nullptr || !has_left_files(*after)) {
     guard_.reset();
   } else {
@@ -46,7 +47,8 @@ Recording Trials::launch(launch::RunRequest request, const Recording* after) {
     first_ = ledger;
     hold_latest();
   }
-  if (ends_with_budget && recording.manifest().outcome.timed_out) throw BudgetSpent();
+  const Outcome& outcome = recording.manifest().outcome;
+  if (ends_with_budget && outcome.timed_out && outcome.seconds >= *left) throw BudgetSpent();
   steps_ = std::max(steps_, recording.steps());
   return recording;
 }
@@ -99,6 +101,8 @@ void Trials::finish(Report& report) {
   }
   guard_.reset();
   report.warnings.add_quoted(workspace::warnings_about(guard_.take_left()));
+  if (report.verdict != Verdict::kDifferent || workspace::bytes_below(folder()) > request_.disk)
+    workspace::remove_values_of_runs(folder());
 }
 
 bool was_put_off(const Recording& first, const Recording& later) {

@@ -37,7 +37,8 @@ class Trials {
 
   void wait_for_next_second() const { schedule_.wait_for_next_second(); }
 
-  // Puts the files back, and adds to the report any that could not be.
+  // Puts the files back, and adds to the report any that could not be. Values stay only where there
+  // is a difference that they size.
   void finish(Report& report);
 
  private:

@@ -124,7 +124,8 @@ void for_each_safetensor(const SourcePtr& file, const SafetensorsVisitor& visit)
   }
   check_tiling(entries, cursor.left());
   const SourcePtr data = cursor.take(cursor.left());
-  for (const Entry& entry : entries) visit.tensor(entry.name, [&] { return array_of(entry, data); });
+  for (const Entry& entry : entries)
+    visit.tensor(entry.name, [&] { return array_of(entry, data); });
 }
 
 void read_safetensors(const SourcePtr& file, CheckpointBuilder& builder) {

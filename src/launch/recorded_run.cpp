@@ -16,6 +16,7 @@
 #include "preload/programs.hpp"
 #include "recording/layout.hpp"
 #include "recording/log_reader.hpp"
+#include "recording/value_index.hpp"
 #include "workspace/run_outputs.hpp"
 
 namespace traindiff::launch {
@@ -58,13 +59,18 @@ Outcome watch(Process& process, const RunRequest& request, const fs::path& folde
   ProgressBar bar;
   RankWatch ranks(folder, request.shared ? request.workspace : folder);
   Clock::time_point last_running = start;
+  int64_t steps = 0;
+  double last_step = 0;  // seconds
   std::optional<Outcome> outcome;
   while (!(outcome = process.wait_for(ledger.is_in_demand() ? 5ms : 100ms))) {
     throw_if_interrupted();
     ledger.follow();
     const RunProgress progress = read_progress(folder);
     if (!progress.stopped) last_running = Clock::now();
-    const bool timed_out = request.timeout && seconds() >= *request.timeout;
+    if (std::exchange(steps, progress.steps) < progress.steps && steps <= request.expected_steps)
+      last_step = seconds();
+    const bool timed_out = (request.timeout && seconds() >= *request.timeout) ||
+                           (request.patience && seconds() - last_step >= *request.patience);
     const std::string dead_peer = ranks.dead_peer(progress);
     if (timed_out || !dead_peer.empty() ||
         (Clock::now() - last_running > kTimeToLeave && final_states_written(folder))) {
@@ -103,6 +109,12 @@ Manifest manifest_of(const RunRequest& request) {
   return manifest;
 }
 
+uint64_t room_for(const RunRequest& request) {
+  const uint64_t room = workspace::room_in(request.workspace, request.disk);
+  const uint64_t for_reruns = request.is_rerun_later ? request.disk / 10 : 0;
+  return room - std::min(for_reruns, room / 2);
+}
+
 void collect(const workspace::LaunchLedger& ledger, const workspace::NamedFiles& named,
              const RunRequest& request, const fs::path& folder, Manifest& manifest) {
   const Recording so_far(folder, Recording::Extent::kOneLauncher);
@@ -116,6 +128,7 @@ void collect(const workspace::LaunchLedger& ledger, const workspace::NamedFiles&
       {.recording = folder,
        .reference = request.plan.reference,
        .keeps_copies = request.plan.store_final_values,
+       .room = room_for(request),
        .has_steps = so_far.steps() > 0,
        .made_optimizer = so_far.has<note::Optimizer>(),
        .logs = std::move(logs),
@@ -201,7 +214,13 @@ Recording record_run(const RunRequest& request, const fs::path& folder,
     manifest.warnings.emplace_back("this system does not let address randomisation be turned off");
   }
   manifest.save(folder);
-  request.plan.save(folder);
+  Plan plan = request.plan;
+  plan.is_guest = request.shared && folder != request.workspace;
+  // The index counts the values of launchers that began earlier, which the room has left out.
+  plan.room = static_cast<int64_t>(
+      room_for(request) + (request.shared ? ValueIndex(request.workspace).stored_bytes() : 0));
+  plan.room = std::min(plan.room, request.plan.room);
+  plan.save(folder);
 
   const workspace::NamedFiles named(request.artifacts, request.workspace);
   if (request.follows_files) start_within_reach(spec);

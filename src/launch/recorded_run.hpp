@@ -8,6 +8,7 @@
 #include "launch/settings/setup.hpp"
 #include "recording/plan.hpp"
 #include "recording/recording.hpp"
+#include "workspace/disk.hpp"
 #include "workspace/launch_ledger.hpp"
 
 namespace traindiff::launch {
@@ -20,7 +21,11 @@ struct RunRequest {
   std::vector<std::string> ignored;
   std::set<std::string> durations;  // see ArtifactList
   std::optional<double> timeout;    // seconds
-  fs::path workspace;               // holds all our recordings
+  // As `timeout`, but it starts again with each of the `expected_steps`.
+  std::optional<double> patience;
+  uint64_t disk = workspace::kUsualDisk;  // for all of `workspace`
+  bool is_rerun_later = false;            // so it leaves some room for what the reruns store
+  fs::path workspace;                     // holds all our recordings
   bool capture_output = true;
   bool follows_files = true;    // with the ledger
   bool describes_files = true;  // for a verdict

@@ -123,7 +123,7 @@ struct AsksDeterministic {
   static void fields(auto&, auto&&) {}
 };
 
-// The training runs on a GPU.
+// The training runs on a GPU, whose `name` is cuda or rocm.
 struct Device {
   static constexpr std::string_view kName = "device";
   std::string name;
@@ -162,6 +162,37 @@ struct GpuOps {
   static void fields(auto& self, auto&& visit) {
     visit("nodes", self.nodes);
     visit("", self.at);
+  }
+};
+
+// The process has used a cache of compiled or tuned kernels.
+struct KernelCache {
+  static constexpr std::string_view kName = "kernel-cache";
+  static void fields(auto&, auto&&) {}
+};
+
+// The process was given empty caches of kernels.
+struct ColdStart {
+  static constexpr std::string_view kName = "cold-start";
+  static void fields(auto&, auto&&) {}
+};
+
+// A library has chosen by timing how to run a kernel on one kind of input, its `problem`.
+struct Tuned {
+  static constexpr std::string_view kName = "tuned";
+  enum class Tuner : uint8_t { kTriton, kInductor, kTunableop, kXla };
+  friend constexpr auto spellings(Tuner) {
+    return std::array{"triton", "inductor", "tunableop", "xla"};
+  }
+  Tuner tuner{};
+  std::string kernel;
+  std::string problem;
+  std::string choice;
+  static void fields(auto& self, auto&& visit) {
+    visit("tuner", self.tuner);
+    visit("kernel", self.kernel);
+    visit("problem", self.problem);
+    visit("choice", self.choice);
   }
 };
 

@@ -87,6 +87,24 @@ struct VariableReads {
   static void fields(auto&, auto&&) {}
 };
 
+// Start with empty caches of compiled and tuned kernels.
+struct Cold {
+  static constexpr std::string_view kName = "cold";
+  static void fields(auto&, auto&&) {}
+};
+
+// Have Triton's autotuner take the first configuration that runs.
+struct FirstConfiguration {
+  static constexpr std::string_view kName = "first-configuration";
+  static void fields(auto&, auto&&) {}
+};
+
+// Note what XLA's autotuning chooses.
+struct XlaTunings {
+  static constexpr std::string_view kName = "xla-tunings";
+  static void fields(auto&, auto&&) {}
+};
+
 // Record layers, batches and uses, and start from the launcher's values.
 struct Inspect {
   static constexpr std::string_view kName = "inspect";

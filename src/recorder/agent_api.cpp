@@ -1,9 +1,10 @@
-// The entry points of the Python agent (python/traindiff/recorder.py). They are exported but not
-// public: the agent and this library always ship together.
+// The entry points of the Python agent (python/traindiff/core/recorder.py). They are exported but
+// not public: the agent and this library always ship together.
 #include <traindiff/traindiff.h>
 
 #include "recorder/native_tensor.hpp"
 #include "recorder/process_state.hpp"
+#include "tensor/layout.hpp"
 
 using namespace traindiff;
 using namespace traindiff::recorder;
@@ -25,9 +26,10 @@ int traindiff_agent_note(const char* json) {
   });
 }
 
-int traindiff_agent_start(int rank) {
+// `world` is 0 where the framework does not know it.
+int traindiff_agent_start(int rank, int world) {
   return with_recorder([&](ProcessState& state) {
-    state.session.start_training(rank);
+    state.session.start_training(rank, world > 0 ? world : world_from_environment());
     return status_of(state.session);
   });
 }
@@ -53,6 +55,35 @@ int traindiff_agent_observe(int phase, const uint64_t* pairs, size_t count) {
                          reinterpret_cast<const void*>(pairs[2 * i + 1])};
     }
     state.session.observe(static_cast<Phase>(phase), observations);
+    return TRAINDIFF_OK;
+  });
+}
+
+// Each piece is its address, and then its origin, its extent and its strides in bytes.
+int traindiff_agent_observe_pieces(int phase, uint32_t id, const int64_t* words, size_t count) {
+  return with_recorder([&](ProcessState& state) {
+    const Declaration& tensor = state.session.declaration(id);
+    const size_t axes = tensor.shape.size();
+    std::vector<Tile> tiles;
+    for (; tiles.size() < count; words += 1 + 3 * axes) {
+      const auto field = [&](size_t i) {
+        return Shape(words + 1 + i * axes, words + 1 + (i + 1) * axes);
+      };
+      const Shape extent = field(1);
+      const Bytes bytes(reinterpret_cast<const std::byte*>(words[0]),
+                        element_count(extent) * dtype_size(tensor.dtype));
+      tiles.push_back({{field(0), extent}, borrowed_source(bytes), field(2)});
+    }
+    state.session.observe_pieces(
+        static_cast<Phase>(phase), id,
+        assembled(tensor.shape, dtype_size(tensor.dtype), std::move(tiles)));
+    return TRAINDIFF_OK;
+  });
+}
+
+int traindiff_agent_mark_frozen(uint32_t id) {
+  return with_recorder([&](ProcessState& state) {
+    state.session.mark_frozen(id);
     return TRAINDIFF_OK;
   });
 }

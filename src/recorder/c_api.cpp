@@ -23,7 +23,7 @@ void continue_after_finish(ProcessState& state) {
 void observe(ProcessState& state, Phase phase, const std::vector<NativeTensor>& tensors) {
   if (!state.session.is_training()) {
     state.session.note(json_of(note::Native()));
-    state.session.start_training(rank_from_environment());
+    state.session.start_training(rank_from_environment(), world_from_environment());
   }
   std::vector<std::vector<std::byte>> scratch(tensors.size());
   std::vector<Observation> observations;

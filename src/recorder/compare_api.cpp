@@ -77,4 +77,17 @@ int traindiff_agent_has_start_value(const char* name) {
          }) > 0;
 }
 
+// Moves a row-major value as the launcher asks, and gives 1 if it has. With no `data`, it only says
+// whether the launcher asks that of this tensor.
+int traindiff_agent_jitter(const char* name, void* data, size_t size) {
+  return with_recorder([&](ProcessState& state) {
+           const std::optional<Jitter> jitter = state.session.start_values().jitter(name);
+           if (!jitter || data == nullptr) return jitter ? 1 : 0;
+           const MutableBytes value(static_cast<std::byte*>(data), size);
+           if (digest_of_bytes(value) != jitter->digest) return 0;
+           jitter->apply(value);
+           return 1;
+         }) > 0;
+}
+
 }  // extern "C"

@@ -25,9 +25,7 @@ std::string folder_name(std::string label) {
 
 void copy_training(const fs::path& recording, const Place& place, const fs::path& folder) {
   fs::copy_file(layout::log(recording, place), layout::log(folder, place));
-  const fs::path values = layout::values(folder, place, {}).parent_path();
-  fs::create_directories(values.parent_path());
-  fs::create_directory_symlink(layout::values(recording, place, {}).parent_path(), values);
+  fs::create_directory_symlink(layout::values(recording), layout::values(folder));
 }
 
 }  // namespace

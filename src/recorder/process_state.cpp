@@ -138,6 +138,11 @@ bool is_marked() { return marked; }
 
 const char* last_recorder_error() { return last_error.c_str(); }
 
+int world_from_environment() {
+  const RankVariables* variables = rank_variables();
+  return variables != nullptr ? parse_rank(std::getenv(variables->world)).value_or(1) : 1;
+}
+
 int rank_from_environment() {
   const RankVariables* variables = rank_variables();
   return variables != nullptr ? *parse_rank(std::getenv(variables->rank)) : 0;

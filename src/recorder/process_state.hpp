@@ -36,5 +36,7 @@ const char* last_recorder_error();
 
 // The rank that the environment gives this process, or 0.
 int rank_from_environment();
+// The number of ranks, or 1.
+int world_from_environment();
 
 }  // namespace traindiff::recorder

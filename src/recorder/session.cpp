@@ -14,22 +14,29 @@
 namespace traindiff::recorder {
 namespace {
 
-// The first difference is shown for one tensor, so its values need not all be kept.
-constexpr uint64_t kDivergenceValueBytes = 512U << 20U;
-
 Entry entry_of(uint32_t id, const Declaration& tensor, Bytes bytes, Digest digest, Phase phase) {
   Entry entry{.id = id, .digest = digest};
-  const bool is_loss = tensor.kind == Kind::kLoss;
-  if (is_loss || (phase != Phase::kUpdate && tensor.kind == Kind::kParameter)) {
-    entry.has_nan = count_nans(tensor.dtype, bytes) > 0;
-  }
-  if ((is_loss || tensor.is_setting()) && !bytes.empty() && bytes.size() <= 8) {
+  entry.has_nan = is_searched_for_nans(tensor, phase) && count_nans(tensor.dtype, bytes) > 0;
+  if (has_value_in_log(tensor))
     std::memcpy(entry.value.emplace().data(), bytes.data(), bytes.size());
-  }
   return entry;
 }
 
+template <typename Number>
+void divide(std::array<std::byte, 8>& value, double divisor) {
+  store(value.data(), static_cast<Number>(load<Number>(value.data()) / divisor));
+}
+
 }  // namespace
+
+bool is_searched_for_nans(const Declaration& tensor, Phase phase) {
+  return tensor.kind == Kind::kLoss || (phase != Phase::kUpdate && tensor.kind == Kind::kParameter);
+}
+
+bool has_value_in_log(const Declaration& tensor) {
+  return (tensor.kind == Kind::kLoss || tensor.is_setting()) && tensor.byte_size() > 0 &&
+         tensor.byte_size() <= 8;
+}
 
 Session::Session(fs::path recording)
     : recording_(std::move(recording)), plan_(Plan::load(recording_)) {
@@ -52,7 +59,7 @@ void Session::skip(const std::string& text) {
   if (skipped_.insert(text).second) note(json_of(note::Skipped{text}));
 }
 
-void Session::start_training(int rank) {
+void Session::start_training(int rank, int world) {
   if (lane_ || finished_) return;
   lane_.emplace(recording_, rank);
   if (lane_->stopped()) {  // An earlier process of this lane has fulfilled the plan.
@@ -60,10 +67,7 @@ void Session::start_training(int rank) {
     return;
   }
   log().rename(layout::log(recording_, lane_->place()));
-  for (Pending& each : pending_) {
-    if (!plan_.reference.empty())
-      each.reference.emplace(layout::log(plan_.reference, lane_->place()));
-  }
+  values_.emplace(recording_, plan_, lane_->place(), world);
   last_commit_ = std::chrono::steady_clock::now();
 }
 
@@ -86,80 +90,65 @@ Moment Session::moment_of(Phase phase) const {
   return {lane_->steps() + (phase == Phase::kUpdate ? 1 : 0), phase};
 }
 
-bool Session::departs_from_reference(const Moment& moment, const Entry& entry) {
-  const Declaration& tensor = declarations_[entry.id];
-  std::optional<Reference>& reference = pending(moment.phase).reference;
-  if (!reference || !is_training_state(tensor.kind) || tensor.bystander) return false;
-  const std::optional<Digest> expected = reference->digest_at(moment, tensor.key());
-  return expected && *expected != entry.digest;
-}
-
-bool Session::wants_value(const Moment& moment, const Entry& entry) {
-  const Declaration& tensor = declarations_[entry.id];
-  Pending& snapshot = pending(moment.phase);
-  if (is_compared()) return tensor.kind != Kind::kGenerator;
-  if (moment.phase == Phase::kFinal) {
-    return plan_.store_final_values && is_training_state(tensor.kind) &&
-           (!snapshot.reference ||
-            snapshot.reference->digest_at(moment, tensor.key()) != entry.digest);
-  }
-  return !diverged_ && snapshot.value_bytes < kDivergenceValueBytes &&
-         departs_from_reference(moment, entry);
+bool Session::is_dropped(Phase phase, uint32_t id) const {
+  return phase == Phase::kUpdate && thins_step() && !outlasts_thinning(declarations_.at(id).kind);
 }
 
 void Session::observe(Phase phase, std::span<const Observation> observations) {
   if (finished_) return;
-  std::vector<Observation> kept;
-  if (phase == Phase::kUpdate && thins_step()) {
-    for (const Observation& each : observations) {
-      if (outlasts_thinning(declarations_.at(each.id).kind)) kept.push_back(each);
-    }
-    observations = kept;
-  }
+  std::vector<uint32_t> ids;
   std::vector<Bytes> buffers;
+  ids.reserve(observations.size());
   buffers.reserve(observations.size());
+  pending(phase).entries.resize(declarations_.size());
   for (const auto& [id, data] : observations) {
+    if (is_dropped(phase, id)) continue;
     const uint64_t size = declarations_.at(id).byte_size();
-    buffers.emplace_back(static_cast<const std::byte*>(data), data != nullptr ? size : 0);
+    if (data == nullptr && size > 0) {
+      pending(phase).entries[slots_[id]] = latest_[id];
+      continue;
+    }
+    ids.push_back(id);
+    buffers.emplace_back(static_cast<const std::byte*>(data), size);
   }
   const std::vector<Digest> digests = digest_all(buffers);
-
-  const Moment moment = moment_of(phase);
-  std::vector<TensorValue> values;
-  std::vector<std::optional<Entry>>& entries = pending(phase).entries;
-  entries.resize(declarations_.size());
-  for (size_t i = 0; i < observations.size(); ++i) {
-    const uint32_t id = observations[i].id;
-    const Declaration& tensor = declarations_[id];
-    const bool was_read = buffers[i].size() == tensor.byte_size();
-    if (was_read) latest_[id] = entry_of(id, tensor, buffers[i], digests[i], phase);
-    const bool is_observed_again = std::exchange(entries[slots_[id]], latest_[id]).has_value();
-    if (was_read && wants_value(moment, latest_[id])) {
-      // A file has each key once, and the snapshot keeps the last.
-      if (is_observed_again) {
-        std::erase_if(values,
-                      [&](const TensorValue& each) { return each.tensor->key() == tensor.key(); });
-      }
-      values.push_back({&tensor, buffers[i]});
-      pending(phase).value_bytes += buffers[i].size();
-    }
-  }
-  if (!values.empty()) store(moment, values);
+  std::vector<Entry> entries;
+  entries.reserve(ids.size());
+  for (size_t i = 0; i < ids.size(); ++i)
+    entries.push_back(entry_of(ids[i], declarations_[ids[i]], buffers[i], digests[i], phase));
+  enter(phase, entries, [&](size_t i) { return borrowed_source(buffers[i]); });
 }
 
-// Values only size a difference, so a full disk costs the figures and not the verdict.
-void Session::store(const Moment& moment, std::span<const TensorValue> values) {
-  const fs::path path = layout::values(recording_, lane_->place(), moment) /
-                        (std::to_string(value_files_++) + ".safetensors");
-  try {
-    write_values(path, values);
-    for (const TensorValue& value : values)
-      stored_bytes_ += static_cast<int64_t>(value.bytes.size());
-  } catch (const std::exception& error) {
-    std::error_code ignored;
-    fs::remove(path, ignored);
-    std::fprintf(stderr, "traindiff: values were not stored: %s\n", error.what());
+void Session::observe_pieces(Phase phase, uint32_t id, const SourcePtr& bytes) {
+  if (finished_ || is_dropped(phase, id)) return;
+  const Declaration& tensor = declarations_.at(id);
+  Entry entry{.id = id};
+  PiecewiseDigest digest;
+  for_each_piece(*bytes, [&](Bytes piece) {
+    const bool had_nan = entry.has_nan;
+    entry = entry_of(id, tensor, piece, {}, phase);
+    entry.has_nan |= had_nan;
+    digest.add(piece);
+  });
+  entry.digest = digest.digest();
+  enter(phase, {&entry, 1}, [&](size_t) { return bytes; });
+}
+
+void Session::enter(Phase phase, std::span<const Entry> entries,
+                    const ValueKeeper::SourceOf& source_of) {
+  std::vector<std::optional<Entry>>& by_slot = pending(phase).entries;
+  by_slot.resize(declarations_.size());
+  for (const Entry& entry : entries) by_slot[slots_[entry.id]] = latest_[entry.id] = entry;
+  if (!source_of || !values_->is_attentive(phase)) return;
+  std::vector<SeenTensor> seen;
+  std::set<uint32_t> slots;
+  // Of a tensor that is observed twice, the snapshot keeps the last.
+  for (size_t i = entries.size(); i-- > 0;) {
+    const Entry& entry = entries[i];
+    if (slots.insert(slots_[entry.id]).second) seen.push_back({&declarations_[entry.id], entry, i});
   }
+  std::reverse(seen.begin(), seen.end());
+  values_->offer(moment_of(phase), seen, source_of);
 }
 
 const StartValues& Session::start_values() {
@@ -200,6 +189,7 @@ void Session::observe_logged(Phase phase) {
 void Session::commit(Phase phase) {
   if (finished_) return;
   observe_logged(phase);
+  enter_due(phase);
   const auto now = std::chrono::steady_clock::now();
   const std::chrono::duration<double> elapsed = now - std::exchange(last_commit_, now);
   Snapshot snapshot{.moment = moment_of(phase), .seconds = elapsed.count()};
@@ -209,6 +199,7 @@ void Session::commit(Phase phase) {
   }
   std::sort(snapshot.entries.begin(), snapshot.entries.end(),
             [](const Entry& left, const Entry& right) { return left.id < right.id; });
+  unscale_losses(snapshot);
   log().snapshot(snapshot);
 
   if (phase == Phase::kFinal) {
@@ -216,34 +207,44 @@ void Session::commit(Phase phase) {
     finished_ = true;
     return;
   }
-  diverged_ = diverged_ || std::any_of(snapshot.entries.begin(), snapshot.entries.end(),
-                                       [&](const Entry& entry) {
-                                         return departs_from_reference(snapshot.moment, entry);
-                                       });
-  // Half-accumulated gradients can differ from the reference's finished ones: drop their values.
-  if (diverged_ || is_compared()) pending(phase).value_bytes = 0;
+  values_->commit(snapshot, declarations_);
   discard(phase);
   if (phase == Phase::kUpdate) lane_->count_step();
   if (phase == Phase::kUpdate && std::exchange(plan_.stale_byte, 0) != 0) fill_new_memory({});
   if (phase == Phase::kUpdate && ++updates_ == 2) keep_heap_between_steps();
-  if ((diverged_ && plan_.stop_at_difference) ||
-      (is_compared() && phase == Phase::kUpdate && stored_bytes_ > plan_.value_budget) ||
+  if ((values_->has_diverged() && plan_.stop_at_difference) ||
+      (phase == Phase::kUpdate && values_->is_full()) ||
       (plan_.step_limit && lane_->steps() >= *plan_.step_limit)) {
     lane_->mark_stopped();
   }
 }
 
+// The digest stays that of the loss as it was differentiated, and people are shown the script's.
+void Session::unscale_losses(Snapshot& snapshot) const {
+  const auto scale =
+      std::find_if(snapshot.entries.begin(), snapshot.entries.end(), [&](const Entry& entry) {
+        return entry.value && declarations_[entry.id].name == kLossScale;
+      });
+  if (scale == snapshot.entries.end()) return;
+  for (Entry& entry : snapshot.entries) {
+    const Declaration& tensor = declarations_[entry.id];
+    if (tensor.kind != Kind::kLoss || !entry.value) continue;
+    const auto divisor = load<double>(scale->value->data());
+    if (tensor.dtype == DType::kFloat32) divide<float>(*entry.value, divisor);
+    if (tensor.dtype == DType::kFloat64) divide<double>(*entry.value, divisor);
+  }
+}
+
 void Session::discard(Phase phase) {
   pending(phase).entries.clear();
-  if (std::exchange(pending(phase).value_bytes, 0) > 0) {
-    fs::remove_all(layout::values(recording_, lane_->place(), moment_of(phase)));
-  }
+  pending(phase).due.clear();
+  if (values_) values_->discard(phase);
 }
 
 void Session::fail(std::string_view reason) noexcept {
   try {
     // A failure must have a place among the trainings, or the others would pass for the whole.
-    start_training(0);
+    start_training(0, 1);
     log().failure(reason);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "traindiff: %s\n", error.what());

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -11,11 +12,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include "cuda/device_array.hpp"
+#include "cuda/readings.hpp"
 #include "protocol/stored_note.hpp"
+#include "recorder/hashing.hpp"
 #include "recorder/lane.hpp"
-#include "recorder/reference.hpp"
-#include "recorder/value_writer.hpp"
+#include "recorder/value_keeper.hpp"
 #include "recording/log_writer.hpp"
 #include "recording/plan.hpp"
 #include "recording/start_values.hpp"
@@ -42,15 +43,22 @@ class Session {
   void skip(const std::string& text);
 
   // Claims a lane. A process that never calls this leaves only notes.
-  void start_training(int rank);
+  void start_training(int rank, int world);
   bool is_training() const { return lane_.has_value(); }
 
   // The same declaration gives the same id.
   uint32_t declare(const Declaration& declaration);
+  const Declaration& declaration(uint32_t id) const { return declarations_.at(id); }
   void observe(Phase phase, std::span<const Observation> observations);
-  // Hashes them where they are, and passes copies to `observe` only where values are wanted.
+  // For a tensor whose bytes do not lie in a row, as one that is split into shards.
+  void observe_pieces(Phase phase, uint32_t id, const SourcePtr& bytes);
+  // Hashes them where they are. Unless it `waits`, the digests arrive with those of a later call or
+  // with the commit, and no value can be kept.
   void observe_on_device(Phase phase, std::span<const uint32_t> ids,
-                         std::span<const cuda::DeviceArray> arrays);
+                         std::span<const cuda::DeviceArray> arrays, bool waits = true);
+  void mark_frozen(uint32_t id) {
+    if (values_) values_->mark_frozen(id);
+  }
   void commit(Phase phase);
   void discard(Phase phase);
 
@@ -77,23 +85,30 @@ class Session {
  private:
   // Each phase has its own: step 0 stays open until an update is seen to have happened.
   struct Pending {
+    struct Due {
+      std::vector<uint32_t> ids;
+      std::shared_ptr<const cuda::Readings> readings;
+    };
+
     std::vector<std::optional<Entry>> entries;  // by slot
-    uint64_t value_bytes = 0;
-    std::optional<Reference> reference;
+    std::vector<Due> due;
   };
 
   Pending& pending(Phase phase) { return pending_.at(static_cast<size_t>(phase)); }
   LogWriter& log();
   Moment moment_of(Phase phase) const;
-  bool departs_from_reference(const Moment& moment, const Entry& entry);
-  bool wants_value(const Moment& moment, const Entry& entry);
+  bool is_dropped(Phase phase, uint32_t id) const;
+  // Enters the entries that were read; `source_of` takes a position among them.
+  void enter(Phase phase, std::span<const Entry> entries, const ValueKeeper::SourceOf& source_of);
+  void enter_due(Phase phase);
   void observe_logged(Phase phase);
-  void store(const Moment& moment, std::span<const TensorValue> values);
+  void unscale_losses(Snapshot& snapshot) const;
 
   fs::path recording_;
   Plan plan_;
   std::optional<LogWriter> log_;
   std::optional<Lane> lane_;
+  std::optional<ValueKeeper> values_;
   std::deque<Declaration> declarations_;
   std::unordered_multimap<std::string, uint32_t> ids_;
   std::vector<Entry> latest_;    // by id
@@ -105,10 +120,11 @@ class Session {
   std::vector<std::pair<Declaration, std::string>> logged_;
   std::map<std::string, int> times_logged_;
   std::set<std::string> skipped_;
-  int64_t stored_bytes_ = 0;
-  int value_files_ = 0;
-  bool diverged_ = false;
   bool finished_ = false;
 };
+
+// What an entry holds beside its digest.
+bool is_searched_for_nans(const Declaration& tensor, Phase phase);
+bool has_value_in_log(const Declaration& tensor);
 
 }  // namespace traindiff::recorder

@@ -30,16 +30,18 @@ const char* safetensors_dtype(DType dtype) {
   return found == kNames.end() ? nullptr : found->second;
 }
 
+}  // namespace
+
 std::string header_of(std::span<const TensorValue> values) {
   nlohmann::json header;
   uint64_t offset = 0;
-  for (const auto& [tensor, bytes] : values) {
+  for (const auto& [tensor, digest, bytes] : values) {
     const char* dtype = safetensors_dtype(tensor->dtype);
     header[tensor->key()] = {
         {"dtype", dtype != nullptr ? dtype : "U8"},
-        {"shape", dtype != nullptr ? tensor->shape : Shape{static_cast<int64_t>(bytes.size())}},
-        {"data_offsets", {offset, offset + bytes.size()}}};
-    offset += bytes.size();
+        {"shape", dtype != nullptr ? tensor->shape : Shape{static_cast<int64_t>(bytes->size())}},
+        {"data_offsets", {offset, offset + bytes->size()}}};
+    offset += bytes->size();
   }
   std::string text = header.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   text.append(-text.size() % 8, ' ');
@@ -47,14 +49,25 @@ std::string header_of(std::span<const TensorValue> values) {
   return std::string(reinterpret_cast<const char*>(&size), sizeof size) + text;
 }
 
-}  // namespace
-
 void write_values(const fs::path& path, std::span<const TensorValue> values) {
   fs::create_directories(path.parent_path());
   const FileDescriptor file = open_file(path, O_WRONLY | O_CREAT | O_EXCL);
   write_all(file, header_of(values), path);
   for (const TensorValue& value : values) {
-    write_all(file, {reinterpret_cast<const char*>(value.bytes.data()), value.bytes.size()}, path);
+    for_each_piece(*value.bytes, [&](Bytes piece) {
+      write_all(file, {reinterpret_cast<const char*>(piece.data()), piece.size()}, path);
+    });
+  }
+}
+
+void for_each_piece(const Source& source, const std::function<void(Bytes)>& visit) {
+  constexpr uint64_t kPieceBytes = 4U << 20U;
+  std::vector<std::byte> buffer(std::min(source.size(), kPieceBytes));
+  const Reader read = source.open();
+  for (uint64_t offset = 0; offset < source.size(); offset += kPieceBytes) {
+    const MutableBytes piece(buffer.data(), std::min(kPieceBytes, source.size() - offset));
+    read(offset, piece);
+    visit(piece);
   }
 }
 

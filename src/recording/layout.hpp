@@ -20,9 +20,14 @@ inline fs::path log(const fs::path& root, const Place& place) {
   return logs(root) / (place.name() + ".log");
 }
 
+inline fs::path values(const fs::path& root) { return root / "values"; }
 inline fs::path values(const fs::path& root, const Place& place, const Moment& moment) {
-  return root / "values" / place.name() / moment.label();
+  return values(root) / place.name() / moment.label();
 }
+// Only the first launcher has one. It covers the values of all.
+inline fs::path value_index(const fs::path& root) { return values(root) / "index"; }
+// A link to another recording, whose values this one does not store again.
+inline fs::path lender(const fs::path& root) { return values(root) / "lender"; }
 
 // Shared by the launcher and the recorders while the run lasts, then removed.
 inline fs::path live(const fs::path& root) { return root / "live"; }

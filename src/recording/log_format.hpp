@@ -18,6 +18,8 @@ namespace traindiff::inline recording {
 inline constexpr std::string_view kLogMagic = "traindiff log 1\n";
 inline constexpr uint32_t kLargestFrame = 64U << 20U;
 inline constexpr std::string_view kSettingPrefix = "optimizer:";
+// The setting by which a step's losses were multiplied before their backward passes.
+inline constexpr std::string_view kLossScale = "optimizer:loss scale";
 
 enum class FrameType : char {
   kNote = 'N',

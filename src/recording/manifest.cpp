@@ -12,7 +12,7 @@ namespace traindiff::inline recording {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, exit_code, signal, timed_out, stopped, seconds,
                                    waited_for)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArtifactList, patterns, unmatched, stale, ignored, left_out,
-                                   files, is_whole, saved, unseen, unwatched, idle_on,
+                                   files, lacked_room, is_whole, saved, unseen, unwatched, idle_on,
                                    used_leftovers, leftovers, durations, outside_verdict)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, command, directory, profile, environment, pinned,
                                    switches, machine, warnings, started_ns, outcome, artifacts,

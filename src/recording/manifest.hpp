@@ -37,6 +37,7 @@ struct ArtifactList {
   std::vector<std::string> ignored;    // the patterns of --ignore
   std::vector<std::string> left_out;   // the files that they took
   std::vector<std::string> files;      // of which the recording has copies, as they lie there
+  bool lacked_room = false;            // for the copy of some file
   bool is_whole = false;               // every file that the run left is described
   uint64_t saved = 0;                  // how many those are
   std::vector<std::string> unseen;     // why that is still not all that the run did

@@ -1,5 +1,6 @@
 #include "recording/plan.hpp"
 
+#include <array>
 #include <cstring>
 
 #include "base/error.hpp"
@@ -18,21 +19,42 @@ struct PlanHeader {
   int64_t stale_byte = 0;
   int64_t every = 1;
   int64_t value_budget = 0;
+  int64_t store_frozen_values = 0;
+  int64_t room = 0;
+  int64_t is_guest = 0;
+  int64_t sought = 0;  // the number of pairs of digests, which end at `size`
 };
+
+using DigestPair = std::array<Digest, 2>;
 
 fs::path start_link(const fs::path& recording) { return layout::live(recording) / "start"; }
 
 }  // namespace
 
 void Plan::save(const fs::path& recording) const {
-  const PlanHeader header{.step_limit = step_limit.value_or(-1),
-                          .stop_at_difference = stop_at_difference ? 1 : 0,
-                          .store_final_values = store_final_values ? 1 : 0,
-                          .stale_byte = stale_byte,
-                          .every = every,
-                          .value_budget = value_budget};
+  const PlanHeader header{
+      .size = static_cast<int64_t>(sizeof(PlanHeader) + sought.size() * sizeof(DigestPair)),
+      .step_limit = step_limit.value_or(-1),
+      .stop_at_difference = stop_at_difference ? 1 : 0,
+      .store_final_values = store_final_values ? 1 : 0,
+      .stale_byte = stale_byte,
+      .every = every,
+      .value_budget = value_budget,
+      .store_frozen_values = store_frozen_values ? 1 : 0,
+      .room = room,
+      .is_guest = is_guest ? 1 : 0,
+      .sought = static_cast<int64_t>(sought.size())};
   if (!start.empty()) fs::create_symlink(fs::absolute(start), start_link(recording));
-  const std::string bytes(reinterpret_cast<const char*>(&header), sizeof header);
+  if (!lender.empty()) {
+    fs::create_directories(layout::values(recording));
+    fs::create_directory_symlink(lender.lexically_relative(layout::values(recording)),
+                                 layout::lender(recording));
+  }
+  std::string bytes(reinterpret_cast<const char*>(&header), sizeof header);
+  for (const auto& [own, other] : sought) {
+    const DigestPair pair = {own, other};
+    bytes.append(reinterpret_cast<const char*>(&pair), sizeof pair);
+  }
   write_file_atomically(layout::plan(recording), bytes + reference.string());
 }
 
@@ -41,14 +63,22 @@ Plan Plan::load(const fs::path& recording) {
   PlanHeader header;
   if (bytes.size() < sizeof header) throw Error("the launcher's plan is cut short");
   std::memcpy(&header, bytes.data(), sizeof header);
-  return {.step_limit = header.step_limit < 0 ? std::nullopt : std::optional(header.step_limit),
-          .reference = bytes.substr(header.size),
-          .stop_at_difference = header.stop_at_difference != 0,
-          .store_final_values = header.store_final_values != 0,
-          .stale_byte = static_cast<int>(header.stale_byte),
-          .every = header.every,
-          .value_budget = header.value_budget,
-          .start = start_link(recording)};
+  Plan plan{.step_limit = header.step_limit < 0 ? std::nullopt : std::optional(header.step_limit),
+            .reference = bytes.substr(header.size),
+            .stop_at_difference = header.stop_at_difference != 0,
+            .store_final_values = header.store_final_values != 0,
+            .store_frozen_values = header.store_frozen_values != 0,
+            .room = header.room,
+            .is_guest = header.is_guest != 0,
+            .stale_byte = static_cast<int>(header.stale_byte),
+            .every = header.every,
+            .value_budget = header.value_budget,
+            .start = start_link(recording)};
+  std::vector<DigestPair> pairs(header.sought);
+  const size_t size = pairs.size() * sizeof(DigestPair);
+  bytes.copy(reinterpret_cast<char*>(pairs.data()), size, header.size - size);
+  for (const auto& [own, other] : pairs) plan.sought.emplace(own, other);
+  return plan;
 }
 
 }  // namespace traindiff::inline recording

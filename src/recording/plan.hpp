@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 
 #include "base/files.hpp"
+#include "tensor/digest.hpp"
 
 namespace traindiff::inline recording {
 
@@ -18,14 +20,20 @@ struct Plan {
   fs::path reference;
   bool stop_at_difference = false;
   bool store_final_values = true;
+  bool store_frozen_values = false;  // those that the training leaves as they were
+  int64_t room = INT64_MAX;          // the most bytes of values, in all processes together
+  // Final values of the first digest are to be measured against the reference's of the second.
+  std::map<Digest, Digest> sought;
+  bool is_guest = false;  // the folder is one of a recording's `launchers`
   // Unless 0, malloc fills new memory with this byte until the first update. What stale memory
   // holds is luck, which the agent's own allocations change, so reruns do not leave it to luck.
   int stale_byte = 0;
   int64_t every = 1;  // see thinning.hpp
 
-  // Unless 0, every value is stored, and the training stops once they take this many bytes.
+  // Unless 0, every step's values are stored, and it stops before they would take more bytes.
   int64_t value_budget = 0;
-  fs::path start;  // see start_values.hpp
+  fs::path start;   // see start_values.hpp
+  fs::path lender;  // see layout.hpp; only the launcher has it
 
   void save(const fs::path& recording) const;
   static Plan load(const fs::path& recording);

@@ -138,6 +138,7 @@ std::string render_json(const Report& report) {
   json["elements"] = report.elements;
   json["files"] = report.files;
   json["max_abs"] = number(report.max_abs);
+  json["max_abs_is_bound"] = report.max_abs_is_bound;
   json["first_divergence"] = divergence_json(report.first_divergence);
   json["differing"] = array_of(report.differing, row_json);
   json["scalars"] = array_of(report.scalars, scalar_json);

@@ -148,8 +148,9 @@ class TextRenderer {
         report_.steps > 0 ? fmt::format("by step {}", *report_.steps) : "in all";
     const TensorRow* worst = worst_row(report_.differing);
     if (worst == nullptr) return field(label, count);
-    field(label, fmt::format("max deviation {} in {}; {}", brief_number(worst->deviation->max_abs),
-                             tensor_phrase(*worst), count));
+    field(label,
+          fmt::format("max deviation {}{} in {}; {}", report_.max_abs_is_bound ? "at least " : "",
+                      brief_number(worst->deviation->max_abs), tensor_phrase(*worst), count));
     if (worst->deviation->worst) field("worst at", sample_text(*worst->deviation->worst));
   }
 

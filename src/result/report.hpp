@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include "result/history.hpp"
 #include "result/verdict.hpp"
 #include "tensor/deviation.hpp"
+#include "tensor/digest.hpp"
 #include "tensor/dtype.hpp"
 #include "tensor/kind.hpp"
 
@@ -33,7 +35,11 @@ struct TensorRow {
   std::optional<int64_t> first_step;
   std::string file;  // the checkpoint that holds it, where several were compared
   bool within_tolerance = false;
+  std::optional<std::array<Digest, 2>> digests;  // of the two sides, where their shapes are equal
 };
+
+// It could have a deviation, but its values were not at hand.
+inline bool is_unsized(const TensorRow& row) { return row.digests && !row.deviation; }
 
 struct Divergence {
   std::optional<int64_t> step;
@@ -127,6 +133,7 @@ struct Report {
   uint64_t elements = 0;
   uint64_t files = 0;  // that the runs saved, and the verdict rests on
   std::optional<double> max_abs;
+  bool max_abs_is_bound = false;  // a lower one: some tensors that differ were not sized
   std::optional<Divergence> first_divergence;
   std::vector<TensorRow> differing;  // in the final state
   std::vector<ResultTable> tables;

@@ -2,6 +2,11 @@ traindiff_component(tensor PUBLIC traindiff_base EXCLUDE chunk_hash.cpp kernels.
 # Tolerances must round alike in every kernel and in the plain code.
 target_compile_options(traindiff_tensor PRIVATE -ffp-contract=off)
 
+# The recorder has these within it, and must need no shared library in the training's process.
+foreach(component base tensor)
+  target_compile_definitions(traindiff_${component} PRIVATE FMT_HEADER_ONLY)
+endforeach()
+
 # Compiles <stem>.cpp for one instruction set, as the function <function>_<variant>.
 function(traindiff_variant stem function variant)
   set(target traindiff_${stem}_${variant})

@@ -1,5 +1,6 @@
 #include "tensor/digest.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <vector>
 
@@ -42,6 +43,29 @@ Digest digest_of_chunk_hashes(std::span<const uint64_t> hashes) {
 Digest digest_of_bytes(std::span<const std::byte> bytes) {
   std::vector<uint64_t> hashes(digest_chunk_count(bytes.size()));
   hash_chunks(bytes, hashes.data());
+  return digest_of_chunk_hashes(hashes);
+}
+
+void PiecewiseDigest::add(std::span<const std::byte> piece) {
+  while (!piece.empty()) {
+    const bool is_direct = rest_.empty() && piece.size() >= kDigestChunkBytes;
+    const auto taken =
+        piece.first(is_direct ? piece.size() / kDigestChunkBytes * kDigestChunkBytes
+                              : std::min(piece.size(), kDigestChunkBytes - rest_.size()));
+    piece = piece.subspan(taken.size());
+    if (!is_direct) rest_.insert(rest_.end(), taken.begin(), taken.end());
+    const std::span<const std::byte> whole = is_direct ? taken : rest_;
+    if (whole.size() < kDigestChunkBytes) return;
+    const size_t known = hashes_.size();
+    hashes_.resize(known + whole.size() / kDigestChunkBytes);
+    hash_chunks(whole, &hashes_[known]);
+    rest_.clear();
+  }
+}
+
+Digest PiecewiseDigest::digest() const {
+  std::vector<uint64_t> hashes = hashes_;
+  if (!rest_.empty()) hash_chunks(rest_, &hashes.emplace_back());
   return digest_of_chunk_hashes(hashes);
 }
 

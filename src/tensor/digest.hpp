@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tensor/chunk_hash.hpp"
 
@@ -31,5 +32,16 @@ void hash_chunks(std::span<const std::byte> bytes, uint64_t* hashes);
 Digest digest_of_chunk_hashes(std::span<const uint64_t> hashes);
 Digest digest_of_bytes(std::span<const std::byte> bytes);
 Digest digest_of_text(std::string_view text);
+
+// The digest of bytes that come in pieces of any size.
+class PiecewiseDigest {
+ public:
+  void add(std::span<const std::byte> piece);
+  Digest digest() const;
+
+ private:
+  std::vector<uint64_t> hashes_;
+  std::vector<std::byte> rest_;  // less than a chunk
+};
 
 }  // namespace traindiff::inline tensor

@@ -1,4 +1,3 @@
-// Linked into the library inside the training process: it must need no other shared library.
 #include "tensor/nan_scan.hpp"
 
 #include <cmath>
@@ -7,27 +6,6 @@
 
 namespace traindiff::inline tensor {
 namespace {
-
-// A number is NaN if its bits, after `flip` and `mask`, exceed `limit`.
-struct NanTest {
-  uint64_t flip = 0;
-  uint64_t mask = 0;
-  uint64_t limit = 0;
-};
-
-NanTest nan_test(const Encoding& encoding) {
-  const uint64_t magnitude = (uint64_t{1} << (encoding.bits - 1)) - 1;
-  switch (encoding.family) {
-    case Encoding::kFinite:
-      return {0, magnitude, magnitude - 1};
-    case Encoding::kUnsignedZero:
-      return {0x7F, 0xFF, 0xFE};
-    case Encoding::kPowerOfTwo:
-      return {0, 0xFF, 0xFE};
-    default:
-      return {0, magnitude, magnitude >> encoding.mantissa_bits << encoding.mantissa_bits};
-  }
-}
 
 template <typename Word, size_t kParts>
 [[gnu::always_inline]] inline uint64_t scan(Bytes bytes, const NanTest& test) {
@@ -82,6 +60,23 @@ uint64_t count_long_doubles(Bytes bytes) {
 }
 
 }  // namespace
+
+NanTest nan_test(const Encoding& encoding) {
+  if (!encoding.is_float() || encoding.family == Encoding::kNoNan || encoding.bits > 64) return {};
+  const auto bits = static_cast<uint32_t>(encoding.bits);
+  const uint64_t magnitude = (uint64_t{1} << (bits - 1)) - 1;
+  switch (encoding.family) {
+    case Encoding::kFinite:
+      return {0, magnitude, magnitude - 1, bits};
+    case Encoding::kUnsignedZero:
+      return {0x7F, 0xFF, 0xFE, bits};
+    case Encoding::kPowerOfTwo:
+    case Encoding::kNoSign:
+      return {0, 0xFF, 0xFE, bits};
+    default:
+      return {0, magnitude, magnitude >> encoding.mantissa_bits << encoding.mantissa_bits, bits};
+  }
+}
 
 uint64_t count_nans(DType dtype, std::span<const std::byte> bytes) {
   const Encoding& encoding = encoding_of(dtype);

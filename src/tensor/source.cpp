@@ -16,16 +16,19 @@ constexpr size_t kScratchBytes = size_t{256} << 10U;
 
 class MemorySource final : public Source {
  public:
-  explicit MemorySource(std::string bytes) : Source(bytes.size()), bytes_(std::move(bytes)) {}
+  explicit MemorySource(Bytes bytes) : Source(bytes.size()), bytes_(bytes) {}
+  explicit MemorySource(std::string bytes)
+      : Source(bytes.size()), owned_(std::move(bytes)), bytes_(bytes_of(owned_)) {}
 
   Reader open() const override {
     return [this](uint64_t offset, MutableBytes out) {
-      std::copy_n(bytes_of(bytes_).data() + offset, out.size(), out.data());
+      std::copy_n(bytes_.data() + offset, out.size(), out.data());
     };
   }
 
  private:
-  std::string bytes_;
+  std::string owned_;
+  Bytes bytes_;
 };
 
 class Slice final : public Source {
@@ -234,6 +237,8 @@ void check_range(const Source& source, uint64_t offset, uint64_t size) {
       fmt::format("it is truncated, or its header is wrong: {} at offset {} do not fit in {}",
                   counted(size, "byte"), grouped(offset), counted(source.size(), "byte")));
 }
+
+SourcePtr borrowed_source(Bytes bytes) { return std::make_shared<MemorySource>(bytes); }
 
 SourcePtr memory_source(std::string bytes) {
   return std::make_shared<MemorySource>(std::move(bytes));

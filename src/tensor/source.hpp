@@ -61,6 +61,9 @@ void check_range(const Source& source, uint64_t offset, uint64_t size);
 
 SourcePtr memory_source(std::string bytes);
 
+// The caller keeps `bytes` alive and unchanged for as long as the source is read.
+SourcePtr borrowed_source(Bytes bytes);
+
 // Throws an Error if the range reaches past the end of `source`.
 SourcePtr slice(const SourcePtr& source, uint64_t offset, uint64_t size);
 

@@ -28,9 +28,6 @@ namespace {
 
 using File = FileHistory::File;
 
-// Past it, and for a run that is only compared by digests, a difference is found but not sized.
-constexpr uint64_t kMostCopiedBytes = uint64_t{4} << 30U;
-
 struct Output {
   int64_t order = INT64_MAX;
   const File* file = nullptr;  // null where the ledger did not see it written
@@ -352,9 +349,11 @@ class Collector {
     const bool is_wanted = saved.is_named || !request_.has_steps ||
                            (request_.keeps_copies && !in_reference_.contains(saved.digest()));
     std::error_code error;
-    if (!is_wanted || copied_bytes_ + saved.size > kMostCopiedBytes ||
-        saved.size > fs::space(request_.recording, error).available / 2)
+    if (!is_wanted) return;
+    if (copied_bytes_ + saved.size > request_.room) {
+      list_.lacked_room = true;
       return;
+    }
     const auto place = [&](const fs::path& path) {
       const fs::path name = shown_name(path);
       return layout::artifacts(request_.recording) /

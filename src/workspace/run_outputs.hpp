@@ -14,6 +14,7 @@ struct OutputRequest {
   // A recording whose files need no second copy here. It may be empty.
   fs::path reference;
   bool keeps_copies = true;  // of checkpoints, to size differences with
+  uint64_t room = 0;         // for those, in bytes; without a copy, a difference is still found
   bool has_steps = false;
   bool made_optimizer = false;
   std::set<fs::path> logs;         // files that Python's logging module wrote, whatever their names

@@ -76,7 +76,8 @@ Json json_of(const SavedFile& file, const fs::path& recording) {
 }
 
 SavedFile file_in(const Json& json, const fs::path& recording) {
-  const std::string copy = json.at("copy");
+  std::string copy = json.at("copy");
+  if (std::error_code ignored; !fs::exists(recording / copy, ignored)) copy.clear();
   SavedFile file{.name = json.at("name"),
                  .key = json.at("key"),
                  .role = json.at("role"),

@@ -12,23 +12,15 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "workspace/disk.hpp"
 
 namespace traindiff::workspace {
 namespace {
 
-constexpr uint64_t kCacheBytes = uint64_t{4} << 30U;
 constexpr size_t kCacheEntries = 100;
+constexpr size_t kEntriesWithLogs = 10;  // that are kept however large, since reports name them
 
-uint64_t bytes_below(const fs::path& folder) {
-  uint64_t total = 0;
-  std::error_code error;
-  for (fs::recursive_directory_iterator file(folder, error), end; file != end;
-       file.increment(error)) {
-    if (const uint64_t size = file->file_size(error); !error) total += size;
-  }
-  return total;
-}
-
+// Values go first, and a whole entry only if its logs too are more than the cache should hold.
 void prune(const fs::path& runs) {
   std::set<fs::path, std::greater<>> newest_first;
   std::error_code ignored;
@@ -36,10 +28,16 @@ void prune(const fs::path& runs) {
   uint64_t bytes = 0;
   size_t entries = 0;
   for (const fs::path& folder : newest_first) {
-    bytes += bytes_below(folder);
-    if (++entries <= kCacheEntries && bytes <= kCacheBytes) continue;
-    const FileDescriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (lock && ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) fs::remove_all(folder, ignored);
+    uint64_t size = bytes_below(folder);
+    if (++entries > kCacheEntries || bytes + size > kUsualDisk) {
+      const FileDescriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+      if (!lock || ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) continue;
+      remove_values_of_runs(folder);
+      size = bytes_below(folder);
+      if (entries > kCacheEntries || (entries > kEntriesWithLogs && bytes + size > kUsualDisk))
+        fs::remove_all(folder, ignored);
+    }
+    bytes += size;
   }
 }
 

@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <fstream>
 #include <functional>
 #include <map>
@@ -35,6 +36,7 @@ bool is_initialised = false;
 int retained = 0;
 int pushed = 0;
 std::map<std::string, int> calls;
+std::deque<std::string> modules;
 std::map<Address, size_t> allocations;
 std::map<Stream, std::vector<std::function<void()>>> queued;
 
@@ -73,15 +75,19 @@ int call(const std::string& name, Needs needs, const std::function<void()>& work
   return 0;
 }
 
-int enqueue(const std::string& name, Stream stream, const std::function<void()>& work,
-            uint64_t detail) {
-  return call(
-      name, Needs::kContext, [&] { queued[stream].push_back(work); }, detail);
-}
-
 void finish(Stream stream) {
   for (const auto& work : queued[stream]) work();
   queued[stream].clear();
+}
+
+int enqueue(const std::string& name, Stream stream, const std::function<void()>& work,
+            uint64_t detail) {
+  const auto add = [&] {
+    queued[stream].push_back(work);
+    // What a posing tensor's own ops do is done at once, and they too would be in the stream.
+    if (is_set("FAKE_CUDA_ANY")) finish(stream);
+  };
+  return call(name, Needs::kContext, add, detail);
 }
 
 }  // namespace
@@ -195,16 +201,12 @@ int cuMemcpyDtoHAsync_v2(void* target, Address source, size_t size, Stream strea
       __func__, stream, [=] { std::memcpy(target, on_host(source), size); }, size);
 }
 
-// A module is its image, whose header gives its size.
+// A module is its text.
 int cuModuleLoadData(Module* module, const void* image) {
-  const auto* header = static_cast<const uint64_t*>(image);
-  if (static_cast<uint32_t>(header[0]) != 0xBA55ED50) return kInvalidValue;
-  return call(__func__, Needs::kContext, [&] {
-    *module = reinterpret_cast<Module>(new std::string(static_cast<const char*>(image), header[1]));
-  });
-}
-int cuModuleUnload(Module module) {
-  return call(__func__, Needs::kContext, [&] { delete reinterpret_cast<std::string*>(module); });
+  const std::string text = static_cast<const char*>(image);
+  if (text.find(".version ") == std::string::npos) return kInvalidValue;
+  return call(__func__, Needs::kContext,
+              [&] { *module = reinterpret_cast<Module>(&modules.emplace_back(text)); });
 }
 int cuModuleGetFunction(Function* function, Module module, const char* name) {
   const std::string& image = *reinterpret_cast<std::string*>(module);

@@ -1,16 +1,16 @@
-"""Writes the files that are generated from protocol/ and env/. With --check, only compares them."""
+"""Writes the files that are generated from others. With --check, only compares them."""
 
 from __future__ import annotations
 
 import subprocess
 import sys
 
-from generate import agent, cpp, knob_docs, protocol_docs
+from generate import agent, cpp, knob_docs, protocol_docs, ptx
 from generate.schema import ROOT
 
 
 def _formatted(path: str, text: str) -> str:
-    if path.endswith(".md"):
+    if path.endswith((".md", ".ptx")):
         return text
     command = (
         ["ruff", "format", "--stdin-filename", path]
@@ -21,7 +21,7 @@ def _formatted(path: str, text: str) -> str:
 
 
 def main(only_check: bool) -> None:
-    for module in (cpp, agent, protocol_docs, knob_docs):
+    for module in (cpp, agent, protocol_docs, knob_docs, ptx):
         for path, raw in module.files().items():
             text, file = _formatted(path, raw), ROOT / path
             if file.exists() and file.read_text() == text:

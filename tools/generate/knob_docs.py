@@ -22,6 +22,8 @@ def files() -> dict[str, str]:
     profile_of = {
         knob: name for name in ("strict", "standard") for knob in load(f"env/{name}.yaml")["pin"]
     }
+    given = load("env/standard.yaml")["set"]
+    profile_of |= {knob: f"standard, as `{value}`" for knob, value in given.items()}
     lines = [INTRODUCTION]
     for group, knobs in load("env/knobs.yaml").items():
         lines += [f"## {group}", "", "| Knob | Pin | Profile | Effect | Read | |", "|---" * 6 + "|"]

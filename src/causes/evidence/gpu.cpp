@@ -4,10 +4,13 @@
 
 namespace traindiff::causes {
 
-bool gpu_arithmetic_differs(const Evidence& evidence) {
-  return evidence.on_gpu() && !evidence.starts_differently() &&
-         evidence.differing(Kind::kBatch) == nullptr &&
+bool arithmetic_differs(const Evidence& evidence) {
+  return !evidence.starts_differently() && evidence.differing(Kind::kBatch) == nullptr &&
          evidence.differing(Kind::kGenerator) == nullptr;
+}
+
+bool gpu_arithmetic_differs(const Evidence& evidence) {
+  return evidence.on_gpu() && arithmetic_differs(evidence);
 }
 
 bool gpu_kernels_may_differ(const Evidence& evidence) {
@@ -45,10 +48,10 @@ std::vector<std::string> differing_variables(const Evidence& evidence,
 
 std::vector<std::string> differing_allocator_variables(const Evidence& evidence) {
   return differing_variables(
-      evidence, {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF", "PYTORCH_NO_CUDA_MEMORY_CACHING",
-                 "XLA_PYTHON_CLIENT_ALLOCATOR", "XLA_PYTHON_CLIENT_PREALLOCATE",
-                 "XLA_PYTHON_CLIENT_MEM_FRACTION", "TF_GPU_ALLOCATOR", "JULIA_CUDA_MEMORY_POOL",
-                 "CUDNN_CONV_WSCAP_DBG"});
+      evidence, {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF",
+                 "PYTORCH_NO_CUDA_MEMORY_CACHING", "XLA_PYTHON_CLIENT_ALLOCATOR",
+                 "XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_PYTHON_CLIENT_MEM_FRACTION",
+                 "TF_GPU_ALLOCATOR", "JULIA_CUDA_MEMORY_POOL", "CUDNN_CONV_WSCAP_DBG"});
 }
 
 }  // namespace traindiff::causes

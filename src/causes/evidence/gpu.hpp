@@ -7,8 +7,10 @@
 
 namespace traindiff::causes {
 
-// Whether both ran on a GPU, with equal first weights, data and draws, so that only arithmetic is
-// left.
+// Whether they had equal first weights, data and draws, so that only arithmetic is left.
+bool arithmetic_differs(const Evidence& evidence);
+
+// The same, and both ran on a GPU.
 bool gpu_arithmetic_differs(const Evidence& evidence);
 
 // The same, and they part as other kernels would make them.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "causes/evidence/needs.hpp"
+
 namespace traindiff::causes {
 namespace {
 
@@ -14,12 +16,14 @@ constexpr auto kOps = std::to_array<GpuOp>({
     {"ScatterReduceBackward", "aten::scatter_reduce", GpuOp::kDeterministicMode, true},
     {"IndexSelectBackward", "aten::index_select", GpuOp::kDeterministicMode},
     {"GatherBackward", "aten::gather", GpuOp::kDeterministicMode},
-    {"CtcLossBackward", "aten::ctc_loss", GpuOp::kNone},
+    {"CtcLossBackward", "aten::ctc_loss", GpuOp::kNone, false, "", "torch>=2.16"},
     {"CudnnCtcLossBackward", "aten::cudnn_ctc_loss", GpuOp::kCudnnSwitch},
     {"GridSampler", "aten::grid_sampler", GpuOp::kNone},
     {"CudnnGridSampler", "aten::cudnn_grid_sampler", GpuOp::kNone},
     {"UpsampleLinear", "aten::upsample_linear1d", GpuOp::kNone},
-    {"UpsampleBilinear", "aten::upsample_bilinear2d", GpuOp::kNone},
+    {"UpsampleBilinear2DAa", "aten::upsample_bilinear2d_aa", GpuOp::kNone},
+    {"UpsampleBilinear2DBackward", "aten::upsample_bilinear2d", GpuOp::kNone, false, "",
+     "torch>=2.1"},
     {"UpsampleBicubic", "aten::upsample_bicubic2d", GpuOp::kNone},
     {"UpsampleTrilinear", "aten::upsample_trilinear3d", GpuOp::kNone},
     {"AdaptiveAvgPool", "aten::adaptive_avg_pool", GpuOp::kNone},
@@ -64,6 +68,10 @@ bool has_gpu_node(const Recording& run, std::string_view prefix) {
 std::vector<GpuOp> varying_gpu_ops(const Recording& run) {
   std::vector<GpuOp> ops(kOps.begin(), kOps.end());
   std::erase_if(ops, [&](const GpuOp& op) { return !has_gpu_node(run, op.node); });
+  for (GpuOp& op : ops) {
+    if (!op.mended_by.empty() && uses(run, {std::string(op.mended_by)}))
+      op.remedy = GpuOp::kDeterministicMode;
+  }
   return ops;
 }
 

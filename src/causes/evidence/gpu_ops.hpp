@@ -23,6 +23,7 @@ struct GpuOp {
   Remedy remedy;
   bool varies_forward = false;  // and not just in the backward pass
   std::string_view detail;
+  std::string_view mended_by;  // the versions whose deterministic mode has a kernel for it
 };
 
 // Whether a backward pass on a GPU had a node whose name starts so.

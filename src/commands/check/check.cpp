@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "causes/definition.hpp"
 #include "causes/diagnosis.hpp"
+#include "experiment/cold_start.hpp"
 
 namespace traindiff::commands {
 namespace {
@@ -18,25 +19,30 @@ RequestList trace_for(const Report& report) {
 }
 
 // The first run stored no values where the runs part, since nobody knew where that would be. One
-// replay gets them, and traces that step.
+// replay gets them and those of its frozen tensors, and traces that step.
 void replay_divergence(experiment::Trials& trials, compare::RecordingComparison& comparison,
                        const Recording& first, const Recording& later) {
   Report& report = comparison.report;
-  if (comparison.divergence.first.empty() || report.first_divergence->at_exit) return;
-  const RequestList trace = trace_for(report);
-  if (report.first_divergence->tensor.deviation && trace.empty()) return;
-  const int64_t step = *report.first_divergence->step;
+  if (comparison.divergence.first.empty()) return;
+  const bool is_at_a_step = !report.first_divergence->at_exit;
+  const RequestList trace = is_at_a_step ? trace_for(report) : RequestList();
+  const bool lacks_size = is_at_a_step && !report.first_divergence->tensor.deviation;
+  std::map<Digest, Digest> sought = compare::sought_in_replay(report, first, later);
+  if (!lacks_size && trace.empty() && sought.empty()) return;
+  const int64_t step = is_at_a_step ? *report.first_divergence->step : 0;
   launch::RunRequest request = trials.request();
   request.label = fmt::format("replay to step {}", step);
   request.artifacts.clear();
   request.describes_files = false;
-  request.plan = {.step_limit = comparison.divergence.first.front().either().moment.step,
-                  .reference = later.folder(),
-                  .store_final_values = false};
+  request.plan = {
+      .step_limit = is_at_a_step ? comparison.divergence.first.front().either().moment.step : 0,
+      .reference = later.folder(),
+      .store_final_values = false,
+      .sought = std::move(sought)};
   request.setup.requests = trace;
   const Recording replay = trials.run(request);
-  if (!report.first_divergence->tensor.deviation)
-    compare::size_first_divergence(comparison, later, replay);
+  if (lacks_size) compare::size_first_divergence(comparison, later, replay);
+  compare::size_sought(report, first, later, replay);
 
   // The size of the first difference is evidence too.
   const Cause traced = trace.empty() ? Cause() : report.causes.front();
@@ -49,8 +55,9 @@ void replay_divergence(experiment::Trials& trials, compare::RecordingComparison&
 
 class Checker {
  public:
-  Checker(experiment::Trials& trials, int runs, std::optional<Recording>& first)
-      : trials_(trials), runs_(runs), first_(first), request_(trials.request()) {}
+  Checker(experiment::Trials& trials, launch::RunRequest request, int runs,
+          std::optional<Recording>& first)
+      : trials_(trials), runs_(runs), first_(first), request_(std::move(request)) {}
 
   Report check() && {
     request_.label = fmt::format("run 1 of {}", runs_);
@@ -70,7 +77,13 @@ class Checker {
   Recording rerun(int number, const Recording* after = nullptr) {
     request_.label = fmt::format("run {} of {}", number, runs_);
     request_.plan.stale_byte = stale_byte_for(number);
-    return trials_.run(request_, after);
+    launch::RunRequest request = request_;
+    // Further reruns would only compile the same again, unless the last one timed something.
+    if ((number == 2 || has_tuned_) && experiment::wants_cold_rerun(*first_, request.setup))
+      request.setup.requests.add(request::Cold());
+    Recording run = trials_.run(request, after);
+    has_tuned_ = run.has<note::Tuned>();
+    return run;
   }
 
   // It starts on the files of the first, as a second run by hand would. If they could have made a
@@ -145,12 +158,16 @@ class Checker {
   std::optional<Recording>& first_;
   launch::RunRequest request_;
   Finding leftover_note_;
+  bool has_tuned_ = false;
 };
 
 }  // namespace
 
-Report check(experiment::Trials& trials, int runs, std::optional<Recording>& first) {
-  Report report = Checker(trials, runs, first).check();
+Report check(experiment::Trials& trials, int runs, std::optional<Recording>& first,
+             bool stores_frozen) {
+  launch::RunRequest request = trials.request();
+  request.plan.store_frozen_values = stores_frozen;
+  Report report = Checker(trials, std::move(request), runs, first).check();
   report.launches = trials.launches();
   return report;
 }

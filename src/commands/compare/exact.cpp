@@ -82,6 +82,7 @@ class ExactComparison {
     request.describes_files = false;
     request.plan.reference = b.folder();
     request.plan.store_final_values = false;
+    request.plan.sought = compare::sought_in_replay(report, a, b);
     if (moment.phase != Phase::kFinal) request.plan.step_limit = moment.step;
     trials_.wait_for_next_second();
     const Recording replay = trials_.run(request);
@@ -89,6 +90,7 @@ class ExactComparison {
       report.warnings.add(finding::ControlFailed{replay.defect()});
       return;
     }
+    compare::size_sought(report, a, b, replay);
     compare::RecordingComparison control = compare::compare_recordings(a, replay);
     const std::vector<compare::Mismatch>& own = control.divergence.first;
     if (own.empty() || own.front().first_step > report.first_divergence->step) {

@@ -8,11 +8,10 @@
 #include "commands/compare/uses.hpp"
 #include "recording/layout.hpp"
 #include "recording/log_reader.hpp"
+#include "workspace/disk.hpp"
 
 namespace traindiff::commands::parity {
 namespace {
-
-constexpr size_t kMostOpenMoments = 24;
 
 bool is_joined(Kind kind) { return kind == Kind::kBatch || kind == Kind::kActivation; }
 bool is_averaged(Kind kind) { return kind == Kind::kLoss || kind == Kind::kGradient; }
@@ -24,7 +23,7 @@ bool is_joined(const Declaration& tensor) {
 
 }  // namespace
 
-FullRun::FullRun(Recording recording) : recording_(std::move(recording)) {
+FullRun::FullRun(Recording recording) : recording_(std::move(recording)), values_(recording_) {
   std::map<int, int> lanes;
   for (const Training& training : recording_.trainings()) {
     if (training.updates == 0) continue;
@@ -122,35 +121,36 @@ std::optional<Digest> FullRun::digest(int64_t frame, Kind kind, const std::strin
   return seen == nullptr ? std::nullopt : std::optional(seen->entry.digest);
 }
 
-compare::Values FullRun::values_of(const Rank& rank, const compare::Sighting& seen) const {
-  const auto stored = [&](const compare::Sighting& each) {
-    if (opened_.size() > kMostOpenMoments) opened_.clear();
-    return opened_.try_emplace({each.place, each.moment}, recording_).first->second.find(each);
-  };
-  if (seen.tensor.byte_size() == 0) return {};
-  if (const std::optional<Tensor> tensor = stored(seen)) return compare::read_values(*tensor);
-  // A large frozen tensor is stored only when it is first seen.
-  for (const Frame& frame : rank.frames) {
-    const auto earlier = frame.find({seen.tensor.kind, seen.tensor.name});
-    if (earlier == frame.end() || earlier->second.entry.digest != seen.entry.digest) continue;
-    if (const std::optional<Tensor> tensor = stored(earlier->second))
-      return compare::read_values(*tensor);
+compare::Values FullRun::values_of(const compare::Sighting& seen) const {
+  if (const std::optional<Tensor> tensor = values_.find(seen)) return compare::read_values(*tensor);
+  throw Error(fmt::format("the values of {} at step {} are not in {}", seen.tensor.name,
+                          seen.moment.step, recording_.folder().string()));
+}
+
+bool FullRun::is_withheld(const std::string& name) const {
+  const compare::Sighting* seen = sighting(ranks_.front(), 0, Kind::kParameter, name);
+  return seen != nullptr && seen->tensor.byte_size() > 0 &&
+         !values_.index().has(seen->entry.digest);
+}
+
+bool FullRun::is_constant(const std::string& name) const {
+  const std::optional<Digest> start = digest(0, Kind::kParameter, name);
+  for (int64_t frame = 1; frame <= steps() + 1; ++frame) {
+    if (digest(frame, Kind::kParameter, name) != start) return false;
   }
-  throw Error(fmt::format(
-      "the values of {} at step {} are not in {}; if the disk is full, try --steps or --out",
-      seen.tensor.name, seen.moment.step, recording_.folder().string()));
+  return true;
 }
 
 std::optional<compare::Values> FullRun::read(int64_t frame, Kind kind,
                                              const std::string& name) const {
   const compare::Sighting* first = sighting(ranks_.front(), frame, kind, name);
   if (first == nullptr) return std::nullopt;
-  compare::Values values = values_of(ranks_.front(), *first);
+  compare::Values values = values_of(*first);
   const bool joins = kind == first->tensor.kind && is_joined(first->tensor);
   for (size_t i = 1; i < ranks_.size() && (joins || is_averaged(kind)); ++i) {
     const compare::Sighting* seen = sighting(ranks_[i], frame, kind, name);
     if (seen == nullptr || seen->tensor.shape != first->tensor.shape) return std::nullopt;
-    const compare::Values own = values_of(ranks_[i], *seen);
+    const compare::Values own = values_of(*seen);
     if (joins) values.insert(values.end(), own.begin(), own.end());
     for (size_t k = 0; !joins && k < own.size(); ++k)
       values[k] += (own[k] - values[k]) / static_cast<double>(i + 1);
@@ -160,12 +160,8 @@ std::optional<compare::Values> FullRun::read(int64_t frame, Kind kind,
 }
 
 void FullRun::remove_values() const {
-  opened_.clear();
-  std::error_code ignored;
-  const compare::Sighting any;
-  fs::remove_all(
-      layout::values(recording_.folder(), any.place, any.moment).parent_path().parent_path(),
-      ignored);
+  values_.close_files();
+  workspace::remove_values(recording_.folder());
 }
 
 compare::MapSide starting_side(const FullRun& run, Kind kind) {

@@ -16,6 +16,7 @@ class FullRun {
  public:
   // Throws an Error if the ranks hold shards, or several trainings ran at once.
   explicit FullRun(Recording recording);
+  FullRun(const FullRun&) = delete;
 
   const Recording& recording() const { return recording_; }
   int64_t steps() const { return static_cast<int64_t>(ranks_.front().frames.size()) - 2; }
@@ -29,6 +30,10 @@ class FullRun {
   // The ranks' batches and activations one after another, the mean of their losses and gradients,
   // and the first rank's state.
   std::optional<compare::Values> read(int64_t frame, Kind kind, const std::string& name) const;
+
+  // Of a parameter: whether it is frozen and has only a digest; and whether that never changes.
+  bool is_withheld(const std::string& name) const;
+  bool is_constant(const std::string& name) const;
 
   // The first frame in which some rank's parameters are not the first rank's.
   std::optional<int64_t> first_drift() const { return first_drift_; }
@@ -47,14 +52,14 @@ class FullRun {
   const compare::Sighting* sighting(const Rank& rank, int64_t frame, Kind kind,
                                     const std::string& name) const;
   Declaration as_one(Declaration tensor) const;
-  compare::Values values_of(const Rank& rank, const compare::Sighting& seen) const;
+  compare::Values values_of(const compare::Sighting& seen) const;
   void find_drift();
 
   Recording recording_;
+  mutable compare::RecordedValues values_;
   std::vector<Rank> ranks_;
   int64_t devices_ = 0;  // the length of the axis that jax.pmap adds
   std::optional<int64_t> first_drift_;
-  mutable std::map<std::pair<Place, Moment>, compare::RecordedValues> opened_;
 };
 
 // The floating-point tensors of one kind as they were at step 0, parameters in their order of use.

@@ -13,17 +13,16 @@ namespace traindiff::commands::parity {
 namespace {
 
 constexpr int64_t kDefaultSteps = 100;
-// A, B and two mirrored reruns lie on the disk at once, and a run may overshoot by a step.
-constexpr int64_t kSharesOfFreeSpace = 8;
+// A, B and two mirrored reruns lie on the disk at once, beside a start and the runs of one step.
+constexpr int64_t kSharesOfRoom = 5;
 
 // TF32 rounds far more coarsely than float32. JAX's cache spares reruns most of their compiling.
-void add_comparison_settings(launch::Setup& setup, const fs::path& workspace) {
+void add_comparison_settings(launch::Setup& setup, const fs::path& jax_cache) {
   setup.switches.emplace("torch.tf32", "off");
-  const Settings variables = {
-      {"NVIDIA_TF32_OVERRIDE", "0"},
-      {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
-      {"JAX_COMPILATION_CACHE_DIR", fs::absolute(workspace / "jax-cache").string()},
-      {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0"}};
+  const Settings variables = {{"NVIDIA_TF32_OVERRIDE", "0"},
+                              {"XLA_PYTHON_CLIENT_PREALLOCATE", "false"},
+                              {"JAX_COMPILATION_CACHE_DIR", jax_cache.string()},
+                              {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0"}};
   for (const auto& [name, value] : variables) {
     if (!setup.inherited.contains(name)) setup.variables.emplace(name, value);
   }
@@ -36,7 +35,8 @@ SideLauncher::SideLauncher(experiment::Trials& trials,
                            std::array<std::vector<std::string>, 2> commands)
     : trials_(trials), commands_(std::move(commands)) {
   value_budget_ = std::max<int64_t>(
-      1, static_cast<int64_t>(fs::space(trials.folder()).available) / kSharesOfFreeSpace);
+      1, static_cast<int64_t>(workspace::room_in(trials.folder(), trials.request().disk)) /
+             kSharesOfRoom);
 }
 
 // A rerun must not find its own checkpoint and resume. B may well need what A has written.
@@ -56,10 +56,13 @@ std::unique_ptr<FullRun> SideLauncher::run(Side side, const std::string& purpose
   request.label = purpose.empty() ? name : name + ", " + purpose;
   request.artifacts.clear();
   request.describes_files = !from_start;  // Only the commands as they are can be identical.
-  add_comparison_settings(request.setup, trials_.folder());
+  add_comparison_settings(request.setup, jax_cache());
   request.plan = {.step_limit = steps ? steps : request.plan.step_limit.value_or(kDefaultSteps),
-                  .value_budget = value_budget_,
-                  .start = from_start ? start_file() : fs::path()};
+                  .store_frozen_values = stores_frozen_,
+                  // It is A that decides how many steps fit.
+                  .value_budget = steps ? INT64_MAX : value_budget_ * (side == Side::kA ? 1 : 2),
+                  .start = from_start ? start_file() : fs::path(),
+                  .lender = lender_};
   Recording recording = launch(side, request);
   const Settings environment = request.secrets();
   if (recording.manifest().outcome.failed())
@@ -71,8 +74,13 @@ std::unique_ptr<FullRun> SideLauncher::run(Side side, const std::string& purpose
                  .output_tail = launch::output_tail(recording, environment),
                  .logs = {layout::output(recording.folder()).string()}};
   if (recording.steps() == 0) failure.reason = finding::NoStepToCompare();
+  if (ValueIndex(recording.folder()).has_overflowed()) {
+    failure.reason = finding::ValuesDoNotFit{trials_.request().disk};
+    failure.output_tail.clear();
+  }
   if (!recording.defect().empty()) failure.reason = finding::Quoted{recording.defect()};
   if (failure.reason) throw SideFailed{std::move(failure)};
+  if (side == Side::kA && lender_.empty()) lender_ = recording.folder();
   try {
     auto run = std::make_unique<FullRun>(std::move(recording));
     if (const std::string tensor = from_start ? first_not_started(start_file(), *run) : "";
@@ -89,6 +97,11 @@ std::unique_ptr<FullRun> SideLauncher::run(Side side, const std::string& purpose
     failure.output_tail.clear();
     throw SideFailed{std::move(failure)};
   }
+}
+
+void SideLauncher::store_frozen() {
+  stores_frozen_ = true;
+  lender_.clear();
 }
 
 Finding SideLauncher::unasked_limit(const FullRun& run) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "commands/compare/frozen.hpp"
 #include "compare/layouts/conventions.hpp"
 #include "compare/layouts/value_matching.hpp"
 
@@ -57,6 +58,10 @@ ModelMap::ModelMap(const FullRun& a, const FullRun& b, const compare::MapFile& f
     return a_.parameters.find(link.a.front().name) != nullptr &&
            b_.parameters.find(link.b.front().name) != nullptr;
   };
+  for (compare::Link& link : link_withheld(a, b).value()) {
+    if (!given_.has_a(link.a.front().name) && !given_.has_b(link.b.front().name))
+      given_.links.push_back(std::move(link));
+  }
   std::vector<compare::Link> open;
   for (compare::Link& link : without_layout) {
     const bool is_found = by_value && compare::find_layout_by_value(a_.both, b_.both, link);

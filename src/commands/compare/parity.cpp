@@ -8,6 +8,7 @@
 #include "causes/evidence/conditions.hpp"
 #include "commands/compare/conclusion.hpp"
 #include "commands/compare/doubts.hpp"
+#include "commands/compare/frozen.hpp"
 #include "commands/compare/inputs.hpp"
 #include "commands/compare/launcher.hpp"
 #include "commands/compare/starts.hpp"
@@ -33,6 +34,7 @@ class Comparison {
   ~Comparison() {
     std::error_code ignored;
     fs::remove(launcher_.start_file(), ignored);
+    fs::remove_all(launcher_.jax_cache(), ignored);
   }
 
   Report run() {
@@ -59,11 +61,28 @@ class Comparison {
   const FullRun& a() const { return started_a_ ? *started_a_ : *own_a_; }
   const FullRun& b() const { return started_b_ ? *started_b_ : *own_b_; }
 
-  Report compare() {
-    const bool starts_b = options_.copy_init || options_.perturb_init;
+  bool starts_b() const { return options_.copy_init || options_.perturb_init; }
+
+  void run_as_they_are() {
     const std::optional<int64_t> one_step = 1;
     own_a_ = launcher_.run(Side::kA, "", false, options_.perturb_init ? one_step : std::nullopt);
-    own_b_ = launcher_.run(Side::kB, "", false, starts_b ? one_step : steps_for_b());
+    own_b_ = launcher_.run(Side::kB, "", false, starts_b() ? one_step : steps_for_b());
+  }
+
+  Report compare() {
+    // A map may say that any tensor is a part of another.
+    if (!options_.map.is_empty()) launcher_.store_frozen();
+    if (std::optional<Report> report = compare_if_values_suffice()) return *report;
+    for (Run* run : {&started_b_, &started_a_, &own_b_, &own_a_}) {
+      if (*run) std::exchange(*run, nullptr)->remove_values();
+    }
+    launcher_.store_frozen();
+    return compare_if_values_suffice().value();
+  }
+
+  std::optional<Report> compare_if_values_suffice() {
+    run_as_they_are();
+    if (!link_withheld(a(), b())) return std::nullopt;
     models_.emplace(*own_a_, *own_b_, options_.map, !options_.copy_init);
     Circumstances circumstances{options_.tolerance, models_->lone_tensors(models_->map())};
     if (auto report = report_lone_tensors(a(), b(), models_->map(), circumstances.lone_tensors))
@@ -79,7 +98,8 @@ class Comparison {
       perturbed = write_perturbed_start(launcher_.start_file(), *own_a_);
       started_a_ = launcher_.run(Side::kA, "perturbed", true);
     }
-    if (starts_b) start_b();
+    if (starts_b()) start_b();
+    if (!link_withheld(a(), b())) return std::nullopt;
     if (options_.copy_init) settle_map(circumstances.doubt);
     Study study(a(), b(), models_->map(), options_.tolerance);
     if (!study.is_fixed && (study.judgement.first_outside || largest_distance(study) > 0))

@@ -25,12 +25,11 @@ compare::MapSide whole_start(const FullRun& run) {
   return side;
 }
 
-void write_edited_start(const fs::path& path, const FullRun& run, const Edit& edit) {
-  StartWriter writer(path);
+void write_edited_start(StartWriter& writer, const FullRun& run, const Edit& edit) {
   const compare::MapSide side = whole_start(run);
   for (const compare::NamedShape& tensor : side.tensors) {
     const DType dtype = dtype_at_start(run, tensor.name);
-    if (!compare::is_encodable(dtype)) continue;
+    if (!compare::is_encodable(dtype) || run.is_withheld(tensor.name)) continue;
     compare::Values values = side.read(tensor.name);
     if (run.find(0, Kind::kParameter, tensor.name)) edit(tensor, dtype, values);
     writer.add(tensor.name, compare::encoded(dtype, values));
@@ -57,7 +56,8 @@ double perturbation_size(const compare::NamedShape& tensor) {
 void write_jittered_start(const fs::path& path, const FullRun& run, double epsilon, double size,
                           uint64_t seed) {
   std::mt19937_64 random(seed);
-  write_edited_start(path, run,
+  StartWriter writer(path);
+  write_edited_start(writer, run,
                      [&](const compare::NamedShape&, DType dtype, compare::Values& values) {
                        const double unit = size * std::max(epsilon, compare::epsilon_of(dtype));
                        for (double& value : values) {
@@ -68,12 +68,19 @@ void write_jittered_start(const fs::path& path, const FullRun& run, double epsil
                            value += std::ldexp(signed_unit, std::ilogb(value));
                        }
                      });
+  for (const Declaration& tensor : run.tensors(0, Kind::kParameter)) {
+    if (!compare::is_encodable(tensor.dtype) || !run.is_withheld(tensor.name)) continue;
+    const double ulps = size * std::max(1.0, epsilon / compare::epsilon_of(tensor.dtype));
+    writer.add(tensor.name, Jitter{*run.digest(0, Kind::kParameter, tensor.name), random(),
+                                   std::llround(ulps), tensor.dtype});
+  }
 }
 
 size_t write_perturbed_start(const fs::path& path, const FullRun& run) {
   std::mt19937_64 random;
   size_t count = 0;
-  write_edited_start(path, run,
+  StartWriter writer(path);
+  write_edited_start(writer, run,
                      [&](const compare::NamedShape& tensor, DType, compare::Values& values) {
                        if (!tensor.is_trained || !compare::is_constant(values)) return;
                        ++count;
@@ -95,7 +102,9 @@ void write_copied_start(const fs::path& path, const FullRun& a, const FullRun& b
   StartWriter writer(path);
   for (const compare::NamedShape& tensor : to.tensors) {
     const DType dtype = dtype_at_start(b, tensor.name);
-    if (!pieces.contains(tensor.name) || !compare::is_encodable(dtype)) continue;
+    if (!pieces.contains(tensor.name) || !compare::is_encodable(dtype) ||
+        b.is_withheld(tensor.name))
+      continue;
     compare::Values values = to.read(tensor.name);
     for (auto [each, end] = pieces.equal_range(tensor.name); each != end; ++each) {
       const auto& [link, index] = each->second;

@@ -118,6 +118,7 @@ Tracks find_tracks(const FullRun& a, const FullRun& b, const compare::TensorMap&
       continue;
     }
     epsilon = std::max(epsilon, track.epsilon);
+    if (a.is_withheld(piece.name)) continue;  // Its digests are those of B's.
     track.name = piece.text();
     for (const Role role : {Role::kWeights, Role::kUpdate, Role::kGradient}) {
       track.role = role;

@@ -200,7 +200,7 @@ class Examiner {
                       is_before("torch", 2, 9) ? "does not read" : "is reported to ignore"),
           "set PYTORCH_CUDA_ALLOC_CONF, which every version reads");
     }
-    if (has("TORCHINDUCTOR_DETERMINISTIC") && is_before("torch", 2, 9)) {
+    if (has("TORCHINDUCTOR_DETERMINISTIC") && is_before("torch", 2, 10)) {
       add("ignored",
           fmt::format("PyTorch {} does not read TORCHINDUCTOR_DETERMINISTIC",
                       here_.packages.at("torch")),

@@ -81,7 +81,8 @@ class Explainer {
 
   void find_causes() {
     const experiment::ProcessLaboratory::Series& runs = laboratory_.series(0);
-    pins_.emplace(causes::FirstRuns{*runs.reference, *runs.differing, laboratory_.has_leftovers()});
+    pins_.emplace(causes::FirstRuns{*runs.reference, *runs.differing, laboratory_.has_leftovers(),
+                                    laboratory_.starts_cold()});
     laboratory_.begin_experiments(*runs.reference, *runs.differing, pins_->pins());
     experiment::PinSet suspected = 0;
     for (const Cause& guess : report_.causes) suspected |= pins_->pin_for(guess);
@@ -192,12 +193,19 @@ class Explainer {
 
   void size_divergence() {
     const Divergence& first = *comparison_->report.first_divergence;
-    if (comparison_->divergence.first.empty() || first.at_exit || first.tensor.deviation) return;
-    const Recording& later = *laboratory_.series(0).differing;
-    compare::size_first_divergence(
-        *comparison_, later,
-        laboratory_.run({.reference = &later, .step_limit = first.step, .label = "replay"}));
+    if (comparison_->divergence.first.empty()) return;
+    const experiment::ProcessLaboratory::Series& runs = laboratory_.series(0);
+    const Recording& later = *runs.differing;
+    const bool lacks_size = !first.at_exit && !first.tensor.deviation;
+    const auto sought = compare::sought_in_replay(report_, *runs.reference, later);
+    if (!lacks_size && sought.empty()) return;
+    const Recording replay = laboratory_.run({.reference = &later,
+                                              .step_limit = lacks_size ? first.step : 0,
+                                              .label = "replay",
+                                              .sought = sought});
+    if (lacks_size) compare::size_first_divergence(*comparison_, later, replay);
     report_.first_divergence = comparison_->report.first_divergence;
+    compare::size_sought(report_, *runs.reference, later, replay);
   }
 
   void finish() {

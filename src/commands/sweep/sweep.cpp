@@ -7,23 +7,13 @@
 #include "base/text.hpp"
 #include "causes/definition.hpp"
 #include "causes/diagnosis.hpp"
+#include "causes/evidence/needs.hpp"
 #include "compare/runs/departure.hpp"
 #include "experiment/proof.hpp"
 #include "launch/settings/knobs.hpp"
 
 namespace traindiff::commands {
 namespace {
-
-bool applies(const std::string& need, const Recording& run) {
-  if (need == "x86") return run.manifest().machine.at("architecture") == "x86_64";
-  if (need == "cuda")
-    return run.has<note::Device>() ||
-           (run.has<note::Native>() && run.manifest().machine.contains("gpu"));
-  if (need == "python") return run.has<note::Python>();
-  // What a native program is built on cannot be seen, so LibTorch's knobs are tried.
-  if (need == "torch" && run.has<note::Native>()) return true;
-  return run.has_package(need);
-}
 
 bool suits_this_cpu(const std::string& value, const Recording& run) {
   const auto features = run.manifest().machine.find("cpu features");
@@ -55,11 +45,9 @@ std::vector<causes::Variation> variations_of(const launch::Setup& base, const Re
   Settings current = base.environment();
   current.insert(base.switches.begin(), base.switches.end());
   for (const launch::Knob& knob : launch::all_knobs()) {
-    if (!std::all_of(knob.needs.begin(), knob.needs.end(),
-                     [&](const std::string& need) { return applies(need, run); }))
-      continue;
-    for (const std::string& value : knob.sweep) {
-      if (current[knob.name] != value && suits_this_cpu(value, run))
+    if (!causes::uses(run, knob.needs)) continue;
+    for (const auto& [value, needs] : knob.sweep) {
+      if (current[knob.name] != value && suits_this_cpu(value, run) && causes::uses(run, needs))
         variations.push_back(vary_knob(knob, value, base));
     }
   }

@@ -106,10 +106,14 @@ class Comparison {
   }
 
   TensorRow& add_row(const TensorPair& pair) {
-    return report_.differing.emplace_back(TensorRow{.name = (pair.a ? pair.a : pair.b)->name,
-                                                    .kind = Kind::kFile,
-                                                    .a = type_of(pair.a),
-                                                    .b = type_of(pair.b)});
+    TensorRow row{.name = (pair.a ? pair.a : pair.b)->name,
+                  .kind = Kind::kFile,
+                  .a = type_of(pair.a),
+                  .b = type_of(pair.b)};
+    if (row.a && row.b && row.a->shape == row.b->shape && pair.a->stored_digest &&
+        pair.b->stored_digest)
+      row.digests = {*pair.a->stored_digest, *pair.b->stored_digest};
+    return report_.differing.emplace_back(std::move(row));
   }
 
   void add_measured(const TensorPair& pair, Difference difference) {

@@ -16,6 +16,8 @@ class MapFile {
   // Throws an Error that names the line and the cause.
   explicit MapFile(const fs::path& path);
 
+  bool is_empty() const { return lines_.empty(); }
+
   // The links, with names and shapes checked. Those without a layout of the user's are in `open`.
   // A name may leave out its first parts, as long as that names one tensor.
   TensorMap resolve(const MapSide& a, const MapSide& b, std::vector<Link>& open) const;

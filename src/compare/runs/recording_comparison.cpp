@@ -44,10 +44,31 @@ Finding why_nothing_was_seen(const Recording& run) {
   return run.has<note::Python>() ? Finding(finding::NothingSeen()) : finding::AgentNotLoaded();
 }
 
+finding::Unsized unsized_in(const Report& report, const Recording& a, const Recording& b) {
+  finding::Unsized unsized;
+  for (const TensorRow& row : report.differing) {
+    if (!is_unsized(row)) continue;
+    ++unsized.count;
+    unsized.bytes += element_count(row.a->shape) * dtype_size(row.a->dtype);
+  }
+  for (const Recording* run : {&a, &b}) {
+    unsized.lacked_room |= unsized.count > 0 && (run->manifest().artifacts.lacked_room ||
+                                                 ValueIndex(run->folder()).has_overflowed());
+  }
+  return unsized;
+}
+
+void note_unsized(Report& report, const Recording& a, const Recording& b) {
+  std::erase_if(report.notes, [](const Finding& note) { return note.as<finding::Unsized>(); });
+  const finding::Unsized unsized = unsized_in(report, a, b);
+  report.max_abs_is_bound = unsized.count > 0;
+  if (report.max_abs_is_bound) report.notes.add(unsized);
+}
+
 class Judge {
  public:
   Judge(const Recording& a, const Recording& b, const CompareOptions& options)
-      : a_(a), b_(b), options_(options) {}
+      : a_(a), b_(b), in_a_(a), in_b_(b), options_(options) {}
 
   RecordingComparison judge() && {
     const NamePredicate wanted = [&](const std::string& name) {
@@ -75,16 +96,14 @@ class Judge {
 
  private:
   void add_state() {
-    RecordedValues in_a(a_);
-    RecordedValues in_b(b_);
     for (const Mismatch& mismatch : divergence_.final) {
-      report_.differing.push_back(row_of(mismatch, in_a, in_b, options_.tolerance));
+      report_.differing.push_back(row_of(mismatch, in_a_, in_b_, options_.tolerance));
     }
     if (!divergence_.first.empty()) {
       const Mismatch& first = divergence_.first.front();
       report_.first_divergence = {.step = first.first_step,
                                   .at_exit = first.either().moment.phase == Phase::kFinal,
-                                  .tensor = row_of(first, in_a, in_b, {})};
+                                  .tensor = row_of(first, in_a_, in_b_, {})};
     } else if (divergence_.lengths) {
       report_.first_divergence = {.step = divergence_.lengths->first_unshared()};
       if (!report_.differing.empty()) report_.first_divergence->tensor = report_.differing.front();
@@ -93,12 +112,19 @@ class Judge {
       report_.notes.add(finding::UnlistedTensors{divergence_.unlisted_final});
     if (divergence_.lengths) report_.notes.add(finding::UnequalLengths{*divergence_.lengths});
     report_.facts.compared = report_.steps > 0 && report_.tensors > 0;
-    if (divergence_.differs() || !report_.differing.empty())
-      (is_close() ? report_.facts.is_close : report_.facts.differs) = true;
+    if (!divergence_.differs() && report_.differing.empty()) return;
+    if (!may_be_close()) {
+      report_.facts.differs = true;
+    } else if (const finding::Unsized unsized = unsized_in(report_, a_, b_); unsized.count > 0) {
+      report_.facts.doubts.add(finding::ToleranceLacksValues{unsized});
+    } else {
+      report_.facts.is_close = true;
+    }
   }
 
   void add_files() {
     files_ = compare_files(a_, b_, options_);
+    for (TensorRow& row : files_.report.differing) size_by_digests(row, in_a_, in_b_, {});
     add_file_comparison(report_, files_);
     report_.files = files_.compared.size();
     if (report_.steps == 0) report_.notes.add_names<finding::RestsOnFiles>(files_.compared);
@@ -150,10 +176,11 @@ class Judge {
   }
 
   // A tolerance judges the final state, the only one whose values both runs have stored.
-  bool is_close() const {
+  bool may_be_close() const {
     return !options_.tolerance.is_exact() && !divergence_.lengths &&
-           std::all_of(report_.differing.begin(), report_.differing.end(),
-                       [](const TensorRow& row) { return row.within_tolerance; });
+           std::all_of(
+               report_.differing.begin(), report_.differing.end(),
+               [](const TensorRow& row) { return row.within_tolerance || is_unsized(row); });
   }
 
   void sum_up() {
@@ -165,6 +192,7 @@ class Judge {
     }
     if (report_.verdict == Verdict::kDifferent) {
       report_.headline = finding::RunsDiffer();
+      note_unsized(report_, a_, b_);
       if (!a_.defect().empty() || !b_.defect().empty()) report_.warnings.add(doubts.front());
       if (report_.differing.empty() && doubts.empty())
         report_.notes.add(finding::FinalStatesEqualAgain());
@@ -178,6 +206,8 @@ class Judge {
 
   const Recording& a_;
   const Recording& b_;
+  RecordedValues in_a_;
+  RecordedValues in_b_;
   const CompareOptions& options_;
   RecordingDivergence divergence_;
   FileComparison files_;
@@ -189,6 +219,30 @@ class Judge {
 RecordingComparison compare_recordings(const Recording& a, const Recording& b,
                                        const CompareOptions& options) {
   return Judge(a, b, options).judge();
+}
+
+std::map<Digest, Digest> sought_in_replay(const Report& report, const Recording& a,
+                                          const Recording& b) {
+  std::map<Digest, Digest> sought;
+  const ValueIndex in_b(b.folder());
+  // What did not fit was trained, so no short replay would come upon it.
+  if (!report.max_abs_is_bound || ValueIndex(a.folder()).has_overflowed()) return sought;
+  for (const TensorRow& row : report.differing) {
+    if (is_unsized(row) && in_b.has(row.digests->back()))
+      sought.emplace(row.digests->front(), row.digests->back());
+  }
+  return sought;
+}
+
+void size_sought(Report& report, const Recording& a, const Recording& b, const Recording& replay) {
+  if (!report.max_abs_is_bound) return;
+  const RecordedValues in_replay(replay);
+  const RecordedValues in_b(b);
+  for (TensorRow& row : report.differing) size_by_digests(row, in_replay, in_b, {});
+  if (report.first_divergence)
+    size_by_digests(report.first_divergence->tensor, in_replay, in_b, {});
+  update_max_abs(report);
+  note_unsized(report, a, b);
 }
 
 void size_first_divergence(RecordingComparison& comparison, const Recording& b,

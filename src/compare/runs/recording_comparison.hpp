@@ -23,6 +23,12 @@ struct RecordingComparison {
 RecordingComparison compare_recordings(const Recording& a, const Recording& b,
                                        const CompareOptions& options = {});
 
+// Run `a` has not stored its frozen tensors, but a replay of any length has them too. This is the
+// `sought` of its plan, with `b` as its reference; and then what it has measured.
+std::map<Digest, Digest> sought_in_replay(const Report& report, const Recording& a,
+                                          const Recording& b);
+void size_sought(Report& report, const Recording& a, const Recording& b, const Recording& replay);
+
 // Sizes the first divergence between `a` and `b` with the values that `replay` has stored. It ran
 // with `b` as its reference, and is a new sample: it may or may not have repeated `a`.
 void size_first_divergence(RecordingComparison& comparison, const Recording& b,

@@ -12,7 +12,27 @@ std::optional<TensorType> type_of(const std::optional<Sighting>& sighting) {
   return TensorType{sighting->tensor.dtype, sighting->tensor.shape};
 }
 
+void measure(TensorRow& row, const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
+  Difference difference = measure_difference(a, b, tolerance);
+  row.deviation = std::move(difference.deviation);
+  row.within_tolerance = !tolerance.is_exact() && difference.all_close && row.a == row.b;
+}
+
+void look_up_deviation(TensorRow& row, const RecordedValues& in_a, const RecordedValues& in_b) {
+  if (row.a != row.b) return;
+  const ValuePair pair{row.digests->front(), row.digests->back(), row.a->dtype, row.a->shape};
+  row.deviation = in_b.index().deviation(pair);
+  if (!row.deviation) row.deviation = in_a.index().deviation(pair);
+}
+
 }  // namespace
+
+std::optional<Tensor> RecordedValues::find(const Digest& digest, const TensorType& type) const {
+  Tensor tensor{.dtype = type.dtype, .shape = type.shape, .values = index_.find(digest)};
+  if (byte_size(tensor) == 0) tensor.values = memory_source({});
+  const bool is_whole = tensor.values && tensor.values->size() == byte_size(tensor);
+  return is_whole && digest_of(tensor) == digest ? std::optional(tensor) : std::nullopt;
+}
 
 const std::multimap<std::string, Tensor>& RecordedValues::tensors_in(const fs::path& folder) {
   constexpr size_t kMostOpen = 8;  // A job can have thousands of ranks.
@@ -40,6 +60,12 @@ std::optional<Tensor> RecordedValues::find(const Sighting& sighting) {
         memory_source({reinterpret_cast<const char*>(value->data()), declared.byte_size()});
     return tensor;
   }
+  if (std::optional<Tensor> indexed =
+          find(sighting.entry.digest, {declared.dtype, declared.shape})) {
+    indexed->name = declared.name;
+    return indexed;
+  }
+  // A recording of version 1 has no index.
   const Training* training = recording_.training_at(sighting.place);
   if (training == nullptr) return std::nullopt;
   const auto& stored =
@@ -62,13 +88,22 @@ TensorRow row_of(const Mismatch& mismatch, RecordedValues& in_a, RecordedValues&
                 .b = type_of(mismatch.b),
                 .first_step = mismatch.first_step};
   if (!row.a || !row.b || row.a->shape != row.b->shape) return row;
-  const std::optional<Tensor> a = in_a.find(*mismatch.a);
+  row.digests = {mismatch.a->entry.digest, mismatch.b->entry.digest};
+  if (tolerance.is_exact()) look_up_deviation(row, in_a, in_b);
+  const std::optional<Tensor> a = row.deviation ? std::nullopt : in_a.find(*mismatch.a);
   const std::optional<Tensor> b = a ? in_b.find(*mismatch.b) : std::nullopt;
-  if (!b) return row;
-  Difference difference = measure_difference(*a, *b, tolerance);
-  row.deviation = std::move(difference.deviation);
-  row.within_tolerance = !tolerance.is_exact() && difference.all_close && row.a == row.b;
+  if (b) measure(row, *a, *b, tolerance);
+  if (!row.deviation) look_up_deviation(row, in_a, in_b);
   return row;
+}
+
+void size_by_digests(TensorRow& row, const RecordedValues& in_a, const RecordedValues& in_b,
+                     const Tolerance& tolerance) {
+  if (!is_unsized(row)) return;
+  const std::optional<Tensor> b = in_b.find(row.digests->back(), *row.b);
+  const std::optional<Tensor> a = b ? in_a.find(row.digests->front(), *row.a) : std::nullopt;
+  if (a) return measure(row, *a, *b, tolerance);
+  look_up_deviation(row, in_a, in_b);
 }
 
 }  // namespace traindiff::compare

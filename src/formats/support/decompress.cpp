@@ -6,9 +6,9 @@
 #include <zstd.h>
 
 #include <algorithm>
-#include <utility>
 #include <array>
 #include <memory>
+#include <utility>
 
 #include "base/error.hpp"
 #include "formats/support/cursor.hpp"
@@ -103,7 +103,8 @@ SourcePtr unpacked_blosc(SourcePtr packed, uint64_t size) {
     if (blosc_decompress_ctx(input.data(), whole->data(), size, 1) != static_cast<int>(size))
       throw_corrupt("Blosc cannot unpack it");
     return [whole, offset = size_t{0}](MutableBytes out) mutable {
-      std::copy_n(whole->data() + std::exchange(offset, offset + out.size()), out.size(), out.data());
+      std::copy_n(whole->data() + std::exchange(offset, offset + out.size()), out.size(),
+                  out.data());
     };
   });
 }

@@ -1,6 +1,7 @@
 // ".metadata" is a pickle that lists the chunks of each tensor, and where in the ranks' files each
-// lies. There, a chunk is a whole torch.save archive, or one tensor of a safetensors file that fills
-// the rest. Without collectives, each rank writes its own part of that list as "__RANK.metadata".
+// lies. There, a chunk is a whole torch.save archive, or one tensor of a safetensors file that
+// fills the rest. Without collectives, each rank writes its own part of that list as
+// "__RANK.metadata".
 #include "formats/torch/distributed.hpp"
 
 #include <algorithm>
@@ -137,7 +138,8 @@ class DistributedReader {
       const Name own = first ? name_on_rank(name, listing.rank) : Name().child(name);
       try {
         const SourcePtr bytes = bytes_at(place_of(listing.rank, name, {}));
-        if (!first || !are_equal(first, bytes)) read_torch_archive(ZipArchive(bytes), own, builder_);
+        if (!first || !are_equal(first, bytes))
+          read_torch_archive(ZipArchive(bytes), own, builder_);
         if (!first) first = bytes;
       } catch (const Undecodable& reason) {
         builder_.add_unreadable(own, reason.what());
@@ -181,7 +183,8 @@ class DistributedReader {
           continue;
         const Array part = chunk_at(place_of(rank, name, origin), name);
         if (known != by_origin.end()) {
-          if (!are_equal(known->second.second, part.values)) unequal_copies.emplace_back(rank, part);
+          if (!are_equal(known->second.second, part.values))
+            unequal_copies.emplace_back(rank, part);
           continue;
         }
         if (part.dtype != whole.dtype || part.shape != in_elements(extent) ||
@@ -227,7 +230,8 @@ bool is_distributed_checkpoint(const fs::path& folder) {
 
 bool is_part_of_distributed_checkpoint(const fs::path& /*folder*/, const fs::path& relative) {
   return !relative.has_parent_path() &&
-         (relative == kMetadata || relative.extension() == kDataExtension || is_metadata_of_rank(relative));
+         (relative == kMetadata || relative.extension() == kDataExtension ||
+          is_metadata_of_rank(relative));
 }
 
 void read_distributed_checkpoint(CheckpointBuilder& builder) { DistributedReader(builder).read(); }

@@ -138,7 +138,8 @@ class Parser {
         assigned[name] = shell_value(/*is_spaced=*/at_ > after_name + 1);
       } else if (unsets) {
         variables_.erase(name);
-      } else if (!assigned.empty() && !variables_.contains(name) && std::getenv(name.c_str()) == nullptr) {
+      } else if (!assigned.empty() && !variables_.contains(name) &&
+                 std::getenv(name.c_str()) == nullptr) {
         refuse_word(assigned);  // A shell would export nothing, and drop this part of a value.
       }
     }

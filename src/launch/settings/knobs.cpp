@@ -14,6 +14,22 @@
 namespace traindiff::launch {
 namespace {
 
+std::vector<Knob::Trial> parse_trials(const YAML::Node& list) {
+  std::vector<Knob::Trial> trials;
+  for (const YAML::Node& node : list) {
+    trials.push_back(node.IsMap()
+                         ? Knob::Trial{node["value"].Scalar(), split(node["needs"].Scalar(), ' ')}
+                         : Knob::Trial{node.Scalar()});
+  }
+  return trials;
+}
+
+std::optional<Knob::Fault> parse_fault(std::vector<std::string> fields) {
+  if (fields.empty()) return std::nullopt;
+  fields.resize(3);
+  return Knob::Fault{spelled<CauseId>(fields[0]).value(), fields[1], fields[2]};
+}
+
 Knob parse_knob(const YAML::Node& node) {
   const auto text = [&](const char* key) { return node[key].as<std::string>(""); };
   const auto list = [&](const char* key) {
@@ -27,9 +43,10 @@ Knob parse_knob(const YAML::Node& node) {
           .switch_values = list("switch"),
           .flags = text("flags") == "true",
           .yields_to = list("yields_to"),
-          .sweep = list("sweep"),
+          .sweep = parse_trials(node["sweep"]),
           .needs = split(text("needs"), ' '),
-          .cause = node["cause"] ? spelled<CauseId>(text("cause")).value() : CauseId::kEnvironment};
+          .cause = node["cause"] ? spelled<CauseId>(text("cause")).value() : CauseId::kEnvironment,
+          .mends = parse_fault(list("mends"))};
 }
 
 std::string switch_value(const Knob& knob, std::string value) {

@@ -13,6 +13,17 @@ struct Knob {
   enum class Effect : uint8_t { kRepeat, kResults, kNone };
   friend constexpr auto spellings(Effect) { return std::array{"repeat", "results", "none"}; }
 
+  struct Trial {
+    std::string value;
+    std::vector<std::string> needs;
+  };
+
+  struct Fault {
+    CauseId cause;
+    std::string summary;
+    std::string fix;  // unless that is to set the knob
+  };
+
   std::string name;
   Effect effect = Effect::kNone;
   bool is_read_at_start = false;
@@ -21,9 +32,10 @@ struct Knob {
   std::vector<std::string> switch_values;
   bool flags = false;
   std::vector<std::string> yields_to;
-  std::vector<std::string> sweep;
+  std::vector<Trial> sweep;
   std::vector<std::string> needs;
   CauseId cause = CauseId::kEnvironment;
+  std::optional<Fault> mends;
 
   bool is_switch() const { return !switch_values.empty(); }
 };

@@ -18,6 +18,9 @@ namespace {
 
 constexpr const char* kSeedVariable = "TRAINDIFF_SEED";
 constexpr const char* kSwitchesVariable = "TRAINDIFF_SWITCHES";
+constexpr const char* kDefaultsVariable = "TRAINDIFF_DEFAULTS";
+constexpr const char* kXlaFlags = "XLA_FLAGS";
+constexpr const char* kOurXlaFlagsVariable = "TRAINDIFF_XLA_FLAGS";
 
 std::string flag_name(const std::string& flag) { return flag.substr(0, flag.find('=')); }
 
@@ -60,6 +63,7 @@ class Resolver {
       }
     }
     setup_.set(name, value);
+    if (knob != nullptr && !knob->is_switch()) setup_.defaults.insert(name);
   }
 
  private:
@@ -98,8 +102,10 @@ class Resolver {
         warn("{} in {} {} overrides the profile's {}", other, name, origin(name), flag);
       }
     }
+    setup_.xla_flags = merged;
     if (!their_flags.empty()) merged.emplace_back(trimmed(theirs));
     setup_.set(name, joined(merged, " "));
+    if (!chosen_by_user(name)) setup_.defaults.insert(name);
   }
 
   Setup& setup_;
@@ -117,6 +123,20 @@ Settings Setup::environment() const {
 void Setup::set(const std::string& name, const std::string& value) {
   const Knob* knob = find_knob(name);
   (knob != nullptr && knob->is_switch() ? switches : variables)[name] = value;
+  defaults.erase(name);
+}
+
+void Setup::unset(const std::string& name) {
+  inherited.erase(name);
+  variables.erase(name);
+}
+
+void Setup::add_xla_flag(const std::string& flag) {
+  const Settings before = environment();
+  const bool is_default = !before.contains(kXlaFlags) || defaults.contains(kXlaFlags);
+  set(kXlaFlags, before.contains(kXlaFlags) ? flag + " " + before.at(kXlaFlags) : flag);
+  xla_flags.push_back(flag);
+  if (is_default) defaults.insert(kXlaFlags);
 }
 
 Settings current_environment() {
@@ -134,8 +154,8 @@ Settings current_environment() {
 Setup resolve_setup(const Profile& profile, const std::vector<std::string>& assignments,
                     Settings user_environment) {
   // What an outer `traindiff run` or `env` left must not seed a run under another profile.
-  for (const char* name :
-       {kSeedVariable, kSwitchesVariable, kRequestsVariable, preload::kLedgerVariable}) {
+  for (const char* name : {kSeedVariable, kSwitchesVariable, kDefaultsVariable,
+                           kOurXlaFlagsVariable, kRequestsVariable, preload::kLedgerVariable}) {
     user_environment.erase(name);
   }
   Setup setup{
@@ -157,6 +177,12 @@ Settings agent_variables(const Setup& setup) {
   std::vector<std::string> switches;
   for (const auto& [name, value] : setup.switches) switches.push_back(name + "=" + value);
   if (!switches.empty()) variables[kSwitchesVariable] = joined(switches, " ");
+  std::vector<std::string> defaults;
+  for (const std::string& name : setup.defaults) {
+    if (setup.variables.contains(name)) defaults.push_back(name + "=" + setup.variables.at(name));
+  }
+  if (!defaults.empty()) variables[kDefaultsVariable] = joined(defaults, "|");
+  if (!setup.xla_flags.empty()) variables[kOurXlaFlagsVariable] = joined(setup.xla_flags, " ");
   if (!setup.requests.empty()) variables[kRequestsVariable] = setup.requests.text();
   return variables;
 }

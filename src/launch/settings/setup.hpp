@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,8 +17,11 @@ struct Setup {
   Settings inherited;  // the user's environment
   Settings variables;  // laid over it
   Settings switches;
-  RequestList requests;               // for the agent, in experiments
-  std::vector<double> made_up_times;  // at which an intervention may start the clock
+  // Variables that the script would have found unset, so that its own default still counts.
+  std::set<std::string> defaults;
+  std::vector<std::string> xla_flags;  // of ours, which stay if the script sets its own
+  RequestList requests;                // for the agent, in experiments
+  std::vector<double> made_up_times;   // at which an intervention may start the clock
   std::vector<std::string> warnings;
 
   // `inherited` with `variables` laid over it.
@@ -25,6 +29,9 @@ struct Setup {
 
   // Sets a variable or a switch, whatever was there.
   void set(const std::string& name, const std::string& value);
+  void unset(const std::string& name);
+  // Before any that are there.
+  void add_xla_flag(const std::string& flag);
 };
 
 Settings current_environment();

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/byte_size.hpp"
 #include "base/text.hpp"
 #include "render/phrases.hpp"
 #include "render/wording/areas.hpp"
@@ -175,11 +176,17 @@ struct Wording {
   std::string operator()(const UnfollowedState& it) const {
     return format("state of integers, or made after the first step: {}", listed(it.names));
   }
+  std::string operator()(const ValuesDoNotFit& it) const {
+    return format(
+        "a comparison needs every value of a step from up to four runs, and they do not fit within "
+        "{} or half of the free space; give a larger --disk, --out on a larger disk, or --exact",
+        byte_size_text(it.disk));
+  }
+
   std::string operator()(const LaterSteps& it) const {
     return format("any steps after step {}; {}", it.last,
-                  it.would_fill_disk
-                      ? "their values would fill the disk, so try --out on a larger one"
-                      : "--steps N compares more");
+                  it.would_fill_disk ? "their values would not fit within --disk or the free space"
+                                     : "--steps N compares more");
   }
 
   std::string operator()(BatchesUnseen) const {

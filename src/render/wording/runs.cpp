@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/byte_size.hpp"
 #include "base/text.hpp"
 #include "render/phrases.hpp"
 #include "render/wording/areas.hpp"
@@ -98,6 +99,21 @@ struct Wording {
 
   std::string operator()(const UnlistedTensors& it) const {
     return counted(it.count, "more tensor") + " of later ranks differ, and are not listed";
+  }
+  static std::string why_unsized(const Unsized& it) {
+    return it.lacked_room
+               ? "did not fit within --disk or the free space; give a larger --disk, or --out on "
+                 "a larger disk"
+               : "were not stored, as those of frozen tensors are not";
+  }
+  std::string operator()(const Unsized& it) const {
+    return format("the largest deviation is not known, since the values of {} that differ ({}) {}",
+                  counted(it.count, "tensor"), byte_size_text(it.bytes), why_unsized(it));
+  }
+  std::string operator()(const ToleranceLacksValues& it) const {
+    return format("a tolerance needs the values of {} that differ ({}), and they {}",
+                  counted(it.unsized.count, "tensor"), byte_size_text(it.unsized.bytes),
+                  why_unsized(it.unsized));
   }
   std::string operator()(const UnequalLengths& it) const {
     return format("the runs are not equally long: {} against {}{}", counted(it.steps.a, "step"),

@@ -127,6 +127,9 @@ struct ExtraLoggedValues {
 };
 struct UntrainedLoneTensors : NameList {};
 struct UnfollowedState : NameList {};
+struct ValuesDoNotFit {
+  uint64_t disk = 0;
+};
 struct LaterSteps {
   int64_t last = 0;
   bool would_fill_disk = false;
@@ -161,8 +164,8 @@ using OfPorts =
           NoStepToCompare, AllowedVariance, AllowedFlip, AllowedMagnification,
           AllowedSmallGradients, AllowedGradientFactor, AllowedUnits, AllowedLayerEdges, LossUnseen,
           GradientsUnseen, ParameterAndBuffer, UnpairedOptimizerState, LoneLoggedValues,
-          ExtraLoggedValues, UntrainedLoneTensors, UnfollowedState, LaterSteps, BatchesUnseen,
-          EachCallIsAStep, CoarseUpdates, FirstStepWasEager, MapWritten, Perturbed, IdleGradients,
-          TryFewerSteps>;
+          ExtraLoggedValues, UntrainedLoneTensors, UnfollowedState, ValuesDoNotFit, LaterSteps,
+          BatchesUnseen, EachCallIsAStep, CoarseUpdates, FirstStepWasEager, MapWritten, Perturbed,
+          IdleGradients, TryFewerSteps>;
 
 }  // namespace traindiff::inline result::finding

@@ -81,6 +81,15 @@ struct StepsRedone {
 struct UnlistedTensors {
   uint64_t count = 0;
 };
+// Tensors that differ, and whose values were not at hand.
+struct Unsized {
+  uint64_t count = 0;
+  uint64_t bytes = 0;
+  bool lacked_room = false;
+};
+struct ToleranceLacksValues {
+  Unsized unsized;
+};
 struct UnequalLengths {
   StepCounts steps;
 };
@@ -157,9 +166,10 @@ using OfRuns =
           LeftoversChangeRun, OpRefused, RunFailed, Incomplete, NanHides, NothingLeftToTrain,
           NoStepInMarks, AgentNotLoaded, NothingSeen, NoFinalTensor, Unread, OneSidedBystanders,
           CopiesOfStart, FilteredTensors, AfterStepLimit, Thinned, ResumedFromA, StepsRedone,
-          UnlistedTensors, UnequalLengths, RestsOnFiles, LastSeenEqual, FinalStatesEqualAgain,
-          PutOffByLeftovers, SameRecording, RankIsMissing, LostRanks, RanksRepeat, ReplicasDrift,
-          ReplicasMeetAgain, FirstRankExports, SetTooLate, OverridesVariable, OverridesSwitch,
-          LeansOnSeed, LeansOnHashSeed, LeansOnDeterministicMode>;
+          UnlistedTensors, Unsized, ToleranceLacksValues, UnequalLengths, RestsOnFiles,
+          LastSeenEqual, FinalStatesEqualAgain, PutOffByLeftovers, SameRecording, RankIsMissing,
+          LostRanks, RanksRepeat, ReplicasDrift, ReplicasMeetAgain, FirstRankExports, SetTooLate,
+          OverridesVariable, OverridesSwitch, LeansOnSeed, LeansOnHashSeed,
+          LeansOnDeterministicMode>;
 
 }  // namespace traindiff::inline result::finding

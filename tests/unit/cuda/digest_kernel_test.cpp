@@ -10,6 +10,7 @@
 #include "catch.hpp"
 #include "cpu_warp.hpp"
 #include "cuda/batching.hpp"
+#include "tensor/nan_scan.hpp"
 
 using namespace traindiff;
 using namespace traindiff::cuda;
@@ -48,11 +49,11 @@ Digest by_xxhash(const std::byte* bytes, size_t size) {
   return {hash.high64, hash.low64};
 }
 
-std::vector<const DeviceArray*> pointers_to(const std::vector<DeviceArray>& arrays) {
-  std::vector<const DeviceArray*> pointers;
-  pointers.reserve(arrays.size());
-  for (const DeviceArray& array : arrays) pointers.push_back(&array);
-  return pointers;
+std::vector<Scan> scans_of(const std::vector<DeviceArray>& arrays, NanTest nans = {}) {
+  std::vector<Scan> scans;
+  scans.reserve(arrays.size());
+  for (const DeviceArray& array : arrays) scans.push_back({array, nans});
+  return scans;
 }
 
 Batch& batch() {
@@ -60,9 +61,9 @@ Batch& batch() {
   return *batch;
 }
 
-std::vector<Digest> by_lanes(const std::vector<DeviceArray>& arrays, CheckedMemory memory) {
-  const std::vector<const DeviceArray*> pointers = pointers_to(arrays);
-  Batching batching(pointers);
+std::vector<Digest> by_lanes(const std::vector<DeviceArray>& arrays, CheckedMemory memory,
+                             NanTest nans = {}) {
+  Batching batching(scans_of(arrays, nans));
   while (batching.fill(batch())) {
     std::vector<uint64_t> hashes(batch().chunk_count + 1, 0xDEAD);
     launch_on_cpu(blocks_for(batch().chunk_count), kThreadsPerBlock, memory, batch(),
@@ -146,6 +147,41 @@ TEST_CASE("the kernel's lanes follow any strides") {
   CHECK(fitted < 400);
 }
 
+TEST_CASE("the kernel's lanes count the NaNs that the CPU does") {
+  uint64_t total = 0;
+  for (const DType dtype : {DType::kFloat8E4M3FN, DType::kFloat8E5M2FNUZ, DType::kFloat16,
+                            DType::kBFloat16, DType::kFloat32, DType::kFloat64}) {
+    const uint64_t element = dtype_size(dtype);
+    for (const int64_t rows : {1, 3, 7, 33, 257}) {
+      const std::array<int64_t, 2> shape = {rows, 301};
+      for (const std::array<int64_t, 2> strides : {std::array<int64_t, 2>{301, 1}, {1, rows}}) {
+        const DeviceArray array{noise_at(element), Strides(element, shape, strides.data())};
+        const uint64_t size = array.strides.size();
+        const uint64_t expected = count_nans(dtype, {noise() + element, size});
+        total += expected;
+
+        CHECK(by_lanes({array}, {array.address, array.address + size}, nan_test(encoding_of(dtype)))
+                  .at(0)
+                  .low == expected);
+      }
+    }
+  }
+  CHECK(total > 1000);
+}
+
+TEST_CASE("bytes that come in pieces have the digest of the whole") {
+  std::mt19937 random(3);
+  for (int round = 0; round < 50; ++round) {
+    PiecewiseDigest digest;
+    size_t size = 0;
+    for (int piece = 0; piece < round % 7; ++piece) {
+      const size_t more = round % 2 == 0 ? random() % 50000 : 16384 * (random() % 3);
+      digest.add({noise() + std::exchange(size, size + more), more});
+    }
+    CHECK(digest.digest() == by_xxhash(noise(), size));
+  }
+}
+
 TEST_CASE("more arrays than one launch holds keep their own digests") {
   std::vector<DeviceArray> arrays;
   std::vector<Digest> expected;
@@ -162,8 +198,7 @@ TEST_CASE("an array larger than one launch is cut at chunks, and its hashes are 
   const std::vector<DeviceArray> arrays = {{1ULL << 40U, Strides(20000)},
                                            {2ULL << 40U, Strides((5ULL << 30U) + 3)},
                                            {3ULL << 40U, Strides(1)}};
-  const std::vector<const DeviceArray*> pointers = pointers_to(arrays);
-  Batching batching(pointers);
+  Batching batching(scans_of(arrays));
   int launches = 0;
   // Each chunk's address stands for its hash.
   for (; batching.fill(batch()); ++launches) {

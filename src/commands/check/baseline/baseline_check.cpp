@@ -265,6 +265,7 @@ bool has_own_values(const fs::path& file) {
 Report check_against_baseline(experiment::Trials& trials, const fs::path& file, int runs) {
   const BaselineJudge judge(file);
   launch::RunRequest request = request_like(judge.stored(), trials.request());
+  request.plan.store_frozen_values = has_own_values(file);
   Report report;
   for (int number = 1; number <= runs; ++number) {
     const std::string name = runs == 1 ? "the run" : fmt::format("run {} of {}", number, runs);
@@ -276,6 +277,7 @@ Report check_against_baseline(experiment::Trials& trials, const fs::path& file, 
                                              : judge.judge(run, request);
     report.runs = number;
     if (report.verdict != Verdict::kIdentical) break;
+    workspace::remove_values(run.folder());
   }
   report.launches = trials.launches();
   return report;
@@ -286,13 +288,13 @@ Report update_baseline(experiment::Trials& trials, const fs::path& file, int run
   check_destination(file);
   if (with_values) check_values_destination(values_path(file));
   std::optional<Recording> first;
-  Report report = check(trials, runs, first);
+  with_values |= has_own_values(file);  // Values that an earlier --values left would be stale.
+  Report report = check(trials, runs, first, /*stores_frozen=*/with_values);
   if (report.verdict != Verdict::kIdentical) {
     report.notes.add_first(finding::BaselineNotWritten{file});
     return report;
   }
-  // Values that an earlier --values left would be stale.
-  write_baseline(file, *first, trials.request(), with_values || has_own_values(file), report);
+  write_baseline(file, *first, trials.request(), with_values, report);
   return report;
 }
 

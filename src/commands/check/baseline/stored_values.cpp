@@ -41,8 +41,9 @@ std::vector<Tensor> weights_of(const Baseline& baseline) {
       if (!item.final_values || !seen.insert(item.final_digest).second) continue;
       std::optional<Tensor> tensor = item.final_values();
       if (!tensor || !tensor->values) {
-        throw Error(fmt::format("the run did not store the values of {}; is the disk full?",
-                                item.tensor.name));
+        throw Error(fmt::format(
+            "the values of {} did not fit within --disk or the free space; give a larger --disk",
+            item.tensor.name));
       }
       tensor->name = (part == 0 ? "" : fmt::format("{}:", part)) + printable(item.tensor.key());
       weights.push_back(std::move(*tensor));
