@@ -7,6 +7,7 @@ import importlib
 from typing import Any
 
 from traindiff.core import (
+    environment,
     framework_names,
     generators,
     imports,
@@ -16,7 +17,7 @@ from traindiff.core import (
     settings,
     training,
 )
-from traindiff.observe import activity, lifecycle, software
+from traindiff.observe import activity, kernel_caches, lifecycle, software
 
 
 def _adapt(folder: str, framework: Any) -> None:
@@ -54,8 +55,10 @@ def start_without_launcher() -> None:
 
 
 def start() -> None:
+    environment.install()
     if settings.RECORDING:
         lifecycle.install()
         activity.install()
+        kernel_caches.install()
     _adapt_frameworks()
     _apply_requests()

@@ -27,6 +27,22 @@ def read_start_value(name: str, address: int, size: int) -> bool:
     )
 
 
+def is_jittered(name: str) -> bool:
+    """Whether the launcher wants a tensor, whose value it does not have, to start a little off."""
+    return jitter(name, 0, 0)
+
+
+def jitter(name: str, address: int, size: int) -> bool:
+    """Moves a row-major value, unless that has been done."""
+    move = recorder.library().traindiff_agent_jitter
+    return bool(move(name.encode(errors="replace"), address or None, size))
+
+
+def mark_frozen(tensor_id: int) -> None:
+    """Its values are then stored only if the other side has no tensor with the same bits."""
+    recorder.library().traindiff_agent_mark_frozen(tensor_id)
+
+
 def input_name(layer: str) -> str:
     return f"{layer} (input)"
 

@@ -16,3 +16,7 @@ class Names:
 
 def loss_name(index: int) -> str:
     return f"loss.{index}" if index else "loss"
+
+
+def setting_name(setting: str) -> str:
+    return f"optimizer:{setting}"

@@ -98,7 +98,7 @@ def asks_deterministic() -> None:
 
 
 def device(name: str) -> None:
-    """The training runs on a GPU."""
+    """The training runs on a GPU, whose `name` is cuda or rocm."""
     recorder.note("device", {"name": name})
 
 
@@ -117,6 +117,27 @@ def gpu_memory(failed_allocations: int) -> None:
 def gpu_ops(*, nodes: list[str], at: sites.Line | None) -> None:
     """The kinds of autograd node in a backward pass on a GPU."""
     recorder.note("gpu-ops", {"nodes": " ".join(nodes)} | sites.describe(at))
+
+
+def kernel_cache() -> None:
+    """The process has used a cache of compiled or tuned kernels."""
+    recorder.note("kernel-cache", {})
+
+
+def cold_start() -> None:
+    """The process was given empty caches of kernels."""
+    recorder.note("cold-start", {})
+
+
+def tuned(
+    *,
+    tuner: Literal["triton", "inductor", "tunableop", "xla"],
+    kernel: str,
+    problem: str,
+    choice: str,
+) -> None:
+    """A library has chosen by timing how to run a kernel on one kind of input, its `problem`."""
+    recorder.note("tuned", {"tuner": tuner, "kernel": kernel, "problem": problem, "choice": choice})
 
 
 def seed(*, generator: str, value: int, time_ns: int, pid: int, at: sites.Line | None) -> None:

@@ -74,18 +74,35 @@ def around(owner: Any, name: str, call: Callable[..., Any], *, optional: bool = 
     if not isinstance(holder, type):
         replacement.__module__ = getattr(holder, "__name__", replacement.__module__)
         replacement.__qualname__ = attribute
+    if isinstance(holder, type) and isinstance(vars(holder).get(attribute), staticmethod):
+        return replace(holder, attribute, staticmethod(replacement))
     stays_unbound = not isinstance(holder, type) and not isinstance(original, FunctionType)
     replace(holder, attribute, _Unbound(replacement) if stays_unbound else replacement)
+
+
+def _show(observe: Callable[..., None], name: str, /, *args: Any, **kwargs: Any) -> None:
+    try:
+        observe(*args, **kwargs)
+    except Exception as error:
+        problems.warn(f"traindiff's agent could not watch {name}: {error!r}")
 
 
 def before(owner: Any, name: str, observe: Callable[..., None], *, optional: bool = False) -> None:
     """Shows `observe` the arguments of every call. Its failure costs only what it would see."""
 
     def call(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        try:
-            observe(*args, **kwargs)
-        except Exception as error:
-            problems.warn(f"traindiff's agent could not watch {name}: {error!r}")
+        _show(observe, name, *args, **kwargs)
         return original(*args, **kwargs)
+
+    around(owner, name, call, optional=optional)
+
+
+def after(owner: Any, name: str, observe: Callable[..., None], *, optional: bool = False) -> None:
+    """As `before`, for calls that have returned. `observe` gets the result first."""
+
+    def call(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        result = original(*args, **kwargs)
+        _show(observe, name, result, *args, **kwargs)
+        return result
 
     around(owner, name, call, optional=optional)

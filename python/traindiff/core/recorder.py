@@ -43,9 +43,20 @@ def library() -> Any:
         loaded.traindiff_agent_digest.argtypes = [c_void_p, c_size_t]
         loaded.traindiff_agent_digest.restype = ctypes.c_uint64
         loaded.traindiff_agent_is_cuda_address.argtypes = [ctypes.c_uint64]
-        loaded.traindiff_agent_observe_on_device.argtypes = [c_int, c_void_p, c_void_p, c_size_t]
+        loaded.traindiff_agent_observe_pieces.argtypes = [c_int, c_int, c_void_p, c_size_t]
+        loaded.traindiff_agent_observe_on_device.argtypes = [
+            c_int,
+            c_void_p,
+            c_void_p,
+            c_size_t,
+            c_int,
+        ]
         loaded.traindiff_agent_digests_on_device.argtypes = [c_void_p, c_size_t, c_void_p]
-        loaded.traindiff_agent_digests_on_device.restype = c_char_p
+        loaded.traindiff_agent_begin_digests.argtypes = [c_void_p, c_size_t]
+        loaded.traindiff_agent_begin_digests.restype = c_void_p
+        loaded.traindiff_agent_end_digests.argtypes = [c_void_p, c_void_p]
+        loaded.traindiff_agent_jitter.argtypes = [c_char_p, c_void_p, c_size_t]
+        loaded.traindiff_last_error.restype = c_char_p
         _library = loaded
     return _library
 

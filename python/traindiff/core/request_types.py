@@ -71,6 +71,18 @@ class VariableReads(NamedTuple):
     """Note the variables that are looked up."""
 
 
+class Cold(NamedTuple):
+    """Start with empty caches of compiled and tuned kernels."""
+
+
+class FirstConfiguration(NamedTuple):
+    """Have Triton's autotuner take the first configuration that runs."""
+
+
+class XlaTunings(NamedTuple):
+    """Note what XLA's autotuning chooses."""
+
+
 class Inspect(NamedTuple):
     """Record layers, batches and uses, and start from the launcher's values."""
 
@@ -134,6 +146,9 @@ BY_NAME: dict[str, tuple[Any, list[str | tuple[str, ...]], str | None]] = {
     "shake": (Shake, [], "shake"),
     "listing": (Listing, ["bool"], "listing"),
     "variable-reads": (VariableReads, [], "variable_reads"),
+    "cold": (Cold, [], "cold"),
+    "first-configuration": (FirstConfiguration, [], "first_configuration"),
+    "xla-tunings": (XlaTunings, [], "xla_tunings"),
     "inspect": (Inspect, [], None),
     "hold": (Hold, [("autotuning", "deterministic", "threads")], None),
     "ops": (Ops, ["int"], None),

@@ -20,9 +20,15 @@ START_FOLDER = os.getcwd()
 AGENT_FOLDER = os.path.abspath(os.path.join(__file__, "../../.."))
 STARTED_NS = time.time_ns()
 RECORDING = os.environ.get("TRAINDIFF_RECORDING", "")
+SCRATCH = os.path.join(RECORDING, "live")  # The launcher removes it after the run.
 STARTED_LATE = False  # by the script itself, which may have made its models already
 # A child whose PYTHONPATH was replaced is watched, and left to draw as it does without traindiff.
 _HAS_SEED = os.environ.get("TRAINDIFF_SEED") and "TRAINDIFF_UNSEEDED" not in os.environ
 SEED = int(os.environ["TRAINDIFF_SEED"]) if _HAS_SEED else None
 SWITCHES = dict(w.partition("=")[::2] for w in os.environ.get("TRAINDIFF_SWITCHES", "").split())
+# What the profile has set, where neither the user nor an experiment has asked for it.
+DEFAULTS = dict(
+    each.partition("=")[::2] for each in os.environ.get("TRAINDIFF_DEFAULTS", "").split("|") if each
+)
+XLA_FLAGS = os.environ.get("TRAINDIFF_XLA_FLAGS", "").split()
 REQUESTS = os.environ.get("TRAINDIFF_INTERVENTIONS", "")

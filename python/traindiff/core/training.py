@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from traindiff.core import generators, notes, recorder, settings
+from traindiff.core.naming import setting_name
 from traindiff.core.snapshot import Snapshot
 
 Function = TypeVar("Function", bound=Callable[..., None])
@@ -116,14 +117,14 @@ def bounded(losses: list[Any]) -> list[Any]:
     return [*losses[: _MOST_LOSSES - 1], sum(each.sum() for each in losses[_MOST_LOSSES - 1 :])]
 
 
-def join(trainer: Trainer, rank: int | None = None) -> None:
-    """Call before the first snapshot."""
+def join(trainer: Trainer, rank: int | None = None, world: int = 0) -> None:
+    """Call before the first snapshot. `world` counts the ranks, where the framework knows them."""
     if trainer in state.trainers:
         return
     state.trainers.append(trainer)
     if len(state.trainers) == 1:
         rank = settings.rank_from_environment() if rank is None else rank
-        if recorder.library().traindiff_agent_start(rank) == recorder.STOP:
+        if recorder.library().traindiff_agent_start(rank, world) == recorder.STOP:
             state.stop_wanted = True
         notes.training(python_started_ns=settings.STARTED_NS)
         for callback in when_training_starts:
@@ -154,7 +155,7 @@ def add_settings(snapshot: Snapshot, values: dict[str, Any]) -> None:
         if (number := as_number(value)) is not None:
             owner = array("d", [number])
             tensor_id = recorder.declare(
-                f"optimizer:{name}", recorder.GENERATOR, "float64", (), False
+                setting_name(name), recorder.GENERATOR, "float64", (), False
             )
             snapshot.add(tensor_id, owner.buffer_info()[0], owner)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 from collections.abc import Iterator
 from types import FrameType, ModuleType, SimpleNamespace
@@ -91,6 +92,20 @@ class Scope:
         script = getattr(sys.modules.get("__main__"), "__dict__", {})  # At exit it has no frame.
         modules.setdefault(id(script), script)
         self._namespaces: list[Any] = [*functions, *modules.values()]
+
+    @property
+    def frame_count(self) -> int:
+        return sum(isinstance(namespace, FrameType) for namespace in self._namespaces)
+
+    def shared_with(self, earlier: Scope) -> Scope:
+        """Without the frames of functions that have been called since. Variables stay valid."""
+        known = set(map(id, earlier._namespaces))
+        outer = copy.copy(self)
+        outer._namespaces = [
+            {} if isinstance(each, FrameType) and id(each) not in known else each
+            for each in self._namespaces
+        ]
+        return self if outer.frame_count == self.frame_count else outer
 
     def _namespace(self, index: int) -> Any:
         namespace = self._namespaces[index]

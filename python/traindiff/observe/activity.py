@@ -32,6 +32,7 @@ _LIBRARIES = (*framework_names.MODULES, "transformer_engine")
 _MOST_READS = 500
 
 when_writing: list[Callable[[], None]] = []
+when_opening: list[Callable[[Any], None]] = []
 # Adapters add the parts of their frameworks that read the environment once, as they start.
 has_started: dict[str, Callable[[], bool]] = {}
 
@@ -93,6 +94,8 @@ def note_read(path: Any) -> None:
 
 def _on_open(path: Any, mode: Any, flags: int) -> None:
     variables.release_finished_frames()
+    for callback in when_opening:
+        callback(path)
     if not flags & _WRITING:
         note_read(path)
     elif not os.path.isdir(path):  # tempfile opens the folder's name, and picks a file itself.

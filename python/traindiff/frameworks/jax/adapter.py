@@ -7,7 +7,7 @@ from typing import Any
 
 from traindiff.core import generators, requests, settings
 from traindiff.core.request_types import Statements
-from traindiff.frameworks.jax import transforms, trees
+from traindiff.frameworks.jax import arrays, equinox, transforms, trees
 from traindiff.interventions import checksums
 from traindiff.observe import activity
 
@@ -17,13 +17,14 @@ def _has_backend() -> bool:
 
 
 def _array_bytes(array: Any) -> bytes:
-    return b"" if trees.is_traced(array) else checksums.array_bytes(trees.on_host(array))
+    return b"" if trees.is_traced(array) else checksums.array_bytes(arrays.on_host(array))
 
 
 def install(jax: Any) -> None:
     if not settings.RECORDING:
         return
     transforms.install()
+    equinox.install()
     generators.overlook_draws()  # Importing JAX draws from NumPy's.
     activity.has_started["xla"] = _has_backend
     if requests.has(Statements):

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from traindiff.core import gpu, recorder
+from traindiff.core import gpu, inspection, recorder
 
 _PLATFORM = "gpu"
 _readable_devices: dict[Any, bool] = {}
@@ -47,24 +47,40 @@ def _is_readable(device: Any, address: int) -> bool:
     return _readable_devices[device]
 
 
-def describe(array: Any) -> gpu.Description | None:
-    """None for an array that must go through the host, such as one split over devices."""
+def is_on_gpu(array: Any) -> bool:
     if not isinstance(array, jax.Array) or not _has_whole_bytes(array.dtype):
-        return None
+        return False
     sharding = array.sharding
-    if next(iter(sharding.device_set)).platform != _PLATFORM or not array.size:
-        return None
-    if sharding.memory_kind not in (None, "device"):
-        return None
-    if not (array.is_fully_addressable and array.is_fully_replicated):
-        return None
-    if len(sharding.device_set) > 1:
-        array = array.addressable_data(0)
-    strides = _strides(array)
+    is_gpus = next(iter(sharding.device_set)).platform == _PLATFORM
+    return bool(is_gpus and array.size and sharding.memory_kind in (None, "device"))
+
+
+def shards_of(array: Any) -> list[tuple[str, Any]]:
+    """This process's different shards, each with what follows the array's name in its own."""
+    if len(array.sharding.device_set) == 1:
+        return [("", array)]
+    distinct: dict[str, Any] = {}
+    for shard in array.addressable_shards:
+        distinct.setdefault(str(shard.index), shard.data)
+    shards = list(distinct.values())
+    return [("" if len(shards) == 1 else f" (shard {i})", data) for i, data in enumerate(shards)]
+
+
+def _describe(shard: Any) -> gpu.Description | None:
+    strides = _strides(shard)
     if strides is None:
         return None
     # JAX does not share its streams, so the array is awaited and then read on the default one.
-    address = array.block_until_ready().unsafe_buffer_pointer()
-    if not _is_readable(next(iter(array.devices())), address):
+    address = shard.block_until_ready().unsafe_buffer_pointer()
+    if not _is_readable(next(iter(shard.devices())), address):
         return None
-    return (address, gpu.LEGACY_STREAM, array.dtype.itemsize, array.ndim, *array.shape, *strides)
+    return (address, gpu.LEGACY_STREAM, shard.dtype.itemsize, shard.ndim, *shard.shape, *strides)
+
+
+def describe(array: Any) -> list[tuple[str, Any, gpu.Description]] | None:
+    """Its shards. None for an array that must go through the host."""
+    if not is_on_gpu(array) or (inspection.WANTED and not array.is_fully_replicated):
+        return None  # A comparison stores the values anyway, and needs them whole.
+    shards = [(suffix, shard, _describe(shard)) for suffix, shard in shards_of(array)]
+    described = [(suffix, shard, words) for suffix, shard, words in shards if words]
+    return described if len(described) == len(shards) else None

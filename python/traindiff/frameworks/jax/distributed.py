@@ -7,6 +7,7 @@ from typing import Any
 import jax
 
 from traindiff.core import replicas
+from traindiff.frameworks.jax import cuda
 from traindiff.frameworks.jax.trees import Item
 
 _BASIS = "its sharding gives these processes the same part of it"
@@ -37,4 +38,8 @@ class Replicas:
             and self._shardings.get(item.name) != item.array.sharding
         ]
         self._shardings.update((item.name, item.array.sharding) for item in changed)
-        self._declarations.update((item.kind, item.name, _group_of(item.array)) for item in changed)
+        self._declarations.update(
+            (item.kind, item.name + suffix, _group_of(item.array))
+            for item in changed
+            for suffix, *_ in cuda.describe(item.array) or [("",)]
+        )

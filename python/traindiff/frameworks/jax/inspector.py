@@ -11,7 +11,7 @@ import numpy as np
 
 from traindiff.core import inspection, notes, recorder, training
 from traindiff.core.naming import loss_name
-from traindiff.frameworks.jax import inspected_gradient, trees
+from traindiff.frameworks.jax import arrays, inspected_gradient, trees
 from traindiff.frameworks.jax.calls import Call
 from traindiff.frameworks.jax.inspected_gradient import Site
 from traindiff.frameworks.jax.trees import Item, Leaf
@@ -65,7 +65,7 @@ class Inspector:
     def on_inputs(self, items: list[Item]) -> None:
         """Before the first step, buffers too look like batches."""
         self._batch += [
-            item._replace(array=trees.on_host(item.array).copy())
+            item._replace(array=arrays.on_host(item.array).copy())
             for item in items
             if item.kind == recorder.BATCH and item.array.nbytes <= inspection.LARGEST_BATCH_BYTES
         ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Container, Iterator
 from typing import Any
 
@@ -100,15 +101,33 @@ class Surroundings:
         self.holders = {name: holders.get(id(value)) for name, value in arguments.items()}
         self.objects = nnx.Objects(scope, {id(item.array) for item in inputs})
         self._optimizer: variables.Variable | None = None
+        self._moved: dict[int, Surroundings] = {}  # by the count of frames that remain
         if all(item.kind != recorder.OPTIMIZER for item in inputs):
             with_state = (v for v, leaves in _pytrees(scope) if any(x.in_optimizer for x in leaves))
             self._optimizer = next(with_state, None)
+        self._optimizer_name = "" if self._optimizer is None else self._optimizer.name
+
+    def moved(
+        self, scope: variables.Scope, outer: variables.Scope, arguments: dict[str, Any]
+    ) -> Surroundings | None:
+        """The same within `outer`, a part of `scope`, if that holds these arguments too."""
+        optimizer = None if self._optimizer is None else scope.read(self._optimizer)
+        moved = self._moved.get(outer.frame_count)
+        if moved is None:
+            holders = {id(value): variable for variable, value in outer.walk()}
+            moved = self._moved[outer.frame_count] = copy.copy(self)
+            moved.holders = {name: holders.get(id(value)) for name, value in arguments.items()}
+            moved._optimizer = None if optimizer is None else holders.get(id(optimizer))
+        held = [(moved.holders.get(name), value) for name, value in arguments.items()]
+        held += [] if optimizer is None else [(moved._optimizer, optimizer)]
+        is_held = all(variable and outer.read(variable) is value for variable, value in held)
+        return moved if is_held else None
 
     def optimizer_state(self, scope: variables.Scope) -> list[Item]:
         """The state of an optimizer that is applied outside the differentiating call."""
         if self._optimizer is None:
             return []
-        leaves = trees.leaves(self._optimizer.name, scope.read(self._optimizer))
+        leaves = trees.leaves(self._optimizer_name, scope.read(self._optimizer))
         return [Item(x.name, recorder.OPTIMIZER, x.array) for x in leaves if x.in_optimizer]
 
 

@@ -14,30 +14,44 @@ import numpy as np
 from traindiff.core import inspection, notes, recorder, training, variables
 from traindiff.core.naming import loss_name
 from traindiff.core.snapshot import Snapshot
-from traindiff.frameworks.jax import distributed, state, trees
+from traindiff.frameworks.jax import arrays, distributed, state, trees
 from traindiff.frameworks.jax.calls import Call
 from traindiff.frameworks.jax.inspector import Inspector
 from traindiff.frameworks.jax.trees import Item, Shapes
 
+_SMALL_STATE = 256 << 10  # bytes of parameters
+
 
 class _Begun(NamedTuple):
+    """It keeps none of the call's arguments alive, since the script may need their memory."""
+
     call: Call
+    arguments: dict[str, trees.Remembered]
     scope: variables.Scope
     surroundings: state.Surroundings
-    state: list[Item]
-    parameters: set[int]
-    evidence: dict[tuple[str, int], int]
+    ghosts: list[Item]
+    fingerprints: set[int | None]  # of the parameters that are NumPy's, which can change
+    evidence: arrays.Evidence
     uses_objects: bool
 
+    @property
+    def state(self) -> list[Item]:
+        return [item._replace(array=item.array.revived()) for item in self.ghosts]
 
-def _versions(items: list[Item]) -> set[int]:
-    """JAX's arrays never change; NumPy's can."""
-    arrays = [item.array for item in items if item.kind == recorder.PARAMETER]
-    return {trees.fingerprint(a) if isinstance(a, np.ndarray) else id(a) for a in arrays}
+    def has_all(self, current: list[Item]) -> bool:
+        """Whether these parameters are still those that the call was given."""
+        given = {id(array) for array in _parameters(self.state)}
+        return all(
+            arrays.fingerprint(a) in self.fingerprints
+            if isinstance(a, np.ndarray)
+            else id(a) in given
+            for a in _parameters(current)
+            if type(a) is not trees.Ghost
+        )
 
 
-def _ids(tree: Any) -> set[int]:
-    return {id(leaf) for leaf in jax.tree_util.tree_leaves(tree) if trees.is_array(leaf)}
+def _parameters(items: list[Item]) -> list[Any]:
+    return [item.array for item in items if item.kind == recorder.PARAMETER]
 
 
 def _state_only(items: list[Item]) -> list[Item]:
@@ -50,8 +64,10 @@ class Steps(training.Trainer):
         self._differentiated: list[Shapes] = []
         self._surroundings: dict[Any, state.Surroundings] = {}
         self._losses: list[Any] = []
-        self._rescued: dict[int, Any] = {}  # host copies of results that were then donated
-        self._recorded_results: list[Item] = []
+        self._rescued: dict[int, Any] = {}  # host copies of losses that were then donated
+        self._read_early: set[int] = set()  # other results that were
+        self._reader = arrays.Reader()
+        self._recorded_results: list[Item] = []  # of the last call of all
         self._final: list[Item] | None = None
         self._replicas = distributed.Replicas()
         self.inspector = Inspector() if inspection.WANTED else None
@@ -69,9 +85,9 @@ class Steps(training.Trainer):
             s for s in call.facts.differentiated if s not in self._differentiated
         ]
         last = self._last
-        given = _ids(arguments)
-        carried = _ids(last.call.result) & given if last else set()
-        touched = {name: it for name, it in arguments.items() if carried.isdisjoint(_ids(it))}
+        given = trees.ids(arguments)
+        carried = trees.ids(last.call.result) & given if last else set()
+        touched = {name: it for name, it in arguments.items() if carried.isdisjoint(trees.ids(it))}
         remade = state.remade(touched, last.call.result) if last else set()
         inputs = state.classify(arguments, self._differentiated, carried | remade)
 
@@ -89,74 +105,119 @@ class Steps(training.Trainer):
             current = _state_only(inputs) + surroundings.optimizer_state(scope)
         if last is None and self.inspector is not None:
             self.inspector.start(current if uses_objects else inputs)
-        parameters = _versions(current)
+        parameters = _parameters(current)
 
-        training.join(self, jax.process_index() if jax.process_count() > 1 else None)
+        processes = jax.process_count()
+        training.join(self, *((jax.process_index(), processes) if processes > 1 else (None, 0)))
         self._replicas.declare(current)
+        is_updated = last is not None and not (parameters and last.has_all(current))
         if last is None:
             snapshot = Snapshot(recorder.INITIAL)
-            trees.add(snapshot, current)
+            self._reader.add(snapshot, current)
             training.commit(snapshot)
         elif last.call.result is not None:
-            last.call.facts.returns_state |= not carried.isdisjoint(parameters)
-            self._end_call(
-                last, current, carried, updated=not parameters or not parameters <= last.parameters
-            )
+            last.call.facts.returns_state |= not carried.isdisjoint(map(id, parameters))
+            self._end_call(last, current, carried, is_updated)
         if self.inspector is not None:
             self.inspector.on_inputs(inputs)
-        evidence = {
-            (item.name, item.kind): trees.fingerprint(item.array)
-            for item in inputs
-            if item.kind <= recorder.BATCH
-        }
-        self._last = _Begun(call, scope, surroundings, current, parameters, evidence, uses_objects)
+        evidence = [item for item in inputs if item.kind <= recorder.BATCH]
+        if (
+            last is not None
+            and training.state.steps
+            and sum(each.nbytes for each in parameters) > _SMALL_STATE
+        ):
+            scope, surroundings = self._lasting(last, scope, surroundings, arguments, current)
+        self._last = _Begun(
+            call,
+            {name: trees.Remembered(value) for name, value in arguments.items()},
+            scope,
+            surroundings,
+            [item._replace(array=trees.Ghost(item.array)) for item in current],
+            {arrays.fingerprint(each) for each in parameters if isinstance(each, np.ndarray)},
+            arrays.Evidence(evidence, trees.ids(call.donated())),
+            uses_objects,
+        )
         self._final = current if training.state.stop_wanted else None
         variables.keep(scope)
 
-    def before_donation(self, arguments: Any) -> None:
+    def _lasting(
+        self,
+        last: _Begun,
+        scope: variables.Scope,
+        surroundings: state.Surroundings,
+        arguments: dict[str, Any],
+        current: list[Item],
+    ) -> tuple[variables.Scope, state.Surroundings]:
+        """A function that is called for each step would keep its gradients and old state in its
+        frame. That is let go, if the variables of its callers are seen to follow the training."""
+        outer = scope.shared_with(last.scope)
+        if outer is scope:
+            return scope, surroundings
+        state_ids = {id(item.array) for item in current}
+        held = {
+            name: it for name, it in arguments.items() if not state_ids.isdisjoint(trees.ids(it))
+        }
+        moved = surroundings.moved(scope, outer, held)
+        return (scope, surroundings) if moved is None else (outer, moved)
+
+    def before_donation(self, donated: list[Any]) -> None:
         """Gradients that go to a separate update function would be gone before they are read."""
-        if self._last is not None and not trees.is_traced(arguments):
-            returned = _ids(self._last.call.result)
-            for leaf in jax.tree_util.tree_leaves(arguments):
-                if id(leaf) in returned and not trees.is_deleted(leaf):
-                    self._rescued[id(leaf)] = trees.on_host(leaf).copy()
+        last = self._last
+        if last is None or last.call.result is None or trees.is_traced(donated):
+            return
+        returned = trees.ids(last.call.result)
+        if not (going := returned & trees.ids(donated)):
+            return
+        results = state.results(last.call, last.state, returned - going)
+        results = [item for item in results if not arrays.is_deleted(item.array)]
+        losses = [item.array for item in results if item.kind == recorder.LOSS]
+        self._rescued |= {id(loss): arrays.on_host(loss).copy() for loss in losses}
+        self._read_early |= going
+        if self.inspector is None:
+            self._reader.add(
+                Snapshot(recorder.UPDATE), [i for i in results if i.kind != recorder.LOSS]
+            )
 
     def _end_call(
         self, last: _Begun, current: list[Item], carried: set[int], updated: bool
-    ) -> None:
-        results = self._recorded_results = state.results(last.call, last.state, carried)
+    ) -> list[Item]:
+        """Returns what the call has returned beside the state."""
         results = [
-            item._replace(array=self._rescued.get(id(item.array), item.array)) for item in results
+            item._replace(array=self._rescued.get(id(item.array), item.array))
+            for item in state.results(last.call, last.state, carried)
+            if id(item.array) in self._rescued or id(item.array) not in self._read_early
         ]
-        self._rescued = {}
+        self._rescued, self._read_early = {}, set()
         self._losses += [item.array for item in results if item.kind == recorder.LOSS]
         self._losses = training.bounded(self._losses)
         if not updated:
-            return
-        losses = [Item(loss_name(i), recorder.LOSS, loss) for i, loss in enumerate(self._losses)]
-        self._losses = []
+            training.restart(recorder.UPDATE)
+            return results
+        values, self._losses = arrays.side_by_side(self._losses), []
+        losses = [Item(loss_name(i), recorder.LOSS, loss) for i, loss in enumerate(values)]
         snapshot = Snapshot(recorder.UPDATE)
-        for (name, kind), fingerprint in last.evidence.items():
-            snapshot.add_evidence(name, kind, fingerprint)
+        last.evidence.add_to(snapshot)
         items = losses + [item for item in results if item.kind != recorder.LOSS] + current
         if self.inspector is not None:
             inspected = self.inspector.items_of_update(last.state)
             kinds = {item.kind for item in inspected}
             items = [item for item in items if item.kind not in kinds] + inspected
-        trees.add(snapshot, items)
+        self._reader.add(snapshot, items)
         training.commit(snapshot)
+        return results
 
     def _successors(self, last: _Begun) -> tuple[dict[str, Any], dict[str, Any]]:
         """The last call's arguments as the next would have got them, and as they are at exit."""
         unused = state.parts_of(last.call.result)
-        state_ids = {id(item.array) for item in last.state}
+        state_names = {item.name for item in last.ghosts}
         after_step, at_exit = {}, {}
-        for name, value in last.call.arguments().items():
-            if state_ids.isdisjoint(_ids(value)):
+        for name, remembered in last.arguments.items():
+            value = remembered.revived()
+            if state_names.isdisjoint(leaf.name for leaf in trees.leaves(name, value)):
                 continue
             holder = last.surroundings.holders.get(name)
             held = None if holder is None else last.scope.read(holder)
-            is_newer = held is not value and state.same_structure(held, value)
+            is_newer = state.same_structure(held, value) and trees.ids(held) != trees.ids(value)
             position = next(
                 (i for i, part in enumerate(unused) if state.same_structure(part, value)), None
             )
@@ -175,26 +236,22 @@ class Steps(training.Trainer):
         last = self._last
         if last is None or last.call.result is None:
             return
-        returned = _ids(last.call.result)
+        returned = trees.ids(last.call.result)
         if last.uses_objects:
             current = self._final = _state_only(last.surroundings.objects.items())
         else:
             optimizer = last.surroundings.optimizer_state(last.scope)
             current, self._final = (
-                _state_only(state.classify(arguments, self._differentiated, _ids(arguments)))
+                _state_only(state.classify(arguments, self._differentiated, trees.ids(arguments)))
                 + optimizer
                 for arguments in self._successors(last)
             )
         carried = {id(item.array) for item in current} & returned
         # With no update in sight after the last gradient, the gradient stands for it.
-        self._end_call(
-            last,
-            current,
-            carried,
-            updated=bool(training.state.steps)
-            or _versions(current) != last.parameters
-            or not last.parameters,
+        is_updated = bool(training.state.steps) or not (
+            _parameters(last.ghosts) and last.has_all(current)
         )
+        self._recorded_results = self._end_call(last, current, carried, is_updated)
         self._final += [item for item in self._recorded_results if item.kind == recorder.PARAMETER]
 
     def add_final_state(self, snapshot: Snapshot) -> None:
@@ -203,7 +260,10 @@ class Steps(training.Trainer):
             return
         final = self._final if self._final is not None else last.state
         known = final + self._recorded_results
-        others = state.bystanders(last.scope, self._differentiated, _ids(last.call.result), known)
-        trees.add(snapshot, final + others)
+        others = state.bystanders(
+            last.scope, self._differentiated, trees.ids(last.call.result), known
+        )
+        self._reader.add(snapshot, final + others)
         if jax.default_backend() == "gpu":
-            notes.device(name="cuda")
+            version = getattr(jax.devices()[0].client, "platform_version", "")
+            notes.device(name="rocm" if "rocm" in version.lower() else "cuda")

@@ -7,7 +7,7 @@ import operator
 import threading
 import types
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 import jax
@@ -23,7 +23,7 @@ from traindiff.core import (
     training,
 )
 from traindiff.frameworks.jax import inspected_gradient, trees
-from traindiff.frameworks.jax.calls import Call, Facts
+from traindiff.frameworks.jax.calls import Call, Donation, Facts
 from traindiff.frameworks.jax.steps import Steps
 
 _LOOP_WARNING = (
@@ -44,7 +44,7 @@ _steps = Steps()
 _facts: weakref.WeakKeyDictionary[Any, Facts] = weakref.WeakKeyDictionary()
 
 
-def _facts_of(function: Any) -> Facts:
+def facts_of(function: Any) -> Facts:
     known: Facts | None = getattr(function, "__dict__", {}).get("_traindiff_facts")
     try:
         return known or _facts.get(function) or _facts.setdefault(function, Facts(function))
@@ -79,10 +79,18 @@ def _spread(facts: Facts) -> None:
         _observe(_steps.begin, _active.call)
 
 
-def _run(facts: Facts, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def run(
+    facts: Facts,
+    function: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    donation: Donation | None = None,
+) -> Any:
     outermost = not _active.stack
     if outermost:
-        call = _active.call = Call(facts, args, kwargs)
+        call = _active.call = Call(facts, args, kwargs, donation)
+        if donation is not None and not facts.differentiated:
+            training.in_passing(_steps.before_donation, call.donated())
     try:
         if facts.differentiated:
             _spread(facts)
@@ -94,6 +102,8 @@ def _run(facts: Facts, function: Any, args: tuple[Any, ...], kwargs: dict[str, A
     finally:
         if outermost:
             _active.call = None
+    if outermost and call.is_step:
+        call.release_arguments()
     if outermost and call.is_step and _is_concrete(result):
         call.result = result
     elif outermost and _steps.inspector is not None and _is_concrete(result):
@@ -104,22 +114,18 @@ def _run(facts: Facts, function: Any, args: tuple[Any, ...], kwargs: dict[str, A
 class Staged:
     """A compiled function, or a stage on the way to one. It passes for what it wraps."""
 
-    def __init__(self, inner: Any, facts: Facts, donates: bool) -> None:
+    def __init__(self, inner: Any, facts: Facts, donation: Donation | None) -> None:
         self.__dict__.update(
-            _traindiff_inner=inner, _traindiff_facts=facts, _traindiff_donates=donates
+            _traindiff_inner=inner, _traindiff_facts=facts, _traindiff_donation=donation
         )
         for name in ("__name__", "__qualname__", "__module__", "__doc__", "__wrapped__"):
             if hasattr(inner, name):
                 self.__dict__[name] = getattr(inner, name)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if (
-            self._traindiff_donates
-            and not _active.stack
-            and not self._traindiff_facts.differentiated
-        ):
-            training.in_passing(_steps.before_donation, (args, kwargs))
-        return _run(self._traindiff_facts, self._traindiff_inner, args, kwargs)
+        return run(
+            self._traindiff_facts, self._traindiff_inner, args, kwargs, self._traindiff_donation
+        )
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -135,7 +141,7 @@ class Staged:
                 stage = attribute(*args, **kwargs)
             finally:
                 _active.stack.pop()
-            return Staged(stage, self._traindiff_facts, self._traindiff_donates)
+            return Staged(stage, self._traindiff_facts, self._traindiff_donation)
 
         return next_stage
 
@@ -157,6 +163,12 @@ def _is_jaxs_own_call() -> bool:
     return sites.module_of(sites.caller()).startswith("jax.")
 
 
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, (int, str)):
+        return (value,)
+    return tuple(value) if isinstance(value, Collection) else ()
+
+
 def _staging(original: Any, /, *args: Any, **options: Any) -> Any:
     function = args[0] if args else options.get("fun", options.get("f"))
     if not callable(function):  # as in @jax.jit(static_argnums=1)
@@ -164,21 +176,21 @@ def _staging(original: Any, /, *args: Any, **options: Any) -> Any:
     staged = original(*args, **options)
     if _is_jaxs_own_call():
         return staged
-    donates = any(
-        options.get(name) not in (None, ()) for name in ("donate_argnums", "donate_argnames")
+    donation = Donation(
+        *(_as_tuple(options.get(key)) for key in ("donate_argnums", "donate_argnames"))
     )
-    return Staged(staged, _facts_of(function), donates)
+    return Staged(staged, facts_of(function), donation if any(donation) else None)
 
 
 def _mapping(original: Any, /, *args: Any, **options: Any) -> Any:
     mapped = original(*args, **options)
     if not args or _is_jaxs_own_call():
         return mapped
-    facts = _facts_of(args[0])
+    facts = facts_of(args[0])
 
     @functools.wraps(mapped)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        return _run(facts, mapped, arguments, keywords)
+        return run(facts, mapped, arguments, keywords)
 
     return call
 
@@ -202,7 +214,7 @@ def _differentiating(original: Any, /, *args: Any, **options: Any) -> Any:
     def call(*arguments: Any, **keywords: Any) -> Any:
         present = [arguments[i] for i in positions if -len(arguments) <= i < len(arguments)]
         facts.differentiated = [shapes for shapes in map(_shapes_of, present) if shapes]
-        return _run(facts, gradient, arguments, keywords)
+        return run(facts, gradient, arguments, keywords)
 
     call.__dict__["_traindiff_facts"] = facts
     return call
@@ -213,7 +225,7 @@ def _vjp(original: Any, function: Any, /, *primals: Any, **options: Any) -> Any:
         return original(function, *primals, **options)
     facts = Facts(function, is_gradient=True)
     facts.differentiated = [_shapes_of(primals[0])]
-    return _run(facts, functools.partial(original, function, **options), primals, {})
+    return run(facts, functools.partial(original, function, **options), primals, {})
 
 
 def _looping(original: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -222,10 +234,10 @@ def _looping(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     ]
     if not bodies or _is_jaxs_own_call():
         return original(*args, **kwargs)
-    facts = _facts_of(bodies[-1])
+    facts = facts_of(bodies[-1])
     loop = Facts(original, is_loop=True)
     loop.differentiated = facts.differentiated  # shared, for when the body's trace is cached
-    return _run(loop, original, args, kwargs)
+    return run(loop, original, args, kwargs)
 
 
 def _start_afresh() -> None:

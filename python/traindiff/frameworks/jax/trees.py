@@ -1,15 +1,12 @@
-"""Names the arrays in pytrees, and gets at their bytes."""
+"""Names the arrays in pytrees."""
 
 from __future__ import annotations
 
+import weakref
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-
-from traindiff.core import gpu, notes, recorder
-from traindiff.core.snapshot import Snapshot
-from traindiff.frameworks.jax import cuda
 
 Shapes = tuple[tuple[int, ...], ...]
 
@@ -27,19 +24,47 @@ class Item(NamedTuple):
     bystander: bool = False
 
 
+class Ghost:
+    """Stands for an array without keeping it alive."""
+
+    def __init__(self, array: Any) -> None:
+        self.shape, self.ndim, self.dtype = array.shape, array.ndim, array.dtype
+        self._array = weakref.ref(array)
+
+    def revived(self) -> Any:
+        """The array, if the script still has it."""
+        array = self._array()
+        return self if array is None else array
+
+
+class Remembered:
+    """A pytree whose arrays are left to be freed when the script drops them."""
+
+    def __init__(self, tree: Any) -> None:
+        leaves, self._structure = jax.tree_util.tree_flatten(tree)
+        self._leaves = [Ghost(leaf) if is_array(leaf) else leaf for leaf in leaves]
+
+    def revived(self) -> Any:
+        return self._structure.unflatten(map(revived, self._leaves))
+
+
+def revived(leaf: Any) -> Any:
+    return leaf.revived() if type(leaf) is Ghost else leaf
+
+
 def is_array(value: Any) -> bool:
-    return isinstance(value, jax.Array) or (
+    return isinstance(value, (jax.Array, Ghost)) or (
         type(value) is np.ndarray and value.dtype.kind in "biufcV"
     )
 
 
-def _is_typed_key(array: Any) -> bool:
+def is_typed_key(array: Any) -> bool:
     kind = getattr(jax.dtypes, "prng_key", None)  # Older versions have only raw keys.
     return kind is not None and bool(jax.dtypes.issubdtype(array.dtype, kind))
 
 
 def is_key(array: Any) -> bool:
-    return bool(_is_typed_key(array) or (array.dtype == np.uint32 and array.shape == (2,)))
+    return bool(is_typed_key(array) or (array.dtype == np.uint32 and array.shape == (2,)))
 
 
 def is_inexact(array: Any) -> bool:
@@ -74,6 +99,10 @@ def leaves(name: str, tree: Any, in_optimizer: bool = False) -> list[Leaf]:
     return found
 
 
+def ids(tree: Any) -> set[int]:
+    return {id(leaf) for leaf in jax.tree_util.tree_leaves(tree) if is_array(leaf)}
+
+
 def shapes_of(tree: Any) -> Shapes:
     return tuple(tuple(leaf.shape) for leaf in jax.tree_util.tree_leaves(tree) if is_array(leaf))
 
@@ -90,44 +119,3 @@ def matching_run(candidates: list[Leaf], shapes: Shapes) -> list[Leaf]:
             if seen[start] == shapes[0] and tuple(seen[start : start + len(shapes)]) == shapes:
                 return usable[start : start + len(shapes)]
     return []
-
-
-def on_host(array: Any) -> Any:
-    """A row-major NumPy array; for a CPU array, without a copy."""
-    if isinstance(array, jax.Array):
-        if _is_typed_key(array):
-            with jax.ensure_compile_time_eval():
-                array = jax.random.key_data(array)
-        if not array.is_fully_addressable:
-            return np.stack([np.asarray(shard.data) for shard in array.addressable_shards])
-    with jax.transfer_guard("allow"):
-        return np.asarray(array, order="C")
-
-
-def fingerprint(array: Any) -> int:
-    if description := cuda.describe(array):
-        return gpu.digests([description])[0]
-    host = on_host(array)
-    return recorder.digest(host.ctypes.data, host.nbytes)
-
-
-def is_deleted(array: Any) -> bool:
-    return isinstance(array, jax.Array) and bool(array.is_deleted())
-
-
-def add(snapshot: Snapshot, items: list[Item]) -> None:
-    for name, kind, array, bystander in items:
-        if is_deleted(array):
-            if kind > recorder.BATCH and not bystander:
-                notes.skipped(f"{name}, which was donated before it could be read")
-            continue
-        if description := cuda.describe(array):
-            tensor_id = recorder.declare(name, kind, array.dtype, array.shape, bystander)
-            snapshot.add_on_device(tensor_id, description, array)
-            continue
-        host = on_host(array)
-        if not recorder.knows_dtype(host.dtype.name):
-            host = host.reshape(-1).view(np.uint8)
-        tensor_id = recorder.declare(name, kind, host.dtype, host.shape, bystander)
-        snapshot.add(tensor_id, host.ctypes.data, host, host.nbytes)
-    snapshot.flush()

@@ -14,12 +14,13 @@ def install(torch: Any) -> None:
     randomness.install()
     # These need PyTorch's private names, of which a run that is only launched should not warn.
     if settings.RECORDING:
-        from traindiff.frameworks.pytorch import distributed, hooks
+        from traindiff.frameworks.pytorch import distributed, hooks, tuning
 
         activity.has_started["cuda"] = lambda: bool(torch.cuda._initialized)
         switches.watch_script()
         hooks.install()
         distributed.install()
+        tuning.install()
     if settings.REQUESTS:
         from traindiff.frameworks.pytorch import interventions
 

@@ -11,11 +11,25 @@ from traindiff.core import gpu, notes, sites
 _readable_devices: dict[int, bool] = {}
 
 
+def is_on_device(tensor: Any) -> bool:
+    """bitsandbytes' paged state is managed memory that poses as the host's."""
+    return bool(tensor.is_cuda or getattr(tensor, "is_paged", False))
+
+
+def _device_of(tensor: Any) -> int:
+    return int(tensor.get_device() if tensor.is_cuda else tensor.page_deviceid)
+
+
+def is_capturing() -> bool:
+    """Whether ops go into a CUDA graph and are not run. A read would spoil the capture."""
+    return bool(torch.cuda._initialized and torch.cuda.is_current_stream_capturing())
+
+
 def is_readable(tensor: Any) -> bool:
-    """For a plain strided CUDA tensor that has memory."""
+    """For a plain strided tensor on a device that has memory."""
     if not tensor.data_ptr():
         return False
-    device = tensor.get_device()
+    device = _device_of(tensor)
     if device not in _readable_devices:
         _readable_devices[device] = gpu.is_readable(tensor.data_ptr())
         if not _readable_devices[device]:
@@ -32,13 +46,13 @@ def current_streams() -> list[int]:
 
 
 def describe(tensor: Any) -> gpu.Description:
-    stream = _current_stream(tensor.get_device())
+    stream = _current_stream(_device_of(tensor))
     shape = tensor.shape
     return (tensor.data_ptr(), stream, tensor.element_size(), len(shape), *shape, *tensor.stride())
 
 
 def note_device() -> None:
-    notes.device(name="cuda")
+    notes.device(name="rocm" if getattr(torch.version, "hip", None) else "cuda")
     # After a failed allocation of a workspace, PyTorch silently takes cuDNN's next algorithm.
     failures = 0
     for device in _readable_devices:

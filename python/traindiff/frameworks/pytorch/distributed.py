@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -32,11 +32,10 @@ def _note_world(group: Any) -> None:
         replicas.note_rank("torch.distributed", group.rank(), group.size())
 
 
-def holds_shards(optimizers: Iterable[Any]) -> bool:
-    """If so, a backward pass reaches gathered copies, which are freed and never trained."""
-    groups = [group for each in optimizers for group in getattr(each, "param_groups", ())]
-    parameters = (parameter for group in groups for parameter in group["params"])
-    return any(hasattr(p, "device_mesh") or hasattr(p, "_fsdp_flattened") for p in parameters)
+def rank_and_world() -> tuple[int | None, int]:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_rank(), torch.distributed.get_world_size()
+    return None, 0
 
 
 def _averages_now_and_then(wrapper: Any) -> bool:
@@ -85,7 +84,7 @@ class Replicas:
     def _groups(
         self, wrapped: dict[int, replicas.Group]
     ) -> Iterator[tuple[int, str, replicas.Group]]:
-        for name, kind, tensor, _, _ in self._items:
+        for name, kind, tensor, *_ in self._items:
             known = self._declarations.known(kind, name)
             if kind != recorder.PARAMETER:
                 continue

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from types import FrameType
@@ -12,12 +13,22 @@ from torch.nn.modules import module as module_hooks
 from torch.optim import optimizer as optimizer_hooks
 
 from traindiff.core import imports, inspection, notes, patching, sites, training
-from traindiff.frameworks.pytorch import modules, private, tensors
-from traindiff.frameworks.pytorch.steps import Steps
+from traindiff.frameworks.pytorch import (
+    cuda,
+    deepspeed,
+    graphs,
+    modules,
+    private,
+    tensors,
+    wrappers,
+)
+from traindiff.frameworks.pytorch.steps import Steps, leaves_of
+from traindiff.frameworks.pytorch.update import Extent
 from traindiff.observe import activity, lifecycle
 
 # PyTorch takes gradients for itself too: to compile, to checkpoint, to check them.
 _CALLERS_IN_TORCH = ("torch._tensor", "torch._functorch.eager_transforms")
+_MOST_SEARCHES = 8  # An inner loop can make new optimizers at every step.
 
 
 def _unwrapped(tensor: Any) -> Any:
@@ -31,11 +42,15 @@ def _real_tensors(value: Any) -> list[Any]:
     return [t for t in found if not (isinstance(t, private.fake_type) or private.is_functional(t))]
 
 
+def _is_in_pass() -> bool:
+    return bool(private.graph_task_id() != -1)
+
+
 def _is_scripts_own_pass() -> bool:
     caller = sites.module_of(sites.caller(skipping="torch._dynamo."))
     if caller.startswith("torch.") and caller not in _CALLERS_IN_TORCH:
         return False
-    return bool(private.graph_task_id() == -1)
+    return not _is_in_pass()
 
 
 @training.guarded
@@ -47,13 +62,16 @@ def _observe(work: Callable[..., None], *args: Any) -> None:
 class Hooks:
     """PyTorch calls these through attributes, so that they can be hidden from its compiler."""
 
-    _HIDDEN = ("backward", "grad", "before_step", "after_step", "registered")
+    _HIDDEN = ("backward", "grad", "before_step", "after_step", "registered", "observe")
 
     def __init__(self) -> None:
         self.registry = modules.Registry()
         self.steps = Steps(self.registry)
         self.steps.batches.await_input()
         self._outermost_step: FrameType | None = None
+        self.has_new_optimizers = False
+        self._searches = 0
+        self.optimizer_calls = 0
 
     def start_afresh(self) -> None:
         """A forked child trains on its own, though perhaps its parent's modules."""
@@ -73,16 +91,54 @@ class Hooks:
             frame = frame.f_back
         return frame is not None
 
+    def _find_wrappers(self) -> None:
+        """It looks at every object, so it is done only for optimizers that have yet to step."""
+        self.has_new_optimizers = False
+        if len(new := self.steps.unused_optimizers()) > 1 and self._searches < _MOST_SEARCHES:
+            self._searches += 1
+            wrappers.bracket_all(new, functools.partial(self.in_one_update, Extent.WRAPPER))
+            self.registry.changed = True
+
+    def observe(self, work: Callable[..., None], *args: Any) -> None:
+        _observe(work, *args)
+
+    def in_one_update(self, extent: Extent, original: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if (
+            self.steps.update is not None
+            and self.steps.update.extent is not Extent.PASS
+            or cuda.is_capturing()
+        ):
+            return original(*args, **kwargs)
+        self.observe(self.steps.begin_update, extent)
+        try:
+            result = original(*args, **kwargs)
+        except BaseException:
+            self.steps.update = None
+            raise
+        self.observe(self.steps.end_update)
+        return result
+
+    def _after_pass(self, gradients: dict[int, Any] | None) -> None:
+        if not cuda.is_capturing():
+            self.steps.after_backward(gradients)
+
     def _before_pass(self, outputs: Any, inputs: Any, accumulates: bool) -> None:
         roots = _real_tensors(outputs)
-        if roots and self._is_inside_step():
+        if self.has_new_optimizers:
+            self._find_wrappers()
+        if roots and cuda.is_capturing():
+            graphs.add_pass(roots, _real_tensors(inputs) or leaves_of(roots))
+        elif roots and self._is_inside_step():
             self.steps.before_backward_in_step(roots, accumulates)
         elif roots:
             self.steps.before_backward(roots, _real_tensors(inputs) or None, accumulates)
 
     def backward(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not _is_scripts_own_pass():
-            return original(*args, **kwargs)
+            result = original(*args, **kwargs)
+            if self.steps.update is not None and not _is_in_pass():
+                _observe(self.steps.end_update_in_pass)
+            return result
         _observe(
             self._before_pass,
             args[0] if args else kwargs.get("tensors"),
@@ -90,7 +146,7 @@ class Hooks:
             True,
         )
         result = original(*args, **kwargs)
-        _observe(self.steps.after_backward, None)
+        _observe(self._after_pass, None)
         self.steps.batches.await_input()
         return result
 
@@ -113,17 +169,22 @@ class Hooks:
     def _after_grad(self, inputs: Any, result: Any) -> None:
         results = result.values() if isinstance(result, dict) else result
         pairs = zip(_real_tensors(inputs), results)
-        self.steps.after_backward({id(t): _unwrapped(g) for t, g in pairs if g is not None})
+        self._after_pass({id(t): _unwrapped(g) for t, g in pairs if g is not None})
 
     def before_step(self, optimizer: Any) -> None:
-        if not self._is_inside_step():
-            self._outermost_step = _frame_of_step()
-            _observe(self.steps.before_optimizer_step, optimizer)
+        self.optimizer_calls += 1
+        if self._is_inside_step():
+            return _observe(self.steps.before_inner_step, optimizer)
+        self._outermost_step = _frame_of_step()
+        if cuda.is_capturing():
+            _observe(graphs.add_step, optimizer)
+        else:
+            _observe(self.steps.before_optimizer_step, optimizer, _is_in_pass())
 
     def after_step(self, optimizer: Any) -> None:
         if not self._is_inside_step() or _frame_of_step() is self._outermost_step:
             self._outermost_step = None
-            _observe(self.steps.after_optimizer_step, optimizer)
+            _observe(self.steps.after_optimizer_step, _is_in_pass())
 
     def registered(self, work: Callable[..., None], *args: Any) -> None:
         try:
@@ -192,11 +253,57 @@ def _watch_gradients(hooks: Hooks) -> None:
 
 
 def _watch_optimizers(hooks: Hooks) -> None:
+    def made(optimizer: Any, *_: Any, **__: Any) -> None:
+        hooks.has_new_optimizers = True
+        hooks.steps.on_new_optimizer(optimizer)
+
     optimizer_hooks.register_optimizer_step_pre_hook(lambda it, *_: hooks.before_step(it))
     optimizer_hooks.register_optimizer_step_post_hook(lambda it, *_: hooks.after_step(it))
-    patching.before(
-        torch.optim.Optimizer, "__init__", lambda it, *_, **__: hooks.steps.on_new_optimizer(it)
+    patching.before(torch.optim.Optimizer, "__init__", made)
+
+
+def _watch_scaling(hooks: Hooks) -> None:
+    def stepping(original: Any, scaler: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+        calls, losses = hooks.optimizer_calls, hooks.steps.losses
+        losses.scale = getattr(scaler, "_scale", None)
+        result = original(scaler, optimizer, *args, **kwargs)
+        is_watched = isinstance(optimizer, torch.optim.Optimizer) and hooks.steps.update is None
+        if losses.scale is not None and is_watched and hooks.optimizer_calls == calls:
+            losses.drop()  # It has skipped a batch that overflowed.
+        return result
+
+    scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
+    patching.around(scaler, "step", stepping)
+
+
+def _watch_graphs(hooks: Hooks) -> None:
+    def replaying(original: Any, graph: Any) -> Any:
+        if (captured := graphs.of(graph)) is None:
+            return original(graph)
+        hooks.observe(hooks.steps.before_replay, captured)
+        result = original(graph)
+        hooks.observe(hooks.steps.after_replay, captured)
+        return result
+
+    patching.before(torch.cuda, "CUDAGraph.capture_begin", lambda it, *_, **__: graphs.begin(it))
+    patching.before(torch.cuda, "CUDAGraph.capture_end", lambda it, *_, **__: graphs.end(it))
+    patching.around(torch.cuda, "CUDAGraph.replay", replaying)
+
+
+def _watch_deepspeed(hooks: Hooks, module: Any) -> None:
+    def making(original: Any, /, *args: Any, **kwargs: Any) -> None:
+        with training.muted():  # Some versions step the optimizer, to make its state.
+            original(*args, **kwargs)
+
+    def updating(original: Any, engine: Any, /, *args: Any, **kwargs: Any) -> Any:
+        hooks.steps.losses.scale = training.attempt(deepspeed.loss_scale, engine)
+        return hooks.in_one_update(Extent.ENGINE, original, engine, *args, **kwargs)
+
+    patching.around(module, "DeepSpeedEngine.__init__", making)
+    patching.after(
+        module, "DeepSpeedEngine.__init__", lambda _, it, *a, **k: deepspeed.pair_masters(it)
     )
+    patching.around(module, "DeepSpeedEngine._take_model_step", updating)
 
 
 def install() -> None:
@@ -204,6 +311,9 @@ def install() -> None:
     training.when_starting_afresh.append(hooks.start_afresh)
     imports.when_imported("torch._dynamo", hooks.hide_from_compiler)
     _watch_optimizers(hooks)
+    _watch_scaling(hooks)
+    _watch_graphs(hooks)
+    imports.when_imported("deepspeed.runtime.engine", functools.partial(_watch_deepspeed, hooks))
     _watch_gradients(hooks)
     _watch_saving(hooks)
     _watch_modules(hooks)

@@ -129,12 +129,16 @@ class Inspector:
 
 
 def _take_start_value(name: str, tensor: Any) -> bool:
-    if tensor.layout is not torch.strided or not inspection.has_start_value(name):
+    if tensor.layout is not torch.strided:
+        return False
+    is_jittered = inspection.is_jittered(name)
+    if not (is_jittered or inspection.has_start_value(name)):
         return False
     value = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
-    if not inspection.read_start_value(
-        name, value.data_ptr(), value.numel() * value.element_size()
-    ):
+    if is_jittered:
+        value.copy_(tensor.detach())
+    write = inspection.jitter if is_jittered else inspection.read_start_value
+    if not write(name, value.data_ptr(), value.numel() * value.element_size()):
         return False
     tensor.data.copy_(value)  # Through .data, a graph that has used the tensor stays valid.
     return True

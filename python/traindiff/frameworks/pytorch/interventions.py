@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.overrides import TorchFunctionMode
 
 from traindiff.core import imports, patching, problems, request_types, requests
 from traindiff.frameworks.pytorch import ops, private, tensors
+from traindiff.frameworks.pytorch.watching import Watching
 from traindiff.interventions import checksums, entropy, fill, identity, resume, shake, varying
 
 _ALLOCATING = ("empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided")
@@ -21,28 +22,33 @@ def _fill(tensor: Any) -> None:
         tensor.untyped_storage().fill_(fill.byte_here("torch"))
 
 
-class _Filling(TorchDispatchMode):  # type: ignore[misc]
+class _Filling(Watching):
     """Sees every allocation with its line, torch.Tensor(2, 3) too, but slows every op."""
 
-    def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = op(*args, **(kwargs or {}))
+    def run(self, op: Any, args: Any, kwargs: Any) -> Any:
+        result = op(*args, **kwargs)
         if op.overloadpacket.__name__ in _ALLOCATING:
             _fill(result)
         return result
 
 
-def _fill_new_tensors(_: request_types.Fill) -> None:
-    def allocating(original: Any, /, *args: Any, **kwargs: Any) -> Any:
-        tensor = original(*args, **kwargs)
-        if not private.is_compiling() and not tensor.is_cpu:
-            _fill(tensor)
-        return tensor
+class _FillingDevices(TorchFunctionMode):  # type: ignore[misc]
+    """The functions stay themselves, since `torch.device` and the compilers know them by identity."""
 
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        if private.is_compiling():
+            return result
+        if getattr(function, "__name__", "") in _ALLOCATING and not result.is_cpu:
+            _fill(result)
+        return result
+
+
+def _fill_new_tensors(_: request_types.Fill) -> None:
     if varying.is_followed(request_types.Fill):
-        _Filling().__enter__()
-    elif os.path.exists("/dev/nvidiactl"):
-        for name in _ALLOCATING:
-            patching.around(torch.Tensor if name.startswith("new") else torch, name, allocating)
+        _Filling().start()
+    elif any(map(os.path.exists, ("/dev/nvidiactl", "/dev/kfd"))):
+        _FillingDevices().__enter__()
 
 
 def _load_in_order(_: request_types.Ordered) -> None:

@@ -10,12 +10,15 @@ from typing import Any
 import torch
 
 from traindiff.core import settings, sites
-from traindiff.frameworks.pytorch import private, tensors
+from traindiff.frameworks.pytorch import cuda, private, tensors
 
 # Wrappers whose attribute is no part of a tensor's name.
 _WRAPPED_AS = {
     "DistributedDataParallel": "module",
     "DataParallel": "module",
+    "DeepSpeedEngine": "module",
+    "DeepSpeedHybridEngine": "module",
+    "PipelineEngine": "module",
     "OptimizedModule": "_orig_mod",
     "FullyShardedDataParallel": "_fsdp_wrapped_module",
     "CheckpointWrapper": "_checkpoint_wrapped_module",
@@ -24,6 +27,12 @@ _WRAPPED_AS = {
 
 def _wrapped_as(module: Any) -> str | None:
     return _WRAPPED_AS.get(type(module).__name__)
+
+
+def without_wrappers(name: str) -> str:
+    """For a name that a library has put together. Only the private attributes are sure to be theirs."""
+    inner = {attribute for attribute in _WRAPPED_AS.values() if attribute.startswith("_")}
+    return ".".join(part for part in name.split(".") if part not in inner)
 
 
 def _children(module: Any) -> list[tuple[str, Any]]:
@@ -88,7 +97,10 @@ class Registry:
     def _fingerprint(self, module: Any, name: str, buffer: Any) -> None:
         real = type(buffer) in tensors.PLAIN_TYPES and not private.is_functional(buffer)
         with tensors.unobserved():
-            self._origins[id(module)][name] = tensors.fingerprint(buffer) if real else None
+            is_readable = real and not cuda.is_capturing()
+            self._origins[id(module)][name] = (
+                tensors.due_fingerprint([buffer]) if is_readable else None
+            )
 
     def origin(self, module: Any, name: str) -> Any:
         """The line that made a parameter, or the fingerprint that a buffer began with."""

@@ -1,17 +1,44 @@
-"""Records the numbers that steer an optimizer. They are evidence, as after a resume."""
+"""Reads what optimizers hold, and the numbers that steer them, which are evidence after a resume."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from traindiff.core import training
+import torch
+
+from traindiff.core import recorder, training
+from traindiff.core.naming import setting_name
 from traindiff.core.snapshot import Snapshot
+from traindiff.frameworks.pytorch import tensors
+
+
+def parameters_of(optimizer: Any) -> list[Any]:
+    groups = getattr(optimizer, "param_groups", ())
+    return [parameter for group in groups for parameter in group["params"]]
 
 
 def holder_of_state(optimizer: Any) -> Any:
     """ZeRO keeps this rank's share of the state in an optimizer within."""
     is_zero = type(optimizer).__name__ == "ZeroRedundancyOptimizer"
     return getattr(optimizer, "optim", optimizer) if is_zero else optimizer
+
+
+def _number(value: Any) -> Any:
+    """A tensor stays one: to read it here would wait for its device."""
+    if not isinstance(value, torch.Tensor):
+        return training.as_number(value)
+    if value.numel() != 1:
+        return None
+    has_float64 = value.is_cpu or value.is_cuda
+    return (value if has_float64 else value.cpu()).detach().reshape(()).to(torch.float64, copy=True)
+
+
+def add_setting(snapshot: Snapshot, name: str, value: Any) -> None:
+    number = _number(value)
+    if isinstance(number, torch.Tensor):
+        tensors.add(snapshot, setting_name(name), recorder.GENERATOR, number)
+    else:
+        training.add_settings(snapshot, {name: number})
 
 
 def add_settings(snapshot: Snapshot, optimizer: Any, state_size: int) -> None:
@@ -25,6 +52,7 @@ def add_settings(snapshot: Snapshot, optimizer: Any, state_size: int) -> None:
         "state size": state_size,
     }
     if others:
-        rates = (training.as_number(group.get("lr")) for group in others)
-        settings["lr summed over the other groups"] = sum(filter(None, rates))
-    training.add_settings(snapshot, settings)
+        rates = [_number(group.get("lr")) for group in others]
+        settings["lr summed over the other groups"] = sum(r for r in rates if r is not None)
+    for name, value in settings.items():
+        add_setting(snapshot, name, value)

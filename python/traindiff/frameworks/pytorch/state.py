@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -11,8 +11,11 @@ import torch
 from traindiff.core import inspection, notes, recorder, training, variables
 from traindiff.core.naming import Names
 from traindiff.core.snapshot import Snapshot
-from traindiff.frameworks.pytorch import distributed, modules, optimizers, tensors
+from traindiff.frameworks.pytorch import distributed, modules, optimizers, shards, tensors
+from traindiff.frameworks.pytorch.optimizers import parameters_of
 
+_STEADY_TYPES = {torch.Tensor, type(None), int, float}
+_GATHERED = ".gathered"
 _DEEPEST_STATE = 16  # only against a container that holds itself
 
 
@@ -22,6 +25,23 @@ class Item(NamedTuple):
     tensor: Any
     bystander: bool
     origin: Any = None
+    shares: shards.Shares | None = None  # of a flat tensor, which is recorded by these
+
+    def parts(self, tensor: Any, suffix: str = "") -> Iterable[tuple[str, Any]]:
+        """The names and values to record for the tensor's own value, gradient or state."""
+        if self.shares is None:
+            return ((self.name + suffix, tensor),)
+        if tensor.dim() == 0:  # such as a count of steps
+            return [(name + suffix, tensor) for name, span in self.shares if span.size]
+        if tensor.numel() == shards.flat_of(self.tensor).numel():
+            return shards.split(tensor, self.shares, suffix)
+        return ((self.name + suffix, tensor),)
+
+    def values(self) -> Iterable[tuple[str, Any]]:
+        if self.shares is None:
+            return ((self.name, self.tensor),)
+        suffix = ".master" if self.kind == recorder.OPTIMIZER else ""
+        return shards.split(shards.flat_of(self.tensor), self.shares, suffix)
 
 
 class _Root:
@@ -40,8 +60,11 @@ class State:
         self._bare: dict[str, Any] = {}  # weak references to parameters outside any module
         self._bare_variables: dict[str, variables.Variable] = {}
         self._bare_names = Names()
-        self._optimizers: list[Any] = []  # weak references
-        self._state_size = 0  # of the optimizer that is stepping, before its step
+        self._shards: weakref.WeakValueDictionary[tuple[int, str], Any] = (
+            weakref.WeakValueDictionary()
+        )
+        # With the ids of all that each has updated, since some swap their groups at every call.
+        self._optimizers: weakref.WeakKeyDictionary[Any, set[int]] = weakref.WeakKeyDictionary()
         self._replicas = distributed.Replicas()
         self._trained: set[int] = set()
         self._unchanged = tensors.UnchangedTensors()
@@ -49,18 +72,20 @@ class State:
         # Keeps what a function held alive after it returns, for the final state.
         self._held: list[Any] = []
         self.items: list[Item] = []
+        self._places: dict[int, int] = {}  # in `items`, by the tensor's id
         self._finished: list[Item] = []
         self._finished_count = 0
         self._tables: list[Any] = []  # the modules' dicts of parameters and buffers
         self._listed: list[int] = []  # and what they held when `items` was made
 
-    def add_optimizer(self, optimizer: Any) -> None:
-        self._state_size = len(optimizers.holder_of_state(optimizer).state)
-        if not any(known() is optimizer for known in self._optimizers):
-            self._optimizers.append(weakref.ref(optimizer))
+    def add_optimizer(self, optimizer: Any, parameters: list[Any]) -> None:
+        self._optimizers.setdefault(optimizer, set()).update(map(id, parameters))
 
     def optimizers(self) -> list[Any]:
-        return [optimizer for known in self._optimizers if (optimizer := known()) is not None]
+        return list(self._optimizers)
+
+    def knows(self, updated: list[Any]) -> bool:
+        return all(id(tensor) in self._places for tensor in updated)
 
     def refresh(self, trained: list[Any], release: bool = True) -> None:
         """Lists the state anew. `trained` are the tensors that the current step updates."""
@@ -72,23 +97,25 @@ class State:
                 self._finished_count += 1
                 self._finished = [item for item in self.items if not item.bystander]
             if release:
-                self.items = []
+                self.items, self._places = [], {}
             self._trained = now_trained
             self._list_anew(trained)
         if trained:
             self._replicas.declare(self.items)
-        self._optimizers = [known for known in self._optimizers if known() is not None]
         self._held = [root.module() for root in self._roots] + self.optimizers()
 
     def _is_new_model(self, trained: list[Any]) -> bool:
         if inspection.WANTED or not (trained and self._registry.changed and training.state.steps):
             return False
-        return {id(item.tensor) for item in self.items}.isdisjoint(map(id, trained))
+        return self._places.keys().isdisjoint(map(id, trained))
 
     def add_finished(self, snapshot: Snapshot) -> None:
         """A last look at the model of the previous fold or seed, which may not live to the exit."""
-        for name, kind, tensor, _, _ in self._finished:
-            tensors.add(snapshot, f"finished.{self._finished_count}.{name}", kind, tensor, True)
+        for item in self._finished:
+            for name, tensor in item.values():
+                tensors.add(
+                    snapshot, f"finished.{self._finished_count}.{name}", item.kind, tensor, True
+                )
         self._finished = []
 
     def _table_contents(self) -> list[int]:
@@ -102,8 +129,7 @@ class State:
     def _list_anew(self, trained: list[Any]) -> None:
         self._find_roots()
         self._list_items()
-        named = {id(item.tensor) for item in self.items}
-        unnamed = [tensor for tensor in trained if id(tensor) not in named]
+        unnamed = [t for t in trained if id(t) not in self._places and not shards.is_master(t)]
         if unnamed:
             self._name_bare(unnamed)
             self._list_items()
@@ -153,8 +179,15 @@ class State:
             ):
                 self._tables.append(table)
                 for name, tensor in table.items():
-                    if tensor is not None:
-                        yield prefix + name, kind, tensor, self._registry.origin(part, name)
+                    if tensor is None:
+                        continue
+                    origin = self._registry.origin(part, name)
+                    if shards.is_shard(tensor):
+                        self._shards[id(part), name] = tensor
+                    elif (shard := self._shards.get((id(part), name))) is not None:
+                        yield prefix + name, kind, shard, origin
+                        name += _GATHERED
+                    yield prefix + name, kind, tensor, origin
 
     def _list_items(self) -> None:
         roots = sorted(self._roots, key=lambda root: bool(root.prefix))
@@ -170,8 +203,19 @@ class State:
         for bystander, group in sorted(zip(idle, groups), key=lambda pair: pair[0]):
             for name, kind, tensor, origin in group:
                 if id(tensor) not in items:
-                    items[id(tensor)] = Item(names.unique(name), kind, tensor, bystander, origin)
+                    name = names.unique(name)
+                    shares = shards.shares_in(name, tensor)
+                    items[id(tensor)] = Item(name, kind, tensor, bystander, origin, shares)
+        for master, spans in shards.masters():
+            owners = [(items[id(each)], span) for each, span in spans if id(each) in items]
+            if owners and id(master) not in items:
+                first, shares = owners[0][0], tuple((owner.name, span) for owner, span in owners)
+                name = names.unique(f"{first.name}.master")
+                items[id(master)] = Item(
+                    name, recorder.OPTIMIZER, master, first.bystander, None, shares
+                )
         self.items = list(items.values())
+        self._places = {key: place for place, key in enumerate(items)}
 
     def _name_bare(self, unnamed: list[Any]) -> None:
         """Names tensors after the variables that hold them, whatever order they come in."""
@@ -188,13 +232,16 @@ class State:
         for key, variable in found.items():
             name = variable.name
             replaced = self._bare.get(name)
-            if replaced is None or id(replaced()) in self._trained:
+            if replaced is None or self._is_in_training(replaced()):
                 name = self._bare_names.unique(name)
             self._bare[name] = weakref.ref(waiting.pop(key))
             self._bare_variables[name] = variable
         for tensor in sorted(waiting.values(), key=lambda tensor: tuple(tensor.shape)):
             self._bare[self._bare_names.unique("parameter")] = weakref.ref(tensor)
         self._bare = {name: ref for name, ref in self._bare.items() if ref() is not None}
+
+    def _is_in_training(self, tensor: Any) -> bool:
+        return any(id(tensor) in ids for ids in (self._trained, *self._optimizers.values()))
 
     def follow_variables(self, scope: variables.Scope) -> bool:
         """Takes the tensors that have replaced parameters in their variables. True if any has."""
@@ -211,32 +258,52 @@ class State:
     def add_tensors(self, snapshot: Snapshot, *kinds: int) -> None:
         if training.is_thinned(snapshot):
             return
-        for name, kind, tensor, bystander, origin in self.items:
-            if kind not in kinds:
-                continue
-            if snapshot.phase == recorder.UPDATE and id(tensor) not in self._trained:
-                self._unchanged.add(snapshot, name, kind, tensor, bystander)
-            elif snapshot.phase != recorder.INITIAL or kind == recorder.PARAMETER:
-                tensors.add(snapshot, name, kind, tensor, bystander)
-            elif origin == tensors.fingerprint(tensor):
-                # A buffer that the first forward pass has changed belongs to step 1.
-                tensors.add(snapshot, name, kind, tensor, bystander)
+        for item in self.items:
+            if item.kind in kinds:
+                self._add_item(snapshot, item)
 
-    def add_after_update(self, snapshot: Snapshot, optimizer: Any) -> None:
-        """Adds parameters, buffers and the state of one optimizer."""
-        optimizers.add_settings(snapshot, optimizer, self._state_size)
+    def _add_item(self, snapshot: Snapshot, item: Item) -> None:
+        _, kind, owner, bystander, _, shares = item
+        snapshot.is_in_place &= shares is None
+        for name, tensor in item.values():
+            if snapshot.phase == recorder.UPDATE and id(owner) not in self._trained:
+                self._unchanged.add(snapshot, name, kind, tensor, bystander, owner)
+                continue
+            if inspection.WANTED and kind == recorder.PARAMETER and not owner.requires_grad:
+                tensors.mark_if_frozen(name, kind, tensor, bystander)
+            tensors.add(snapshot, name, kind, tensor, bystander)
+        if snapshot.phase == recorder.FINAL and (whole := shards.gathered_copy(owner)) is not None:
+            tensors.add(snapshot, item.name + _GATHERED, kind, whole, bystander)
+
+    def add_step_zero(self, snapshot: Snapshot) -> None:
+        """A buffer that the first forward pass has changed belongs to step 1."""
+        now = {
+            id(item.tensor): tensors.due_fingerprint([item.tensor])
+            for item in self.items
+            if item.kind == recorder.BUFFER and callable(item.origin)
+        }
+        for item in self.items:
+            due = now.get(id(item.tensor))
+            if item.kind == recorder.PARAMETER or (due is not None and due() == item.origin()):
+                self._add_item(snapshot, item)
+
+    def add_after_update(self, snapshot: Snapshot, stepped: list[Any]) -> None:
+        """Adds parameters, buffers and the state of these optimizers."""
         if training.is_thinned(snapshot):
             return
 
         def describe(part: Snapshot) -> None:
             self.add_tensors(part, recorder.PARAMETER, recorder.BUFFER)
-            self.add_optimizer_state(part, [optimizer])
+            self.add_optimizer_state(part, stepped)
 
-        slots = list(optimizers.holder_of_state(optimizer).state.values())
+        slots = [
+            slot for each in stepped for slot in optimizers.holder_of_state(each).state.values()
+        ]
         values = [value for slot in slots if type(slot) is dict for value in slot.values()]
         # A container can change within, where no identity shows it.
-        if set(map(type, slots)) <= {dict} and set(map(type, values)) <= {torch.Tensor, type(None)}:
-            self._steady.add(snapshot, [self.items, *values], describe)
+        if set(map(type, slots)) <= {dict} and set(map(type, values)) <= _STEADY_TYPES:
+            held = [value for value in values if type(value) is torch.Tensor]
+            self._steady.add(snapshot, [self.items, *held], describe)
         else:
             describe(snapshot)
 
@@ -244,26 +311,42 @@ class State:
         """`given` holds gradients by their parameter's id, where they are not in `.grad`."""
         if training.is_thinned(snapshot):
             return
-        for item in self.items:
-            if id(item.tensor) in self._trained:
-                if given is not None:
-                    gradient = given.get(id(item.tensor))
-                else:
-                    gradient = item.tensor.grad if item.tensor.is_leaf else None
-                if gradient is not None:
-                    tensors.add(snapshot, item.name, recorder.GRADIENT, gradient)
+        if given is None:
+            trained = (item.tensor for item in self.items if id(item.tensor) in self._trained)
+            given = {id(tensor): tensor.grad for tensor in trained if tensor.is_leaf}
+        seen = set()  # A parameter and its master can both have one.
+        for place in sorted(self._places[key] for key in given if key in self._places):
+            item = self.items[place]
+            gradient = given[id(item.tensor)]
+            for name, part in item.parts(gradient) if gradient is not None else ():
+                if name not in seen:
+                    seen.add(name)
+                    tensors.add(snapshot, name, recorder.GRADIENT, part)
 
     def add_optimizer_state(self, snapshot: Snapshot, stepped: list[Any]) -> None:
+        for item in self.items:
+            is_due = snapshot.phase == recorder.FINAL or id(item.tensor) in self._trained
+            if item.kind == recorder.OPTIMIZER and is_due:
+                self._add_item(snapshot, item)
         names = Names()
         for optimizer in map(optimizers.holder_of_state, stepped):
-            # By id, since hashing and comparing tensors as keys runs Python code.
-            slots = {id(key): value for key, value in optimizer.state.items()}
-            named = [(item.name, slots.get(id(item.tensor)), item.bystander) for item in self.items]
-            named += [(key, slots[id(key)], False) for key in optimizer.state if type(key) is str]
-            for owner, value, bystander in named:
-                for name, tensor in tensors.within(value, owner, _DEEPEST_STATE):
-                    unique = names.unique(name) if len(stepped) > 1 else name
-                    tensors.add(snapshot, unique, recorder.OPTIMIZER, tensor, bystander)
+            for item, value in self._slots_of(optimizer):
+                snapshot.is_in_place &= item.shares is None
+                for suffix, tensor in tensors.within(value, "", _DEEPEST_STATE):
+                    for name, part in item.parts(tensor, suffix):
+                        unique = names.unique(name) if len(stepped) > 1 else name
+                        tensors.add(snapshot, unique, recorder.OPTIMIZER, part, item.bystander)
+
+    def _slots_of(self, optimizer: Any) -> list[tuple[Item, Any]]:
+        # By id, since hashing and comparing tensors as keys runs Python code.
+        slots = list(optimizer.state.items())
+        placed = {self._places[id(key)]: value for key, value in slots if id(key) in self._places}
+        shared = [
+            (Item(key, recorder.OPTIMIZER, None, False), it)
+            for key, it in slots
+            if type(key) is str
+        ]
+        return [(self.items[place], placed[place]) for place in sorted(placed)] + shared
 
     def note_origins(self) -> None:
         made: dict[tuple[str, int], list[str]] = {}
@@ -272,8 +355,3 @@ class State:
                 made.setdefault(item.origin, []).append(item.name)
         for line, names in made.items():
             notes.made(names=names, at=line)
-
-
-def parameters_of(optimizer: Any) -> list[Any]:
-    groups = getattr(optimizer, "param_groups", ())
-    return [parameter for group in groups for parameter in group["params"]]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 
-from traindiff.core import gpu, notes, recorder
-from traindiff.core.snapshot import Snapshot
+from traindiff.core import gpu, inspection, notes, recorder
+from traindiff.core.snapshot import Due, Snapshot
 from traindiff.frameworks.pytorch import cuda, private
 
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
@@ -60,8 +60,8 @@ def _is_ready(tensor: Any) -> bool:
 
 
 def _stays_on_device(tensor: Any) -> bool:
-    is_cuda: bool = type(tensor) in PLAIN_TYPES and tensor.is_cuda
-    return is_cuda and _is_plain(tensor) and cuda.is_readable(tensor)
+    is_on_device = type(tensor) in PLAIN_TYPES and cuda.is_on_device(tensor)
+    return is_on_device and _is_plain(tensor) and cuda.is_readable(tensor)
 
 
 def _has_memory(tensor: Any) -> bool:
@@ -78,17 +78,30 @@ def _wrapped_tensors(wrapper: Any) -> dict[str, Any]:
     return {name: part for name, part in within(attributes) if part is not wrapper}
 
 
+def _scales(tensor: Any) -> dict[str, Any]:
+    """What bitsandbytes needs, beside a weight's own bytes, to know its values."""
+    found = {".SCB": getattr(tensor, "SCB", None)}
+    name, state = "", getattr(tensor, "quant_state", None)
+    while state is not None:
+        found |= {
+            f"{name}.{key}": getattr(state, key, None) for key in ("absmax", "code", "offset")
+        }
+        name, state = ".nested", getattr(state, "state2", None)
+    return {key: value for key, value in found.items() if isinstance(value, torch.Tensor)}
+
+
 def _parts(tensor: Any) -> dict[str, Any]:
     """The tensors that make up one that is not a plain strided array, by name suffix."""
     if hasattr(tensor, "_local_tensor"):
         return {"": tensor._local_tensor}
     if hasattr(tensor, "__tensor_flatten__"):
-        return {f".{name}": getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]}
+        inner = {f".{name}": getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]}
+        return {name: part for name, part in inner.items() if isinstance(part, torch.Tensor)}
     if type(tensor) not in PLAIN_TYPES:
         with private.without_subclasses():
             if tensor.layout is _STRIDED and tensor.numel() > 0 and not tensor.data_ptr():
                 return _wrapped_tensors(tensor)
-            return {"": tensor.as_subclass(torch.Tensor)}
+            return {"": tensor.as_subclass(torch.Tensor), **_scales(tensor)}
     if tensor.is_nested:
         return {f".{index}": part for index, part in enumerate(tensor.unbind())}
     if tensor.is_quantized:
@@ -111,7 +124,7 @@ def on_host(name: str, tensor: Any) -> Iterator[tuple[str, Any]]:
 
 def _readable(name: str, tensor: Any, may_stay: bool = True) -> Iterator[tuple[str, Any]]:
     """As `on_host`, but for the CUDA tensors that the recorder can read where they are."""
-    if _is_ready(tensor) or (may_stay and _stays_on_device(tensor)):
+    if (may_stay and _stays_on_device(tensor)) or _is_ready(tensor):
         yield name, tensor
     elif torch.nn.parameter.is_lazy(tensor) or tensor.is_meta:
         return
@@ -127,25 +140,47 @@ def _readable(name: str, tensor: Any, may_stay: bool = True) -> Iterator[tuple[s
         yield name, host if _is_recordable(host.dtype) else host.reshape(-1).view(torch.uint8)
 
 
+class Fingerprints:
+    """Of tensors as they are now. Those on a GPU are hashed together, without waiting."""
+
+    def __init__(self, tensors: list[Any]) -> None:
+        self._halves: list[list[int | None]] = []
+        on_device = []
+        for tensor in tensors:
+            self._halves.append([])
+            for _, part in _readable("a tensor", tensor):
+                if _stays_on_device(part):
+                    self._halves[-1].append(None)
+                    on_device.append(part)
+                else:
+                    size = part.numel() * part.element_size()
+                    self._halves[-1].append(recorder.digest(part.data_ptr(), size))
+        self._due = gpu.DueDigests(list(map(cuda.describe, on_device))) if on_device else None
+        self._found: Sequence[int] | None = ()
+
+    def result(self) -> list[int] | None:
+        """None if the digest kernel has failed meanwhile."""
+        if self._due is not None:
+            self._found, self._due = self._due.result(), None
+        if self._found is None:
+            return None
+        found = iter(self._found)
+        return [hash(tuple(next(found) if h is None else h for h in own)) for own in self._halves]
+
+
 def fingerprints(tensors: list[Any]) -> list[int]:
-    """Those on a GPU are hashed together."""
-    halves: list[list[int | None]] = []
-    on_device = []
-    for tensor in tensors:
-        halves.append([])
-        for _, part in _readable("a tensor", tensor):
-            if _stays_on_device(part):
-                halves[-1].append(None)
-                on_device.append(part)
-            else:
-                size = part.numel() * part.element_size()
-                halves[-1].append(recorder.digest(part.data_ptr(), size))
-    found = iter(gpu.digests([cuda.describe(part) for part in on_device]))
-    return [hash(tuple(next(found) if half is None else half for half in own)) for own in halves]
+    """If the kernel fails, the second attempt is made on the host."""
+    return Fingerprints(tensors).result() or Fingerprints(tensors).result() or []
 
 
 def fingerprint(tensor: Any) -> int:
     return fingerprints([tensor])[0]
+
+
+def due_fingerprint(tensors: list[Any]) -> Due:
+    """One for them all."""
+    begun = Fingerprints(tensors)
+    return lambda: None if (each := begun.result()) is None else hash(tuple(each))
 
 
 def add(snapshot: Snapshot, name: str, kind: int, tensor: Any, bystander: bool = False) -> None:
@@ -158,7 +193,7 @@ def add(snapshot: Snapshot, name: str, kind: int, tensor: Any, bystander: bool =
             and not (tensor.is_neg() or tensor.is_nested)
         ):
             address = tensor.data_ptr()
-            if address > _LARGEST_OFFSET:
+            if address > _LARGEST_OFFSET and not hasattr(tensor, "page_deviceid"):
                 key = (name, kind, dtype, tensor.shape, bystander)
                 tensor_id = recorder.ids.get(key) or recorder.declare(*key)
                 return snapshot.add(tensor_id, address, tensor)
@@ -175,6 +210,32 @@ def add(snapshot: Snapshot, name: str, kind: int, tensor: Any, bystander: bool =
             snapshot.add(tensor_id, part.data_ptr(), part, copied_bytes)
 
 
+def _is_large_and_frozen(tensor: Any) -> bool:
+    return (
+        not tensor.requires_grad
+        and tensor.layout is _STRIDED
+        and not (tensor.is_nested or tensor.numel() < _SMALLEST_TRUSTED)
+    )
+
+
+def mark_if_frozen(name: str, kind: int, tensor: Any, bystander: bool) -> None:
+    if _is_plain(tensor) and _is_large_and_frozen(tensor):
+        inspection.mark_frozen(recorder.declare(name, kind, tensor.dtype, tensor.shape, bystander))
+
+
+def _in_place(name: str, tensor: Any) -> Iterator[tuple[str, Any]]:
+    """The tensors inside subclasses, with no copy made."""
+    if (
+        type(tensor) in PLAIN_TYPES
+        or torch.nn.parameter.is_lazy(tensor)
+        or not (parts := _parts(tensor))
+    ):
+        yield name, tensor
+    else:
+        for suffix, part in parts.items():
+            yield from _in_place(name + suffix, part)
+
+
 class UnchangedTensors:
     """Spares reading a large frozen tensor at every step, by trusting PyTorch's version counter.
 
@@ -182,25 +243,30 @@ class UnchangedTensors:
     """
 
     def __init__(self) -> None:
-        self._versions: dict[int, tuple[int, int, int]] = {}
+        self._versions: dict[int, tuple[int, ...]] = {}
 
-    def add(self, snapshot: Snapshot, name: str, kind: int, tensor: Any, bystander: bool) -> None:
-        if (
-            type(tensor) in PLAIN_TYPES
-            and tensor.numel() >= _SMALLEST_TRUSTED
-            and not tensor.requires_grad
-            and tensor.layout is torch.strided
-            and _is_recordable(tensor.dtype)
-            and not (tensor.is_meta or tensor.is_nested or tensor.is_inference())
-            and _has_memory(tensor)
-        ):
-            tensor_id = recorder.declare(name, kind, tensor.dtype, tensor.shape, bystander)
-            snapshot.is_in_place = False  # What to add is decided anew at each step.
-            version = (id(tensor), tensor.data_ptr(), tensor._version)
-            if self._versions.get(tensor_id) == version:
-                return snapshot.add(tensor_id, 0, None)
-            self._versions[tensor_id] = version
-        add(snapshot, name, kind, tensor, bystander)
+    def add(
+        self, snapshot: Snapshot, name: str, kind: int, tensor: Any, bystander: bool, owner: Any
+    ) -> None:
+        """`tensor` is `owner`, or this rank's share of it."""
+        if owner.requires_grad or owner.is_inference():
+            return add(snapshot, name, kind, tensor, bystander)
+        snapshot.is_in_place &= type(tensor) in PLAIN_TYPES
+        for part_name, part in _in_place(name, tensor):
+            if (
+                _is_plain(part)
+                and _is_large_and_frozen(part)
+                and not (part.is_meta or part.is_inference())
+            ):
+                tensor_id = recorder.declare(part_name, kind, part.dtype, part.shape, bystander)
+                snapshot.is_in_place = False  # What to add is decided anew at each step.
+                # An op on a subclass moves its own counter, and not those of the tensors inside.
+                version = (id(owner), owner._version, part.data_ptr(), part._version)
+                if self._versions.get(tensor_id) == version:
+                    snapshot.add(tensor_id, 0, None)
+                    continue
+                self._versions[tensor_id] = version
+            add(snapshot, part_name, kind, part, bystander)
 
 
 def _extents(snapshot: Snapshot) -> list[int]:

@@ -52,9 +52,9 @@ def on_host(value: Any) -> Any:
     if _is_a(value, "torch", "Tensor"):
         return sys.modules["keras"].ops.convert_to_numpy(value.detach())
     if _is_a(value, "jax", "Array"):
-        from traindiff.frameworks.jax import trees
+        from traindiff.frameworks.jax import arrays
 
-        return trees.on_host(value)
+        return arrays.on_host(value)
     return value.numpy() if hasattr(value, "numpy") else value
 
 
