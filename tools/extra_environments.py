@@ -53,6 +53,18 @@ def tensorflow_python() -> str:
     return python_with("tensorflow", "tensorflow-cpu", "keras")
 
 
+def stacks_python() -> str:
+    return python_with("stacks", "deepspeed", "peft", "torchao", "equinox", "bitsandbytes", "ninja")
+
+
+def newest_python() -> str:
+    """JAX's releases soon need a newer Python than a distribution's."""
+    python = conda_program("python", "python3")
+    packages = ("torch", "jax", "flax", "optax", "equinox", "pytest", "pytest-xdist")
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "--upgrade", *packages], check=True)
+    return str(python)
+
+
 def julia() -> Path | None:
     return _conda_program("julia", "julia")
 
