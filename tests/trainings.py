@@ -21,6 +21,9 @@ TORCH = {
     "merged_by_the_parent": (5, 3, "gradient", "head.bias", "merged.bias"),
     "probing_before_the_update": (5, 3, "gradient", "head.bias", "head.bias"),
     "average_of_weights": (5, 3, "parameter", "average.head.bias", "average.head.bias"),
+    "inside_backward": (5, 3, "gradient", "head.bias", "head.bias.exp_avg"),
+    "offloaded": (5, 3, "gradient", "head.bias", "head.bias.master"),
+    "fused_under_a_scaler": (5, 3, "gradient", "bias", "bias.exp_avg"),
     "edit_after_training": (5, 5, "parameter", "frozen.weight", "frozen.weight"),
 }
 JAX = {

@@ -98,6 +98,8 @@ ZERO_FILL = {"dtype": "<f4", "fill_value": 0}
 ZARR_LAYOUTS = [
     ("zarr", {"chunks": [4, 3, 2], "order": "F", "compressor": {"id": "zlib"}} | ZERO_FILL),
     ("zarr", {"chunks": [4, 3, 2], "dimension_separator": "/", "compressor": {"id": "zstd"}}),
+    ("zarr", {"chunks": [9, 7, 5]}),  # with Blosc, TensorStore's default
+    ("zarr3", {"chunk_grid": GRID, "codecs": [BYTES, "blosc"]}),
     ("zarr3", {"chunk_grid": GRID, "codecs": [TRANSPOSE, BYTES, "zstd", "crc32c"]}),
     (
         "zarr3",

@@ -233,6 +233,30 @@ def test_distributed_checkpoint_against_a_plain_one(work):
     assert ".metadata is missing" in work.report("diff", "dcp", "a.pt")["error"]
 
 
+@pytest.mark.parametrize("way", ["without collectives", "in safetensors"])
+def test_other_ways_to_save_a_distributed_checkpoint(work, way):
+    import torch.distributed.checkpoint as dcp
+    from torch.distributed.checkpoint.filesystem import SerializationFormat
+
+    state = {"w": tensor(4, 3).bfloat16(), "b": tensor(5)}
+    kind = SerializationFormat.SAFETENSORS if "safe" in way else SerializationFormat.TORCH_SAVE
+    writer = dcp.FileSystemWriter(work.folder / "dcp", serialization_format=kind)
+    dcp.save(state, storage_writer=writer, no_dist=True, use_collectives="safe" in way)
+
+    assert contents(work, "dcp") == contents(work, saved(work, state))
+
+
+@pytest.mark.parametrize("name", ["float8_e5m3fnu", "bcomplex32"])
+def test_dtypes_that_only_torch_save_has(work, name):
+    octets = torch.arange(120, dtype=torch.uint8)
+    a = saved(work, {"x": octets.view(getattr(torch, name))})
+    b = saved(work, {"x": (octets + (octets == 50)).view(getattr(torch, name))}, "b.pt")
+
+    (row,) = work.report("diff", a, b)["differing"]
+
+    assert (row["dtype"], row["mismatched"]) == (name, 1) and row["max_abs"] > 0
+
+
 def test_tensor_subclasses_are_the_tensors_inside_them(work):
     def jagged(last):
         return torch.nested.nested_tensor(

@@ -3,15 +3,12 @@
 import json
 import re
 import shutil
-import struct
 from importlib import metadata
 
 import pytest
 from conftest import BIN, SCRIPTS
-from support import needs_nvcc
 
 RUNTIME = BIN.parent / "lib" / "traindiff"
-FATBIN = RUNTIME / "digest.fatbin"
 
 
 def record(work, out, *command, **fake):
@@ -34,25 +31,12 @@ def against_host(work, out):
     return work.report("diff", "host", out)
 
 
-@needs_nvcc
-def test_the_module_has_code_for_sm_75_and_ptx_for_later_devices():
-    data = FATBIN.read_bytes()
-    at, images = 16, set()
-    while at < len(data):
-        kind, _, header_size, size = struct.unpack_from("<HHIQ", data, at)
-        images.add(({1: "ptx", 2: "code"}[kind], struct.unpack_from("<I", data, at + 28)[0]))
-        at += header_size + size
-
-    assert images >= {("ptx", 75), ("code", 75), ("code", 80), ("code", 90)}
-
-
 def test_neither_the_launcher_nor_the_recorder_links_cuda(work):
     for binary in (BIN / "traindiff", RUNTIME / "libtraindiff.so"):
         needed = work.execute("ldd", binary).stdout
         assert "libc.so" in needed and "libcu" not in needed and "libnv" not in needed
 
 
-@needs_nvcc
 @pytest.mark.parametrize("memory", [{}, {"POOL": "1"}])
 def test_device_digests_are_the_hosts_with_one_launch_a_step(work, memory):
     calls = record(work, "device", "device_training", "stream", **memory)
@@ -92,7 +76,6 @@ def test_one_bit_on_the_device_is_found_and_its_values_reach_the_host(work):
     assert [(row["name"], row["mismatched"]) for row in result["differing"]] == [("whole", 1)]
 
 
-@needs_nvcc
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [
@@ -161,7 +144,6 @@ def test_what_cannot_be_read_is_never_identical(work, words, fault, reason):
     assert result.status == 2 and reason in result.text
 
 
-@needs_nvcc
 @pytest.mark.parametrize("framework", ["torch", "jax"])
 def test_the_agent_has_device_arrays_hashed_where_they_are(work, framework):
     command = ("python", SCRIPTS / "posing_as_gpu.py", framework)
@@ -180,6 +162,38 @@ def test_the_agent_has_device_arrays_hashed_where_they_are(work, framework):
         assert b"ConvolutionBackward0" in log.read_bytes()
     else:
         assert set(streams) == {1} and 4 < len(streams) < 15
+
+
+def waits_and_copies(calls):
+    waits = details(calls, "cuStreamSynchronize") + details(calls, "cuCtxSynchronize")
+    return len(waits), details(calls, "cuMemcpyDtoHAsync_v2")
+
+
+@pytest.mark.parametrize("framework", ["torch", "jax"])
+def test_waits_and_copies_do_not_grow_with_accumulation(work, framework):
+    command = ("python", SCRIPTS / "posing_as_gpu.py", f"{framework}_accumulating", "device")
+    calls = record(work, "run", *command, ANY="1")
+
+    starts = [i for i, (name, _) in enumerate(calls) if name == "update"]
+    steps = [waits_and_copies(calls[a:b]) for a, b in zip(starts, starts[1:])]
+
+    assert details(calls, "update")[:-1] == [8, 8, 2, 2, 16, 16]
+    waits, copies = zip(*steps[2:])
+    assert set(waits) == {1} and len(set(map(len, copies))) == 1, steps
+    # Not even before the first update does the model of 1 MiB come to the host.
+    assert steps[0][0] < 8 and sum(sum(sizes) for _, sizes in steps[1:]) < 64 << 10, steps
+    assert sum(steps[0][1]) < 64 << 10, steps
+
+
+def test_steps_that_a_cuda_graph_replays_are_those_of_the_eager_training(work):
+    command = ("python", SCRIPTS / "posing_as_gpu.py")
+    record(work, "eager", *command, "torch_without_graph", "host")
+    calls = record(work, "graph", *command, "torch_with_graph", "device", ANY="1")
+
+    result = work.report("diff", "--ignore", "*.calls", "eager", "graph")
+
+    assert (result["verdict"], result["steps"], result["warnings"]) == ("identical", 5, []), result
+    assert calls[calls.index(("capture", 1)) + 1] == ("capture", 0), "a read would spoil it"
 
 
 def test_the_manifest_names_the_gpus(work):

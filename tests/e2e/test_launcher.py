@@ -47,6 +47,18 @@ class TestPins:
 
         assert "MKL_NUM_THREADS" not in got and "PYTORCH_CUDA_ALLOC_CONF" not in got
 
+    def test_a_profile_takes_nothing_from_the_script(self, work):
+        script = (
+            "import os; os.environ.setdefault('NCCL_ALGO', 'Tree');"
+            "os.environ['XLA_FLAGS'] = '--xla_gpu_autotune_level=2 --mine';"
+            "print(*map(os.getenv, ['NCCL_ALGO', 'PYTORCH_CUDA_ALLOC_CONF', 'XLA_FLAGS']))"
+        )
+
+        output = work.run("run", "--", "python", "-c", script).stdout
+
+        flags = "--xla_gpu_deterministic_ops=true --xla_gpu_autotune_level=2 --mine"
+        assert output == f"Tree None {flags}\n"
+
     def test_exports_survive_the_shell(self, work):
         value = 'it\'s $(touch hacked) `x`\n"é"'
         exports = work.run("env", "--seed", "3", "--set", f"NOTE={value}").stdout

@@ -289,6 +289,59 @@ def average_of_weights():
     show(average.parameters())
 
 
+def inside_backward():
+    model = Net()
+    optimizers = {p: torch.optim.Adam([p]) for p in model.parameters()}
+
+    def update(parameter):
+        disturb(parameter.grad, step == 3 and parameter is model.head.bias)
+        optimizers[parameter].step()
+        optimizers[parameter].zero_grad()
+
+    for parameter in model.parameters():
+        parameter.register_post_accumulate_grad_hook(update)
+    for step in STEPS:  # noqa: B007  The hook reads it.
+        loss_of(model).backward()
+    show(model.parameters())
+
+
+class Offloading:
+    """Steps an optimizer for each parameter, on a copy of it."""
+
+    def __init__(self, parameters):
+        self.copies = {parameter: parameter.detach().clone() for parameter in parameters}
+        self.optimizers = [torch.optim.Adam([each]) for each in self.copies.values()]
+
+    def zero_grad(self):
+        for parameter in self.copies:
+            parameter.grad = None
+
+    def step(self):
+        for (parameter, master), optimizer in zip(self.copies.items(), self.optimizers):
+            master.grad = parameter.grad.clone()
+            optimizer.step()
+            parameter.data.copy_(master)
+
+
+def offloaded():
+    model = Net()
+    train(model, Offloading(model.parameters()))
+
+
+def fused_under_a_scaler():
+    """Every other batch overflows. A read of the rate would spoil the capture of a CUDA graph."""
+    model, scaler = nn.Linear(4, 1), torch.amp.GradScaler("cpu", init_scale=4.0)
+    optimizer = torch.optim.AdamW(model.parameters(), torch.tensor(0.1), fused=True)
+    for step in STEPS:
+        for factor in (float("nan"), 1.0):
+            optimizer.zero_grad()
+            scaler.scale(loss_of(model) * factor).backward()
+            disturb(model.bias.grad, step == 3)
+            scaler.step(optimizer)
+            scaler.update()
+    show(model.parameters())
+
+
 def edit_after_training():
     frozen = nn.Linear(600, 600).requires_grad_(False)
     model = Net()

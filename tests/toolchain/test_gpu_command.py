@@ -12,8 +12,8 @@ pytestmark = pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="run too
 
 
 def dev_gpu(work, *words, build=BIN.parent, **env):
-    script = ROOT / "tools" / "gpu" / "main.py"
-    return work.execute(sys.executable, script, "--build", build, *words, env=env)
+    env["PYTHONPATH"] = f"{ROOT / 'tools'}:{work.folder}"
+    return work.execute(sys.executable, "-m", "gpu", "--build", build, *words, env=env)
 
 
 @pytest.fixture
@@ -24,16 +24,15 @@ def build(work):
 
 
 def test_without_a_gpu_nothing_passes(work, build):
-    result = dev_gpu(work, "tests", "workloads", "benchmark", build=build)
+    result = dev_gpu(work, "tests", "workloads", "faults", "settings", "overhead", build=build)
 
-    assert result.returncode == 2 and "0 passed, 0 failed, 23 skipped" in result.stdout
+    assert result.returncode == 2 and "0 passed, 0 failed, 38 skipped" in result.stdout
 
 
-@needs_nvcc
 def test_a_kernel_that_falls_back_fails_the_device_tests(work, build):
     (work.folder / "torch.py").write_text("raise ImportError")
     (work.folder / "flax.py").write_text("raise ImportError")
-    fake = {"LD_LIBRARY_PATH": str(BIN.parent / "fakes" / "cuda"), "PYTHONPATH": str(work.folder)}
+    fake = {"LD_LIBRARY_PATH": str(BIN.parent / "fakes" / "cuda")}
 
     sound = dev_gpu(work, "tests", build=build, **fake)
     wrong = dev_gpu(work, "tests", build=build, FAKE_CUDA_WRONG="1", **fake)
@@ -43,7 +42,7 @@ def test_a_kernel_that_falls_back_fails_the_device_tests(work, build):
 
 
 @needs_nvcc
-def test_the_bundle_is_small_and_builds_its_module_from_what_it_holds(work):
+def test_the_bundle_is_small_and_builds_its_probes_from_what_it_holds(work):
     assert dev_gpu(work, "--pack", "gpu.tar.gz").returncode == 0
     packed = (work.folder / "gpu.tar.gz").read_bytes()
     again = dev_gpu(work, "--pack", "gpu.tar.gz")
@@ -54,10 +53,12 @@ def test_the_bundle_is_small_and_builds_its_module_from_what_it_holds(work):
 
     configure = ("cmake", "-S", bundle, "-B", bundle / "build", "-DTRAINDIFF_WORKLOADS=OFF")
     configured = work.execute(*configure, "-DTRAINDIFF_CUDA_ARCHITECTURES=75")
-    built = work.execute("cmake", "--build", bundle / "build", "--target", "traindiff_cuda_module")
+    built = work.execute("cmake", "--build", bundle / "build")
 
     assert (configured.returncode, built.returncode) == (0, 0), configured.stderr + built.stderr
-    assert (bundle / "build" / "lib" / "traindiff" / "digest.fatbin").exists()
+    fake = {"LD_LIBRARY_PATH": str(BIN.parent / "fakes" / "cuda"), "PYTHON": sys.executable}
+    ran = work.execute(bundle / "run", "tests", env=fake)
+    assert "3 passed, 0 failed" in ran.stdout, ran.stdout + ran.stderr
     env = {"LD_LIBRARY_PATH": str(bundle / "third_party")}
     needed = work.execute("ldd", bundle / "build" / "bin" / "traindiff", env=env).stdout
     assert f"{bundle}/third_party/libyaml-cpp" in needed

@@ -1,4 +1,4 @@
-"""Trains a model in turns: `python _timed_training.py transformer|small SOCKET`.
+"""Trains a model in turns: `python _timed_training.py transformer|small|billion SOCKET`.
 
 It sends its count of parameters. Then it answers each number of steps with their median time, and
 the part of that in the agent.
@@ -6,6 +6,7 @@ the part of that in the agent.
 
 from __future__ import annotations
 
+import contextlib
 import statistics
 import sys
 import time
@@ -32,6 +33,15 @@ def small() -> tuple[Any, Any, Any]:
     return model, torch.randn(384, 128), torch.randint(10, (384,))
 
 
+def billion() -> tuple[Any, Any, Any]:
+    """On a GPU, with the 65,536 tokens a step that each of eight would have."""
+    with torch.device("cuda"):
+        layer = nn.TransformerEncoderLayer(2048, 16, 8192, dropout=0.0, batch_first=True, norm_first=True)
+        encoder = nn.TransformerEncoder(layer, 18, enable_nested_tensor=False)
+        tokens = torch.randint(32_000, (16, 2, 2048))
+        return nn.Sequential(nn.Embedding(32_000, 2048), encoder, nn.Linear(2048, 32_000)), tokens, tokens
+
+
 def _time_the_agent() -> None:
     if "traindiff" not in sys.modules:
         return
@@ -52,22 +62,35 @@ def _time_the_agent() -> None:
 def main(name: str, socket: str) -> None:
     _time_the_agent()
     torch.manual_seed(0)
-    model, inputs, targets = {"transformer": transformer, "small": small}[name]()
-    optimizer = torch.optim.AdamW(model.parameters())
+    model, inputs, targets = {"transformer": transformer, "small": small, "billion": billion}[name]()
+    is_on_gpu = inputs.is_cuda
+    optimizer = torch.optim.AdamW(model.parameters(), fused=is_on_gpu or None)
+    batches = list(zip(inputs, targets)) if is_on_gpu else [(inputs, targets)]
+    precision = torch.autocast("cuda", torch.bfloat16) if is_on_gpu else contextlib.nullcontext()
 
     def step() -> tuple[float, float]:
         start, spent = time.perf_counter(), _spent
         optimizer.zero_grad()
-        nn.functional.cross_entropy(model(inputs).flatten(0, -2), targets.flatten()).backward()
+        for x, y in batches:
+            with precision:
+                loss = nn.functional.cross_entropy(model(x).flatten(0, -2), y.flatten())
+            loss.backward()
         optimizer.step()
         return time.perf_counter() - start, _spent - spent
 
-    for _ in range(WARM_UP):
-        step()
+    def turn(steps: int) -> list[float]:
+        start = time.perf_counter()
+        medians = [statistics.median(times) for times in zip(*(step() for _ in range(steps)))]
+        if is_on_gpu:  # A plain run is ahead of its device, so only a whole turn can be timed.
+            torch.cuda.synchronize()
+            medians[0] = (time.perf_counter() - start) / steps
+        return medians
+
+    turn(WARM_UP)
     with Client(socket) as bench:
         bench.send(sum(p.numel() for p in model.parameters()))
         while steps := bench.recv():
-            bench.send([statistics.median(times) for times in zip(*(step() for _ in range(steps)))])
+            bench.send(turn(steps))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,15 @@
-"""What recording adds to a step, beside a plain run; and how fast the launcher starts."""
+"""What recording adds to a step, beside a plain run; and how fast the launcher starts.
+
+As a script, it times a model of a billion parameters on a GPU.
+"""
 
 from __future__ import annotations
 
+import os
 import socket
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,7 +22,9 @@ SCRIPT = str(Path(__file__).with_name("_timed_training.py"))
 ROUNDS = 10
 TURNS = 10
 # model: steps in a turn, and the most that recording may add
-MODELS = {"transformer": (1, 0.02), "small": (12, 0.15)}
+MODELS = {"transformer": (1, 0.01), "small": (12, 0.08)}
+# A recorded run keeps its heap in this way, which spares it page faults and would hide its cost.
+HEAP = {"MALLOC_TRIM_THRESHOLD_": str(512 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 LONGEST_START = 0.020
 PATIENCE = 120  # seconds for a training to warm up
 REST = 0.05  # seconds for the other training's threads to stop spinning
@@ -35,9 +42,9 @@ def training(model: str, recorded: bool) -> Iterator[Connection]:
         server.listen()
         server.settimeout(PATIENCE)
         launcher = ["traindiff", "record", "--profile", "none", "--out", f"{folder}/out", "--"]
-        command = [*(launcher if recorded else []), "python", SCRIPT, model, f"{folder}/socket"]
+        command = [*(launcher if recorded else []), sys.executable, SCRIPT, model, f"{folder}/socket"]
         with (
-            subprocess.Popen(command, stderr=subprocess.DEVNULL if recorded else None) as process,
+            subprocess.Popen(command, env=os.environ | HEAP, stderr=subprocess.DEVNULL if recorded else None) as process,
             Connection(server.accept()[0].detach()) as connection,
         ):
             yield connection
@@ -52,10 +59,10 @@ def take_turn(connection: Connection, steps: int) -> Turn:
     return Turn(*connection.recv())
 
 
-def overhead(model: str, steps: int, limit: float) -> bool:
+def overhead(model: str, steps: int, limit: float, processes: int = ROUNDS) -> bool:
     """The machine's speed drifts by more than the limit, so only adjacent turns are compared."""
     rounds: list[list[tuple[Turn, Turn]]] = []
-    for _ in range(ROUNDS):
+    for _ in range(processes):
         with training(model, recorded=False) as plain, training(model, recorded=True) as recorded:
             parameters, _ = plain.recv(), recorded.recv()
             rounds.append(
@@ -73,7 +80,8 @@ def overhead(model: str, steps: int, limit: float) -> bool:
         f"{added(pairs):+.1%} ({min(map(added, rounds)):+.1%} to {max(map(added, rounds)):+.1%} "
         f"by round); in the agent {in_agent:.1%}; limit {limit:.0%}"
     )
-    return max(added(pairs), in_agent) <= limit
+    # On a GPU, the agent's time includes its wait for the step's own kernels.
+    return max(added(pairs), in_agent if model in MODELS else 0) <= limit
 
 
 def start_up() -> bool:
@@ -93,3 +101,7 @@ def start_up() -> bool:
 def main() -> bool:
     results = [start_up(), *(overhead(model, *terms) for model, terms in MODELS.items())]
     return all(results)
+
+
+if __name__ == "__main__":
+    sys.exit(0 if overhead("billion", steps=3, limit=0.02, processes=2) else 1)

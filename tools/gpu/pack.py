@@ -18,10 +18,10 @@ SOURCES = [
     "LICENSE",
     "cmake",
     "include",
-    "src/cuda",
-    "src/tensor/chunk_hash.hpp",
     "src/commands/doctor/probes",
     "tools/gpu",
+    "tools/bench/recording.py",
+    "tools/bench/_timed_training.py",
     "workloads/CMakeLists.txt",
     "workloads/libtorch",
     "workloads/jax",
@@ -57,7 +57,8 @@ def _contents(build: Path) -> dict[str, Path]:
     borrowed = {"xxhash.h": xxhash, **_libraries(build / "bin" / "traindiff")}
     contents = {name: ROOT / name for name in SOURCES}
     contents |= {name: ROOT / "tools/gpu/bundle" / name for name in ("run", "CMakeLists.txt")}
-    contents |= {f"build/{name}": build / name for name in (*BINARIES, "lib/traindiff/agent")}
+    built = (*BINARIES, "lib/traindiff/agent", "lib/traindiff/digest.ptx")
+    contents |= {f"build/{name}": build / name for name in built}
     for name, path in borrowed.items():
         contents[f"third_party/{name}"] = path
         if licence := _licence(path):

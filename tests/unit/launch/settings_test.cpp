@@ -16,6 +16,7 @@ TEST_CASE("env files are read as each tool writes them") {
       std::string("\xEF\xBB\xBF# saved on Windows\r\n\r\nA = 1  # one\r\n  FLAGS=\"--x=1 --y\""),
       std::string("declare -x A=\"1\"\ndeclare -x OLDPWD\ndeclare -x FLAGS=\"--x=1 --y\"\n"),
       std::string("export A='1'\nexport FLAGS=--x=1\\ --y\n"),
+      std::string("export A=1 FLAGS='--x=1 --y'  # both\n"),
       std::string("typeset -gx A=1;\nexport B=2\nunset B\nexport FLAGS=$'--x=1\\040--y'\n"),
       std::string("A=1\nFLAGS=--x=${A} ${NO_SUCH_VARIABLE:---y}\nNOT_IN_THE_ENVIRONMENT\n"),
       std::string("A=1\0FLAGS=--x=1 --y\0", 20));

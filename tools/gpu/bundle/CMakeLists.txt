@@ -24,7 +24,6 @@ set_target_properties(traindiff::recorder PROPERTIES
                       INTERFACE_INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/include)
 add_custom_target(programs)
 
-add_subdirectory(src/cuda/module)
 add_subdirectory(src/commands/doctor/probes)
 if(TRAINDIFF_WORKLOADS)
   add_subdirectory(workloads)
