@@ -103,7 +103,7 @@ def test_explain_can_prove_each_variable_that_standard_sets(work):
 
 def test_xlas_choices_are_read_without_their_timings():
     def results(nanoseconds, algorithm):
-        return f'''version: 3
+        return f"""version: 3
 results {{
   device: "CUDA: 9.0"
   hlo: "f32[8,8] custom-call(f32[8,8], f32[8,8]), custom_call_target=\\"__cublas$gemm\\""
@@ -116,7 +116,7 @@ results {{
     }}
   }}
 }}
-'''
+"""
 
     first, faster, other = (
         list(xla_tunings.choices_in(results(*each))) for each in ((9, 1), (7, 1), (9, 2))
@@ -138,7 +138,8 @@ def test_filling_a_devices_memory_leaves_pytorchs_functions_as_they_are(work):
         assert torch.overrides._get_current_function_mode() is not None
         with torch.device("meta"):
             assert torch.nn.Linear(2, 2).weight.is_meta
-        torch.compile(lambda x: torch.empty_like(x).copy_(x), backend="eager", fullgraph=True)(torch.ones(2))
+        copy = torch.compile(lambda x: x.new_empty(2).copy_(x), backend="eager", fullgraph=True)
+        copy(torch.ones(2))
         torch.set_default_device("meta")
         assert torch.empty(2).is_meta
         """,

@@ -36,10 +36,16 @@ def small() -> tuple[Any, Any, Any]:
 def billion() -> tuple[Any, Any, Any]:
     """On a GPU, with the 65,536 tokens a step that each of eight would have."""
     with torch.device("cuda"):
-        layer = nn.TransformerEncoderLayer(2048, 16, 8192, dropout=0.0, batch_first=True, norm_first=True)
+        layer = nn.TransformerEncoderLayer(
+            2048, 16, 8192, dropout=0.0, batch_first=True, norm_first=True
+        )
         encoder = nn.TransformerEncoder(layer, 18, enable_nested_tensor=False)
         tokens = torch.randint(32_000, (16, 2, 2048))
-        return nn.Sequential(nn.Embedding(32_000, 2048), encoder, nn.Linear(2048, 32_000)), tokens, tokens
+        return (
+            nn.Sequential(nn.Embedding(32_000, 2048), encoder, nn.Linear(2048, 32_000)),
+            tokens,
+            tokens,
+        )
 
 
 def _time_the_agent() -> None:
@@ -62,7 +68,9 @@ def _time_the_agent() -> None:
 def main(name: str, socket: str) -> None:
     _time_the_agent()
     torch.manual_seed(0)
-    model, inputs, targets = {"transformer": transformer, "small": small, "billion": billion}[name]()
+    model, inputs, targets = {"transformer": transformer, "small": small, "billion": billion}[
+        name
+    ]()
     is_on_gpu = inputs.is_cuda
     optimizer = torch.optim.AdamW(model.parameters(), fused=is_on_gpu or None)
     batches = list(zip(inputs, targets)) if is_on_gpu else [(inputs, targets)]

@@ -42,9 +42,17 @@ def training(model: str, recorded: bool) -> Iterator[Connection]:
         server.listen()
         server.settimeout(PATIENCE)
         launcher = ["traindiff", "record", "--profile", "none", "--out", f"{folder}/out", "--"]
-        command = [*(launcher if recorded else []), sys.executable, SCRIPT, model, f"{folder}/socket"]
+        command = [
+            *(launcher if recorded else []),
+            sys.executable,
+            SCRIPT,
+            model,
+            f"{folder}/socket",
+        ]
         with (
-            subprocess.Popen(command, env=os.environ | HEAP, stderr=subprocess.DEVNULL if recorded else None) as process,
+            subprocess.Popen(
+                command, env=os.environ | HEAP, stderr=subprocess.DEVNULL if recorded else None
+            ) as process,
             Connection(server.accept()[0].detach()) as connection,
         ):
             yield connection

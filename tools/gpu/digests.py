@@ -47,6 +47,7 @@ def tests(session: Session) -> Iterator[Outcome]:
         )
         yield judged(name, fault_in(session.report(f"diff-{workload}", "diff", kernel, copies)))
 
+
 def probes(session: Session) -> Iterator[Outcome]:
     report = session.report("doctor", "doctor", "--python", sys.executable, show=True)
     rows = report["tables"].get("probes", [])

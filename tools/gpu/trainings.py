@@ -34,7 +34,10 @@ def attention() -> None:
 def convolutions() -> Any:
     """Of many shapes, so that some have algorithms of nearly the same speed."""
     widths = [3, 16, 24, 40, 48, 64, 72, 96, 128, 144, 160]
-    layers = [nn.Conv2d(a, b, 1 + i % 3 * 2, padding=i % 3) for i, (a, b) in enumerate(zip(widths, widths[1:]))]
+    layers = [
+        nn.Conv2d(a, b, 1 + i % 3 * 2, padding=i % 3)
+        for i, (a, b) in enumerate(zip(widths, widths[1:]))
+    ]
     return nn.Sequential(*layers)
 
 
@@ -75,12 +78,11 @@ def jax_mixed() -> None:
         features = jax.lax.conv(x, weights[0], (1, 1), "SAME").reshape(32, -1)
         return (jax.nn.gelu(features @ weights[1]) ** 2).mean()
 
-    @jax.jit
     def update(weights: Any) -> Any:
         return [w - 0.01 * g for w, g in zip(weights, jax.grad(loss)(weights))]
 
     for _ in range(STEPS):
-        weights = update(weights)
+        weights = jax.jit(update)(weights)
 
 
 def main(name: str, device: str = "cuda") -> None:

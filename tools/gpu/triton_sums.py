@@ -7,8 +7,6 @@ import triton
 import triton.language as tl
 
 
-@triton.autotune([triton.Config({"block": size}) for size in (256, 512, 1024)], key=["width"])
-@triton.jit
 def row_sums(values: tl.tensor, sums: tl.tensor, width: tl.constexpr, block: tl.constexpr) -> None:
     row = tl.program_id(0)
     partial = tl.zeros([block], tl.float32)
@@ -17,7 +15,11 @@ def row_sums(values: tl.tensor, sums: tl.tensor, width: tl.constexpr, block: tl.
     tl.store(sums + row, tl.sum(partial, 0))
 
 
+_configurations = [triton.Config({"block": size}) for size in (256, 512, 1024)]
+_tuned = triton.autotune(_configurations, key=["width"])(triton.jit(row_sums))
+
+
 def sums_of_rows(values: Any) -> Any:
     sums = torch.zeros(len(values))
-    row_sums[(len(values),)](values, sums, values.shape[1])
+    _tuned[(len(values),)](values, sums, values.shape[1])
     return sums

@@ -41,5 +41,5 @@ class Replicas:
         self._declarations.update(
             (item.kind, item.name + suffix, _group_of(item.array))
             for item in changed
-            for suffix, *_ in cuda.describe(item.array) or [("",)]
+            for suffix in [shard[0] for shard in cuda.describe(item.array) or ()] or [""]
         )

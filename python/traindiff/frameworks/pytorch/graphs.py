@@ -9,7 +9,7 @@ from traindiff.core import problems, recorder
 
 
 class Captured:
-    """Holding a tensor keeps the graph from reusing its memory, so it can be read after a replay."""
+    """Holding a tensor keeps the graph from reusing its memory, so a replay can be read."""
 
     def __init__(self) -> None:
         self.inputs: Any = None

@@ -33,7 +33,7 @@ class _Filling(Watching):
 
 
 class _FillingDevices(TorchFunctionMode):  # type: ignore[misc]
-    """The functions stay themselves, since `torch.device` and the compilers know them by identity."""
+    """The functions stay themselves, since `torch.device` and the compilers know them so."""
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = function(*args, **(kwargs or {}))

@@ -30,7 +30,7 @@ def _wrapped_as(module: Any) -> str | None:
 
 
 def without_wrappers(name: str) -> str:
-    """For a name that a library has put together. Only the private attributes are sure to be theirs."""
+    """For a name that a library has put together. Only private attributes are surely wrappers'."""
     inner = {attribute for attribute in _WRAPPED_AS.values() if attribute.startswith("_")}
     return ".".join(part for part in name.split(".") if part not in inner)
 

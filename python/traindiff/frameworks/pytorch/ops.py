@@ -64,7 +64,7 @@ def _outcome_of_op(op: Any, arguments: Any) -> list[int]:
 
 
 def _outcome_of_graph(run: Callable[[list[Any]], Any], inputs: list[Any]) -> list[int]:
-    """Compiled code insists on its strides, and may draw. Unused seeds among its results are unset."""
+    """Compiled code insists on its strides, and may draw. Seeds in its results can be unset."""
     copies = tree_map_only(torch.Tensor, torch._prims_common.clone_preserve_strides, list(inputs))
     devices = {t.get_device() for t in copies if isinstance(t, torch.Tensor) and t.is_cuda}
     with torch.random.fork_rng(devices=sorted(devices)):

@@ -1,4 +1,4 @@
-"""Reads what optimizers hold, and the numbers that steer them, which are evidence after a resume."""
+"""Reads what optimizers hold, and their settings, which are evidence after a resume."""
 
 from __future__ import annotations
 

@@ -29,8 +29,11 @@ class Watching(TorchDispatchMode):  # type: ignore[misc]
         self.__enter__()
         if hasattr(TorchDispatchMode, "ignore_compile_internals"):
             return
-        # An older PyTorch would run the model eagerly, which is another program.
         modes = [self]
-        patching.before(
-            torch, "compile", lambda *_, **__: modes and modes.pop().__exit__(None, None, None)
-        )
+
+        def stop(*_: Any, **__: Any) -> None:
+            if modes:
+                modes.pop().__exit__(None, None, None)
+
+        # An older PyTorch would run the model eagerly, which is another program.
+        patching.before(torch, "compile", stop)
