@@ -17,12 +17,13 @@ def python_with(name: str, *packages: str, inherits: bool = True) -> str:
     folder = _CACHE / name
     python = folder / "bin" / "python"
     link = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)})) / "traindiff-dev.pth"
-    # Written last, with the packages as a comment, so that a changed list is installed too.
-    text = f"# {' '.join(packages)}\n{sysconfig.get_path('purelib') if inherits else ''}\n"
+    inherited = sysconfig.get_path("purelib") if inherits else ""
+    # The packages are added last, as a comment, so that a changed list is installed too.
+    text = f"# {' '.join(packages)}\n{inherited}\n"
     if not link.exists() or link.read_text() != text:
-        link.unlink(missing_ok=True)
         print(f"installing from PyPI: {' '.join(packages)}", flush=True)
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        link.write_text(inherited)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
         link.write_text(text)
     return str(python)

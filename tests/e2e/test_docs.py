@@ -20,7 +20,7 @@ STAND_INS = {
 def commands_in(page):
     lines = [line for text in blocks(page, "sh") for line in text.splitlines()]
     # `tools/dev score clusters` runs the real launchers.
-    lines = [re.sub(r"-- (torchrun|mpirun|\.\.\.).*", "-- python train.py", x) for x in lines]
+    lines = [re.sub(r"-- (torchrun|mpirun|bash|\.\.\.).*", "-- python train.py", x) for x in lines]
     lines = [line.removeprefix("srun ").replace("/shared/", "shared/") for line in lines]
     return [line for line in lines if line.startswith("traindiff ")]
 

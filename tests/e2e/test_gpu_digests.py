@@ -44,8 +44,8 @@ def test_device_digests_are_the_hosts_with_one_launch_a_step(work, memory):
     result = against_host(work, "device")
 
     assert (result["verdict"], result["steps"], result["warnings"]) == ("identical", 3, [])
-    # The self-check, then step 0, three updates and the final state: all on the training's stream.
-    assert details(calls, "cuLaunchKernel") == [77] * 6
+    # Two for the self-check, then step 0, three updates and the final state: all on the training's stream.
+    assert details(calls, "cuLaunchKernel") == [77] * 7
     assert set(details(calls, "cuStreamSynchronize")) == {77}
     assert not details(calls, "cuCtxSynchronize")
     _, held = details(calls, "cuMemAlloc_v2")
@@ -54,7 +54,7 @@ def test_device_digests_are_the_hosts_with_one_launch_a_step(work, memory):
     assert count["cuCtxPushCurrent_v2"] == count["cuCtxPopCurrent_v2"]
     assert count["cuDevicePrimaryCtxRetain"] == 1 + count.get("cuDevicePrimaryCtxRelease_v2", 0)
     launches = [i for i, (name, _) in enumerate(calls) if name == "cuLaunchKernel"]
-    in_a_step = calls[launches[2] : launches[3]]
+    in_a_step = calls[launches[3] : launches[4]]
     # Chunk hashes, the tensor with five axes, and the loss.
     assert len(details(in_a_step, "cuMemcpyDtoHAsync_v2")) == 3
     assert sum(details(in_a_step, "cuMemcpyDtoHAsync_v2")) < 4096
@@ -80,7 +80,8 @@ def test_one_bit_on_the_device_is_found_and_its_values_reach_the_host(work):
     ("fault", "reason"),
     [
         ({"WRONG": "1"}, "failed its self-check"),
-        ({"WRONG": "2"}, "either the kernel is wrong"),
+        ({"WRONG": "2"}, "failed its self-check"),
+        ({"WRONG": "4"}, "on a known sample"),
         ({"FAIL": "cuCtxGetId 1"}, "cuCtxGetId gave CUDA_ERROR_UNKNOWN"),
         ({"FAIL": "cuModuleLoadData 1"}, "cuModuleLoadData gave"),
         ({"FAIL": "cuModuleGetFunction 1"}, "cuModuleGetFunction gave"),
@@ -115,7 +116,7 @@ def test_without_the_module_tensors_are_copied(work):
     result = against_host(work, "device")
 
     assert result["verdict"] == "identical"
-    assert "built without its CUDA module" in result["warnings"][0]
+    assert "digest.ptx: No such file" in result["warnings"][0]
 
 
 def test_the_kernel_can_be_turned_off(work):
@@ -156,8 +157,8 @@ def test_the_agent_has_device_arrays_hashed_where_they_are(work, framework):
     streams = details(calls, "cuLaunchKernel")
     assert result["tensors"] > 30
     if framework == "torch":
-        # It moves to another stream for two steps, each with a batch and a state; then the end.
-        assert (set(streams), streams.count(55)) == ({1, 55}, 5)
+        # It moves to another stream: a self-check, two steps with a batch and a state, and the end.
+        assert (set(streams), streams.count(55)) == ({1, 55}, 7)
         (log,) = (work.folder / "device" / "processes").glob("rank0*")
         assert b"ConvolutionBackward0" in log.read_bytes()
     else:

@@ -18,6 +18,10 @@ def torch(nodes="AddmmBackward0", **switches):
     return {"switches": named, "gpu-ops": {"nodes": nodes}}
 
 
+def compiled(version):
+    return {**torch("CompiledFunctionBackward"), "packages": {"torch": version}}
+
+
 def causes(work, notes, other_notes=None, env=(None, None), ranks=1, **second):
     command = " & ".join(f"RANK={rank} python {SCRIPT}" for rank in range(ranks)) + "; wait"
     runs = [(notes, {}), (other_notes or notes, {"gradient": ROUNDED, **second})]
@@ -74,7 +78,8 @@ def test_a_backward_kernel_explains_neither_a_loss_nor_the_first_weights(work):
     [
         (torch("ConvolutionBackward0", cudnn_benchmark="on"), "cudnn.benchmark"),
         (torch("AddmmBackward0", cudnn_benchmark="on"), None),
-        (torch("CompiledFunctionBackward"), "TORCHINDUCTOR_DETERMINISTIC"),
+        (compiled("2.11.0"), "TORCHINDUCTOR_DETERMINISTIC"),
+        (compiled("2.9.1"), "TORCHINDUCTOR_CACHE_DIR"),  # It has no such switch.
     ],
 )
 def test_autotuning_is_blamed_only_where_there_is_something_to_tune(work, notes, tuner):
@@ -131,7 +136,7 @@ def test_a_variable_that_came_too_late_is_placed(work):
 def test_nccl_is_suspected_only_with_ranks_and_without_its_pins(work):
     notes = {**torch(deterministic="on"), "packages": {"NCCL": "2.27.3"}}
 
-    assert "NCCL_ALGO" in causes(work, notes, ranks=2)[0]["variables"]
+    assert causes(work, notes, ranks=2)[0]["variables"] == ["NCCL_NVLS_ENABLE"]
     assert "NCCL" not in str(causes(work, notes))
     assert "NCCL" not in str(causes(work, notes, ranks=2, env=[{"NCCL_ALGO": "Ring"}] * 2))
 

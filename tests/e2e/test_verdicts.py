@@ -338,7 +338,7 @@ def test_a_replay_that_stops_early_leaves_no_file_of_its_own(work):
         for step in range(1, 10):
             for name in ("new.txt", "old.txt"):
                 open(name, "w").write(str(step))
-            training.step(w=np.full(2, os.getpid() if step > 3 else 1))
+            training.step(w=np.full(2, step * os.getpid() if step > 3 else 1))
     """
     work.write("train.py", script)
     work.write("old.txt", "")

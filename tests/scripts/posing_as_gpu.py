@@ -75,6 +75,23 @@ def train_torch_without_graph(poses, captured=lambda step, _: step):
 
 
 def train_torch_with_graph(poses):
+    from traindiff.core import imports
+
+    class Graph:
+        def __init__(self, capture):
+            self.capture = capture
+
+        def capture_begin(self):
+            pass
+
+        def capture_end(self):
+            pass
+
+        def replay(self):
+            self.capture.replay()
+
+    # The real class needs a driver. This one is in place before the agent looks for it.
+    imports.when_imported("torch.cuda.graphs", lambda it: setattr(it, "CUDAGraph", Graph))
     from posing_graph import captured
 
     train_torch_without_graph(poses, lambda *given: captured(*given, log_among_calls))

@@ -27,10 +27,8 @@ class Capture(TorchDispatchMode):
 
 def captured(step, state, log):
     """A real capture runs nothing, so `state` is put back as it was."""
-    capture, base = Capture(), torch._C._CUDAGraph
-    base.capture_begin = base.capture_end = lambda *_, **__: None
-    base.replay = lambda _: capture.replay()
-    graph, before = torch.cuda.CUDAGraph(), [tensor.detach().clone() for tensor in state]
+    capture, before = Capture(), [tensor.detach().clone() for tensor in state]
+    graph = torch.cuda.CUDAGraph(capture)
     graph.capture_begin()
     log("capture", 1)
     torch.cuda.is_initialized = lambda: False

@@ -298,10 +298,11 @@ def inside_backward():
         optimizers[parameter].step()
         optimizers[parameter].zero_grad()
 
-    for parameter in model.parameters():
-        parameter.register_post_accumulate_grad_hook(update)
+    hooks = [parameter.register_post_accumulate_grad_hook(update) for parameter in optimizers]
     for step in STEPS:  # noqa: B007  The hook reads it.
         loss_of(model).backward()
+    for hook in hooks:
+        hook.remove()
     show(model.parameters())
 
 

@@ -22,7 +22,7 @@ OPTIMIZER = optax.adam(1e-2)
 def flipped(array: Any) -> Any:
     """In the last value, which the last device holds."""
     host = np.array(array)
-    host.reshape(-1).view(np.uint32)[-1] ^= 1
+    host.reshape(-1).view(np.uint32)[-1] ^= 16  # The next update could round the lowest away.
     return jax.device_put(host, array.sharding)
 
 

@@ -18,6 +18,7 @@ import torch
 from torch import distributed, nn
 
 UPDATES = 4
+BIT = 16  # The next update could round the lowest away.
 WIDTH = 65  # odd, so that shards are padded
 
 
@@ -62,7 +63,7 @@ def zero(stage: int) -> Stack:
     os.environ["DS_ACCELERATOR"] = "cpu"
     import deepspeed
 
-    deepspeed.comm.torch.build_shm_op = lambda: None  # It would be compiled.
+    vars(sys.modules["deepspeed.comm.torch"])["build_shm_op"] = lambda: None  # It would be compiled.
     model = Net()
     sharding = {"stage": stage, "stage3_param_persistence_threshold": 100}
     sharding |= {"reduce_bucket_size": 10_000, "allgather_bucket_size": 10_000}
@@ -247,7 +248,7 @@ def main(name: str, flip: str = "") -> None:
     for done in range(1, UPDATES + 1):
         stack.update()
         if is_last and when == ("exit" if done == UPDATES else str(done)):
-            getattr(stack, what)().data.view(-1).view(torch.uint8)[0] ^= 1
+            getattr(stack, what)().data.view(-1).view(torch.uint8)[0] ^= BIT
 
 
 if __name__ == "__main__":

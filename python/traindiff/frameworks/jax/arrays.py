@@ -13,14 +13,21 @@ from traindiff.frameworks.jax import cuda, trees
 from traindiff.frameworks.jax.trees import Ghost, Item
 
 
+def _alias(array: Any) -> Any:
+    """JAX keeps a host copy for as long as its array lives, so another is made on its memory."""
+    devices = array.sharding.device_set
+    if len(devices) > 1:
+        shards = [shard.data for shard in array.addressable_shards]
+    elif next(iter(devices)).platform != "cpu":
+        shards = [array]
+    else:
+        return array
+    return jax.make_array_from_single_device_arrays(array.shape, array.sharding, shards)
+
+
 def _fetched(array: Any) -> Any:
-    """JAX would keep its copy on the array, for as long as that lives."""
-    had_copy = getattr(array, "_npy_value", True) is not None
     with jax.transfer_guard("allow"):
-        host = np.asarray(array, order="C")
-    if not had_copy:
-        array._npy_value = None
-    return host
+        return np.asarray(_alias(array) if isinstance(array, jax.Array) else array, order="C")
 
 
 def on_host(array: Any) -> Any:
