@@ -30,8 +30,15 @@ jax:
   title: JAX
   module: jax
   adapter: jax
-  packages: [jax, jaxlib, flax, optax, equinox]
+  packages: [jax, jaxlib, flax, optax]
   seeding: {jax.random: [key, PRNGKey]}
+  running_variance: biased
+
+equinox:
+  title: Equinox
+  module: equinox
+  adapter: equinox
+  packages: [equinox]
   running_variance: biased
 
 tensorflow:

@@ -22,7 +22,8 @@ def python_with(name: str, *packages: str, inherits: bool = True) -> str:
     text = f"# {' '.join(packages)}\n{inherited}\n"
     if not link.exists() or link.read_text() != text:
         print(f"installing from PyPI: {' '.join(packages)}", flush=True)
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        options = ["--without-pip"] if inherits else []
+        subprocess.run([sys.executable, "-m", "venv", *options, folder], check=True)
         link.write_text(inherited)
         subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
         link.write_text(text)

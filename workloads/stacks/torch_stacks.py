@@ -63,7 +63,9 @@ def zero(stage: int) -> Stack:
     os.environ["DS_ACCELERATOR"] = "cpu"
     import deepspeed
 
-    vars(sys.modules["deepspeed.comm.torch"])["build_shm_op"] = lambda: None  # It would be compiled.
+    vars(sys.modules["deepspeed.comm.torch"])["build_shm_op"] = lambda: (
+        None
+    )  # It would be compiled.
     model = Net()
     sharding = {"stage": stage, "stage3_param_persistence_threshold": 100}
     sharding |= {"reduce_bucket_size": 10_000, "allgather_bucket_size": 10_000}

@@ -3,8 +3,14 @@
 Generated from env/frameworks.yaml by `tools/dev format`.
 """
 
-MODULES = ["torch", "jax", "tensorflow", "keras", "numpy"]
-ADAPTERS = {"torch": "pytorch", "jax": "jax", "tensorflow": "tensorflow", "keras": "keras"}
+MODULES = ["torch", "jax", "equinox", "tensorflow", "keras", "numpy"]
+ADAPTERS = {
+    "torch": "pytorch",
+    "jax": "jax",
+    "equinox": "equinox",
+    "tensorflow": "tensorflow",
+    "keras": "keras",
+}
 PACKAGES = ["torch", "jax", "jaxlib", "flax", "optax", "equinox", "tensorflow", "keras", "numpy"]
 SEEDING = {
     "torch": ["manual_seed"],

@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 
-from traindiff.core import imports, patching
+from traindiff.core import patching, settings
 from traindiff.frameworks.jax import transforms, trees
 from traindiff.frameworks.jax.calls import Donation, Facts
 
@@ -55,10 +55,6 @@ def _calling(is_gradient: bool, original: Any, wrapper: Any, /, *args: Any, **kw
     )
 
 
-def _adapt(equinox: Any) -> None:
-    for name, is_gradient in _WRAPPERS.items():
+def install(equinox: Any) -> None:
+    for name, is_gradient in _WRAPPERS.items() if settings.RECORDING else ():
         patching.around(equinox, f"{name}.__call__", functools.partial(_calling, is_gradient))
-
-
-def install() -> None:
-    imports.when_imported("equinox", _adapt)

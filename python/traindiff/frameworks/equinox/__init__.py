@@ -1,0 +1,1 @@
+"""Equinox, on top of the adapter for JAX."""
