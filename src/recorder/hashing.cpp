@@ -12,7 +12,7 @@
 namespace traindiff::recorder {
 namespace {
 
-constexpr size_t kPieceBytes = 32 * kDigestChunkBytes;
+constexpr size_t kPieceBytes = 128 * kDigestChunkBytes;
 constexpr size_t kBytesWorthAPool = 1U << 20U;
 constexpr size_t kBytesWorthAThread = 4U << 20U;
 constexpr size_t kMostThreads = 16;  // memory bandwidth is used up well before

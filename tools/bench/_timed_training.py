@@ -1,7 +1,7 @@
 """Trains a model in turns: `python _timed_training.py transformer|small|billion SOCKET`.
 
 It sends its count of parameters. Then it answers each number of steps with their median time, and
-the part of that in the agent.
+the part of that in the agent. It answers 0 with the time of a bare read of as much state.
 """
 
 from __future__ import annotations
@@ -46,6 +46,16 @@ def billion() -> tuple[Any, Any, Any]:
             tokens,
             tokens,
         )
+
+
+def bare_read(parameters: int) -> float:
+    """With their gradients and two moments."""
+    state, times = torch.ones(4 * parameters), []
+    for _ in range(9):
+        start = time.perf_counter()
+        state.sum().item()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
 
 
 def _time_the_agent() -> None:
@@ -94,11 +104,13 @@ def main(name: str, socket: str) -> None:
             medians[0] = (time.perf_counter() - start) / steps
         return medians
 
+    parameters = sum(parameter.numel() for parameter in model.parameters())
     turn(WARM_UP)
     with Client(socket) as bench:
-        bench.send(sum(p.numel() for p in model.parameters()))
+        bench.send(parameters)
         while steps := bench.recv():
             bench.send(turn(steps))
+        bench.send(0.0 if is_on_gpu else bare_read(parameters))
 
 
 if __name__ == "__main__":

@@ -56,7 +56,6 @@ def training(model: str, recorded: bool) -> Iterator[Connection]:
             Connection(server.accept()[0].detach()) as connection,
         ):
             yield connection
-            connection.send(0)
         if process.returncode != 0:
             raise subprocess.CalledProcessError(process.returncode, command)
 
@@ -70,12 +69,16 @@ def take_turn(connection: Connection, steps: int) -> Turn:
 def overhead(model: str, steps: int, limit: float, processes: int = ROUNDS) -> bool:
     """The machine's speed drifts by more than the limit, so only adjacent turns are compared."""
     rounds: list[list[tuple[Turn, Turn]]] = []
+    reads = []
     for _ in range(processes):
         with training(model, recorded=False) as plain, training(model, recorded=True) as recorded:
             parameters, _ = plain.recv(), recorded.recv()
             rounds.append(
                 [(take_turn(plain, steps), take_turn(recorded, steps)) for _ in range(TURNS)]
             )
+            for each in (recorded, plain):
+                each.send(0)
+                reads.append(each.recv())
 
     def added(pairs: list[tuple[Turn, Turn]]) -> float:
         return statistics.median(watched.step / usual.step - 1 for usual, watched in pairs)
@@ -86,7 +89,8 @@ def overhead(model: str, steps: int, limit: float, processes: int = ROUNDS) -> b
     print(
         f"{model}, {parameters:,} parameters: plain {step * 1e3:.1f} ms a step; recorded "
         f"{added(pairs):+.1%} ({min(map(added, rounds)):+.1%} to {max(map(added, rounds)):+.1%} "
-        f"by round); in the agent {in_agent:.1%}; limit {limit:.0%}"
+        f"by round); in the agent {in_agent:.1%}; a bare read {statistics.median(reads) / step:.1%}; "
+        f"limit {limit:.0%}"
     )
     # On a GPU, the agent's time includes its wait for the step's own kernels.
     return max(added(pairs), in_agent if model in MODELS else 0) <= limit

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -120,8 +121,15 @@ def note_entropy(source: str) -> None:
 
 
 def _adapt_python(random: Any) -> None:
-    state = random.getstate
-    generator = add("python", random.seed, lambda: hash(state()[1]))
+    state, address = random.getstate, id(random.getstate.__self__) + object.__basicsize__
+    size = random.Random.__base__.__basicsize__ - object.__basicsize__
+
+    @functools.lru_cache(maxsize=1)
+    def fingerprint(digest_in_place: int) -> int:
+        """`getstate` is slow, so it is spared while the generator has not moved."""
+        return hash(state()[1])
+
+    generator = add("python", random.seed, lambda: fingerprint(recorder.digest(address, size)))
     generator.watch_seeding(random, "seed")
 
     def after_fork() -> None:

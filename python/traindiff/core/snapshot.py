@@ -27,6 +27,7 @@ class Snapshot:
         self._device_owners: list[object] = []
         self._due: list[tuple[str, int, Due]] = []
         self._copied_bytes = 0
+        self.is_thinned: bool | None = None  # once the recorder has been asked
         self.is_in_place = True  # everything added so far is read where the training keeps it
 
     def add(self, tensor_id: int, address: int, owner: object, copied_bytes: int = 0) -> None:
@@ -38,6 +39,12 @@ class Snapshot:
             self._copied_bytes += copied_bytes
             if self._copied_bytes > _COPIED_BYTES_AT_ONCE:
                 self._flush_host()
+
+    def add_all(self, ids: list[int], addresses: list[int], owners: list[Any]) -> None:
+        pairs = ids + addresses
+        pairs[::2], pairs[1::2] = ids, addresses
+        self._pairs.fromlist(pairs)
+        self._owners += owners
 
     def add_on_device(self, tensor_id: int, description: gpu.Description, owner: object) -> None:
         self._device_ids.append(tensor_id)
@@ -54,6 +61,10 @@ class Snapshot:
     @property
     def owners(self) -> list[Any]:
         return self._owners + self._device_owners
+
+    @property
+    def host_ids(self) -> list[int]:
+        return self._pairs[::2].tolist()
 
     def extend(self, other: Snapshot) -> None:
         self._pairs += other._pairs

@@ -139,7 +139,10 @@ def restart(phase: int) -> Snapshot:
 
 def is_thinned(snapshot: Snapshot) -> bool:
     """Whether the recorder would drop the state from this snapshot, for --every."""
-    return snapshot.phase == recorder.UPDATE and recorder.library().traindiff_agent_thins_step() > 0
+    if snapshot.is_thinned is None:
+        is_update = snapshot.phase == recorder.UPDATE
+        snapshot.is_thinned = is_update and recorder.library().traindiff_agent_thins_step() > 0
+    return snapshot.is_thinned
 
 
 def as_number(value: Any) -> float | None:

@@ -19,8 +19,7 @@ def _fingerprint(value: Any) -> Due | None:
     found = [t for _, t in tensors.within(value) if type(t) in tensors.PLAIN_TYPES]
     if not found or private.is_transforming() or private.is_tracing():
         return None
-    with tensors.unobserved():
-        return tensors.due_fingerprint(found)
+    return tensors.due_fingerprint(found)
 
 
 def _chained(batches: list[Due]) -> int | None:

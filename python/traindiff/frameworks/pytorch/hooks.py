@@ -12,7 +12,7 @@ import torch
 from torch.nn.modules import module as module_hooks
 from torch.optim import optimizer as optimizer_hooks
 
-from traindiff.core import imports, inspection, notes, patching, sites, training
+from traindiff.core import imports, inspection, notes, patching, settings, sites, training
 from traindiff.frameworks.pytorch import (
     cuda,
     deepspeed,
@@ -47,7 +47,9 @@ def _is_in_pass() -> bool:
 
 
 def _is_scripts_own_pass() -> bool:
-    caller = sites.module_of(sites.caller(skipping="torch._dynamo."))
+    frame: FrameType | None = sys._getframe(2)
+    while (caller := sites.module_of(frame)).startswith(("traindiff.", "torch._dynamo.")) and frame:
+        frame = frame.f_back
     if caller.startswith("torch.") and caller not in _CALLERS_IN_TORCH:
         return False
     return not _is_in_pass()
@@ -82,8 +84,15 @@ class Hooks:
         self._outermost_step = None
 
     def hide_from_compiler(self, dynamo: Any) -> None:
-        for name in self._HIDDEN:
-            setattr(self, name, dynamo.disable(getattr(self, name)))
+        """It slows each hook, and so waits until something is to be compiled."""
+
+        def hide(*_: Any, **__: Any) -> None:
+            for name in self._HIDDEN if self._HIDDEN[0] not in vars(self) else ():
+                setattr(self, name, dynamo.disable(getattr(self, name)))
+
+        if settings.STARTED_LATE:
+            hide()
+        patching.before(dynamo, "eval_frame.OptimizeContext.__init__", hide)
 
     def _is_inside_step(self) -> bool:
         frame = sys._getframe(1) if self._outermost_step is not None else None
@@ -131,7 +140,8 @@ class Hooks:
         elif roots and self._is_inside_step():
             self.steps.before_backward_in_step(roots, accumulates)
         elif roots:
-            self.steps.before_backward(roots, _real_tensors(inputs) or None, accumulates)
+            given = None if inputs is None else _real_tensors(inputs)
+            self.steps.before_backward(roots, given or None, accumulates)
 
     def backward(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
         if not _is_scripts_own_pass():
@@ -182,7 +192,7 @@ class Hooks:
             _observe(self.steps.before_optimizer_step, optimizer, _is_in_pass())
 
     def after_step(self, optimizer: Any) -> None:
-        if not self._is_inside_step() or _frame_of_step() is self._outermost_step:
+        if _frame_of_step() is self._outermost_step or not self._is_inside_step():
             self._outermost_step = None
             _observe(self.steps.after_optimizer_step, _is_in_pass())
 

@@ -16,14 +16,9 @@ _LARGEST = 4096  # elements; a larger root of a backward pass is an activation
 
 def _side_by_side(losses: list[Any]) -> list[Any]:
     """Numbers that follow each other on a device come to the host in one copy."""
-    kinds = {(type(loss), loss.dtype, loss.device, loss.shape, loss.layout) for loss in losses}
-    if (
-        len(losses) > 1
-        and len(kinds) == 1
-        and type(losses[0]) is torch.Tensor
-        and losses[0].is_cuda
-    ):
-        return list(torch.stack(losses).unbind())
+    if len(losses) > 1 and type(losses[0]) is torch.Tensor and losses[0].is_cuda:
+        kinds = {(type(loss), loss.dtype, loss.device, loss.shape, loss.layout) for loss in losses}
+        return list(torch.stack(losses).unbind()) if len(kinds) == 1 else losses
     return losses
 
 

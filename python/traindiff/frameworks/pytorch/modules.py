@@ -96,11 +96,8 @@ class Registry:
 
     def _fingerprint(self, module: Any, name: str, buffer: Any) -> None:
         real = type(buffer) in tensors.PLAIN_TYPES and not private.is_functional(buffer)
-        with tensors.unobserved():
-            is_readable = real and not cuda.is_capturing()
-            self._origins[id(module)][name] = (
-                tensors.due_fingerprint([buffer]) if is_readable else None
-            )
+        is_readable = real and not (cuda.is_capturing() or private.is_wrapped(buffer))
+        self._origins[id(module)][name] = tensors.due_fingerprint([buffer]) if is_readable else None
 
     def origin(self, module: Any, name: str) -> Any:
         """The line that made a parameter, or the fingerprint that a buffer began with."""

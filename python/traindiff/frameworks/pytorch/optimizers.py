@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ from traindiff.frameworks.pytorch import tensors
 
 def parameters_of(optimizer: Any) -> list[Any]:
     groups = getattr(optimizer, "param_groups", ())
-    return [parameter for group in groups for parameter in group["params"]]
+    return [*chain.from_iterable(group["params"] for group in groups)]
 
 
 def holder_of_state(optimizer: Any) -> Any:
@@ -54,5 +55,7 @@ def add_settings(snapshot: Snapshot, optimizer: Any, state_size: int) -> None:
     if others:
         rates = [_number(group.get("lr")) for group in others]
         settings["lr summed over the other groups"] = sum(r for r in rates if r is not None)
+    if set(map(type, settings.values())) <= {float, int, type(None)}:
+        return training.add_settings(snapshot, settings)
     for name, value in settings.items():
         add_setting(snapshot, name, value)

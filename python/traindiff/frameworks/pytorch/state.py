@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterable, Iterator
+from itertools import chain
+from operator import attrgetter, methodcaller
 from typing import Any, NamedTuple
 
 import torch
@@ -11,7 +13,7 @@ import torch
 from traindiff.core import inspection, notes, recorder, training, variables
 from traindiff.core.naming import Names
 from traindiff.core.snapshot import Snapshot
-from traindiff.frameworks.pytorch import distributed, modules, optimizers, shards, tensors
+from traindiff.frameworks.pytorch import distributed, modules, optimizers, shards, steady, tensors
 from traindiff.frameworks.pytorch.optimizers import parameters_of
 
 _STEADY_TYPES = {torch.Tensor, type(None), int, float}
@@ -68,7 +70,11 @@ class State:
         self._replicas = distributed.Replicas()
         self._trained: set[int] = set()
         self._unchanged = tensors.UnchangedTensors()
-        self._steady = tensors.SteadyTensors()
+        self.ids = steady.Ids()
+        self._steady = steady.SteadyTensors()
+        self._gradients = steady.RenewedTensors()
+        self._listing = object()  # another for each list of `items`
+        self._with_gradients: list[Any] = []  # the trained leaves, in the order of `items`
         # Keeps what a function held alive after it returns, for the final state.
         self._held: list[Any] = []
         self.items: list[Item] = []
@@ -76,10 +82,10 @@ class State:
         self._finished: list[Item] = []
         self._finished_count = 0
         self._tables: list[Any] = []  # the modules' dicts of parameters and buffers
-        self._listed: list[int] = []  # and what they held when `items` was made
+        self._listed: list[Any] = []  # and what they held when `items` was made
 
     def add_optimizer(self, optimizer: Any, parameters: list[Any]) -> None:
-        self._optimizers.setdefault(optimizer, set()).update(map(id, parameters))
+        self._optimizers.setdefault(optimizer, set()).update(self.ids.of(parameters))
 
     def optimizers(self) -> list[Any]:
         return list(self._optimizers)
@@ -91,13 +97,13 @@ class State:
         """Lists the state anew. `trained` are the tensors that the current step updates."""
         if release:
             self._held = []
-        now_trained = set(map(id, trained)) or self._trained
+        now_trained = set(self.ids.of(trained)) or self._trained
         if not (now_trained == self._trained and self._is_as_listed()):
             if self._is_new_model(trained):
                 self._finished_count += 1
                 self._finished = [item for item in self.items if not item.bystander]
             if release:
-                self.items, self._places = [], {}
+                self.items, self._places, self._with_gradients, self._listed = [], {}, [], []
             self._trained = now_trained
             self._list_anew(trained)
         if trained:
@@ -118,13 +124,13 @@ class State:
                 )
         self._finished = []
 
-    def _table_contents(self) -> list[int]:
-        return [id(tensor) for table in self._tables for _, tensor in table.items()]
+    def _table_contents(self) -> list[Any]:
+        return [*chain.from_iterable(map(methodcaller("values"), filter(None, self._tables)))]
 
     def _is_as_listed(self) -> bool:
         if self._registry.changed or any(root.module() is None for root in self._roots):
             return False
-        return not self._bare and self._table_contents() == self._listed
+        return not self._bare and steady.are_same(self._table_contents(), self._listed)
 
     def _list_anew(self, trained: list[Any]) -> None:
         self._find_roots()
@@ -214,8 +220,10 @@ class State:
                 items[id(master)] = Item(
                     name, recorder.OPTIMIZER, master, first.bystander, None, shares
                 )
-        self.items = list(items.values())
+        self.items, self._listing = list(items.values()), object()
         self._places = {key: place for place, key in enumerate(items)}
+        trained = (item.tensor for key, item in items.items() if key in self._trained)
+        self._with_gradients = [tensor for tensor in trained if tensor.is_leaf]
 
     def _name_bare(self, unnamed: list[Any]) -> None:
         """Names tensors after the variables that hold them, whatever order they come in."""
@@ -297,23 +305,34 @@ class State:
             self.add_optimizer_state(part, stepped)
 
         slots = [
-            slot for each in stepped for slot in optimizers.holder_of_state(each).state.values()
+            *chain.from_iterable(optimizers.holder_of_state(o).state.values() for o in stepped)
         ]
-        values = [value for slot in slots if type(slot) is dict for value in slot.values()]
         # A container can change within, where no identity shows it.
-        if set(map(type, slots)) <= {dict} and set(map(type, values)) <= _STEADY_TYPES:
-            held = [value for value in values if type(value) is torch.Tensor]
-            self._steady.add(snapshot, [self.items, *held], describe)
-        else:
-            describe(snapshot)
+        if not set(map(type, slots)) <= {dict}:
+            return describe(snapshot)
+        values = [*chain.from_iterable(map(dict.values, slots))]
+        kinds = set(map(type, values))
+        if not kinds <= _STEADY_TYPES:
+            return describe(snapshot)
+        if kinds != {torch.Tensor}:
+            values = [value for value in values if type(value) is torch.Tensor]
+        self._steady.add(snapshot, [self.items, *values], describe)
 
     def add_gradients(self, snapshot: Snapshot, given: dict[int, Any] | None = None) -> None:
         """`given` holds gradients by their parameter's id, where they are not in `.grad`."""
         if training.is_thinned(snapshot):
             return
-        if given is None:
-            trained = (item.tensor for item in self.items if id(item.tensor) in self._trained)
-            given = {id(tensor): tensor.grad for tensor in trained if tensor.is_leaf}
+        if given is not None:
+            return self._add_given_gradients(snapshot, given)
+        leaves = self._with_gradients
+        gradients = list(map(attrgetter("grad"), leaves))
+
+        def describe(part: Snapshot) -> None:
+            self._add_given_gradients(part, dict(zip(map(id, leaves), gradients)))
+
+        self._gradients.add(snapshot, self._listing, gradients, describe)
+
+    def _add_given_gradients(self, snapshot: Snapshot, given: dict[int, Any]) -> None:
         seen = set()  # A parameter and its master can both have one.
         for place in sorted(self._places[key] for key in given if key in self._places):
             item = self.items[place]

@@ -205,7 +205,7 @@ class Steps(training.Trainer):
             self.update = Update(Extent.PASS if is_in_pass else Extent.CALL)
         update = self.update
         is_first = not update.optimizers
-        update.add(optimizer, parameters)
+        update.add(optimizer, parameters, self._state.ids.of(parameters))
         self._state.add_optimizer(optimizer, parameters)
         self._watched, self._as_left = [], []
         if not training.state.has_step_zero:
@@ -228,7 +228,7 @@ class Steps(training.Trainer):
         ):
             return
         if not update.parameters.keys() >= set(map(id, parameters)):
-            update.add(optimizer, parameters)
+            update.add(optimizer, parameters, self._state.ids.of(parameters))
             self._state.add_optimizer(optimizer, parameters)
 
     def after_optimizer_step(self, is_in_pass: bool = False) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -15,7 +15,7 @@ from traindiff.frameworks.pytorch import cuda, private
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 _STRIDED = torch.strided
 _USUAL_DTYPES = {torch.float32, torch.bfloat16, torch.float16, torch.float64, torch.int64}
-_LARGEST_OFFSET = 1 << 40  # A tensor whose memory was freed has only its offset for an address.
+LARGEST_OFFSET = 1 << 40  # A tensor whose memory was freed has only its offset for an address.
 _LARGEST_DENSIFIED = 1 << 24
 _SMALLEST_TRUSTED = 1 << 18  # elements; smaller tensors are simply read again
 
@@ -57,6 +57,19 @@ def _is_plain(tensor: Any) -> bool:
 
 def _is_ready(tensor: Any) -> bool:
     return _is_plain(tensor) and bool(tensor.is_cpu and tensor.is_contiguous())
+
+
+def _usual_address(tensor: Any) -> int:
+    """0 unless it is ready. This runs at every step, so it asks PyTorch as little as it can."""
+    is_usual = (
+        type(tensor) in PLAIN_TYPES
+        and tensor.is_cpu
+        and tensor.layout is _STRIDED
+        and tensor.dtype in _USUAL_DTYPES
+        and not (tensor.is_nested or tensor.is_neg() or hasattr(tensor, "page_deviceid"))
+        and tensor.is_contiguous()
+    )
+    return address if is_usual and (address := tensor.data_ptr()) > LARGEST_OFFSET else 0
 
 
 def _stays_on_device(tensor: Any) -> bool:
@@ -179,24 +192,19 @@ def fingerprint(tensor: Any) -> int:
 
 def due_fingerprint(tensors: list[Any]) -> Due:
     """One for them all."""
-    begun = Fingerprints(tensors)
+    if all(addresses := list(map(_usual_address, tensors))):
+        sizes = [tensor.numel() * tensor.element_size() for tensor in tensors]
+        known = hash(tuple(hash((half,)) for half in map(recorder.digest, addresses, sizes)))
+        return lambda: known
+    with unobserved():
+        begun = Fingerprints(tensors)
     return lambda: None if (each := begun.result()) is None else hash(tuple(each))
 
 
 def add(snapshot: Snapshot, name: str, kind: int, tensor: Any, bystander: bool = False) -> None:
-    # This runs for every tensor at every step, so the usual case asks PyTorch as little as it can.
-    if type(tensor) in PLAIN_TYPES and tensor.is_cpu and tensor.layout is _STRIDED:
-        dtype = tensor.dtype
-        if (
-            dtype in _USUAL_DTYPES
-            and tensor.is_contiguous()
-            and not (tensor.is_neg() or tensor.is_nested)
-        ):
-            address = tensor.data_ptr()
-            if address > _LARGEST_OFFSET and not hasattr(tensor, "page_deviceid"):
-                key = (name, kind, dtype, tensor.shape, bystander)
-                tensor_id = recorder.ids.get(key) or recorder.declare(*key)
-                return snapshot.add(tensor_id, address, tensor)
+    if address := _usual_address(tensor):
+        key = (name, kind, tensor.dtype, tensor.shape, bystander)
+        return snapshot.add(recorder.ids.get(key) or recorder.declare(*key), address, tensor)
     if _stays_on_device(tensor):
         tensor_id = recorder.declare(name, kind, tensor.dtype, tensor.shape, bystander)
         return snapshot.add_on_device(tensor_id, cuda.describe(tensor), tensor)
@@ -269,40 +277,10 @@ class UnchangedTensors:
             add(snapshot, part_name, kind, part, bystander)
 
 
-def _extents(snapshot: Snapshot) -> list[int]:
-    owners = snapshot.owners
-    return [t.data_ptr() for t in owners] + [t.numel() for t in owners] + cuda.current_streams()
-
-
-class SteadyTensors:
-    """Spares describing the same tensors at every step, while they stay at their addresses."""
-
-    def __init__(self) -> None:
-        self._depends_on: list[Any] = []
-        self._described: Snapshot | None = None
-        self._extents: list[int] = []
-
-    def add(
-        self, snapshot: Snapshot, depends_on: list[Any], describe: Callable[[Snapshot], None]
-    ) -> None:
-        """`describe` is called again unless `depends_on` holds the very same objects."""
-        part = self._described
-        if (
-            part is None
-            or list(map(id, depends_on)) != list(map(id, self._depends_on))
-            or _extents(part) != self._extents
-        ):
-            part = Snapshot(snapshot.phase)
-            describe(part)
-            self._described, self._depends_on = (
-                (part, depends_on) if part.is_in_place else (None, [])
-            )
-            self._extents = _extents(part) if part.is_in_place else []
-        snapshot.extend(part)
-
-
 def within(value: Any, name: str = "", depth: int = 4) -> list[tuple[str, Any]]:
     """The tensors in nested lists and dicts, with dotted names."""
+    if type(value) in PLAIN_TYPES:
+        return [(name, value)]
     if hasattr(type(value), "items"):
         members = value.items()
     elif isinstance(value, (list, tuple)):
@@ -312,8 +290,5 @@ def within(value: Any, name: str = "", depth: int = 4) -> list[tuple[str, Any]]:
     found = []
     for index, (key, item) in enumerate(members if depth > 0 else ()):
         item_name = f"{name}.{key if isinstance(key, (str, int)) else index}"
-        if type(item) in PLAIN_TYPES:
-            found.append((item_name, item))
-        else:
-            found += within(item, item_name, depth - 1)
+        found += within(item, item_name, depth - 1)
     return found

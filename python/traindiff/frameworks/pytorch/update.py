@@ -34,11 +34,11 @@ class Update:
         """For an update whose end was not seen."""
         return self.extent in (Extent.CALL, Extent.PASS) and optimizer in self.optimizers
 
-    def add(self, optimizer: Any, parameters: list[Any]) -> None:
+    def add(self, optimizer: Any, parameters: list[Any], ids: list[int]) -> None:
         if not self.optimizers:
             self.state_size = len(optimizers.holder_of_state(optimizer).state)
         self.optimizers[optimizer] = None
-        self.parameters.update(zip(map(id, parameters), parameters))
+        self.parameters.update(zip(ids, parameters))
         self._overflows.append(vars(optimizer).get("found_inf"))
 
     def trained(self) -> list[Any]:
