@@ -157,6 +157,7 @@ CausePin pin_of(Tuner tuner, const FirstRuns& runs) {
       break;
     case Tuner::kInductor:
       pin.pin.label = "Inductor's autotuning off";
+      pin.cause = setting(pin.cause, "TORCHINDUCTOR_DETERMINISTIC", "1");
       pin.pin.apply = [](launch::Setup& setup, bool) {
         setup.set("TORCHINDUCTOR_DETERMINISTIC", "1");
       };

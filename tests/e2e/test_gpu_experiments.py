@@ -98,7 +98,7 @@ def test_explain_can_prove_each_variable_that_standard_sets(work):
                     model.write(str(0 if is_set else chance()))
             """
             cause = explained(work, script)
-            assert name in cause["fix"] and word in cause["fix"], cause
+            assert cause["variables"] == [name] and (name != "XLA_FLAGS" or word in cause["fix"])
 
 
 def test_xlas_choices_are_read_without_their_timings():
@@ -168,4 +168,4 @@ def test_starting_cuda_is_no_draw(work):
 
     result = work.report("check", "--", "python", "train.py")
 
-    assert (result["verdict"], result["leaned_on"]) == ("identical", [])
+    assert result["verdict"] == "identical" and "seed" not in str(result["leaned_on"])

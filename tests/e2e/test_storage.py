@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 from conftest import SCRIPTS
+from support import slow_but
 
 TRAIN = f"python {SCRIPTS / 'sized_training.py'}"
 TENSOR = 12 << 20
-LOGS = 1 << 20
+LOGS = 4 << 20
 
 
 def tensors_in(work, folder):
@@ -92,3 +93,31 @@ def test_the_logs_of_a_large_recording_outlive_the_next_command(work):
     work.run("check", "--", "true")
 
     assert log.exists() and not values.exists()
+
+
+ADAPTED = """
+    import sys, torch
+    torch.manual_seed(0)
+    base, head = torch.nn.Linear(2048, 1536).requires_grad_(False), torch.nn.Linear(1536, 1)
+    model, way = torch.nn.Sequential(base, head), sys.argv[1]
+    base.weight.mul_(1.5 if way == "scaled" else 1)
+    optimizer = torch.optim.SGD(head.parameters(), 0.001)
+    for _ in range(2):
+        optimizer.zero_grad()
+        squares = model(torch.randn(6, 2048)).square()
+        ((squares / 7).sum() * (7 / 6) if way == "rounded" else squares.mean()).backward()
+        optimizer.step()
+"""
+
+
+@pytest.mark.parametrize("way", slow_but(["rounded"], ["rounded", "scaled"]))
+def test_compare_stores_frozen_weights_only_if_they_differ(work, way):
+    work.write("train.py", ADAPTED)
+
+    result = work.report("compare", "--out", "out", "python train.py -", f"python train.py {way}")
+
+    if way == "scaled":
+        assert (result["verdict"], result["first_divergence"]["name"]) == ("different", "0.weight")
+    else:
+        assert (result["verdict"], result["launches"]) == ("close", 5), result
+        assert tensors_in(work, "out") == 0

@@ -36,8 +36,8 @@ bool is_whole(const compare::Values& values) {
 // Whether the first layer that both sides showed saw the same data, however each had prepared it.
 bool first_layer_agrees(const Study& study) {
   const std::vector<Track>& tracks = study.tracks.all;
-  return !tracks.empty() && is_of_layer(tracks.front().role) && study.measure({1, 0}).is_present &&
-         study.measure({1, 0}).relative() < 1e-4;
+  return study.measures.frames.size() > 1 && !tracks.empty() && is_of_layer(tracks.front().role) &&
+         study.measure({1, 0}).is_present && study.measure({1, 0}).relative() < 1e-4;
 }
 
 }  // namespace

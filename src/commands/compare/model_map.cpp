@@ -58,7 +58,8 @@ ModelMap::ModelMap(const FullRun& a, const FullRun& b, const compare::MapFile& f
     return a_.parameters.find(link.a.front().name) != nullptr &&
            b_.parameters.find(link.b.front().name) != nullptr;
   };
-  for (compare::Link& link : link_withheld(a, b).value()) {
+  std::vector<compare::Link> withheld = link_withheld(a, b).value();
+  for (compare::Link& link : withheld) {
     if (!given_.has_a(link.a.front().name) && !given_.has_b(link.b.front().name))
       given_.links.push_back(std::move(link));
   }
