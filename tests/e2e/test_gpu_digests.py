@@ -44,7 +44,7 @@ def test_device_digests_are_the_hosts_with_one_launch_a_step(work, memory):
     result = against_host(work, "device")
 
     assert (result["verdict"], result["steps"], result["warnings"]) == ("identical", 3, [])
-    # Two for the self-check, then step 0, three updates and the final state: all on the training's stream.
+    # Two for the self-check, step 0, three updates and the end: all on the training's stream.
     assert details(calls, "cuLaunchKernel") == [77] * 7
     assert set(details(calls, "cuStreamSynchronize")) == {77}
     assert not details(calls, "cuCtxSynchronize")

@@ -89,8 +89,8 @@ def overhead(model: str, steps: int, limit: float, processes: int = ROUNDS) -> b
     print(
         f"{model}, {parameters:,} parameters: plain {step * 1e3:.1f} ms a step; recorded "
         f"{added(pairs):+.1%} ({min(map(added, rounds)):+.1%} to {max(map(added, rounds)):+.1%} "
-        f"by round); in the agent {in_agent:.1%}; a bare read {statistics.median(reads) / step:.1%}; "
-        f"limit {limit:.0%}"
+        f"by round); in the agent {in_agent:.1%}; "
+        f"a bare read {statistics.median(reads) / step:.1%}; limit {limit:.0%}"
     )
     # On a GPU, the agent's time includes its wait for the step's own kernels.
     return max(added(pairs), in_agent if model in MODELS else 0) <= limit
