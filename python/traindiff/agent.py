@@ -19,8 +19,15 @@ from traindiff.core import (
 )
 from traindiff.observe import activity, kernel_caches, lifecycle, software
 
+_watched: set[str] = set()
+
 
 def _adapt(folder: str, framework: Any) -> None:
+    """Marks ask for it a second time, and two sets of hooks would count each step twice."""
+    if folder in _watched:
+        return
+    if settings.RECORDING:
+        _watched.add(folder)
     importlib.import_module(f"traindiff.frameworks.{folder}.adapter").install(framework)
 
 

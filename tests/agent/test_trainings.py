@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from conftest import AGENT, SCRIPTS, Workspace
+from conftest import SCRIPTS, Workspace
 from support import QUICK_XLA, made_once
 from trainings import NEED_OWN_PROCESS, TRAININGS, assert_fault_is_placed
 
@@ -18,9 +18,10 @@ def results(tmp_path_factory):
     def train(framework, root):
         work = Workspace(root)
         names = [name for key, name in IN_PROCESS if key == framework] + OTHERS[framework]
-        env = {"PYTHONPATH": f"{work.environment['PYTHONPATH']}:{AGENT}"}
         script = SCRIPTS / "marked_pairs.py"
-        process = work.execute("python", script, framework, *names, env=env | QUICK_XLA)
+        # The agent is then loaded twice: by the launcher, and by the marks.
+        command = ("traindiff", "run", "--profile", "none", "--", "python", script)
+        process = work.execute(*command, framework, *names, env=QUICK_XLA)
         work.write("errors", process.stderr)
 
     def of(framework, name):
