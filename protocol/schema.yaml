@@ -178,6 +178,9 @@ notes:
     fields: {devices: int}
   jax-loop:
     about: A gradient is taken inside a JAX loop.
+  withheld:
+    about: The values of this frozen parameter are not stored.
+    fields: {name: text}
   eager-first-step:
     about: "`torch.compile` was off in the first step."
 

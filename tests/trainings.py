@@ -22,6 +22,7 @@ TORCH = {
     "probing_before_the_update": (5, 3, "gradient", "head.bias", "head.bias"),
     "average_of_weights": (5, 3, "parameter", "average.head.bias", "average.head.bias"),
     "inside_backward": (5, 3, "gradient", "head.bias", "head.bias.exp_avg"),
+    "trainer_of_bare_tensors": (10, 5, "gradient", "trainer.first", "trainer.first"),
     "offloaded": (5, 3, "gradient", "head.bias", "head.bias.master"),
     "fused_under_a_scaler": (5, 3, "gradient", "bias", "bias.exp_avg"),
     "edit_after_training": (5, 5, "parameter", "frozen.weight", "frozen.weight"),
@@ -29,6 +30,7 @@ TORCH = {
 JAX = {
     "donated": (5, 3, "loss", "loss", "opt_state.0.mu.w"),
     "eager": (5, 3, "gradient", "params.b", "params.w"),
+    "last_update_then_dropped": (5, 5, "parameter", "model.0", "model.0"),
     "separate_update": (5, 3, "loss", "loss.1", "opt_state.0.trace.w"),
     "ahead_of_time": (5, 3, "parameter", "params.b", "params.w"),
     "with_a_teacher": (5, 3, "parameter", "student.b", "student.w"),

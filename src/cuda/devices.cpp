@@ -92,7 +92,7 @@ void Devices::ask(const Place& place, std::span<const Question> questions,
         among.begin(), among.end(), [&](size_t i) { return fits_a_segment(questions[i].array); });
     try {
       DigestQueue& queue = queue_in(context);
-      queue.ask(context, questions, {among.begin(), fitting_end}, answers);
+      queue.ask(context, questions, std::span(among.begin(), fitting_end), answers);
       busy_[&queue] = place;
       if (!std::exchange(answers->are_due, true)) due_.push_back(answers);
       rest = fitting_end;

@@ -71,7 +71,7 @@ void DigestQueue::release(Stream stream) noexcept {
 }
 
 void DigestQueue::ask(const BorrowedContext& context, std::span<const Question> questions,
-                      std::vector<size_t> places, std::shared_ptr<Readings> answers) {
+                      std::span<const size_t> places, std::shared_ptr<Readings> answers) {
   std::vector<Scan> scans;
   std::vector<Job::Part> parts;
   for (const size_t place : places) {
@@ -171,8 +171,8 @@ void DigestQueue::check_against_cpu(const BorrowedContext& context) {
   answers->all.resize(questions.size());
   std::vector<size_t> places(questions.size() - 1);
   std::iota(places.begin(), places.end(), 1);
-  ask(context, questions, std::move(places), answers);
-  ask(context, questions, {0}, answers);  // So small a batch is read in place.
+  ask(context, questions, places, answers);
+  ask(context, questions, std::array<size_t, 1>{0}, answers);  // So small a batch is read in place.
   collect(context);
   for (size_t i = 0; i < questions.size(); ++i) {
     const DeviceArray& array = questions[i].array;

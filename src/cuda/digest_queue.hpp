@@ -24,7 +24,7 @@ class DigestQueue {
 
   // Asks those of `questions` that are at `places`. `collect` puts the answers at the same places.
   void ask(const BorrowedContext& context, std::span<const Question> questions,
-           std::vector<size_t> places, std::shared_ptr<Readings> answers);
+           std::span<const size_t> places, std::shared_ptr<Readings> answers);
   size_t waiting() const { return jobs_.size(); }
 
   // One wait, and one copy for every 2 GiB that were read.

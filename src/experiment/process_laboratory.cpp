@@ -87,7 +87,8 @@ Rerun ProcessLaboratory::rerun(PinSet pins, PinSet tested) {
     runs.latest = std::move(recording);
   };
   if (!runs.reference) {
-    const launch::RunRequest request = request_for(pins, 0, pins_.label(pins));
+    launch::RunRequest request = request_for(pins, 0, pins_.label(pins));
+    request.setup.requests.remove(request::Cold());  // A cache can differ from every cold run.
     keep(trials_.run(request));
     if (runs.latest->manifest().outcome.failed()) return {.failed = true};
     runs.reference = runs.latest;

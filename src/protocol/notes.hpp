@@ -498,6 +498,13 @@ struct JaxLoop {
   static void fields(auto&, auto&&) {}
 };
 
+// The values of this frozen parameter are not stored.
+struct Withheld {
+  static constexpr std::string_view kName = "withheld";
+  std::string name;
+  static void fields(auto& self, auto&& visit) { visit("name", self.name); }
+};
+
 // `torch.compile` was off in the first step.
 struct EagerFirstStep {
   static constexpr std::string_view kName = "eager-first-step";

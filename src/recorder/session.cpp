@@ -151,6 +151,10 @@ void Session::enter(Phase phase, std::span<const Entry> entries,
   values_->offer(moment_of(phase), seen, source_of);
 }
 
+void Session::mark_frozen(uint32_t id) {
+  if (values_ && values_->withhold(id)) note(json_of(note::Withheld{declarations_.at(id).name}));
+}
+
 const StartValues& Session::start_values() {
   if (!start_values_) start_values_.emplace(plan_.start);
   return *start_values_;

@@ -56,9 +56,7 @@ class Session {
   // with the commit, and no value can be kept.
   void observe_on_device(Phase phase, std::span<const uint32_t> ids,
                          std::span<const cuda::DeviceArray> arrays, bool waits = true);
-  void mark_frozen(uint32_t id) {
-    if (values_) values_->mark_frozen(id);
-  }
+  void mark_frozen(uint32_t id);
   void commit(Phase phase);
   void discard(Phase phase);
 

@@ -27,7 +27,8 @@ ValueKeeper::ValueKeeper(fs::path recording, Plan plan, Place place, int world)
     : recording_(std::move(recording)),
       plan_(std::move(plan)),
       place_(place),
-      share_(plan_.room / std::max(world, 1)) {
+      world_(std::max(world, 1)),
+      share_(plan_.room / world_) {
   if (plan_.reference.empty()) return;
   for (Pending& each : pending_) each.reference.emplace(layout::log(plan_.reference, place_));
 }
@@ -56,8 +57,8 @@ bool ValueKeeper::is_attentive(Phase phase) const {
 ValueKeeper::Need ValueKeeper::need_for(const Moment& moment, const SeenTensor& seen) {
   const auto& [tensor, entry, position] = seen;
   if (plan_.value_budget > 0) {
-    const bool is_left_out = frozen_.contains(entry.id) && !plan_.store_frozen_values;
-    return tensor->kind == Kind::kGenerator || is_left_out ? Need::kNone : Need::kValue;
+    return tensor->kind == Kind::kGenerator || withheld_.contains(entry.id) ? Need::kNone
+                                                                            : Need::kValue;
   }
   if (moment.phase != Phase::kFinal) {
     if (!departs(moment, *tensor, entry)) return Need::kNone;
@@ -87,8 +88,9 @@ void ValueKeeper::offer(const Moment& moment, std::span<const SeenTensor> seen,
         measure(*tensor, other->second, entry.digest, source_of(position));
       Need need = need_for(moment, each);
       if (need == Need::kNone) continue;
+      const bool is_each_ranks = tensor->kind == Kind::kBatch || tensor->kind == Kind::kActivation;
       if (std::exchange(last_offered_[entry.id], entry.digest) != entry.digest)
-        pending(moment.phase).new_bytes += size;
+        pending(moment.phase).new_bytes += size * (is_each_ranks ? world_ : 1);
       SourcePtr bytes = source_of(position);
       if (const std::optional<Digest> theirs = expected(moment, *tensor);
           need == Need::kValue && theirs && measure(*tensor, *theirs, entry.digest, bytes))

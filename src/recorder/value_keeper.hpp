@@ -31,7 +31,8 @@ class ValueKeeper {
   ValueKeeper(fs::path recording, Plan plan, Place place, int world);
 
   // For a comparison, which stores all other values: the training will not change this one.
-  void mark_frozen(uint32_t id) { frozen_.insert(id); }
+  // True the first time, unless the plan wants its values all the same.
+  bool withhold(uint32_t id) { return !plan_.store_frozen_values && withheld_.insert(id).second; }
 
   // Whether `offer` could keep anything in this phase.
   bool is_attentive(Phase phase) const;
@@ -70,11 +71,12 @@ class ValueKeeper {
   fs::path recording_;
   Plan plan_;
   Place place_;
+  int world_;
   uint64_t share_;  // of the room, for this rank's final state
   std::optional<ValueIndex> index_;
   std::optional<ValueIndex> reference_index_;
   std::array<Pending, 3> pending_;
-  std::set<uint32_t> frozen_;
+  std::set<uint32_t> withheld_;
   std::set<Digest> at_start_;
   std::map<uint32_t, Digest> last_offered_;
   uint64_t small_bytes_ = 0;

@@ -99,6 +99,7 @@ Json experiment_json(const Experiment& experiment) {
   json["outcome"] = outcome_of(experiment);
   json["first_step"] = or_null(experiment.first_step);
   json["max_abs"] = number(experiment.max_abs);
+  json["max_abs_is_bound"] = experiment.max_abs_is_bound;
   return json;
 }
 

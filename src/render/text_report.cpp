@@ -236,9 +236,11 @@ class TextRenderer {
     if (report_.experiments.empty() || (!style_.all && !report_.experiments_are_result)) return;
     Table content({{"change"}, {"runs", true}, {"result"}, {"from step", true}, {"max abs", true}});
     for (const Experiment& each : report_.experiments) {
-      content.add_row({each.change, std::to_string(each.runs), outcome_of(each),
-                       each.first_step ? std::to_string(*each.first_step) : "",
-                       each.max_abs ? brief_number(*each.max_abs) : ""});
+      content.add_row(
+          {each.change, std::to_string(each.runs), outcome_of(each),
+           each.first_step ? std::to_string(*each.first_step) : "",
+           each.max_abs ? (each.max_abs_is_bound ? "at least " : "") + brief_number(*each.max_abs)
+                        : ""});
     }
     table(content);
   }

@@ -99,6 +99,7 @@ struct Experiment {
   int differing = 0;  // where they are counted
   std::optional<int64_t> first_step;
   std::optional<double> max_abs;
+  bool max_abs_is_bound = false;
 };
 
 // A table that belongs to one command's result, such as the steps of a comparison.

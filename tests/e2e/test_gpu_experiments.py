@@ -78,6 +78,16 @@ def test_a_choice_that_a_warm_cache_would_hide_is_found(work):
     assert (cache / "best_config").read_text() == "tuned earlier"
 
 
+def test_a_cache_that_differs_from_every_cold_run_is_the_cause(work):
+    env = {"TRITON_CACHE_DIR": str(work.root / "triton")}
+    (work.root / "triton").mkdir()
+    (work.root / "triton" / "best_config").write_text("tuned earlier")
+
+    cause = explained(work, CACHED.replace("chance()", "1"), env=env)
+
+    assert cause["id"] == "algorithm-choice"
+
+
 def variables_of_standard(work):
     def of(profile):
         listing = work.run("run", "--profile", profile, "--", "env").stdout
@@ -169,3 +179,28 @@ def test_starting_cuda_is_no_draw(work):
     result = work.report("check", "--", "python", "train.py")
 
     assert result["verdict"] == "identical" and "seed" not in str(result["leaned_on"])
+
+
+@pytest.mark.slow
+def test_a_loaders_worker_is_spared_every_call_of_cuda(work):
+    work.write(
+        "train.py",
+        """
+        import torch
+        def as_after_a_fork(_):
+            torch.cuda._initialized, torch.cuda._is_in_bad_fork = True, lambda: True
+            torch.cuda.is_current_stream_capturing = None
+        def transformed(rows):
+            return torch.nn.BatchNorm1d(4)(torch.stack(rows)).detach()
+        model = torch.nn.Linear(4, 1)
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        options = dict(num_workers=1, worker_init_fn=as_after_a_fork, collate_fn=transformed)
+        for batch in torch.utils.data.DataLoader(torch.randn(4, 4), 2, **options):
+            model(batch).sum().backward()
+            optimizer.step()
+        """,
+    )
+
+    result = work.report("check", "--", "python", "train.py")
+
+    assert (result["verdict"], result["steps"], result["skipped"]) == ("identical", 2, []), result

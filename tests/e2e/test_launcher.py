@@ -50,6 +50,8 @@ class TestPins:
     def test_a_profile_takes_nothing_from_the_script(self, work):
         script = (
             "import os; os.environ.setdefault('NCCL_ALGO', 'Tree');"
+            "os.environ['NCCL_NVLS_ENABLE'] = '0'; os.environ.setdefault('NCCL_NVLS_ENABLE', '1');"
+            "assert os.environ['NCCL_NVLS_ENABLE'] == '0';"
             "os.environ['XLA_FLAGS'] = '--xla_gpu_autotune_level=2 --mine';"
             "print(*map(os.getenv, ['NCCL_ALGO', 'PYTORCH_CUDA_ALLOC_CONF', 'XLA_FLAGS']))"
         )

@@ -77,6 +77,25 @@ def test_a_tolerance_never_passes_what_was_not_stored(work):
     assert result.status != 0 and "--disk" in result.text, result
 
 
+def test_a_tolerance_judges_a_deviation_that_was_measured_in_place_of_stored(work):
+    work.run("check", "--out", "out", *in_second_run("first=0.25 second=1.5"))
+
+    def verdict(*tolerance):
+        return work.report("diff", *tolerance, "out/run-001", "out/run-002")["verdict"]
+
+    assert (verdict("--atol", "0.5"), verdict("--atol", "0.4")) == ("close", "different")
+    assert verdict("--atol", "0.3", "--rtol", "0.5") == "inconclusive"
+
+
+def test_a_baseline_says_so_too_where_its_deviation_is_a_bound(work):
+    baseline = ("check", "--baseline", "b.baseline")
+    work.run(*baseline, "--update", "--values", "--", *TRAIN.split())
+
+    result = work.report(*baseline, "--disk", "20M", "--", *TRAIN.split(), "first=1", "second=9")
+
+    assert (result["max_abs"], result["max_abs_is_bound"]) == (1, True), result
+
+
 @pytest.mark.parametrize("size", ["much", "-1G", "4X", ""])
 def test_a_size_that_is_none_is_refused(work, size):
     result = work.run("check", "--disk", size, "--", "true")
@@ -96,17 +115,23 @@ def test_the_logs_of_a_large_recording_outlive_the_next_command(work):
 
 
 ADAPTED = """
-    import sys, torch
+    import copy, sys, torch
     torch.manual_seed(0)
     base, head = torch.nn.Linear(2048, 1536).requires_grad_(False), torch.nn.Linear(1536, 1)
     model, way = torch.nn.Sequential(base, head), sys.argv[1]
     base.weight.mul_(1.5 if way == "scaled" else 1)
+    if sys.argv[2:]:  # A frozen copy of a trained layer, which follows it.
+        model.append(copy.deepcopy(base))
+        head = base.requires_grad_()
+        model.forward = lambda x: base(x) - model[2](x) / 2
     optimizer = torch.optim.SGD(head.parameters(), 0.001)
     for _ in range(2):
         optimizer.zero_grad()
         squares = model(torch.randn(6, 2048)).square()
         ((squares / 7).sum() * (7 / 6) if way == "rounded" else squares.mean()).backward()
         optimizer.step()
+        if sys.argv[2:] == ["average"]:
+            model[2].weight.lerp_(base.weight.detach(), 0.1)
 """
 
 
@@ -121,3 +146,13 @@ def test_compare_stores_frozen_weights_only_if_they_differ(work, way):
     else:
         assert (result["verdict"], result["launches"]) == ("close", 5), result
         assert tensors_in(work, "out") == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("copy", ["constant", "average"])
+def test_compare_with_a_frozen_copy_of_a_trained_weight(work, copy):
+    work.write("train.py", ADAPTED)
+
+    result = work.report("compare", f"python train.py - {copy}", f"python train.py rounded {copy}")
+
+    assert result["verdict"] == "close", result

@@ -51,6 +51,32 @@ def donated():
     show(params)
 
 
+def last_update_then_dropped():
+    """Large enough that the frame of `update` is let go."""
+
+    @jax.tree_util.register_pytree_node_class
+    class Model:
+        def __init__(self, w):
+            self.w = jnp.asarray(w)
+
+        def tree_flatten(self):
+            return (self.w,), None
+
+        @classmethod
+        def tree_unflatten(cls, _, leaves):
+            return cls(*leaves)
+
+    def update(model, step):
+        gradient = jax.grad(lambda model: jnp.sum(model.w**2))(model)
+        return Model(model.w - 0.1 * gradient.w + (FAULTY and step == 5))
+
+    model = Model(jnp.ones(100_000))
+    for step in STEPS:
+        model = update(model, step)
+    model = float(model.w.sum())
+    show(model)
+
+
 def eager():
     params = initial()
     for step in STEPS:

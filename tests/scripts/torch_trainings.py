@@ -3,6 +3,7 @@
 Each is deterministic. With "fault", one value is disturbed in one step.
 """
 
+import collections
 import copy
 import hashlib
 import multiprocessing
@@ -15,6 +16,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 FAULTY = sys.argv[2:] == ["fault"]
 STEPS = range(1, 6)
+Batch = collections.namedtuple("Batch", "items")
 
 
 class Net(nn.Module):
@@ -327,6 +329,26 @@ class Offloading:
 def offloaded():
     model = Net()
     train(model, Offloading(model.parameters()))
+
+
+def trainer_of_bare_tensors():
+    """It steps two optimizers and is no wrapper; and its batch has `items` and is no dict."""
+
+    class Trainer:
+        def __init__(self):
+            self.first, self.second = (torch.ones(2, 4, requires_grad=True) for _ in range(2))
+            self.optimizers = [torch.optim.SGD([it], 0.1) for it in (self.first, self.second)]
+
+        def step(self, batch, is_due):
+            (self.first * self.second * batch.items).sum().backward()
+            disturb(self.first.grad, is_due)
+            for optimizer in self.optimizers:
+                optimizer.step()
+
+    trainer = Trainer()
+    for step, batch in zip(STEPS, DataLoader([Batch(torch.ones(4))] * 10, 2)):
+        trainer.step(batch, step == 3)
+    show([trainer.first])
 
 
 def fused_under_a_scaler():

@@ -40,6 +40,7 @@ def _with_our_flags(theirs: str) -> str:
 def _assign(original: Any, environment: Any, key: Any, value: Any) -> None:
     if key == "XLA_FLAGS" and isinstance(value, str):
         value = _with_our_flags(value)
+    settings.DEFAULTS.pop(key, None)
     original(environment, key, _held.get(key, value))
 
 
@@ -47,7 +48,6 @@ def _set_default(original: Any, environment: Any, key: Any, value: Any) -> Any:
     """Without the launcher, the variable would have been unset."""
     if key in settings.DEFAULTS and environment.get(key) == settings.DEFAULTS[key]:
         environment[key] = value
-        del settings.DEFAULTS[key]
     return original(environment, key, value)
 
 

@@ -326,6 +326,11 @@ def jax_loop() -> None:
     recorder.note("jax-loop", {})
 
 
+def withheld(name: str) -> None:
+    """The values of this frozen parameter are not stored."""
+    recorder.note("withheld", {"name": name})
+
+
 def eager_first_step() -> None:
     """`torch.compile` was off in the first step."""
     recorder.note("eager-first-step", {})

@@ -28,6 +28,7 @@ class Snapshot:
         self._due: list[tuple[str, int, Due]] = []
         self._copied_bytes = 0
         self.is_thinned: bool | None = None  # once the recorder has been asked
+        self.may_be_dropped = False  # before a device has given its digests
         self.is_in_place = True  # everything added so far is read where the training keeps it
 
     def add(self, tensor_id: int, address: int, owner: object, copied_bytes: int = 0) -> None:

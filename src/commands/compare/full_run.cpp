@@ -36,6 +36,7 @@ FullRun::FullRun(Recording recording) : recording_(std::move(recording)), values
   }
   if (ranks_.empty()) throw Error("no training step was seen");
   for (const auto& replicated : recording_.notes<note::Replicated>()) devices_ = replicated.devices;
+  for (const auto& each : recording_.notes<note::Withheld>()) withheld_.insert(each.name);
   find_drift();
   if (first_drift_ == 0) {
     throw Error(
@@ -127,11 +128,7 @@ compare::Values FullRun::values_of(const compare::Sighting& seen) const {
                           seen.moment.step, recording_.folder().string()));
 }
 
-bool FullRun::is_withheld(const std::string& name) const {
-  const compare::Sighting* seen = sighting(ranks_.front(), 0, Kind::kParameter, name);
-  return seen != nullptr && seen->tensor.byte_size() > 0 &&
-         !values_.index().has(seen->entry.digest);
-}
+bool FullRun::is_withheld(const std::string& name) const { return withheld_.contains(name); }
 
 bool FullRun::is_constant(const std::string& name) const {
   const std::optional<Digest> start = digest(0, Kind::kParameter, name);

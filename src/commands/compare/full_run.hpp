@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -59,6 +60,7 @@ class FullRun {
   mutable compare::RecordedValues values_;
   std::vector<Rank> ranks_;
   int64_t devices_ = 0;  // the length of the axis that jax.pmap adds
+  std::set<std::string> withheld_;
   std::optional<int64_t> first_drift_;
 };
 

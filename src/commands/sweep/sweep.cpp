@@ -154,6 +154,7 @@ class Sweep {
     }
     row.outcome = fails ? Experiment::Outcome::kFails : Experiment::Outcome::kDiffers;
     row.max_abs = compared.max_abs;
+    row.max_abs_is_bound = compared.max_abs_is_bound;
     if (compared.first_divergence) row.first_step = compared.first_divergence->step;
     const auto same_dependence = [&](const Cause& cause) {
       return causes::is_same_cause(cause, variation.cause);
@@ -163,6 +164,7 @@ class Sweep {
     if (report_.causes.empty()) {
       report_.first_divergence = compared.first_divergence;
       report_.max_abs = compared.max_abs;
+      report_.max_abs_is_bound = compared.max_abs_is_bound;
     }
     report_.facts.differs = true;
     conclude(report_);

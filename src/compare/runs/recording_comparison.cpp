@@ -61,8 +61,12 @@ finding::Unsized unsized_in(const Report& report, const Recording& a, const Reco
 void note_unsized(Report& report, const Recording& a, const Recording& b) {
   std::erase_if(report.notes, [](const Finding& note) { return note.as<finding::Unsized>(); });
   const finding::Unsized unsized = unsized_in(report, a, b);
-  report.max_abs_is_bound = unsized.count > 0;
-  if (report.max_abs_is_bound) report.notes.add(unsized);
+  if (unsized.count > 0) report.notes.add(unsized);
+  report.max_abs_is_bound =
+      unsized.count > 0 ||
+      std::any_of(report.notes.begin(), report.notes.end(), [](const Finding& note) {
+        return note.as<finding::UnlistedTensors>() != nullptr;
+      });
 }
 
 class Judge {
@@ -91,6 +95,7 @@ class Judge {
     RecordingComparison comparison{std::move(report_), std::move(divergence_), std::move(files_)};
     comparison.runs_agree = comparison.report.verdict == Verdict::kIdentical;
     judge_ranks(comparison, a_, b_, wanted);
+    if (comparison.report.verdict == Verdict::kDifferent) note_unsized(comparison.report, a_, b_);
     return comparison;
   }
 
@@ -192,7 +197,6 @@ class Judge {
     }
     if (report_.verdict == Verdict::kDifferent) {
       report_.headline = finding::RunsDiffer();
-      note_unsized(report_, a_, b_);
       if (!a_.defect().empty() || !b_.defect().empty()) report_.warnings.add(doubts.front());
       if (report_.differing.empty() && doubts.empty())
         report_.notes.add(finding::FinalStatesEqualAgain());

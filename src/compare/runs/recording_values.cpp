@@ -1,5 +1,7 @@
 #include "compare/runs/recording_values.hpp"
 
+#include <cmath>
+
 #include "base/error.hpp"
 #include "formats/checkpoint.hpp"
 #include "recording/layout.hpp"
@@ -23,6 +25,19 @@ void look_up_deviation(TensorRow& row, const RecordedValues& in_a, const Recorde
   const ValuePair pair{row.digests->front(), row.digests->back(), row.a->dtype, row.a->shape};
   row.deviation = in_b.index().deviation(pair);
   if (!row.deviation) row.deviation = in_a.index().deviation(pair);
+}
+
+// Nothing where only the values themselves could tell.
+std::optional<bool> is_within(const Deviation& deviation, const Tolerance& tolerance) {
+  if (!std::isfinite(deviation.max_abs)) return std::nullopt;
+  const auto& [rtol, atol, ulp] = tolerance;
+  // max_rel divides by the larger of the two, and a tolerance by the second.
+  if ((atol && deviation.max_abs <= *atol) ||
+      (ulp && deviation.max_ulp && *deviation.max_ulp <= *ulp) ||
+      (rtol && deviation.max_rel <= *rtol / (1 + *rtol)))
+    return true;
+  const bool is_beyond = rtol ? !atol && !ulp && deviation.max_rel > *rtol : !atol || !ulp;
+  return is_beyond ? std::optional(false) : std::nullopt;
 }
 
 }  // namespace
@@ -93,7 +108,12 @@ TensorRow row_of(const Mismatch& mismatch, RecordedValues& in_a, RecordedValues&
   const std::optional<Tensor> a = row.deviation ? std::nullopt : in_a.find(*mismatch.a);
   const std::optional<Tensor> b = a ? in_b.find(*mismatch.b) : std::nullopt;
   if (b) measure(row, *a, *b, tolerance);
-  if (!row.deviation) look_up_deviation(row, in_a, in_b);
+  if (row.deviation || tolerance.is_exact()) return row;
+  look_up_deviation(row, in_a, in_b);
+  const std::optional<bool> is_close =
+      row.deviation ? is_within(*row.deviation, tolerance) : std::nullopt;
+  row.within_tolerance = is_close.value_or(false);
+  if (!is_close) row.deviation.reset();
   return row;
 }
 

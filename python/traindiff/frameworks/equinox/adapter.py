@@ -21,6 +21,9 @@ _WRAPPERS = {  # and whether each takes a gradient
 }
 
 
+_LASTING = (FunctionType, functools.partial)
+
+
 class _AllBut:
     def __init__(self, name: str | None) -> None:
         self._name = name
@@ -47,9 +50,7 @@ def _calling(is_gradient: bool, original: Any, wrapper: Any, /, *args: Any, **kw
         shapes = trees.shapes_of([x for x in leaves if trees.is_array(x) and trees.is_inexact(x)])
         facts.differentiated = [shapes] if shapes else []
     else:
-        facts = (
-            transforms.facts_of(function) if isinstance(function, FunctionType) else Facts(function)
-        )
+        facts = transforms.facts_of(function) if isinstance(function, _LASTING) else Facts(function)
     return transforms.run(
         facts, functools.partial(original, wrapper), args, kwargs, _donation(wrapper, facts)
     )

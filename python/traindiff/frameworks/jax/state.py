@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
+import functools
+import weakref
 from collections.abc import Container, Iterator
 from typing import Any
 
 import jax
 
-from traindiff.core import recorder, variables
+from traindiff.core import recorder, training, variables
 from traindiff.core.naming import Names
 from traindiff.frameworks.jax import nnx, trees
 from traindiff.frameworks.jax.calls import Call
@@ -153,15 +155,35 @@ def bystanders(
     return items
 
 
-def same_structure(left: Any, right: Any) -> bool:
-    def structure(tree: Any) -> list[tuple[str, Any]]:
-        return [(leaf.name, leaf.array.shape) for leaf in trees.leaves("", tree) if leaf.array.ndim]
+def same_structure(tree: Any, remembered: trees.Remembered) -> bool:
+    def structure(leaves: list[Leaf]) -> list[tuple[str, Any]]:
+        return [(leaf.name, leaf.array.shape) for leaf in leaves if leaf.array.ndim]
 
-    return (
-        type(left) is type(right)
-        and structure(left) == structure(right)
-        or (trees.is_array(left) and trees.is_array(right) and left.shape == right.shape)
-    )
+    known = remembered.leaves()
+    if trees.is_array(tree):
+        return [(leaf.name, leaf.array.shape) for leaf in known] == [("", tree.shape)]
+    return type(tree) is remembered.kind and structure(trees.leaves("", tree)) == structure(known)
+
+
+class Replacement:
+    """What takes an argument's place in its variable. By the exit, that may hold something else."""
+
+    def __init__(
+        self, argument: trees.Remembered, scope: variables.Scope, holder: variables.Variable
+    ) -> None:
+        seen: list[Any] = []
+        self._argument, self._seen = argument, seen
+        self._read = read = functools.partial(scope.read, holder)
+        self._watch = [
+            weakref.ref(leaf.array, lambda _: seen.append(training.attempt(read)))
+            for leaf in argument.leaves()[:1]
+        ]
+
+    def value(self) -> Any:
+        """None if there is none."""
+        given = trees.ids(self._argument)
+        alike = (it for it in [self._read(), *self._seen] if same_structure(it, self._argument))
+        return next((it for it in alike if trees.ids(it) != given), None)
 
 
 def remade(arguments: dict[str, Any], result: Any) -> set[int]:

@@ -27,6 +27,7 @@ class _Begun(NamedTuple):
 
     call: Call
     arguments: dict[str, trees.Remembered]
+    replacements: dict[str, state.Replacement]
     scope: variables.Scope
     surroundings: state.Surroundings
     ghosts: list[Item]
@@ -89,7 +90,11 @@ class Steps(training.Trainer):
         carried = trees.ids(last.call.result) & given if last else set()
         touched = {name: it for name, it in arguments.items() if carried.isdisjoint(trees.ids(it))}
         remade = state.remade(touched, last.call.result) if last else set()
+        remembered = {name: trees.Remembered(value) for name, value in arguments.items()}
         inputs = state.classify(arguments, self._differentiated, carried | remade)
+        if not self._read_early.isdisjoint(given):  # They were state, and no gradients.
+            self._read_early -= given
+            training.restart(recorder.UPDATE)
 
         scope = variables.Scope()
         surroundings = self._surroundings.get(scope.call_site)
@@ -127,9 +132,16 @@ class Steps(training.Trainer):
             and sum(each.nbytes for each in parameters) > _SMALL_STATE
         ):
             scope, surroundings = self._lasting(last, scope, surroundings, arguments, current)
+        state_ids = {id(item.array) for item in current}
+        replacements = {
+            name: state.Replacement(remembered[name], scope, holder)
+            for name, value in arguments.items()
+            if (holder := surroundings.holders.get(name)) and state_ids & trees.ids(value)
+        }
         self._last = _Begun(
             call,
-            {name: trees.Remembered(value) for name, value in arguments.items()},
+            remembered,
+            replacements,
             scope,
             surroundings,
             [item._replace(array=trees.Ghost(item.array)) for item in current],
@@ -211,13 +223,12 @@ class Steps(training.Trainer):
         unused = state.parts_of(last.call.result)
         state_names = {item.name for item in last.ghosts}
         after_step, at_exit = {}, {}
-        for name, remembered in last.arguments.items():
-            value = remembered.revived()
+        for name, value in last.arguments.items():
             if state_names.isdisjoint(leaf.name for leaf in trees.leaves(name, value)):
                 continue
-            holder = last.surroundings.holders.get(name)
-            held = None if holder is None else last.scope.read(holder)
-            is_newer = state.same_structure(held, value) and trees.ids(held) != trees.ids(value)
+            replacement = last.replacements.get(name)
+            held = None if replacement is None else replacement.value()
+            is_newer = held is not None
             position = next(
                 (i for i, part in enumerate(unused) if state.same_structure(part, value)), None
             )

@@ -38,18 +38,18 @@ class Ghost:
 
 
 class Remembered:
-    """A pytree whose arrays are left to be freed when the script drops them."""
+    """Stands for a pytree, whose arrays are left to be freed when the script drops them."""
 
     def __init__(self, tree: Any) -> None:
-        leaves, self._structure = jax.tree_util.tree_flatten(tree)
-        self._leaves = [Ghost(leaf) if is_array(leaf) else leaf for leaf in leaves]
+        self.kind = type(tree)
+        self._leaves = [(name, Ghost(array), flag) for name, array, flag in leaves("", tree)]
 
-    def revived(self) -> Any:
-        return self._structure.unflatten(map(revived, self._leaves))
-
-
-def revived(leaf: Any) -> Any:
-    return leaf.revived() if type(leaf) is Ghost else leaf
+    def leaves(self, name: str = "") -> list[Leaf]:
+        is_optimizers = "opt_state" in name.split(".")
+        return [
+            Leaf(f"{name}.{path}".strip("."), ghost.revived(), in_optimizer or is_optimizers)
+            for path, ghost, in_optimizer in self._leaves
+        ]
 
 
 def is_array(value: Any) -> bool:
@@ -87,6 +87,8 @@ def _key_text(key: Any) -> str:
 
 
 def leaves(name: str, tree: Any, in_optimizer: bool = False) -> list[Leaf]:
+    if type(tree) is Remembered:
+        return tree.leaves(name)
     found = []
     stop_at = None if in_optimizer else _is_optimizer_state
     for path, node in jax.tree_util.tree_flatten_with_path(tree, is_leaf=stop_at)[0]:
@@ -100,7 +102,13 @@ def leaves(name: str, tree: Any, in_optimizer: bool = False) -> list[Leaf]:
 
 
 def ids(tree: Any) -> set[int]:
-    return {id(leaf) for leaf in jax.tree_util.tree_leaves(tree) if is_array(leaf)}
+    found = set()
+    for leaf in jax.tree_util.tree_leaves(tree):
+        if type(leaf) is Remembered:
+            found.update(id(each.array) for each in leaf.leaves())
+        elif is_array(leaf):
+            found.add(id(leaf))
+    return found
 
 
 def shapes_of(tree: Any) -> Shapes:

@@ -20,9 +20,15 @@ def _device_of(tensor: Any) -> int:
     return int(tensor.get_device() if tensor.is_cuda else tensor.page_deviceid)
 
 
+def is_lost_in_fork() -> bool:
+    """In such a child, as a loader's worker is, every call of CUDA fails."""
+    return bool(torch.cuda._is_in_bad_fork())
+
+
 def is_capturing() -> bool:
     """Whether ops go into a CUDA graph and are not run. A read would spoil the capture."""
-    return bool(torch.cuda._initialized and torch.cuda.is_current_stream_capturing())
+    is_usable = torch.cuda._initialized and not is_lost_in_fork()
+    return bool(is_usable and torch.cuda.is_current_stream_capturing())
 
 
 def is_readable(tensor: Any) -> bool:

@@ -94,7 +94,7 @@ class Hooks:
             hide()
         patching.before(dynamo, "eval_frame.OptimizeContext.__init__", hide)
 
-    def _is_inside_step(self) -> bool:
+    def is_inside_step(self) -> bool:
         frame = sys._getframe(1) if self._outermost_step is not None else None
         while frame is not None and frame is not self._outermost_step:
             frame = frame.f_back
@@ -137,7 +137,7 @@ class Hooks:
             self._find_wrappers()
         if roots and cuda.is_capturing():
             graphs.add_pass(roots, _real_tensors(inputs) or leaves_of(roots))
-        elif roots and self._is_inside_step():
+        elif roots and self.is_inside_step():
             self.steps.before_backward_in_step(roots, accumulates)
         elif roots:
             given = None if inputs is None else _real_tensors(inputs)
@@ -183,7 +183,7 @@ class Hooks:
 
     def before_step(self, optimizer: Any) -> None:
         self.optimizer_calls += 1
-        if self._is_inside_step():
+        if self.is_inside_step():
             return _observe(self.steps.before_inner_step, optimizer)
         self._outermost_step = _frame_of_step()
         if cuda.is_capturing():
@@ -192,7 +192,7 @@ class Hooks:
             _observe(self.steps.before_optimizer_step, optimizer, _is_in_pass())
 
     def after_step(self, optimizer: Any) -> None:
-        if _frame_of_step() is self._outermost_step or not self._is_inside_step():
+        if _frame_of_step() is self._outermost_step or not self.is_inside_step():
             self._outermost_step = None
             _observe(self.steps.after_optimizer_step, _is_in_pass())
 
@@ -290,6 +290,10 @@ def _watch_graphs(hooks: Hooks) -> None:
     def replaying(original: Any, graph: Any) -> Any:
         if (captured := graphs.of(graph)) is None:
             return original(graph)
+        if hooks.is_inside_step():  # as its closure
+            result = original(graph)
+            hooks.observe(hooks.steps.before_backward_in_step, captured.roots, True)
+            return result
         hooks.observe(hooks.steps.before_replay, captured)
         result = original(graph)
         hooks.observe(hooks.steps.after_replay, captured)

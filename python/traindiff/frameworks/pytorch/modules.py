@@ -96,6 +96,7 @@ class Registry:
 
     def _fingerprint(self, module: Any, name: str, buffer: Any) -> None:
         real = type(buffer) in tensors.PLAIN_TYPES and not private.is_functional(buffer)
+        real = real and not (buffer.is_cuda and cuda.is_lost_in_fork())
         is_readable = real and not (cuda.is_capturing() or private.is_wrapped(buffer))
         self._origins[id(module)][name] = tensors.due_fingerprint([buffer]) if is_readable else None
 

@@ -128,9 +128,10 @@ class Steps(training.Trainer):
         if self._watched and not self._is_accumulating:
             # By the time that a manual update is noticed, the gradients are gone.
             snapshot = training.restart(recorder.UPDATE)
+            snapshot.may_be_dropped = bool(self.made_optimizers)
             self._state.add_gradients(snapshot, gradients)
             self._state.add_tensors(snapshot, recorder.BUFFER)
-            snapshot.flush(waits=not self.made_optimizers)
+            snapshot.flush(waits=not snapshot.may_be_dropped)
         if gradients is None:
             trained = (item.tensor for item in self._state.items if not item.bystander)
             self.losses.witness = next(

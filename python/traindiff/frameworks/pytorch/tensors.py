@@ -257,7 +257,7 @@ class UnchangedTensors:
         self, snapshot: Snapshot, name: str, kind: int, tensor: Any, bystander: bool, owner: Any
     ) -> None:
         """`tensor` is `owner`, or this rank's share of it."""
-        if owner.requires_grad or owner.is_inference():
+        if owner.requires_grad or owner.is_inference() or snapshot.may_be_dropped:
             return add(snapshot, name, kind, tensor, bystander)
         snapshot.is_in_place &= type(tensor) in PLAIN_TYPES
         for part_name, part in _in_place(name, tensor):
@@ -281,7 +281,7 @@ def within(value: Any, name: str = "", depth: int = 4) -> list[tuple[str, Any]]:
     """The tensors in nested lists and dicts, with dotted names."""
     if type(value) in PLAIN_TYPES:
         return [(name, value)]
-    if hasattr(type(value), "items"):
+    if callable(getattr(type(value), "items", None)):
         members = value.items()
     elif isinstance(value, (list, tuple)):
         members = enumerate(value)

@@ -40,7 +40,7 @@ def _watch_launchers(module: Any) -> None:
 
 def _note_tunable_ops() -> None:
     tunable = getattr(torch.cuda, "tunable", None)
-    if tunable is None or not torch.cuda._initialized or not tunable.is_enabled():
+    if tunable is None or not torch.cuda.is_initialized() or not tunable.is_enabled():
         return
     if tunable.tuning_is_enabled():
         notes.kernel_cache()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import gc
 import inspect
+import traceback
 from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
@@ -61,6 +62,7 @@ def _bracket(wrapper: Any, call: Callable[..., Any]) -> None:
 def bracket_all(optimizers: list[Any], call: Callable[..., Any]) -> None:
     """Makes the `step` of each wrapper around several of `optimizers` run through `call`."""
     known = set(map(id, optimizers))
+    running = {frame.f_code for frame, _ in traceback.walk_stack(inspect.currentframe())}
     objects = gc.get_objects()
     kinds = {id(kind): kind for kind in map(type, objects)}
     steppers = {key for key, kind in kinds.items() if _can_step(kind)}
@@ -71,9 +73,9 @@ def bracket_all(optimizers: list[Any], call: Callable[..., Any]) -> None:
         inner = {id(each): each for each in held if id(each) in known}
         # A trainer has optimizers and a `step` too, but its steps hold passes.
         has_groups = "param_groups" in dir(wrapper)
-        is_trainer = not has_groups and any(
-            issubclass(type(each), torch.nn.Module) for each in held
-        )
+        has_model = any(issubclass(type(each), torch.nn.Module) for each in held)
+        step = inspect.unwrap(inspect.getattr_static(type(wrapper), "step"))
+        is_trainer = not has_groups and (has_model or getattr(step, "__code__", None) in running)
         if len(inner) > 1 and not is_trainer:
             _pair_masters(wrapper, {id(p) for each in inner.values() for p in parameters_of(each)})
             _bracket(wrapper, call)

@@ -127,7 +127,13 @@ void add_final_state(Report& report, const BaselineDivergence& divergence,
   for (const Kind kind : divergence.unlisted_final_kinds)
     report.notes.add(finding::UnlistedKindDiffers{kind});
   report.max_abs.reset();
-  if (worst_row(report.differing) != nullptr) return update_max_abs(report);
+  if (worst_row(report.differing) != nullptr) {
+    report.max_abs_is_bound =
+        std::any_of(report.differing.begin(), report.differing.end(), [](const TensorRow& row) {
+          return !row.deviation && row.a && row.b && row.a->shape == row.b->shape;
+        });
+    return update_max_abs(report);
+  }
   if (report.differing.empty()) return;
   report.tables.push_back(statistics_table(divergence.final));
   report.tables_cover_differing = true;
