@@ -7,6 +7,7 @@ from importlib import metadata
 
 import pytest
 from conftest import BIN, SCRIPTS
+from support import slow_but
 
 RUNTIME = BIN.parent / "lib" / "traindiff"
 
@@ -170,7 +171,7 @@ def waits_and_copies(calls):
     return len(waits), details(calls, "cuMemcpyDtoHAsync_v2")
 
 
-@pytest.mark.parametrize("framework", ["torch", "jax"])
+@pytest.mark.parametrize("framework", slow_but(["torch"], ["torch", "jax"]))
 def test_waits_and_copies_do_not_grow_with_accumulation(work, framework):
     command = ("python", SCRIPTS / "posing_as_gpu.py", f"{framework}_accumulating", "device")
     calls = record(work, "run", *command, ANY="1")

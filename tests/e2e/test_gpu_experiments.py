@@ -78,6 +78,7 @@ def test_a_choice_that_a_warm_cache_would_hide_is_found(work):
     assert (cache / "best_config").read_text() == "tuned earlier"
 
 
+@pytest.mark.slow
 def test_a_cache_that_differs_from_every_cold_run_is_the_cause(work):
     env = {"TRITON_CACHE_DIR": str(work.root / "triton")}
     (work.root / "triton").mkdir()

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from conftest import SCRIPTS
-from support import slow_but
 
 TRAIN = f"python {SCRIPTS / 'sized_training.py'}"
 TENSOR = 12 << 20
@@ -84,7 +83,7 @@ def test_a_tolerance_judges_a_deviation_that_was_measured_in_place_of_stored(wor
         return work.report("diff", *tolerance, "out/run-001", "out/run-002")["verdict"]
 
     assert (verdict("--atol", "0.5"), verdict("--atol", "0.4")) == ("close", "different")
-    assert verdict("--atol", "0.3", "--rtol", "0.5") == "inconclusive"
+    assert verdict("--atol", "0.3", "--rtol", "0.2") == "inconclusive"
 
 
 def test_a_baseline_says_so_too_where_its_deviation_is_a_bound(work):
@@ -135,7 +134,8 @@ ADAPTED = """
 """
 
 
-@pytest.mark.parametrize("way", slow_but(["rounded"], ["rounded", "scaled"]))
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["rounded", "scaled"])
 def test_compare_stores_frozen_weights_only_if_they_differ(work, way):
     work.write("train.py", ADAPTED)
 

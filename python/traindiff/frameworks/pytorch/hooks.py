@@ -82,6 +82,7 @@ class Hooks:
         self.steps.batches = batches
         self.registry.changed = True
         self._outermost_step = None
+        self._searches = 0
 
     def hide_from_compiler(self, dynamo: Any) -> None:
         """It slows each hook, and so waits until something is to be compiled."""
