@@ -13,6 +13,7 @@ namespace traindiff::recorder {
 namespace {
 
 constexpr size_t kPieceBytes = 128 * kDigestChunkBytes;
+constexpr size_t kBytesWorthATurn = 128U << 10U;
 constexpr size_t kBytesWorthAPool = 1U << 20U;
 constexpr size_t kBytesWorthAThread = 4U << 20U;
 constexpr size_t kMostThreads = 16;  // memory bandwidth is used up well before
@@ -55,9 +56,12 @@ bool run_on_openmp_threads(const Work& work) {
 // Our own threads end with the call, so none is lost in a fork or competes with the training.
 void hash_pieces(const std::vector<Piece>& pieces, size_t total_bytes) {
   std::atomic<size_t> next = 0;
+  // Small pieces are taken several at a time, or the threads would wait for this counter.
+  const size_t run = std::max<size_t>(1, pieces.size() * kBytesWorthATurn / (total_bytes + 1));
   const auto work = [&] {
-    for (size_t i = next++; i < pieces.size(); i = next++) {
-      hash_chunks(pieces[i].bytes, pieces[i].hashes);
+    for (size_t first = 0; (first = next.fetch_add(run)) < pieces.size();) {
+      for (size_t i = first; i < std::min(first + run, pieces.size()); ++i)
+        hash_chunks(pieces[i].bytes, pieces[i].hashes);
     }
   };
   if (total_bytes >= kBytesWorthAPool && run_on_openmp_threads(work)) return;

@@ -79,6 +79,7 @@ uint32_t Session::declare(const Declaration& declaration) {
   const auto id = static_cast<uint32_t>(declarations_.size());
   log().declare(declaration);
   declarations_.push_back(declaration);
+  sizes_.push_back(declaration.byte_size());
   latest_.push_back({.id = id});
   const auto namesake = ids_.find(key);
   slots_.push_back(namesake == ids_.end() ? id : slots_[namesake->second]);
@@ -103,7 +104,7 @@ void Session::observe(Phase phase, std::span<const Observation> observations) {
   pending(phase).entries.resize(declarations_.size());
   for (const auto& [id, data] : observations) {
     if (is_dropped(phase, id)) continue;
-    const uint64_t size = declarations_.at(id).byte_size();
+    const uint64_t size = sizes_.at(id);
     if (data == nullptr && size > 0) {
       pending(phase).entries[slots_[id]] = latest_[id];
       continue;

@@ -108,6 +108,7 @@ class Session {
   std::optional<Lane> lane_;
   std::optional<ValueKeeper> values_;
   std::deque<Declaration> declarations_;
+  std::vector<uint64_t> sizes_;  // in bytes, by id
   std::unordered_multimap<std::string, uint32_t> ids_;
   std::vector<Entry> latest_;    // by id
   std::vector<uint32_t> slots_;  // by id: the first id with the same kind and name

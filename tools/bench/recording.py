@@ -76,9 +76,10 @@ def overhead(model: str, steps: int, limit: float, processes: int = ROUNDS) -> b
             rounds.append(
                 [(take_turn(plain, steps), take_turn(recorded, steps)) for _ in range(TURNS)]
             )
-            for each in (recorded, plain):
-                each.send(0)
-                reads.append(each.recv())
+            plain.send(0)
+            reads.append(plain.recv())
+            recorded.send(0)
+            recorded.recv()
 
     def added(pairs: list[tuple[Turn, Turn]]) -> float:
         return statistics.median(watched.step / usual.step - 1 for usual, watched in pairs)

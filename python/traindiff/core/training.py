@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import os
 import sys
 from _thread import get_ident
@@ -69,7 +70,8 @@ def guarded(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> None:
-        in_passing(function, *args, **kwargs)
+        if not (state.ended or state.is_muted):
+            _attempt(function, *args, **kwargs)
         if state.stop_wanted:
             _stop()
 
@@ -154,13 +156,11 @@ def as_number(value: Any) -> float | None:
 
 def add_settings(snapshot: Snapshot, values: dict[str, Any]) -> None:
     """Adds, as evidence, those of an optimizer's settings that are numbers."""
-    for name, value in values.items():
-        if (number := as_number(value)) is not None:
-            owner = array("d", [number])
-            tensor_id = recorder.declare(
-                setting_name(name), recorder.GENERATOR, "float64", (), False
-            )
-            snapshot.add(tensor_id, owner.buffer_info()[0], owner)
+    numbers = {name: n for name, value in values.items() if (n := as_number(value)) is not None}
+    owner = array("d", numbers.values())
+    for address, name in zip(itertools.count(owner.buffer_info()[0], owner.itemsize), numbers):
+        tensor_id = recorder.declare(setting_name(name), recorder.GENERATOR, "float64", (), False)
+        snapshot.add(tensor_id, address, owner)
 
 
 def commit(snapshot: Snapshot) -> None:

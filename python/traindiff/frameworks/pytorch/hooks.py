@@ -61,6 +61,12 @@ def _observe(work: Callable[..., None], *args: Any) -> None:
         work(*args)
 
 
+@training.guarded
+def _notice(work: Callable[..., None], *args: Any) -> None:
+    """For work that seldom reads a tensor, and hides itself when it does."""
+    work(*args)
+
+
 class Hooks:
     """PyTorch calls these through attributes, so that they can be hidden from its compiler."""
 
@@ -157,7 +163,7 @@ class Hooks:
             True,
         )
         result = original(*args, **kwargs)
-        _observe(self._after_pass, None)
+        _notice(self._after_pass, None)
         self.steps.batches.await_input()
         return result
 
@@ -190,12 +196,12 @@ class Hooks:
         if cuda.is_capturing():
             _observe(graphs.add_step, optimizer)
         else:
-            _observe(self.steps.before_optimizer_step, optimizer, _is_in_pass())
+            _notice(self.steps.before_optimizer_step, optimizer, _is_in_pass())
 
     def after_step(self, optimizer: Any) -> None:
         if _frame_of_step() is self._outermost_step or not self.is_inside_step():
             self._outermost_step = None
-            _observe(self.steps.after_optimizer_step, _is_in_pass())
+            _notice(self.steps.after_optimizer_step, _is_in_pass())
 
     def registered(self, work: Callable[..., None], *args: Any) -> None:
         try:

@@ -90,6 +90,10 @@ class State:
     def optimizers(self) -> list[Any]:
         return list(self._optimizers)
 
+    @property
+    def optimizer_count(self) -> int:
+        return len(self._optimizers)
+
     def knows(self, updated: list[Any]) -> bool:
         return all(id(tensor) in self._places for tensor in updated)
 
@@ -108,7 +112,8 @@ class State:
             self._list_anew(trained)
         if trained:
             self._replicas.declare(self.items)
-        self._held = [root.module() for root in self._roots] + self.optimizers()
+        self._held = [root.module() for root in self._roots]
+        self._held += [reference() for reference in self._optimizers.keyrefs()]
 
     def _is_new_model(self, trained: list[Any]) -> bool:
         if inspection.WANTED or not (trained and self._registry.changed and training.state.steps):

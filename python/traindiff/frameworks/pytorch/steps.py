@@ -124,13 +124,15 @@ class Steps(training.Trainer):
         self.losses.keep(roots, accumulates)
 
     def after_backward(self, gradients: dict[int, Any] | None) -> None:
-        self.end_update_in_pass()
+        if self.update is not None:
+            self.end_update_in_pass()
         if self._watched and not self._is_accumulating:
             # By the time that a manual update is noticed, the gradients are gone.
             snapshot = training.restart(recorder.UPDATE)
             snapshot.may_be_dropped = bool(self.made_optimizers)
-            self._state.add_gradients(snapshot, gradients)
-            self._state.add_tensors(snapshot, recorder.BUFFER)
+            with tensors.unobserved():
+                self._state.add_gradients(snapshot, gradients)
+                self._state.add_tensors(snapshot, recorder.BUFFER)
             snapshot.flush(waits=not snapshot.may_be_dropped)
         if gradients is None:
             trained = (item.tensor for item in self._state.items if not item.bystander)
@@ -209,6 +211,11 @@ class Steps(training.Trainer):
         update.add(optimizer, parameters, self._state.ids.of(parameters))
         self._state.add_optimizer(optimizer, parameters)
         self._watched, self._as_left = [], []
+        if update.frees_gradients or not training.state.has_step_zero:
+            with tensors.unobserved():
+                self._read_before_step(update, parameters, is_first)
+
+    def _read_before_step(self, update: Update, parameters: list[Any], is_first: bool) -> None:
         if not training.state.has_step_zero:
             self._join()
             self._state.refresh(update.trained() + self._manual)
@@ -258,7 +265,8 @@ class Steps(training.Trainer):
     def end_update(self) -> None:
         update, self.update = self.update, None
         if update is not None and update.optimizers:
-            self._record(update)
+            with tensors.unobserved():
+                self._record(update)
         elif update is not None and update.extent is Extent.ENGINE:
             self.losses.drop()  # It has skipped a batch that overflowed.
 
@@ -271,7 +279,7 @@ class Steps(training.Trainer):
         self._manual = [tensor for tensor in self._manual if id(tensor) not in owned]
         self._state.refresh(update.trained() + self._manual)
         stepped = list(update.optimizers)
-        if self._optimizer_steps <= len(self._state.optimizers()) // len(stepped):
+        if self._optimizer_steps <= self._state.optimizer_count // len(stepped):
             names = {id(item.tensor): item.name for item in self._state.items}
             _note_order([names.get(key, "") for key in update.parameters])
         has_gradients = update.frees_gradients

@@ -31,11 +31,13 @@ class unobserved:
         private.set_grad_enabled(False)
         self._dispatch = private.without_dispatch()
         self._dispatch.__enter__()
-        self._transforms = private.without_transforms()
-        self._transforms.__enter__()
+        self._transforms = private.without_transforms() if private.is_transforming() else None
+        if self._transforms is not None:
+            self._transforms.__enter__()
 
     def __exit__(self, *_: object) -> None:
-        self._transforms.__exit__(None, None, None)
+        if self._transforms is not None:
+            self._transforms.__exit__(None, None, None)
         self._dispatch.__exit__(None, None, None)
         private.set_grad_enabled(self._had_grad)
 

@@ -18,17 +18,17 @@ class Extent(enum.Enum):
     PASS = enum.auto()  # a backward pass, whose hooks step the optimizers
 
 
+_FREEING = (Extent.ENGINE, Extent.PASS)
+
+
 class Update:
     def __init__(self, extent: Extent) -> None:
         self.extent = extent
         self.optimizers: dict[Any, None] = {}  # in the order of their steps
         self.parameters: dict[int, Any] = {}  # by id
         self.state_size = 0  # of the first optimizer, before its step
+        self.frees_gradients = extent in _FREEING
         self._overflows: list[Any] = []
-
-    @property
-    def frees_gradients(self) -> bool:
-        return self.extent in (Extent.ENGINE, Extent.PASS)
 
     def is_over_at(self, optimizer: Any) -> bool:
         """For an update whose end was not seen."""
@@ -50,7 +50,7 @@ class Update:
 
         That is compared by its digest, which comes from the device with those of the snapshot.
         """
-        if not all(isinstance(each, torch.Tensor) for each in self._overflows):
+        if set(map(type, self._overflows)) != {torch.Tensor}:
             return False
         flags = tensors.Fingerprints(self._overflows)
         snapshot.flush()
