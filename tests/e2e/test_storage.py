@@ -127,7 +127,8 @@ ADAPTED = """
     for _ in range(2):
         optimizer.zero_grad()
         squares = model(torch.randn(6, 2048)).square()
-        ((squares / 7).sum() * (7 / 6) if way == "rounded" else squares.mean()).backward()
+        rounded = (squares / 7).sum() * (7 / squares.numel())
+        (rounded if way == "rounded" else squares.mean()).backward()
         optimizer.step()
         if sys.argv[2:] == ["average"]:
             model[2].weight.lerp_(base.weight.detach(), 0.1)

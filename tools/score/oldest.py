@@ -20,7 +20,7 @@ PACKAGES = (
     "pytest",
 )
 # These trainings need newer frameworks even without traindiff.
-TOO_NEW = ("nnx", "compiled", "amp")
+TOO_NEW = ("nnx", "compiled", "amp", "inside_backward", "fused")
 
 
 def main() -> bool:

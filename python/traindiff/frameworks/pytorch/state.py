@@ -112,8 +112,8 @@ class State:
             self._list_anew(trained)
         if trained:
             self._replicas.declare(self.items)
-        self._held = [root.module() for root in self._roots]
-        self._held += [reference() for reference in self._optimizers.keyrefs()]
+        references = [root.module for root in self._roots] + self._optimizers.keyrefs()
+        self._held = [reference() for reference in references]
 
     def _is_new_model(self, trained: list[Any]) -> bool:
         if inspection.WANTED or not (trained and self._registry.changed and training.state.steps):
