@@ -9,6 +9,7 @@ import stat
 import subprocess
 import textwrap
 import time
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,9 @@ needs_two_cores = pytest.mark.skipif(
 )
 # PyTorch would take one thread where the two cores are halves of one. To race, both must be awake.
 TWO_THREADS = {"OMP_NUM_THREADS": "2", "MKL_DYNAMIC": "FALSE", "GOMP_SPINCOUNT": "300000"}
-QUICK_XLA = {"XLA_FLAGS": "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0"}
+QUICK_XLA = {"XLA_FLAGS": "--xla_backend_optimization_level=0"}
+if metadata.version("jax").startswith("0.10."):  # XLA aborts on a flag that it does not know.
+    QUICK_XLA["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 
 
 _MODULE_IN_USE = re.compile(

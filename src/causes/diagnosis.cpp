@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "base/text.hpp"
+#include "causes/evidence/assignments.hpp"
 #include "causes/evidence/conditions.hpp"
 #include "causes/evidence/evidence.hpp"
 #include "causes/guesses.hpp"
@@ -97,7 +98,7 @@ std::string refused_op(const Recording& run) {
 Findings warnings_of(const Recording& recording) {
   Findings warnings;
   warnings.add_quoted(recording.manifest().warnings);
-  for (const auto& setting : recording.notes<note::Setenv>())
+  for (const auto& setting : lasting_assignments(recording))
     warnings.add(warning_about(setting, recording));
   for (const auto& read_back : recording.notes<note::Switches>()) {
     for (const auto& [name, wanted] : recording.manifest().switches) {

@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "causes/definition.hpp"
+#include "causes/evidence/assignments.hpp"
 #include "causes/evidence/gpu.hpp"
 #include "causes/locators/place.hpp"
 #include "launch/settings/knobs.hpp"
@@ -22,7 +23,7 @@ Cause& add(Suspects& suspects, Tier tier, const std::string& subject, const std:
 // A line that sets a variable too late matters if it was to remove variation, or to make the two
 // runs alike.
 void suspect_late_variables(const Evidence& evidence, Suspects& suspects) {
-  for (const auto& setting : evidence.a.notes<note::Setenv>()) {
+  for (const auto& setting : lasting_assignments(evidence.a)) {
     const launch::Knob* knob = launch::find_knob(setting.name);
     if (knob == nullptr || knob->effect == launch::Knob::Effect::kNone) continue;
     const bool differs = !differing_variables(evidence, {knob->name}).empty();

@@ -44,7 +44,11 @@ def test_the_default_profile_mends_a_late_seed_and_says_so(work):
 def test_memory_that_deterministic_mode_fills_is_not_identical(work):
     copy_case(work, "seq_attention")
 
-    result = work.report("check", "--", "python", "train.py")
+    result = work.report(
+        "check", "--set", "torch.fill_uninitialized=on", "--", "python", "train.py"
+    )
+    unfilled = work.report("check", "--", "python", "train.py")
 
-    assert result["verdict"] == "inconclusive"
+    assert (result["verdict"], unfilled["verdict"]) == ("inconclusive", "different")
     assert (result["causes"][0]["id"], result["causes"][0]["line"]) == ("uninitialised-memory", 13)
+    assert unfilled["causes"][0]["id"] == "uninitialised-memory", unfilled

@@ -176,6 +176,12 @@ class TestFindings:
         assert "train.py:5 sets OMP_NUM_THREADS too late" in warnings
         assert "overrode torch.deterministic" in warnings
 
+    def test_an_environment_that_is_cleared_and_restored_gets_no_warning(self, work):
+        script = "import os\nkept = dict(os.environ); os.environ.clear(); os.environ.update(kept)"
+        work.write("train.py", script + "\nopen('model.txt', 'w').write('1')")
+
+        assert work.report("check", "--", "python", "train.py")["warnings"] == []
+
     def test_a_refused_op_is_named(self, work):
         work.write(
             "train.py", "import torch\ntorch.zeros(3).put_(torch.tensor([0, 0]), torch.ones(2))"
