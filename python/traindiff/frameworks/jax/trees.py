@@ -102,7 +102,7 @@ def leaves(name: str, tree: Any, in_optimizer: bool = False) -> list[Leaf]:
 
 
 def ids(tree: Any) -> set[int]:
-    found = set()
+    found: set[int] = set()
     for leaf in jax.tree_util.tree_leaves(tree):
         if type(leaf) is Remembered:
             found.update(id(each.array) for each in leaf.leaves())
