@@ -27,7 +27,12 @@ SOURCES = [
     "workloads/jax",
     "docs/gpu.md",
 ]
-BINARIES = ("bin/traindiff", "bin/device_training", "lib/traindiff/libtraindiff.so")
+BINARIES = (
+    "bin/traindiff",
+    "bin/device_training",
+    "lib/traindiff/libtraindiff.so",
+    "lib/traindiff/libtraindiff_preload.so",
+)
 # These must be the machine's own, or its Python and PyTorch would get ours.
 SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|z)\.so|libtraindiff")
 
