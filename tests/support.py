@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from conftest import ROOT
 
-needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="the CUDA module needs nvcc")
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="the GPU probes need nvcc")
 needs_two_cores = pytest.mark.skipif(
     len(os.sched_getaffinity(0)) < 2, reason="one thread adds in one order"
 )

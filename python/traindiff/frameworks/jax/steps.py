@@ -126,17 +126,18 @@ class Steps(training.Trainer):
         if self.inspector is not None:
             self.inspector.on_inputs(inputs)
         evidence = [item for item in inputs if item.kind <= recorder.BATCH]
+        state_ids = {id(item.array) for item in current}
+        held = {name: it for name, it in arguments.items() if state_ids & trees.ids(it)}
         if (
             last is not None
             and training.state.steps
             and sum(each.nbytes for each in parameters) > _SMALL_STATE
         ):
-            scope, surroundings = self._lasting(last, scope, surroundings, arguments, current)
-        state_ids = {id(item.array) for item in current}
+            scope, surroundings = self._lasting(last, scope, surroundings, held)
         replacements = {
             name: state.Replacement(remembered[name], scope, holder)
-            for name, value in arguments.items()
-            if (holder := surroundings.holders.get(name)) and state_ids & trees.ids(value)
+            for name in held
+            if (holder := surroundings.holders.get(name))
         }
         self._last = _Begun(
             call,
@@ -157,18 +158,13 @@ class Steps(training.Trainer):
         last: _Begun,
         scope: variables.Scope,
         surroundings: state.Surroundings,
-        arguments: dict[str, Any],
-        current: list[Item],
+        held: dict[str, Any],
     ) -> tuple[variables.Scope, state.Surroundings]:
         """A function that is called for each step would keep its gradients and old state in its
         frame. That is let go, if the variables of its callers are seen to follow the training."""
         outer = scope.shared_with(last.scope)
         if outer is scope:
             return scope, surroundings
-        state_ids = {id(item.array) for item in current}
-        held = {
-            name: it for name, it in arguments.items() if not state_ids.isdisjoint(trees.ids(it))
-        }
         moved = surroundings.moved(scope, outer, held)
         return (scope, surroundings) if moved is None else (outer, moved)
 
