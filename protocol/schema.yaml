@@ -181,8 +181,108 @@ notes:
   withheld:
     about: The values of this frozen parameter are not stored.
     fields: {name: text}
-  eager-first-step:
-    about: "`torch.compile` was off in the first step."
+  shard:
+    about: >-
+      The rank's tensor of this name and `kind` is a box within a `whole`, or a `flat` run of its
+      elements. The `partial` values of ranks add up.
+    fields:
+      {name: text, kind: int, rank: int, whole: words, origin: words, flat: bool, partial: bool}
+  tied:
+    about: A second module holds this parameter, where it would be called `alias`.
+    fields: {name: text, alias: text}
+  autocast:
+    about: The script computes in a narrower type than that of its weights.
+    fields: {dtype: text}
+  layer-value:
+    about: >-
+      The activation `name` is the input or output of one call of a layer. A `member` is a rank or a
+      device. Under `key`, the launcher can give another value.
+    fields:
+      {step: int, rank: int, member: int, micro_batch: int, layer: text, name: text, key: text}
+  module:
+    about: >-
+      A module's class, its attributes that are plain values, and the user's lines that made it. A
+      `stack` has the innermost line first.
+    fields: {step: int, name: text, kind: text, is_library: bool, settings: lines, stack: lines}
+  op:
+    about: >-
+      All the runs, in one step, of one op at one place in the code; or a layer's value or a loss
+      that they lead to. `depth` counts the lines of `stack` that lie within the model. `moments`
+      are the count, sum, absolute sum and sum of squares of its results.
+    fields:
+      step: int
+      rank: int
+      id: int
+      role: {forward: forward, value: value, loss: loss, gradients: gradients}
+      name: text
+      module: "text?"
+      inputs: words
+      arguments: lines
+      stack: lines
+      depth: int
+      library: text
+      checkpoint: lines
+      dtype: text
+      moments: words
+  group:
+    about: An optimizer's settings for these parameters, from this step on.
+    fields: {step: int, optimizer: text, names: lines, settings: lines, stack: lines}
+  landmark:
+    about: A line that does a well-known part of a step.
+    fields:
+      what:
+        backward: backward
+        clear: clear
+        clip: clip
+        collective: collective
+        compile: compile
+        log: log
+        mode: mode
+        schedule: schedule
+        schedule_step: schedule-step
+        update: update
+      settings: lines
+      stack: lines
+  recomputed:
+    about: In this step, checkpointed code gave other values or drew other numbers when run again.
+    fields: {step: int}
+  draw:
+    about: >-
+      The activation `name` holds random numbers of this `family`. A `unit` is one place in the code,
+      and which of its draws in a micro-batch this is.
+    fields:
+      step: int
+      rank: int
+      member: int
+      micro_batch: int
+      unit: text
+      family: text
+      module: text
+      name: text
+      is_given: bool
+  seeded:
+    about: A seed that the script gave to some generator. Its `key` stands for it and its line.
+    fields: {generator: text, value: int, key: int, rank: int}
+  examples:
+    about: The indices that a loader's own sampler chose for a batch.
+    fields: {rank: int, loader: int, epoch: int, batch: int, indices: words}
+  fetched:
+    about: The activation `name` is this `field` of a batch that was trained on.
+    fields: {step: int, rank: int, loader: int, epoch: int, batch: int, field: text, name: text}
+  random-fetch:
+    about: A data set or a collating function draws random numbers.
+  compiled:
+    about: Code that `torch.compile` has made with this backend has run.
+    fields: {backend: text}
+  graph-op:
+    about: An op of a graph that was handed to the compiler.
+    fields: {number: int, name: text, stack: lines}
+  compiler-pass:
+    about: A pass, decomposition or lowering that the compiler can do without.
+    fields: {number: int, system: text, name: text}
+  graph-script:
+    about: A script that runs the graph which holds the chosen op, compiled and not.
+    fields: {text: text}
 
 # Each cause is defined in src/causes, in the file of its name. Each request is applied by the module
 # of its name in python/traindiff/interventions, unless it is `read_by_others`.
@@ -233,7 +333,22 @@ causes:
       xla-tunings: {about: Note what XLA's autotuning chooses.}
   implementation:
     requests:
-      inspect: {about: "Record layers, batches and uses, and start from the launcher's values.", read_by_others: true}
+      inspect:
+        about: >-
+          Record batches and uses, and the layers and ops of these steps. Take the values that the
+          launcher gives.
+        fields: {first: int, last: int}
+        read_by_others: true
+      align:
+        about: Record seeds, orders and draws. Replace the seeds whose keys are in `own` by those in `wanted`.
+        fields: {own: ints, wanted: ints}
+      compiler:
+        about: >-
+          Compile with this backend, the script's own for "own", or not at all for "none". Leave
+          the ops from the first number up to the second to eager PyTorch, and skip these passes.
+        fields: {backend: text, eager_ops: ints, passes_off: ints}
+        read_by_others: true
+      float64: {about: Compute the first step in float64., read_by_others: true}
   parallel-kernel:
     requests:
       hold:

@@ -42,12 +42,12 @@ def report_of(words: tuple[str, ...], folder: Path) -> Report:
     return report
 
 
-def cases(kind: str) -> list[Case]:
+def cases(kind: str, folder: Path = FOLDER) -> list[Case]:
     """CASES=name,name in the environment chooses some."""
     chosen = os.environ.get("CASES", "")
     every = [
         Case(path.parent, json.loads(path.read_text()))
-        for path in sorted(FOLDER.glob("*/case.json"))
+        for path in sorted(folder.glob("*/case.json"))
     ]
     return [
         c for c in every if c.facts["kind"] == kind and (not chosen or c.name in chosen.split(","))

@@ -7,8 +7,8 @@ from array import array
 from ctypes import c_void_p
 from typing import Any
 
-from traindiff.core import inspection, notes, recorder, settings, training
-from traindiff.core.plain_arrays import plain_array
+from traindiff.core import given, inspection, notes, recorder, settings, sites, training
+from traindiff.core.plain_arrays import PlainArray, plain_array
 from traindiff.observe import lifecycle
 
 
@@ -16,6 +16,13 @@ def _record_without_training() -> None:
     """A script that only evaluates has its values for a final state."""
     if not training.state.trainers:
         training.join(training.Trainer())
+
+
+def _as_given(name: str, plain: PlainArray, updates: int) -> PlainArray:
+    notes.landmark(what="log", settings=[name], stack=sites.user_stack())
+    value = given.find(f"logged {name}@{updates}", step=0)
+    fits = value is not None and (value.dtype, len(value.data)) == (plain.dtype, len(plain.data))
+    return plain._replace(data=bytes(value.data)) if value is not None and fits else plain
 
 
 def log(name: str, value: Any) -> None:
@@ -37,12 +44,14 @@ def log(name: str, value: Any) -> None:
     if not inspection.WANTED and _record_without_training not in lifecycle.when_ending:
         lifecycle.when_ending.append(_record_without_training)
     shape = array("q", plain.shape)
-    trainers = training.state.trainers
+    uncommitted = sum(trainer.uncommitted_steps for trainer in training.state.trainers)
+    if inspection.WANTED:
+        plain = _as_given(name, plain, training.state.steps + uncommitted)
     recorder.library().traindiff_agent_log(
         name.replace("\0", " ").encode(errors="replace"),
         plain.dtype.encode(),
         plain.data,
         c_void_p(shape.buffer_info()[0]),
         len(shape),
-        sum(trainer.uncommitted_steps for trainer in trainers),
+        uncommitted,
     )

@@ -5,6 +5,7 @@
 #include "cli/report_output.hpp"
 #include "commands/compare/exact.hpp"
 #include "commands/compare/parity.hpp"
+#include "launch/settings/secrets.hpp"
 
 namespace traindiff::cli {
 namespace {
@@ -18,7 +19,7 @@ class CompareCommand final : public Command {
  public:
   std::string name() const override { return "compare"; }
   std::string summary() const override {
-    return "Say whether two commands train alike, in any two frameworks";
+    return "Say whether two commands train alike, and if not, at which line";
   }
 
   void declare(Arguments& arguments) override {
@@ -26,17 +27,20 @@ class CompareCommand final : public Command {
     arguments.positional("CMD_B", b_, "The other side");
     arguments.flag("--exact", exact_, "Want equal bits, as of a straight and a resumed run");
     arguments.flag("--copy-init", parity_.copy_init, "Start B from A's initial weights");
+    arguments.flag("--align", parity_.align, "Give B the initial weights, batches and random draws of A");
     arguments.flag("--perturb-init", parity_.perturb_init,
                    "Move both sides off constant initial values, which hide bugs");
     arguments.option("--map", "FILE", map_, "Pair these tensors as the file says");
     arguments.option("--rtol", "X", parity_.tolerance.rtol, 0.0,
                      "In place of the measured noise, want |a - b| <= atol + rtol * |b|");
     arguments.option("--atol", "X", parity_.tolerance.atol, 0.0, "The absolute part of that bound");
+    options_.declare_budget(arguments);
     options_.declare_keep(arguments);
     options_.declare_recording_options(arguments);
     output_.declare(arguments);
     arguments.examples(
         "  traindiff compare --copy-init 'python torch_train.py' 'python flax_train.py'\n"
+        "  traindiff compare --align 'python loop.py' 'torchrun --nproc-per-node 2 trainer.py'\n"
         "  traindiff compare 'old/bin/python train.py' 'new/bin/python train.py'\n"
         "  traindiff compare --exact 'python train.py' "
         "'python train.py --stop 5 && python train.py --resume'");
@@ -50,10 +54,10 @@ class CompareCommand final : public Command {
   Report compare() {
     const std::vector<std::string> a = through_shell(a_, "CMD_A");
     const std::vector<std::string> b = through_shell(b_, "CMD_B");
-    if (exact_ && (parity_.copy_init || parity_.perturb_init || !map_.empty() ||
+    if (exact_ && (parity_.copy_init || parity_.align || parity_.perturb_init || !map_.empty() ||
                    parity_.tolerance.has_bound())) {
       throw Error(
-          "--exact wants equal bits under equal names, so it takes none of --copy-init, "
+          "--exact wants equal bits under equal names, so it takes none of --copy-init, --align, "
           "--perturb-init, --map, --rtol and --atol");
     }
     const launch::RunRequest request = options_.request();
@@ -64,10 +68,20 @@ class CompareCommand final : public Command {
           "'traindiff diff --match-layouts'");
     }
     if (!map_.empty()) parity_.map = compare::MapFile(map_);
+    parity_.command_to_align = command_to_align(request);
     return options_.try_out(a, [&](experiment::Trials& trials) {
       return exact_ ? commands::compare_exactly(trials, a, b)
                     : commands::parity::compare_within_noise(trials, a, b, parity_);
     });
+  }
+
+  std::string command_to_align(const launch::RunRequest& request) const {
+    std::vector<std::string> words = {"traindiff", "compare", "--align"};
+    if (parity_.perturb_init) words.emplace_back("--perturb-init");
+    if (!map_.empty()) words.insert(words.end(), {"--map", map_});
+    words.insert(words.end(), request.options.begin(), request.options.end());
+    words.insert(words.end(), {a_, b_});
+    return launch::storable_command_line(words, request.setup.environment());
   }
 
   std::string a_;

@@ -51,8 +51,12 @@ void LaunchOptions::declare_keep(Arguments& arguments) {
   arguments.flag("--keep", keep_, "Leave the first run's changes to files, as one plain run would");
 }
 
-void LaunchOptions::declare_experiments(Arguments& arguments) {
+void LaunchOptions::declare_budget(Arguments& arguments) {
   arguments.option("--budget", "TIME", budget_, "Stop after this long and report what is known");
+}
+
+void LaunchOptions::declare_experiments(Arguments& arguments) {
+  declare_budget(arguments);
   declare_keep(arguments);
   declare_recording(arguments);
 }

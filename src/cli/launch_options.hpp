@@ -26,6 +26,7 @@ class LaunchOptions {
   // For a command that undoes what its launches change.
   void declare_keep(Arguments& arguments);
 
+  void declare_budget(Arguments& arguments);
   // All those, and a budget of time.
   void declare_experiments(Arguments& arguments);
 

@@ -505,10 +505,305 @@ struct Withheld {
   static void fields(auto& self, auto&& visit) { visit("name", self.name); }
 };
 
-// `torch.compile` was off in the first step.
-struct EagerFirstStep {
-  static constexpr std::string_view kName = "eager-first-step";
+// The rank's tensor of this name and `kind` is a box within a `whole`, or a `flat` run of its
+// elements. The `partial` values of ranks add up.
+struct Shard {
+  static constexpr std::string_view kName = "shard";
+  std::string name;
+  int64_t kind = 0;
+  int64_t rank = 0;
+  Words whole;
+  Words origin;
+  bool flat = false;
+  bool partial = false;
+  static void fields(auto& self, auto&& visit) {
+    visit("name", self.name);
+    visit("kind", self.kind);
+    visit("rank", self.rank);
+    visit("whole", self.whole);
+    visit("origin", self.origin);
+    visit("flat", self.flat);
+    visit("partial", self.partial);
+  }
+};
+
+// A second module holds this parameter, where it would be called `alias`.
+struct Tied {
+  static constexpr std::string_view kName = "tied";
+  std::string name;
+  std::string alias;
+  static void fields(auto& self, auto&& visit) {
+    visit("name", self.name);
+    visit("alias", self.alias);
+  }
+};
+
+// The script computes in a narrower type than that of its weights.
+struct Autocast {
+  static constexpr std::string_view kName = "autocast";
+  std::string dtype;
+  static void fields(auto& self, auto&& visit) { visit("dtype", self.dtype); }
+};
+
+// The activation `name` is the input or output of one call of a layer. A `member` is a rank or a
+// device. Under `key`, the launcher can give another value.
+struct LayerValue {
+  static constexpr std::string_view kName = "layer-value";
+  int64_t step = 0;
+  int64_t rank = 0;
+  int64_t member = 0;
+  int64_t micro_batch = 0;
+  std::string layer;
+  std::string name;
+  std::string key;
+  static void fields(auto& self, auto&& visit) {
+    visit("step", self.step);
+    visit("rank", self.rank);
+    visit("member", self.member);
+    visit("micro_batch", self.micro_batch);
+    visit("layer", self.layer);
+    visit("name", self.name);
+    visit("key", self.key);
+  }
+};
+
+// A module's class, its attributes that are plain values, and the user's lines that made it. A
+// `stack` has the innermost line first.
+struct Module {
+  static constexpr std::string_view kName = "module";
+  int64_t step = 0;
+  std::string name;
+  std::string kind;
+  bool is_library = false;
+  Lines settings;
+  Lines stack;
+  static void fields(auto& self, auto&& visit) {
+    visit("step", self.step);
+    visit("name", self.name);
+    visit("kind", self.kind);
+    visit("is_library", self.is_library);
+    visit("settings", self.settings);
+    visit("stack", self.stack);
+  }
+};
+
+// All the runs, in one step, of one op at one place in the code; or a layer's value or a loss that
+// they lead to. `depth` counts the lines of `stack` that lie within the model. `moments` are the
+// count, sum, absolute sum and sum of squares of its results.
+struct Op {
+  static constexpr std::string_view kName = "op";
+  int64_t step = 0;
+  int64_t rank = 0;
+  int64_t id = 0;
+  enum class Role : uint8_t { kForward, kValue, kLoss, kGradients };
+  friend constexpr auto spellings(Role) {
+    return std::array{"forward", "value", "loss", "gradients"};
+  }
+  Role role{};
+  std::string name;
+  std::optional<std::string> module;
+  Words inputs;
+  Lines arguments;
+  Lines stack;
+  int64_t depth = 0;
+  std::string library;
+  Lines checkpoint;
+  std::string dtype;
+  Words moments;
+  static void fields(auto& self, auto&& visit) {
+    visit("step", self.step);
+    visit("rank", self.rank);
+    visit("id", self.id);
+    visit("role", self.role);
+    visit("name", self.name);
+    visit("module", self.module);
+    visit("inputs", self.inputs);
+    visit("arguments", self.arguments);
+    visit("stack", self.stack);
+    visit("depth", self.depth);
+    visit("library", self.library);
+    visit("checkpoint", self.checkpoint);
+    visit("dtype", self.dtype);
+    visit("moments", self.moments);
+  }
+};
+
+// An optimizer's settings for these parameters, from this step on.
+struct Group {
+  static constexpr std::string_view kName = "group";
+  int64_t step = 0;
+  std::string optimizer;
+  Lines names;
+  Lines settings;
+  Lines stack;
+  static void fields(auto& self, auto&& visit) {
+    visit("step", self.step);
+    visit("optimizer", self.optimizer);
+    visit("names", self.names);
+    visit("settings", self.settings);
+    visit("stack", self.stack);
+  }
+};
+
+// A line that does a well-known part of a step.
+struct Landmark {
+  static constexpr std::string_view kName = "landmark";
+  enum class What : uint8_t {
+    kBackward,
+    kClear,
+    kClip,
+    kCollective,
+    kCompile,
+    kLog,
+    kMode,
+    kSchedule,
+    kScheduleStep,
+    kUpdate
+  };
+  friend constexpr auto spellings(What) {
+    return std::array{"backward", "clear", "clip",     "collective",    "compile",
+                      "log",      "mode",  "schedule", "schedule-step", "update"};
+  }
+  What what{};
+  Lines settings;
+  Lines stack;
+  static void fields(auto& self, auto&& visit) {
+    visit("what", self.what);
+    visit("settings", self.settings);
+    visit("stack", self.stack);
+  }
+};
+
+// In this step, checkpointed code gave other values or drew other numbers when run again.
+struct Recomputed {
+  static constexpr std::string_view kName = "recomputed";
+  int64_t step = 0;
+  static void fields(auto& self, auto&& visit) { visit("step", self.step); }
+};
+
+// The activation `name` holds random numbers of this `family`. A `unit` is one place in the code,
+// and which of its draws in a micro-batch this is.
+struct Draw {
+  static constexpr std::string_view kName = "draw";
+  int64_t step = 0;
+  int64_t rank = 0;
+  int64_t member = 0;
+  int64_t micro_batch = 0;
+  std::string unit;
+  std::string family;
+  std::string module;
+  std::string name;
+  bool is_given = false;
+  static void fields(auto& self, auto&& visit) {
+    visit("step", self.step);
+    visit("rank", self.rank);
+    visit("member", self.member);
+    visit("micro_batch", self.micro_batch);
+    visit("unit", self.unit);
+    visit("family", self.family);
+    visit("module", self.module);
+    visit("name", self.name);
+    visit("is_given", self.is_given);
+  }
+};
+
+// A seed that the script gave to some generator. Its `key` stands for it and its line.
+struct Seeded {
+  static constexpr std::string_view kName = "seeded";
+  std::string generator;
+  int64_t value = 0;
+  int64_t key = 0;
+  int64_t rank = 0;
+  static void fields(auto& self, auto&& visit) {
+    visit("generator", self.generator);
+    visit("value", self.value);
+    visit("key", self.key);
+    visit("rank", self.rank);
+  }
+};
+
+// The indices that a loader's own sampler chose for a batch.
+struct Examples {
+  static constexpr std::string_view kName = "examples";
+  int64_t rank = 0;
+  int64_t loader = 0;
+  int64_t epoch = 0;
+  int64_t batch = 0;
+  Words indices;
+  static void fields(auto& self, auto&& visit) {
+    visit("rank", self.rank);
+    visit("loader", self.loader);
+    visit("epoch", self.epoch);
+    visit("batch", self.batch);
+    visit("indices", self.indices);
+  }
+};
+
+// The activation `name` is this `field` of a batch that was trained on.
+struct Fetched {
+  static constexpr std::string_view kName = "fetched";
+  int64_t step = 0;
+  int64_t rank = 0;
+  int64_t loader = 0;
+  int64_t epoch = 0;
+  int64_t batch = 0;
+  std::string field;
+  std::string name;
+  static void fields(auto& self, auto&& visit) {
+    visit("step", self.step);
+    visit("rank", self.rank);
+    visit("loader", self.loader);
+    visit("epoch", self.epoch);
+    visit("batch", self.batch);
+    visit("field", self.field);
+    visit("name", self.name);
+  }
+};
+
+// A data set or a collating function draws random numbers.
+struct RandomFetch {
+  static constexpr std::string_view kName = "random-fetch";
   static void fields(auto&, auto&&) {}
+};
+
+// Code that `torch.compile` has made with this backend has run.
+struct Compiled {
+  static constexpr std::string_view kName = "compiled";
+  std::string backend;
+  static void fields(auto& self, auto&& visit) { visit("backend", self.backend); }
+};
+
+// An op of a graph that was handed to the compiler.
+struct GraphOp {
+  static constexpr std::string_view kName = "graph-op";
+  int64_t number = 0;
+  std::string name;
+  Lines stack;
+  static void fields(auto& self, auto&& visit) {
+    visit("number", self.number);
+    visit("name", self.name);
+    visit("stack", self.stack);
+  }
+};
+
+// A pass, decomposition or lowering that the compiler can do without.
+struct CompilerPass {
+  static constexpr std::string_view kName = "compiler-pass";
+  int64_t number = 0;
+  std::string system;
+  std::string name;
+  static void fields(auto& self, auto&& visit) {
+    visit("number", self.number);
+    visit("system", self.system);
+    visit("name", self.name);
+  }
+};
+
+// A script that runs the graph which holds the chosen op, compiled and not.
+struct GraphScript {
+  static constexpr std::string_view kName = "graph-script";
+  std::string text;
+  static void fields(auto& self, auto&& visit) { visit("text", self.text); }
 };
 
 }  // namespace traindiff::inline protocol::note

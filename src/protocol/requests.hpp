@@ -105,9 +105,46 @@ struct XlaTunings {
   static void fields(auto&, auto&&) {}
 };
 
-// Record layers, batches and uses, and start from the launcher's values.
+// Record batches and uses, and the layers and ops of these steps. Take the values that the launcher
+// gives.
 struct Inspect {
   static constexpr std::string_view kName = "inspect";
+  int64_t first = 0;
+  int64_t last = 0;
+  static void fields(auto& self, auto&& visit) {
+    visit("first", self.first);
+    visit("last", self.last);
+  }
+};
+
+// Record seeds, orders and draws. Replace the seeds whose keys are in `own` by those in `wanted`.
+struct Align {
+  static constexpr std::string_view kName = "align";
+  std::vector<int64_t> own;
+  std::vector<int64_t> wanted;
+  static void fields(auto& self, auto&& visit) {
+    visit("own", self.own);
+    visit("wanted", self.wanted);
+  }
+};
+
+// Compile with this backend, the script's own for "own", or not at all for "none". Leave the ops
+// from the first number up to the second to eager PyTorch, and skip these passes.
+struct Compiler {
+  static constexpr std::string_view kName = "compiler";
+  std::string backend;
+  std::vector<int64_t> eager_ops;
+  std::vector<int64_t> passes_off;
+  static void fields(auto& self, auto&& visit) {
+    visit("backend", self.backend);
+    visit("eager_ops", self.eager_ops);
+    visit("passes_off", self.passes_off);
+  }
+};
+
+// Compute the first step in float64.
+struct Float64 {
+  static constexpr std::string_view kName = "float64";
   static void fields(auto&, auto&&) {}
 };
 

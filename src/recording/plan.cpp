@@ -45,6 +45,8 @@ void Plan::save(const fs::path& recording) const {
       .is_guest = is_guest ? 1 : 0,
       .sought = static_cast<int64_t>(sought.size())};
   if (!start.empty()) fs::create_symlink(fs::absolute(start), start_link(recording));
+  if (!given.empty())
+    fs::create_directory_symlink(fs::absolute(given), layout::live(recording) / "given");
   if (!lender.empty()) {
     fs::create_directories(layout::values(recording));
     fs::create_directory_symlink(lender.lexically_relative(layout::values(recording)),

@@ -33,6 +33,7 @@ struct Plan {
   // Unless 0, every step's values are stored, and it stops before they would take more bytes.
   int64_t value_budget = 0;
   fs::path start;   // see start_values.hpp
+  fs::path given;   // a folder of such files, with values for the agent to put in along the way
   fs::path lender;  // see layout.hpp; only the launcher has it
 
   void save(const fs::path& recording) const;

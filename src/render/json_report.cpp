@@ -73,6 +73,21 @@ Json divergence_json(const std::optional<Divergence>& divergence) {
   return json;
 }
 
+Json part_json(const FaultyPart& part) {
+  Json json;
+  json["stage"] = spelling(part.stage);
+  json["step"] = part.step;
+  json["names"] = part.names;
+  json["file_a"] = or_null(part.file_in_a);
+  json["line_a"] = part.line_in_a > 0 ? Json(part.line_in_a) : Json();
+  json["source_a"] = or_null(part.source_in_a);
+  json["settings"] = Json::array();
+  for (const FaultyPart::Setting& each : part.settings)
+    json["settings"].push_back({{"name", each.name}, {"a", each.a}, {"b", each.b}});
+  json["script"] = or_null(part.script);
+  return json;
+}
+
 Json cause_json(const Cause& cause) {
   Json json;
   json["id"] = spelling(cause.id);
@@ -89,6 +104,7 @@ Json cause_json(const Cause& cause) {
   json["fix"] = or_null(cause.fix);
   json["fix_cost"] = number(cause.fix_cost);
   json["fix_cost_is_noise"] = cause.fix_cost_is_noise;
+  json["part"] = cause.part ? part_json(*cause.part) : Json();
   return json;
 }
 

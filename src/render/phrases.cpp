@@ -82,6 +82,18 @@ std::string place_phrase(const Cause& cause) {
                      cause.proved && !cause.line_confirmed ? " (a guess)" : "");
 }
 
+std::string place_in_a(const FaultyPart& part) {
+  return part.line_in_a == 0 ? "" : fmt::format("{}:{}", part.file_in_a, part.line_in_a);
+}
+
+std::vector<std::string> setting_phrases(const FaultyPart& part) {
+  std::vector<std::string> phrases;
+  phrases.reserve(part.settings.size());
+  for (const FaultyPart::Setting& each : part.settings)
+    phrases.push_back(fmt::format("{}: {} in A, {} in B", each.name, each.a, each.b));
+  return phrases;
+}
+
 std::string cost_phrase(const Cause& cause) {
   if (!cause.fix_cost) return "";
   return fmt::format("{:+.0f}% step time{}", *cause.fix_cost * 100,

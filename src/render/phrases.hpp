@@ -44,5 +44,7 @@ std::string scalar_phrase(const ScalarRow& row);
 
 // "train.py:12", with "(a guess)" where a cause is proved and its line is not.
 std::string place_phrase(const Cause& cause);
+std::string place_in_a(const FaultyPart& part);
+std::vector<std::string> setting_phrases(const FaultyPart& part);
 
 }  // namespace traindiff::render

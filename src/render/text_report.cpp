@@ -225,8 +225,14 @@ class TextRenderer {
     if (!cause.file.empty()) place.push_back(place_phrase(cause));
     if (!cause.source.empty()) place.push_back(shortened(cause.source, 72));
     if (!cause.op.empty()) place.push_back("(" + cause.op + ")");
-    verbatim("", joined(place, "   "));
+    const std::string beside = cause.part ? place_in_a(*cause.part) : "";
+    verbatim(beside.empty() ? "" : "in B", joined(place, "   "));
+    if (!beside.empty()) verbatim("in A", beside + "   " + shortened(cause.part->source_in_a, 72));
     field("", cause.evidence);
+    if (cause.part) {
+      verbatim("settings", joined(setting_phrases(*cause.part), "\n"));
+      verbatim("script", cause.part->script);
+    }
     verbatim("fix", cause.fix, kGreen);
     if (cause.fix_cost) field("cost", cost_phrase(cause));
   }

@@ -63,6 +63,55 @@ struct ScalarRow {
   bool may_be_duration = false;
 };
 
+// The part of side B at which a comparison has placed a fault.
+struct FaultyPart {
+  enum class Stage : uint8_t {
+    kBatches,
+    kForward,
+    kLoss,
+    kBackward,
+    kRecomputation,
+    kReduction,
+    kClipping,
+    kSchedule,
+    kOptimizer,
+    kBuffer,
+    kLogged,
+    kTying,
+    kCompiler,
+  };
+  struct Setting {
+    std::string name;
+    std::string a;
+    std::string b;
+  };
+
+  Stage stage = Stage::kForward;
+  int64_t step = 0;
+  std::vector<std::string> names;  // of modules or tensors, in A's names where it has them
+  std::string file_in_a;
+  int line_in_a = 0;
+  std::string source_in_a;
+  std::vector<Setting> settings;  // those that differ
+  std::string script;             // the path of one that shows the fault
+};
+
+constexpr auto spellings(FaultyPart::Stage) {
+  return std::array{"batches",   "forward",  "loss",     "backward",  "recomputation",
+                    "reduction", "clipping", "schedule", "optimizer", "buffer",
+                    "logged",    "tying",    "compiler"};
+}
+
+// A layer, or a later part of a step, on the two sides of a comparison.
+struct PartRow {
+  enum class State : uint8_t { kAgrees, kFaulty, kDiffers };
+
+  std::string a;
+  std::string b;
+  State state = State::kAgrees;
+  double distance = 0;  // as a share of A's values
+};
+
 struct Cause {
   CauseId id = CauseId::kEnvironment;
   std::string subject;  // tells apart causes of one id: a generator, a variable or a mechanism
@@ -78,6 +127,7 @@ struct Cause {
   std::string fix;
   std::optional<double> fix_cost;  // the measured change in step time, as a fraction
   bool fix_cost_is_noise = false;  // the times with and without it overlap
+  std::optional<FaultyPart> part;
 };
 
 // A series of runs under one changed condition.
@@ -141,6 +191,7 @@ struct Report {
   bool tables_cover_differing = false;  // so `differing` needs no table of its own
   std::vector<ScalarRow> scalars;
   std::vector<Cause> causes;  // best first
+  std::vector<PartRow> parts;  // in the order in which a step runs them
   std::vector<Experiment> experiments;
   bool experiments_are_result = false;
   bool rests_on_our_seed = false;

@@ -15,6 +15,9 @@ enum class Role : uint8_t {
   kBuffer,
   kOptimizer,
   kLogged,
+  // These only show where a fault lies, and are not judged.
+  kLayerGradient,
+  kRawGradient,  // as the last backward pass of a step left it
 };
 
 }  // namespace traindiff::inline result

@@ -3,16 +3,75 @@
 from __future__ import annotations
 
 import ctypes
+import re
+from collections.abc import Callable, Mapping, Sequence
 
-from traindiff.core import recorder, requests
-from traindiff.core.request_types import Inspect
+from traindiff.core import notes, recorder, requests, settings, training
+from traindiff.core.request_types import Align, Inspect
 
-WANTED = requests.has(Inspect)
-MOST_CALLS = 4  # of one layer
+_REQUEST = requests.last(Inspect)
+WANTED = _REQUEST is not None
+ALIGNING = requests.has(Align)
+MOST_CALLS = 16  # of one layer, in one micro-batch
 MOST_ACTIVATION_BYTES = 2 << 30
 LARGEST_BATCH_BYTES = 256 << 20
+_MOST_BYTES_TO_GO_ON = 32 << 20  # of a step's layer values; with more, no later step is traced
+_WORD = re.compile(r"[A-Za-z_]{1,24}")
+_SECRET_NAME = re.compile("key|token|secret|pass|auth|credential", re.IGNORECASE)
 
 has_started = False  # the parameters have taken the launcher's values, if it has any
+framework_rank: Callable[[], int | None] = lambda: None
+_last_traced = 0 if _REQUEST is None else _REQUEST.last
+
+
+def rank() -> int:
+    known = framework_rank()
+    return settings.rank_from_environment() if known is None else known
+
+
+def step() -> int:
+    """The one that is being taken."""
+    return training.state.steps + 1
+
+
+def is_traced() -> bool:
+    """Whether the layers and ops of this step are recorded."""
+    return _REQUEST is not None and _REQUEST.first <= step() <= _last_traced
+
+
+def may_trace() -> bool:
+    """Whether this step or a later one is."""
+    return step() <= _last_traced
+
+
+def is_past_tracing() -> bool:
+    """At the end of a step."""
+    return step() >= _last_traced
+
+
+def end_traced_step(layer_bytes: int) -> None:
+    global _last_traced
+    if layer_bytes > _MOST_BYTES_TO_GO_ON:
+        _last_traced = step()
+
+
+def _plain_text(name: str, value: object) -> str | None:
+    if value is None or isinstance(value, (bool, int)):
+        return str(value)
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    if isinstance(value, str):
+        return value if _WORD.fullmatch(value) and not _SECRET_NAME.search(name) else None
+    if type(value) in (tuple, list) and len(value) <= 8:  # type: ignore[arg-type]
+        parts = [_plain_text(name, each) for each in value]  # type: ignore[attr-defined]
+        return None if None in parts else "(" + ", ".join(map(str, parts)) + ")"
+    return str(value).rpartition(".")[2] if type(value).__name__ == "dtype" else None
+
+
+def plain_settings(values: Mapping[str, object]) -> list[str]:
+    """As "eps=1e-05". Of texts only single words are kept, since others could be secrets."""
+    texts = ((k, _plain_text(k, v)) for k, v in values.items() if isinstance(k, str) and k[:1] != "_")
+    return [f"{name}={text}" for name, text in texts if text is not None]
 
 
 def has_start_value(name: str) -> bool:
@@ -43,18 +102,35 @@ def mark_frozen(tensor_id: int) -> None:
     recorder.library().traindiff_agent_mark_frozen(tensor_id)
 
 
+def note_shard(
+    name: str, kind: int, whole: Sequence[int], origin: Sequence[int] | int, partial: bool = False
+) -> None:
+    """`origin` is a number for a flat share."""
+    notes.shard(
+        name=name,
+        kind=kind,
+        rank=rank(),
+        whole=list(map(str, whole)),
+        origin=[str(origin)] if isinstance(origin, int) else list(map(str, origin)),
+        flat=isinstance(origin, int),
+        partial=partial,
+    )
+
+
+def start_name(name: str) -> str:
+    """The name of this rank's own start value, if there is one for each rank."""
+    own = f"{name}\n{rank()}"
+    return own if has_start_value(own) else name
+
+
 def input_name(layer: str) -> str:
     return f"{layer} (input)"
 
 
-class CallNames:
-    """Names the calls of layers: "fc", then "fc#2", and none once there are many."""
+def gradient_name(value: str) -> str:
+    return f"{value} (gradient)"
 
-    def __init__(self) -> None:
-        self._calls: dict[str, int] = {}
 
-    def next(self, layer: str) -> str | None:
-        count = self._calls[layer] = self._calls.get(layer, 0) + 1
-        if count > MOST_CALLS:
-            return None
-        return layer if count == 1 else f"{layer}#{count}"
+def own_name(value: str) -> str:
+    """Of what the script computed, where the launcher has put in another value."""
+    return f"{value} (own)"

@@ -331,6 +331,249 @@ def withheld(name: str) -> None:
     recorder.note("withheld", {"name": name})
 
 
-def eager_first_step() -> None:
-    """`torch.compile` was off in the first step."""
-    recorder.note("eager-first-step", {})
+def shard(
+    *,
+    name: str,
+    kind: int,
+    rank: int,
+    whole: list[str],
+    origin: list[str],
+    flat: bool,
+    partial: bool,
+) -> None:
+    """The rank's tensor of this name and `kind` is a box within a `whole`, or a `flat` run of
+    its elements. The `partial` values of ranks add up.
+    """
+    recorder.note(
+        "shard",
+        {
+            "name": name,
+            "kind": kind,
+            "rank": rank,
+            "whole": " ".join(whole),
+            "origin": " ".join(origin),
+            "flat": flat,
+            "partial": partial,
+        },
+    )
+
+
+def tied(*, name: str, alias: str) -> None:
+    """A second module holds this parameter, where it would be called `alias`."""
+    recorder.note("tied", {"name": name, "alias": alias})
+
+
+def autocast(dtype: str) -> None:
+    """The script computes in a narrower type than that of its weights."""
+    recorder.note("autocast", {"dtype": dtype})
+
+
+def layer_value(
+    *, step: int, rank: int, member: int, micro_batch: int, layer: str, name: str, key: str
+) -> None:
+    """The activation `name` is the input or output of one call of a layer. A `member` is a rank
+    or a device. Under `key`, the launcher can give another value.
+    """
+    recorder.note(
+        "layer-value",
+        {
+            "step": step,
+            "rank": rank,
+            "member": member,
+            "micro_batch": micro_batch,
+            "layer": layer,
+            "name": name,
+            "key": key,
+        },
+    )
+
+
+def module(
+    *, step: int, name: str, kind: str, is_library: bool, settings: list[str], stack: list[str]
+) -> None:
+    """A module's class, its attributes that are plain values, and the user's lines that made it.
+    A `stack` has the innermost line first.
+    """
+    recorder.note(
+        "module",
+        {
+            "step": step,
+            "name": name,
+            "kind": kind,
+            "is_library": is_library,
+            "settings": "\n".join(settings),
+            "stack": "\n".join(stack),
+        },
+    )
+
+
+def op(
+    *,
+    step: int,
+    rank: int,
+    id: int,
+    role: Literal["forward", "value", "loss", "gradients"],
+    name: str,
+    module: str | None = None,
+    inputs: list[str],
+    arguments: list[str],
+    stack: list[str],
+    depth: int,
+    library: str,
+    checkpoint: list[str],
+    dtype: str,
+    moments: list[str],
+) -> None:
+    """All the runs, in one step, of one op at one place in the code; or a layer's value or a
+    loss that they lead to. `depth` counts the lines of `stack` that lie within the model.
+    `moments` are the count, sum, absolute sum and sum of squares of its results.
+    """
+    fields: dict[str, object] = {"step": step, "rank": rank, "id": id, "role": role, "name": name}
+    if module is not None:
+        fields["module"] = module
+    fields["inputs"] = " ".join(inputs)
+    fields["arguments"] = "\n".join(arguments)
+    fields["stack"] = "\n".join(stack)
+    fields["depth"] = depth
+    fields["library"] = library
+    fields["checkpoint"] = "\n".join(checkpoint)
+    fields["dtype"] = dtype
+    fields["moments"] = " ".join(moments)
+    recorder.note("op", fields)
+
+
+def group(
+    *, step: int, optimizer: str, names: list[str], settings: list[str], stack: list[str]
+) -> None:
+    """An optimizer's settings for these parameters, from this step on."""
+    recorder.note(
+        "group",
+        {
+            "step": step,
+            "optimizer": optimizer,
+            "names": "\n".join(names),
+            "settings": "\n".join(settings),
+            "stack": "\n".join(stack),
+        },
+    )
+
+
+def landmark(
+    *,
+    what: Literal[
+        "backward",
+        "clear",
+        "clip",
+        "collective",
+        "compile",
+        "log",
+        "mode",
+        "schedule",
+        "schedule-step",
+        "update",
+    ],
+    settings: list[str],
+    stack: list[str],
+) -> None:
+    """A line that does a well-known part of a step."""
+    recorder.note(
+        "landmark", {"what": what, "settings": "\n".join(settings), "stack": "\n".join(stack)}
+    )
+
+
+def recomputed(step: int) -> None:
+    """In this step, checkpointed code gave other values or drew other numbers when run again."""
+    recorder.note("recomputed", {"step": step})
+
+
+def draw(
+    *,
+    step: int,
+    rank: int,
+    member: int,
+    micro_batch: int,
+    unit: str,
+    family: str,
+    module: str,
+    name: str,
+    is_given: bool,
+) -> None:
+    """The activation `name` holds random numbers of this `family`. A `unit` is one place in the
+    code, and which of its draws in a micro-batch this is.
+    """
+    recorder.note(
+        "draw",
+        {
+            "step": step,
+            "rank": rank,
+            "member": member,
+            "micro_batch": micro_batch,
+            "unit": unit,
+            "family": family,
+            "module": module,
+            "name": name,
+            "is_given": is_given,
+        },
+    )
+
+
+def seeded(*, generator: str, value: int, key: int, rank: int) -> None:
+    """A seed that the script gave to some generator. Its `key` stands for it and its line."""
+    recorder.note("seeded", {"generator": generator, "value": value, "key": key, "rank": rank})
+
+
+def examples(*, rank: int, loader: int, epoch: int, batch: int, indices: list[str]) -> None:
+    """The indices that a loader's own sampler chose for a batch."""
+    recorder.note(
+        "examples",
+        {
+            "rank": rank,
+            "loader": loader,
+            "epoch": epoch,
+            "batch": batch,
+            "indices": " ".join(indices),
+        },
+    )
+
+
+def fetched(
+    *, step: int, rank: int, loader: int, epoch: int, batch: int, field: str, name: str
+) -> None:
+    """The activation `name` is this `field` of a batch that was trained on."""
+    recorder.note(
+        "fetched",
+        {
+            "step": step,
+            "rank": rank,
+            "loader": loader,
+            "epoch": epoch,
+            "batch": batch,
+            "field": field,
+            "name": name,
+        },
+    )
+
+
+def random_fetch() -> None:
+    """A data set or a collating function draws random numbers."""
+    recorder.note("random-fetch", {})
+
+
+def compiled(backend: str) -> None:
+    """Code that `torch.compile` has made with this backend has run."""
+    recorder.note("compiled", {"backend": backend})
+
+
+def graph_op(*, number: int, name: str, stack: list[str]) -> None:
+    """An op of a graph that was handed to the compiler."""
+    recorder.note("graph-op", {"number": number, "name": name, "stack": "\n".join(stack)})
+
+
+def compiler_pass(*, number: int, system: str, name: str) -> None:
+    """A pass, decomposition or lowering that the compiler can do without."""
+    recorder.note("compiler-pass", {"number": number, "system": system, "name": name})
+
+
+def graph_script(text: str) -> None:
+    """A script that runs the graph which holds the chosen op, compiled and not."""
+    recorder.note("graph-script", {"text": text})

@@ -14,7 +14,8 @@ GENERATOR, BATCH, ACTIVATION, LOSS, GRADIENT, PARAMETER, BUFFER, OPTIMIZER = ran
 UPDATE, FINAL, INITIAL = range(3)
 STOP = 1
 
-_MOST_NOTES_OF_A_TYPE = 5000
+# A comparison notes each op and each call of a layer.
+_MOST_NOTES_OF_A_TYPE = 500_000 if "inspect=" in settings.REQUESTS else 5000
 
 _library: Any = None
 ids: dict[tuple[object, ...], int] = {}

@@ -84,7 +84,35 @@ class XlaTunings(NamedTuple):
 
 
 class Inspect(NamedTuple):
-    """Record layers, batches and uses, and start from the launcher's values."""
+    """Record batches and uses, and the layers and ops of these steps. Take the values that the
+    launcher gives.
+    """
+
+    first: int
+    last: int
+
+
+class Align(NamedTuple):
+    """Record seeds, orders and draws. Replace the seeds whose keys are in `own` by those in
+    `wanted`.
+    """
+
+    own: tuple[int, ...]
+    wanted: tuple[int, ...]
+
+
+class Compiler(NamedTuple):
+    """Compile with this backend, the script's own for "own", or not at all for "none". Leave the
+    ops from the first number up to the second to eager PyTorch, and skip these passes.
+    """
+
+    backend: str
+    eager_ops: tuple[int, ...]
+    passes_off: tuple[int, ...]
+
+
+class Float64(NamedTuple):
+    """Compute the first step in float64."""
 
 
 class Hold(NamedTuple):
@@ -149,7 +177,10 @@ BY_NAME: dict[str, tuple[Any, list[str | tuple[str, ...]], str | None]] = {
     "cold": (Cold, [], "cold"),
     "first-configuration": (FirstConfiguration, [], "first_configuration"),
     "xla-tunings": (XlaTunings, [], "xla_tunings"),
-    "inspect": (Inspect, [], None),
+    "inspect": (Inspect, ["int", "int"], None),
+    "align": (Align, ["ints", "ints"], "align"),
+    "compiler": (Compiler, ["text", "ints", "ints"], None),
+    "float64": (Float64, [], None),
     "hold": (Hold, [("autotuning", "deterministic", "threads")], None),
     "ops": (Ops, ["int"], None),
     "identity": (Identity, ["int", "bool"], "identity"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from binascii import crc32
@@ -55,6 +56,21 @@ def user_line(frame: FrameType | None = None) -> Line | None:
     return None
 
 
+def user_stack(frame: FrameType | None = None) -> list[str]:
+    """The lines of the user's files on the stack, the innermost first, as "train.py:12"."""
+    frame = frame or sys._getframe(1)
+    lines = []
+    while frame is not None:
+        if is_user_file(frame.f_code.co_filename):
+            lines.append(line_text(frame.f_code.co_filename, frame.f_lineno))
+        frame = frame.f_back
+    return lines
+
+
+def line_text(path: str, number: int) -> str:
+    return f"{_shown_path(path)}:{number}"
+
+
 def is_importing_library() -> bool:
     """Whether a library is being imported, at some depth below the user's code."""
     frame: FrameType | None = sys._getframe(1)
@@ -65,6 +81,7 @@ def is_importing_library() -> bool:
     return False
 
 
+@functools.cache
 def _shown_path(path: str) -> str:
     start = settings.START_FOLDER
     absolute = os.path.normpath(os.path.join(start, path))

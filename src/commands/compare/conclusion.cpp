@@ -7,6 +7,8 @@
 
 #include "base/text.hpp"
 #include "causes/definition.hpp"
+#include "causes/locators/place.hpp"
+#include "commands/compare/align/alignment.hpp"
 #include "commands/compare/inputs.hpp"
 #include "commands/compare/signatures.hpp"
 #include "commands/compare/tables.hpp"
@@ -34,17 +36,15 @@ void add_unfollowed(const FullRun& run, const FullRun& other, std::vector<std::s
   }
 }
 
-// Runs of one framework whose generators or keys are in one state have drawn the same masks.
-bool drew_same_numbers(const Study& study) {
-  std::vector<Declaration> generators = study.a.tensors(1, Kind::kGenerator);
-  std::erase_if(generators, [](const Declaration& each) {
-    return each.is_setting() || each.name == "python" || each.name == "numpy";
-  });
-  return !generators.empty() &&
-         std::all_of(generators.begin(), generators.end(), [&](const Declaration& each) {
-           return study.a.digest(1, each.kind, each.name) ==
-                  study.b.digest(1, each.kind, each.name);
-         });
+bool are_batches_to_blame(const BatchCheck& batches, const Circumstances& circumstances, int64_t step) {
+  const std::optional<BatchMismatch>& mismatch = batches.first_mismatch;
+  return mismatch && mismatch->step <= step && !mismatch->has_same_examples &&
+         !(circumstances.has_same_examples && mismatch->step == 1);
+}
+
+bool are_draws_to_blame(const Study& study, const Circumstances& circumstances) {
+  return is_due_to_random_ops(study) && first_random_op(study.a) && first_random_op(study.b) &&
+         !(circumstances.is_aligned ? circumstances.has_aligned_draws : drew_same_numbers(study));
 }
 
 class Conclusion {
@@ -127,6 +127,9 @@ class Conclusion {
                                       has_ratio ? std::optional(ruling.ratio()) : std::nullopt});
     if (position.frame > 0 && blames_batches(step)) return;
     if (is_due_to_random_ops(study_) && blames_random_ops()) return;
+    if (position.frame > 0 && circumstances_.may_lack_batches)
+      return doubt(finding::BatchesDiffer{step}, finding::BatchesCannotBeAligned());
+    if (position.frame == 0) report_.next = circumstances_.command_to_align;
     report_.causes.push_back(likely_cause(study_));
     if (position.frame == 1 && !batches_.could_compare) report_.notes.add(finding::BatchesUnseen());
     if (position.frame <= 1 && circumstances_.doubt) {
@@ -137,14 +140,26 @@ class Conclusion {
 
   bool blames_batches(int64_t step) {
     const std::optional<BatchMismatch>& mismatch = batches_.first_mismatch;
-    if (!mismatch || mismatch->step > step) return false;
+    if (!are_batches_to_blame(batches_, circumstances_, step)) return false;
     if (report_.facts.differs) report_.headline = finding::BatchesDiffer{mismatch->step};
     report_.causes.push_back(implementation_cause(
         "the batches differ",
         fmt::format("at step {}, {} in A and {} in B do not hold the same values in any order",
                     mismatch->step, mismatch->name_in_a, mismatch->name_in_b),
-        "make the data and its order on both sides with one seeded NumPy generator, or load them "
-        "from one file"));
+        "add --align, to give B the batches of A"));
+    report_.next = circumstances_.command_to_align;
+    if (!circumstances_.is_aligned) return true;
+    Cause& cause = report_.causes.back();
+    if (mismatch->step > 1 && repeats_its_order(study_.b)) {
+      cause = implementation_cause(
+          "B shuffles every epoch alike", cause.evidence + "; B's sampler repeats its first epoch",
+          "call the sampler's set_epoch(epoch), or seed its generator once and not for each epoch");
+      if (const auto loader = study_.b.recording().first<note::Loader>())
+        causes::place_at(cause, loader->at, study_.b.recording());
+    } else {
+      cause.fix = "check that both sides take as many examples for a step, and each rank its own";
+      doubt(finding::BatchesDiffer{mismatch->step}, finding::BatchesCannotBeAligned());
+    }
     return true;
   }
 
@@ -152,9 +167,10 @@ class Conclusion {
     const auto in_a = first_random_op(study_.a);
     const auto in_b = first_random_op(study_.b);
     if (in_a && in_b) {
-      if (drew_same_numbers(study_)) return false;
+      if (!are_draws_to_blame(study_, circumstances_)) return false;
+      report_.next = circumstances_.command_to_align;
       doubt(finding::BothUseDropout(),
-            finding::RandomOpsOnBothSides{{in_a->op, in_a->after}, {in_b->op, in_b->after}});
+            finding::RandomOpsOnBothSides{{in_a->op, in_a->after}, {in_b->op, in_b->after}, circumstances_.is_aligned});
       return true;
     }
     const note::RandomOp& random = in_a ? *in_a : *in_b;
@@ -163,8 +179,7 @@ class Conclusion {
         fmt::format(
             "it draws random numbers in {}, and the other side draws none in its forward pass",
             random.op + (random.after.empty() ? "" : " after " + random.after)),
-        "look for a dropout that one side has lost; masks cannot match, so compare with every rate "
-        "at 0"));
+        "look for a dropout that one side has lost, or a model in the other mode"));
     return true;
   }
 
@@ -240,6 +255,10 @@ class Conclusion {
       const auto& [step, factor] = *judgement_.gradient_factors.begin();
       notes.add(finding::AllowedGradientFactor{factor, step});
     }
+    if (!judgement_.loss_factors.empty()) {
+      const auto& [step, factor] = *judgement_.loss_factors.begin();
+      notes.add(finding::AllowedLoss{factor, step});
+    }
     if (!judgement_.optimizer_factors.empty()) {
       const auto& [track, factor] = *judgement_.optimizer_factors.begin();
       notes.add(finding::AllowedUnits{factor, {Role::kOptimizer, study_.tracks.all[track].name}});
@@ -256,8 +275,38 @@ class Conclusion {
 
 }  // namespace
 
+bool is_due_to_inputs(const Study& study, const Circumstances& circumstances) {
+  const std::optional<Position>& first = study.judgement.first_outside;
+  return first && (are_batches_to_blame(check_batches(study), circumstances, first->frame) ||
+                   are_draws_to_blame(study, circumstances));
+}
+
 Report report_on(const Study& study, const Circumstances& circumstances) {
   return Conclusion(study, circumstances).make();
+}
+
+std::optional<Report> report_ranks_apart(const FullRun& a, const FullRun& b) {
+  for (const auto& [run, other, side] : {std::tuple(&a, &b, "A"), std::tuple(&b, &a, "B")}) {
+    for (const Declaration& tensor : run->tensors(0, Kind::kParameter)) {
+      if (tensor.bystander || !run->differs_between_ranks(0, tensor.kind, tensor.name)) continue;
+      Report report;
+      const std::optional<Declaration> namesake = other->find(0, tensor.kind, tensor.name);
+      if (!namesake || namesake->shape != tensor.shape) {
+        make_inconclusive(report, finding::UnknownShards{tensor.name, side});
+        return report;
+      }
+      const TensorType type{tensor.dtype, tensor.shape};
+      report.first_divergence = {0, false, {.name = tensor.name, .a = type, .b = type}};
+      conclude_different(report);
+      report.headline = finding::RanksPart{side, 0};
+      report.causes.push_back(causes::worded(
+          causes::new_cause(CauseId::kReplicaDrift, tensor.name + " differs between them", side),
+          fmt::format("the ranks of {} start from different weights", side),
+          "seed every rank alike before it makes the model, or broadcast the first rank's weights"));
+      return report;
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<Report> report_lone_tensors(const FullRun& a, const FullRun& b,

@@ -9,9 +9,9 @@
 namespace traindiff::commands::parity {
 
 // How well the first step agrees, judged coarsely: a wrong map is never subtle.
-// What follows a dropout says nothing of the map, and is left out.
+// What follows a dropout with other masks says nothing of the map, and is left out.
 struct Fit {
-  explicit Fit(const Study& study);
+  Fit(const Study& study, bool has_same_draws);
 
   bool is_good() const;
   bool is_better_than(const Fit& other) const;

@@ -119,7 +119,12 @@ class ExactComparison {
 
 Report compare_exactly(experiment::Trials& trials, const CommandLine& command_a,
                        const CommandLine& command_b) {
-  Report report = ExactComparison(trials, command_a, command_b).compare();
+  Report report;
+  try {
+    report = ExactComparison(trials, command_a, command_b).compare();
+  } catch (const experiment::BudgetSpent&) {
+    make_inconclusive(report, finding::BudgetEndedBeforeBothSides());
+  }
   report.launches = trials.launches();
   return report;
 }

@@ -66,12 +66,12 @@ class ForwardReader {
         position_(position),
         track_(study.track(position)),
         measure_(study.measure(position)),
-        a_(*read_track(study.a, Side::kA, track_, 1)),
-        b_(*read_track(study.b, Side::kB, track_, 1)) {}
+        a_(*read_track(study.a, Side::kA, track_, position.frame)),
+        b_(*read_track(study.b, Side::kB, track_, position.frame)) {}
 
   Cause read() const {
     if (a_.size() != b_.size()) {
-      const Shape other = study_.b.find(1, Kind::kActivation, track_.link.b.front().name)->shape;
+      const Shape other = track_.joined->back().shape;
       return implementation_cause("the padding or the stride differs",
                                   fmt::format("the shape is {} in A and {} in B",
                                               shape_text(track_.shape), shape_text(other)),
@@ -90,7 +90,7 @@ class ForwardReader {
   // The nearest earlier track of that role.
   const Track* earlier(Role role, size_t most_back) const {
     for (size_t i = position_.track; i-- > 0 && position_.track - i <= most_back;) {
-      if (study_.tracks.all[i].role == role) return &study_.tracks.all[i];
+      if (study_.tracks.all[i].role == role && study_.tracks.all[i].frame == track_.frame) return &study_.tracks.all[i];
     }
     return nullptr;
   }
@@ -189,13 +189,13 @@ class ForwardReader {
   }
 
   std::optional<Cause> other_activation(const Track& before, const std::string& premise) const {
-    const std::optional<compare::Values> from_a = read_track(study_.a, Side::kA, before, 1);
-    const std::optional<compare::Values> from_b = read_track(study_.b, Side::kB, before, 1);
+    const std::optional<compare::Values> from_a = read_track(study_.a, Side::kA, before, position_.frame);
+    const std::optional<compare::Values> from_b = read_track(study_.b, Side::kB, before, position_.frame);
     if (!from_a || !from_b || from_a->size() != a_.size() || from_b->size() != b_.size())
       return std::nullopt;
     // Each side in its own layout, which an activation keeps.
     const auto own = [&](const Track& track) {
-      return *study_.b.read(1, Kind::kActivation, track.link.b.front().name);
+      return *study_.b.read(position_.frame, Kind::kActivation, track.joined->back());
     };
     const Activation* in_a = activation_between(*from_a, a_);
     const Activation* in_b = activation_between(own(before), own(track_));

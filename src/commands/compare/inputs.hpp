@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -12,6 +13,8 @@ struct BatchMismatch {
   int64_t step = 0;
   std::string name_in_a;
   std::string name_in_b;
+  // The inputs agree, so it is what the script makes of the examples that differs, as its labels.
+  bool has_same_examples = false;
 };
 
 struct BatchCheck {
@@ -22,8 +25,14 @@ struct BatchCheck {
 // Batches are compared as sets of values, so their layout and the order of examples do not count.
 BatchCheck check_batches(const Study& study);
 
+// By rank: the number of its share of the batch. Ranks that work on the same examples have one.
+std::map<int, int64_t> data_shares(const FullRun& run);
+
 // The first op that draws random numbers in the forward pass, as dropout does.
 std::optional<note::RandomOp> first_random_op(const FullRun& run);
+
+// Runs of one framework whose generators or keys are in one state have drawn the same masks.
+bool drew_same_numbers(const Study& study);
 
 // Whether either side has drawn random numbers before it computes this in the first step.
 bool follows_random_op(const Study& study, const Track& track);

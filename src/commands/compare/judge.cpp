@@ -12,6 +12,7 @@
 #include "commands/compare/allowances/magnifying_state.hpp"
 #include "commands/compare/allowances/optimizer_units.hpp"
 #include "commands/compare/allowances/rounded_coefficients.hpp"
+#include "commands/compare/allowances/scaled_loss.hpp"
 #include "commands/compare/allowances/zero_gradient.hpp"
 
 namespace traindiff::commands::parity {
@@ -77,6 +78,7 @@ class Judge {
   // At step 0 the weights must be the same; at exit, as near as after the last step.
   void judge_resting_state() {
     for (const size_t i : present({Role::kWeights, Role::kBuffer})) {
+      if (frame_ == 0 && tracks_[i].link.matched_by == compare::MatchedBy::kTie) continue;
       const double before = frame_ == 0 ? 0 : measures_.frames[frame_ - 1][i].distance;
       rule(i, measure(i).distance, std::max(noise_of(i), before));
     }
@@ -96,7 +98,11 @@ class Judge {
       allow_for_small_gradients();
     }
     judge_rest();
+    judge_gradient_factor();
+    if (const auto factor = fixed_ ? std::nullopt : ScaledLoss::excuse(step()))
+      result_.loss_factors[frame_] = *factor;
     LayerEdges::excuse(step());
+    weigh_evidence();
     find_first_outside(backward);
     if (is_open()) note_swamping(present({backward}));
     if (!is_open()) return;
@@ -171,9 +177,15 @@ class Judge {
     if (is_raised) judge_backward_and_update();
   }
 
+  static bool is_scaled(const Measure& loss) {
+    return loss.relative() > 2 * kGross && is_whole_ratio(loss.factor);
+  }
+
   void allow_for_flips(Role backward) {
     const TrackNumbers suspects = outside({backward});
-    if (suspects.empty() || !outside({Role::kLoss}).empty() ||
+    const TrackNumbers losses = outside({Role::kLoss});
+    const bool has_loss = !losses.empty() && !is_scaled(measure(losses.front()));
+    if (suspects.empty() || has_loss ||
         !flips_.account_for(step(), suspects, frame_ == 1))
       return;
     result_.flip_steps.push_back(frame_);
@@ -211,16 +223,32 @@ class Judge {
     }
   }
 
+  void judge_gradient_factor() {
+    if (!gradient_factor_ || (outside({Role::kUpdate, Role::kWeights}).empty() &&
+                              !gradient_factor_->reaches_second_moments(step())))
+      return;
+    for (const size_t i : present({Role::kGradient})) {
+      if (measure(i).norm > 0) ruling(i) = {Grade::kOutside, measure(i).distance, ruling(i).noise};
+    }
+  }
+
+  // Some layers' values count only where they lead to a difference in the loss or the gradients.
+  void weigh_evidence() {
+    TrackNumbers group = outside({Role::kLoss, Role::kGradient});
+    const bool leads_on = !group.empty();
+    for (const size_t i : outside({Role::kLayerInput, Role::kLayerOutput})) group.push_back(i);
+    group = clearest(std::move(group));
+    for (const size_t i : present({Role::kLayerInput, Role::kLayerOutput})) {
+      const bool counts = leads_on && std::find(group.begin(), group.end(), i) != group.end();
+      if (tracks_[i].is_evidence && ruling(i).grade != Grade::kWithin && !counts)
+        ruling(i).grade = Grade::kUnjudged;
+    }
+  }
+
   // In the order in which a step computes.
   void find_first_outside(Role backward) {
     note_first(outside({Role::kLayerInput, Role::kLayerOutput, Role::kLoss}));
     const TrackNumbers updates = outside({Role::kUpdate, Role::kWeights});
-    if (gradient_factor_ && !updates.empty()) {
-      for (const size_t i : present({Role::kGradient})) {
-        if (measure(i).norm > 0)
-          ruling(i) = {Grade::kOutside, measure(i).distance, ruling(i).noise};
-      }
-    }
     if (!is_open()) return;
     TrackNumbers latest_first = outside({backward});
     if (backward == Role::kGradient) std::reverse(latest_first.begin(), latest_first.end());

@@ -27,6 +27,7 @@ struct Judgement {
   std::vector<int64_t> flip_steps;
   std::optional<int64_t> small_gradients_step;  // the first
   std::map<int64_t, double> gradient_factors;   // by step, where B's are a multiple of A's
+  std::map<int64_t, double> loss_factors;       // by step, where they do not reach the update
   std::map<size_t, double> optimizer_factors;   // by track
 
   const Ruling& at(Position position) const { return frames[position.frame][position.track]; }

@@ -16,6 +16,8 @@ constexpr int64_t kDefaultSteps = 100;
 // A, B and two mirrored reruns lie on the disk at once, beside a start and the runs of one step.
 constexpr int64_t kSharesOfRoom = 5;
 
+std::string name_of(Side side) { return side == Side::kA ? "command A" : "command B"; }
+
 // TF32 rounds far more coarsely than float32. JAX's cache spares reruns most of their compiling.
 void add_comparison_settings(launch::Setup& setup, const fs::path& jax_cache) {
   setup.switches.emplace("torch.tf32", "off");
@@ -26,7 +28,6 @@ void add_comparison_settings(launch::Setup& setup, const fs::path& jax_cache) {
   for (const auto& [name, value] : variables) {
     if (!setup.inherited.contains(name)) setup.variables.emplace(name, value);
   }
-  setup.requests.add(request::Inspect());
 }
 
 }  // namespace
@@ -37,10 +38,17 @@ SideLauncher::SideLauncher(experiment::Trials& trials,
   value_budget_ = std::max<int64_t>(
       1, static_cast<int64_t>(workspace::room_in(trials.folder(), trials.request().disk)) /
              kSharesOfRoom);
+  fs::create_directories(given());
+  fs::create_directories(grafts());
+}
+
+SideLauncher::~SideLauncher() {
+  std::error_code ignored;
+  fs::remove_all(scratch(), ignored);
 }
 
 // A rerun must not find its own checkpoint and resume. B may well need what A has written.
-Recording SideLauncher::launch(Side side, const launch::RunRequest& request) {
+Recording SideLauncher::record(Side side, const launch::RunRequest& request) {
   if (side == Side::kB) return trials_.run(request, first_of_a_ ? &*first_of_a_ : nullptr);
   if (first_of_a_) return trials_.run(request);
   first_of_a_ = trials_.run(request);
@@ -48,28 +56,40 @@ Recording SideLauncher::launch(Side side, const launch::RunRequest& request) {
   return *first_of_a_;
 }
 
-std::unique_ptr<FullRun> SideLauncher::run(Side side, const std::string& purpose, bool from_start,
-                                           std::optional<int64_t> steps) {
-  const std::string name = side == Side::kA ? "command A" : "command B";
+launch::RunRequest SideLauncher::request_for(Side side, const Launch& launch) {
+  const std::optional<int64_t>& steps = launch.steps;
   launch::RunRequest request = trials_.request();
   request.command = commands_.at(static_cast<size_t>(side));
-  request.label = purpose.empty() ? name : name + ", " + purpose;
+  request.label = name_of(side) + (launch.purpose.empty() ? "" : ", " + launch.purpose);
   request.artifacts.clear();
-  request.describes_files = !from_start;  // Only the commands as they are can be identical.
-  add_comparison_settings(request.setup, jax_cache());
+  request.describes_files = launch.purpose.empty();  // Only the commands as they are can be identical.
+  add_comparison_settings(request.setup, scratch() / "jax-cache");
+  request.setup.requests.add(conditions_.traced).add(standing(side).requests);
+  request.setup.requests.add(launch.requests);
   request.plan = {.step_limit = steps ? steps : request.plan.step_limit.value_or(kDefaultSteps),
                   .store_frozen_values = stores_frozen_,
                   // It is A that decides how many steps fit.
                   .value_budget = steps ? INT64_MAX : value_budget_ * (side == Side::kA ? 1 : 2),
-                  .start = from_start ? start_file() : fs::path(),
-                  .lender = lender_};
-  Recording recording = launch(side, request);
+                  .start = launch.start.empty() ? standing(side).start : launch.start,
+                  .lender = launch.like != nullptr ? launch.like->recording().folder() : lender_};
+  if (side == Side::kB) request.plan.given = launch.has_grafts ? grafts() : given();
+  for (const fs::directory_entry& file : fs::directory_iterator(given())) {
+    const fs::path link = grafts() / file.path().filename();
+    if (!fs::is_symlink(link)) fs::create_symlink(fs::absolute(file.path()), link);
+  }
+  return request;
+}
+
+Run SideLauncher::run(Side side, const Launch& launch) {
+  const launch::RunRequest request = request_for(side, launch);
+  const fs::path& start = request.plan.start;
+  Recording recording = record(side, request);
   const Settings environment = request.secrets();
   if (recording.manifest().outcome.failed())
     throw SideFailed{causes::failure_report(recording, request.label, environment)};
 
   Report failure{.verdict = Verdict::kInconclusive,
-                 .headline = finding::SideGaveNothing{name},
+                 .headline = finding::SideGaveNothing{name_of(side)},
                  .warnings = causes::warnings_of(recording),
                  .output_tail = launch::output_tail(recording, environment),
                  .logs = {layout::output(recording.folder()).string()}};
@@ -82,8 +102,8 @@ std::unique_ptr<FullRun> SideLauncher::run(Side side, const std::string& purpose
   if (failure.reason) throw SideFailed{std::move(failure)};
   if (side == Side::kA && lender_.empty()) lender_ = recording.folder();
   try {
-    auto run = std::make_unique<FullRun>(std::move(recording));
-    if (const std::string tensor = from_start ? first_not_started(start_file(), *run) : "";
+    auto run = std::make_unique<FullRun>(std::move(recording), standing(side).splits);
+    if (const std::string tensor = start.empty() ? "" : first_not_started(start, *run);
         !tensor.empty()) {
       throw Error(
           fmt::format("{} could not be given another initial value; it may share its memory with "

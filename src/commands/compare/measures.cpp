@@ -86,6 +86,16 @@ void for_each_present(Measures& measures, const std::vector<Track>& tracks, cons
 
 }  // namespace
 
+Measure measure_track(const FullRun& a, const FullRun& b, const Track& track, int64_t frame) {
+  const std::optional<compare::Values> of_a = read_track(a, Side::kA, track, frame);
+  const std::optional<compare::Values> of_b = read_track(b, Side::kB, track, frame);
+  if (!of_a && !of_b) return {};
+  const compare::Values zeros(of_a && of_b ? 0 : (of_a ? of_a : of_b)->size());
+  Measure gap = gap_between(of_a ? *of_a : zeros, of_b ? *of_b : zeros, track, {});
+  gap.is_one_sided = !of_a || !of_b;
+  return gap;
+}
+
 Measures measure_gaps(const FullRun& a, const FullRun& b, const std::vector<Track>& tracks,
                       const Tolerance& fixed, std::optional<int64_t> last) {
   Measures measures{.steps = std::min(a.steps(), b.steps())};
@@ -109,8 +119,8 @@ Measures measure_gaps(const FullRun& a, const FullRun& b, const std::vector<Trac
 void add_noise(Measures& measures, const std::vector<Track>& tracks, Side side, const FullRun& base,
                const FullRun& rerun) {
   for_each_present(measures, tracks, [&](int64_t frame, const Track& track, Measure& measure) {
-    const compare::Values values = read_track(base, side, track, frame).value();
-    if (!std::isfinite(compare::norm(values)))
+    const compare::Values values = read_track(base, side, track, frame).value_or(compare::Values());
+    if (values.empty() || !std::isfinite(compare::norm(values)))
       return;  // One side's NaN is a difference, not noise.
     measure.noise =
         std::max(measure.noise,

@@ -14,6 +14,7 @@ inline constexpr std::array<double, 3> kFlipSizes = {16, 256, 4096};
 // One track in one frame. Distances are L2, and absolute, so a true value of zero needs no care.
 struct Measure {
   bool is_present = false;
+  bool is_one_sided = false;
   bool is_lost = false;  // both sides hold NaN or infinity
   double norm = 0;       // of side A's values
   double distance = 0;   // to side B's, less what a convention accounts for
@@ -43,6 +44,10 @@ struct Measures {
   int64_t steps = 0;                         // that both sides took
   size_t flip_levels = 0;                    // that have been measured
 };
+
+// For a track that is not among those of a study. A side that lacks it, where the other has it,
+// counts as zeros.
+Measure measure_track(const FullRun& a, const FullRun& b, const Track& track, int64_t frame);
 
 // The frames up to `last`, or all that both have.
 Measures measure_gaps(const FullRun& a, const FullRun& b, const std::vector<Track>& tracks,

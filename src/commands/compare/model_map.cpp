@@ -32,6 +32,7 @@ bool are_alike(const compare::NamedShape& x, const compare::NamedShape& y) {
 
 ModelMap::Side ModelMap::side_of(const FullRun& run, const FullRun& other) {
   Side side{starting_side(run, Kind::kParameter), starting_side(run, Kind::kBuffer)};
+  for (const auto& tie : run.recording().notes<note::Tied>()) side.tied.insert(tie.name);
   side.both = side.parameters;
   side.both.tensors.insert(side.both.tensors.end(), side.buffers.tensors.begin(),
                            side.buffers.tensors.end());
@@ -88,8 +89,28 @@ compare::TensorMap ModelMap::map_with(const std::vector<compare::LayerPair>& oth
   compare::TensorMap map = compare::map_of_pairs(a_.parameters, b_.parameters, given_, other_pairs);
   map.links.insert(map.links.end(), given_buffers_.begin(), given_buffers_.end());
   pair_buffers(map);
+  pair_untied(map);
   compare::sort_links(map, a_.both);
   return map;
+}
+
+// Where A uses one tensor in two places and B has two, both stand for A's.
+void ModelMap::pair_untied(compare::TensorMap& map) const {
+  for (const compare::NamedShape& lone : b_.parameters.tensors) {
+    if (map.has_b(lone.name) || !lone.is_trained) continue;
+    for (compare::Link link : map.links) {
+      const std::string& name = link.a.front().name;
+      const compare::NamedShape* tied = a_.parameters.find(name);
+      if (tied == nullptr || !link.a.front().ranges.empty() || lone.shape.size() < 2 ||
+          element_count(tied->shape) != element_count(lone.shape))
+        continue;
+      const bool is_known = a_.tied.contains(name);
+      link = {{{name}}, {{lone.name}}, {}, compare::MatchedBy::kTie};
+      if (!compare::find_layout_by_value(a_.both, b_.both, link) && !is_known) continue;
+      map.links.push_back(std::move(link));
+      break;
+    }
+  }
 }
 
 // Flax keeps a layer's statistics in another collection than its parameters, under the same path.

@@ -38,10 +38,12 @@ class ModelMap {
     compare::MapSide buffers;
     compare::MapSide both;
     std::vector<compare::NamedShape> unused;
+    std::set<std::string> tied;
   };
 
   static Side side_of(const FullRun& run, const FullRun& other);
   void pair_buffers(compare::TensorMap& map) const;
+  void pair_untied(compare::TensorMap& map) const;
 
   Side a_;
   Side b_;

@@ -39,7 +39,9 @@ std::multimap<std::string, Slot> slots_by_parameter(const FullRun& run, int64_t 
   const std::map<std::string, Declaration> parameters = parameters_by_path(run);
   std::multimap<std::string, Slot> slots;
   for (const Declaration& tensor : run.tensors(frame, Kind::kOptimizer)) {
-    if (!encoding_of(tensor.dtype).is_float() || compare::is_counter(tensor.name)) continue;
+    if (!encoding_of(tensor.dtype).is_float() || compare::is_counter(tensor.name) ||
+        tensor.name.ends_with(kMasterSuffix))
+      continue;
     const std::string dotted = "." + tensor.name + ".";
     auto owner = parameters.end();
     for (auto each = parameters.begin(); each != parameters.end(); ++each) {
@@ -96,6 +98,7 @@ class SlotMatcher {
         of_b_(slots_by_parameter(b, frame_)) {}
 
   void pair(const compare::Link& link, Tracks& tracks) {
+    if (leave_out_if_withheld(link)) return;
     struct Candidate {
       Track track;
       bool has_other_role = false;
@@ -139,7 +142,22 @@ class SlotMatcher {
     return names;
   }
 
+  const std::vector<std::string>& withheld() const { return withheld_; }
+
  private:
+  bool leave_out_if_withheld(const compare::Link& link) {
+    const auto [x, x_end] = of_a_.equal_range(link.a.front().name);
+    const auto [y, y_end] = of_b_.equal_range(link.b.front().name);
+    const auto in = [](const FullRun& run) {
+      return [&run](const auto& slot) { return run.is_withheld(slot.second.tensor.name); };
+    };
+    if (std::none_of(x, x_end, in(a_)) && std::none_of(y, y_end, in(b_))) return false;
+    for (auto each = x; each != x_end; ++each) paired_a_.insert(each->second.tensor.name);
+    for (auto each = y; each != y_end; ++each) paired_b_.insert(each->second.tensor.name);
+    add_once(withheld_, link.a.front().name);
+    return true;
+  }
+
   // Square state of a square parameter may be of either sort.
   std::vector<Track> ways_to_pair(const compare::Link& link, const Slot& x, const Slot& y) const {
     std::vector<Track> ways;
@@ -181,6 +199,7 @@ class SlotMatcher {
   std::set<std::string> taken_b_;
   std::set<std::string> paired_a_;  // tensors
   std::set<std::string> paired_b_;
+  std::vector<std::string> withheld_;  // the parameters whose state is
 };
 
 }  // namespace
@@ -190,6 +209,7 @@ void add_optimizer_tracks(const FullRun& a, const FullRun& b, const compare::Ten
   SlotMatcher matcher(a, b);
   for (const compare::Link& link : map.links) matcher.pair(link, tracks);
   tracks.skipped.add_names<finding::UnpairedOptimizerState>(matcher.unpaired());
+  tracks.skipped.add_names<finding::LargeOptimizerState>(matcher.withheld());
 }
 
 }  // namespace traindiff::commands::parity

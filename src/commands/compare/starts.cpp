@@ -25,6 +25,27 @@ compare::MapSide whole_start(const FullRun& run) {
   return side;
 }
 
+// A rank that holds only a part of it gets a value of its own, as do the copies that it keeps.
+void add_start(StartWriter& writer, const FullRun& run, const std::string& name,
+               const compare::Values& values) {
+  const Kind own_kind = run.find(0, Kind::kParameter, name) ? Kind::kParameter : Kind::kBuffer;
+  for (const auto& [frame, kind, stored] :
+       {std::tuple<int64_t, Kind, std::string>(0, own_kind, name),
+        {1, Kind::kOptimizer, name + kMasterSuffix},
+        {run.steps() + 1, Kind::kParameter, name + kGatheredSuffix}}) {
+    const std::optional<Assembly> whole = run.assembly(frame, kind, stored);
+    if (!whole || element_count(whole->grid) != values.size()) continue;
+    if (whole->is_whole(whole->shares.front())) {
+      writer.add(stored, compare::encoded(whole->dtype, values));
+      continue;
+    }
+    for (size_t i = 0; i < whole->shares.size(); ++i) {
+      writer.add(stored + "\n" + std::to_string(whole->shares[i].rank),
+                 compare::encoded(whole->dtype, whole->share_of(i, values)));
+    }
+  }
+}
+
 void write_edited_start(StartWriter& writer, const FullRun& run, const Edit& edit) {
   const compare::MapSide side = whole_start(run);
   for (const compare::NamedShape& tensor : side.tensors) {
@@ -32,7 +53,7 @@ void write_edited_start(StartWriter& writer, const FullRun& run, const Edit& edi
     if (!compare::is_encodable(dtype) || run.is_withheld(tensor.name)) continue;
     compare::Values values = side.read(tensor.name);
     if (run.find(0, Kind::kParameter, tensor.name)) edit(tensor, dtype, values);
-    writer.add(tensor.name, compare::encoded(dtype, values));
+    add_start(writer, run, tensor.name, values);
   }
 }
 
@@ -113,18 +134,21 @@ void write_copied_start(const fs::path& path, const FullRun& a, const FullRun& b
       view.scatter(index == 0 ? compare::read_pieces(from, link->a) : compare::Values(view.size()),
                    values);
     }
-    writer.add(tensor.name, compare::encoded(dtype, values));
+    add_start(writer, b, tensor.name, values);
   }
 }
 
 std::string first_not_started(const fs::path& path, const FullRun& run) {
   const StartValues wanted(path);
-  const compare::MapSide side = starting_side(run, Kind::kParameter);
-  for (const compare::NamedShape& tensor : side.tensors) {
-    std::string bytes(wanted.size_of(tensor.name), '\0');
-    if (wanted.read(tensor.name, std::as_writable_bytes(std::span(bytes))) &&
-        bytes != compare::encoded(dtype_at_start(run, tensor.name), side.read(tensor.name))) {
-      return tensor.name;
+  for (const Declaration& tensor : run.tensors(0, Kind::kParameter)) {
+    for (const int rank : run.rank_numbers()) {
+      const compare::Sighting* seen = run.sighting(rank, 0, Kind::kParameter, tensor.name);
+      const std::string own = tensor.name + "\n" + std::to_string(rank);
+      std::string bytes(seen == nullptr ? 0 : seen->tensor.byte_size(), '\0');
+      const std::span out = std::as_writable_bytes(std::span(bytes));
+      if (wanted.read(wanted.size_of(own) > 0 ? own : tensor.name, out) &&
+          digest_of_bytes(out) != seen->entry.digest)
+        return tensor.name;
     }
   }
   return "";

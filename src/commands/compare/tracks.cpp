@@ -11,18 +11,31 @@ namespace {
 
 std::optional<compare::Values> read_sum(const FullRun& run, int64_t frame, Kind kind,
                                         const std::vector<compare::Piece>& pieces,
-                                        const compare::Layout& layout) {
+                                        const compare::Layout& layout, const std::string& suffix) {
   std::optional<compare::Values> sum;
   for (const compare::Piece& piece : pieces) {
-    std::optional<compare::Values> whole = run.read(frame, kind, piece.name);
+    const std::optional<Assembly> assembly = run.assembly(frame, kind, piece.name);
+    std::optional<compare::Values> whole =
+        assembly ? run.read(frame, kind, *assembly, suffix) : std::nullopt;
     if (!whole) return std::nullopt;
     compare::Values part =
-        compare::View(run.find(frame, kind, piece.name)->shape, piece.ranges, layout)
-            .gather(std::move(*whole));
+        compare::View(assembly->shape, piece.ranges, layout).gather(std::move(*whole));
     if (sum) std::transform(part.begin(), part.end(), sum->begin(), part.begin(), std::plus());
     sum = std::move(part);
   }
   return sum;
+}
+
+std::optional<compare::Values> read_layer(const FullRun& run, size_t side, const Track& track) {
+  const Assembly& assembly = track.joined->at(side);
+  std::optional<compare::Values> values =
+      run.read(*track.frame, Kind::kActivation, assembly, track.suffixes.at(side));
+  if (!values) return values;
+  if (side == 1) values = compare::View(assembly.shape, {}, track.link.layout).gather(*std::move(values));
+  for (size_t i = 0; track.is_shared && i < values->size(); ++i) {
+    if (!(*track.is_shared)[i]) (*values)[i] = 0;
+  }
+  return values;
 }
 
 std::optional<compare::Values> read_loss(const FullRun& run, int64_t frame, bool sums) {
@@ -88,8 +101,25 @@ double coarser_epsilon(const Declaration& x, const Declaration& y) {
 Kind kind_of(Role role) {
   constexpr std::array kKinds = {Kind::kActivation, Kind::kActivation, Kind::kLoss,
                                  Kind::kGradient,   Kind::kParameter,  Kind::kParameter,
-                                 Kind::kBuffer,     Kind::kOptimizer,  Kind::kActivation};
+                                 Kind::kBuffer,     Kind::kOptimizer,  Kind::kActivation, Kind::kActivation, Kind::kGradient};
   return kKinds.at(static_cast<size_t>(role));
+}
+
+std::string Track::point() const {
+  return role == Role::kLayerInput ? name + std::string(kInputSuffix) : name;
+}
+
+Track layer_gradient_of(Track value) {
+  value.name = value.point();
+  value.role = Role::kLayerGradient;
+  value.suffixes = {kGradientSuffix, kGradientSuffix};
+  return value;
+}
+
+Track raw_gradient_of(Track gradient, const FullRun& a, const FullRun& b) {
+  gradient.role = Role::kRawGradient;
+  gradient.suffixes = {a.is_pytorch() ? kRawSuffix : "", b.is_pytorch() ? kRawSuffix : ""};
+  return gradient;
 }
 
 Tracks find_tracks(const FullRun& a, const FullRun& b, const compare::TensorMap& map) {
@@ -97,6 +127,8 @@ Tracks find_tracks(const FullRun& a, const FullRun& b, const compare::TensorMap&
   add_layer_tracks(a, b, map, tracks);
   double epsilon = 0;
   bool has_gradients = false;
+  // Only PyTorch shows what the optimizer is given. Optax clips within its update.
+  const std::string unclipped = a.is_pytorch() && b.is_pytorch() ? "" : kUnclippedSuffix;
   for (const compare::Link& link : map.links) {
     const compare::Piece& piece = link.a.front();
     const Kind kind = a.find(0, Kind::kParameter, piece.name) ? Kind::kParameter : Kind::kBuffer;
@@ -122,7 +154,10 @@ Tracks find_tracks(const FullRun& a, const FullRun& b, const compare::TensorMap&
     track.name = piece.text();
     for (const Role role : {Role::kWeights, Role::kUpdate, Role::kGradient}) {
       track.role = role;
-      if (role == Role::kGradient) track.link = {{piece}, {link.b.front()}, link.layout};
+      if (role == Role::kGradient) {
+        track.link = {{piece}, {link.b.front()}, link.layout, link.matched_by};
+        track.suffixes = {unclipped, unclipped};
+      }
       tracks.all.push_back(track);
     }
     has_gradients |=
@@ -147,9 +182,10 @@ std::optional<compare::Values> read_track(const FullRun& run, Side side, const T
     return std::nullopt;
   }
   if (track.role == Role::kLoss) return read_loss(run, frame, track.sums_losses.at(index));
+  if (track.joined) return read_layer(run, index, track);
   const auto read = [&](int64_t at) {
     return read_sum(run, at, kind_of(track.role), side == Side::kA ? track.link.a : track.link.b,
-                    side == Side::kA ? compare::Layout{} : track.link.layout);
+                    side == Side::kA ? compare::Layout{} : track.link.layout, track.suffixes.at(index));
   };
   std::optional<compare::Values> values = read(track.frame ? track.stored_in.at(index) : frame);
   if (values && (track.role == Role::kBuffer || track.role == Role::kLogged))

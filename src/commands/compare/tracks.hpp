@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,11 +31,23 @@ struct Track {
   std::array<bool, 2> sums_losses = {true, true};
   std::optional<UnbiasedVariance> variance;
   std::optional<size_t> update;  // for an optimizer's state: the track of its parameter's update
+  std::array<std::string, 2> suffixes;  // of the stored names
+
+  // The rest is for a layer's values.
+  std::array<std::string, 2> layers;
+  std::shared_ptr<const std::array<Assembly, 2>> joined;
+  std::shared_ptr<const std::vector<bool>> is_shared;  // by element, where padding differs
+  bool is_evidence = false;  // it counts only where it shows the way to another difference
+
+  // The same in every step: "fc#2 (input)".
+  std::string point() const;
 };
 
 struct Tracks {
   std::vector<Track> all;  // layers in the order of A's forward pass, state in that of the map
   Findings skipped;
+  // By step: for each of B's examples, its place among A's.
+  std::map<int64_t, std::vector<int64_t>> example_orders;
 };
 
 // A parameter has three tracks in a row: its weights, its update and its gradient.
@@ -45,6 +59,10 @@ Tracks find_tracks(const FullRun& a, const FullRun& b, const compare::TensorMap&
 // In A's layout; nothing where that run lacks it in that frame.
 std::optional<compare::Values> read_track(const FullRun& run, Side side, const Track& track,
                                           int64_t frame);
+
+// From a layer's value, the gradient of that; from a parameter's gradient, its raw form.
+Track layer_gradient_of(Track value);
+Track raw_gradient_of(Track gradient, const FullRun& a, const FullRun& b);
 
 // These are parts of find_tracks.
 double coarser_epsilon(const Declaration& x, const Declaration& y);

@@ -73,16 +73,34 @@ std::string header(const Report& report, const std::string& title) {
 std::string cause_html(const Cause& cause) {
   const std::string place = place_phrase(cause);
   const std::string cost = cost_phrase(cause);
+  const FaultyPart part = cause.part.value_or(FaultyPart());
   return fmt::format(
       "<article class=\"cause {0}\">\n<h3><span class=\"tag\">{0}</span> {1} {2}</h3>\n{3}"
       "</article>\n",
       cause.proved ? "proved" : "likely", markup_text(cause.summary),
       element("small", spelling(cause.id)),
       list_of_facts(fact("where", element("code", place) + element("pre", cause.source)) +
+                    fact("in A", element("code", place_in_a(part)) + element("pre", part.source_in_a)) +
+                    fact("settings", element("pre", joined(setting_phrases(part), "\n"))) +
+                    fact("script", element("code", part.script)) +
                     fact("op", element("code", cause.op)) +
                     fact("variables", element("code", joined(cause.variables, " "))) +
                     fact("evidence", markup_text(cause.evidence)) +
                     fact("fix", element("pre", cause.fix)) + fact("cost", cost)));
+}
+
+std::string parts_html(const std::vector<PartRow>& parts) {
+  constexpr std::array kStates = {"agrees", "faulty", "differs"};
+  std::string rows;
+  for (const PartRow& part : parts) {
+    rows += fmt::format(
+        "<li class=\"{0}\"><code>{1}</code><span><b>{0}</b> {2}</span><code>{3}</code></li>\n",
+        kStates.at(static_cast<size_t>(part.state)), markup_text(part.a),
+        brief_number(part.distance), markup_text(part.b));
+  }
+  if (rows.empty()) return "";
+  return "<ol class=\"parts\">\n<li><b>A</b><span>relative distance</span><b>B</b></li>\n" + rows +
+         "</ol>\n";
 }
 
 std::string case_html(const TestCase& each) {
@@ -134,6 +152,7 @@ std::string render_html(const Report& report, const std::string& title,
 
   std::string body =
       header(report, title) + section("causes", "Causes", causes) +
+      section("parts", "The two sides, layer by layer", parts_html(report.parts)) +
       section("output", "Last output", element("pre", joined(report.output_tail, "\n"))) +
       section("entries", "Results", entries) +
       section("history", "Step by step", history_html(report));

@@ -71,7 +71,7 @@ struct Wording {
     return "the first step differs, but the map may be at fault";
   }
   std::string operator()(BothUseDropout) const {
-    return "both sides use dropout, whose masks cannot match";
+    return "both sides use dropout or other random numbers, and did not draw the same";
   }
   std::string operator()(const BothReachNan& it) const {
     return format("both sides reach NaN or infinity at step {}{}", it.step,
@@ -94,8 +94,27 @@ struct Wording {
   }
   std::string operator()(const RandomOpsOnBothSides& it) const {
     return format(
-        "A draws random numbers in {}, and B in {}; set every dropout rate to 0 on both sides",
-        place_of(it.a), place_of(it.b));
+        "A draws random numbers in {}, and B in {}; {}", place_of(it.a), place_of(it.b),
+        it.is_aligned ? "B could not be given A's, so set those rates to 0 on both sides"
+                      : "--align gives B those of A");
+  }
+  std::string operator()(BatchesCannotBeAligned) const {
+    return "B could not be given A's batches; make the data and its order on both sides with one "
+           "seeded generator, or load them from one file";
+  }
+  std::string operator()(const UnknownShards& it) const {
+    return format(
+        "the ranks of {} hold different values of {}, which make up no tensor of the other side; "
+        "compare an unsharded run, or use --exact",
+        it.side, it.name);
+  }
+  std::string operator()(const EndedBeforeVerdict& it) const {
+    return format("{} before the sides and their noise were measured; {}",
+                  it.is_interrupted ? "it was interrupted" : "--budget ran out",
+                  it.largest_gap ? format("so far, they are at most {} apart, as a share of a "
+                                          "tensor. Give more time, or use --steps",
+                                          brief_number(*it.largest_gap))
+                                 : "give more time, or use --steps");
   }
   std::string operator()(TrainingDiverges) const { return "lower the learning rate"; }
   std::string operator()(const RerunsPartAsFar& it) const {
@@ -143,6 +162,11 @@ struct Wording {
         "scale or accumulation, and the updates agree",
         it.factor, it.step);
   }
+  std::string operator()(const AllowedLoss& it) const {
+    return format(
+        "allowed for: B's loss is {:.4g} times A's at step {}, and that does not reach the update",
+        it.factor, it.step);
+  }
   std::string operator()(const AllowedUnits& it) const {
     return format("allowed for: B keeps {:.4g} times {}, and the updates agree", it.factor,
                   quantity_phrase(it.what));
@@ -162,6 +186,13 @@ struct Wording {
   std::string operator()(const UnpairedOptimizerState& it) const {
     return format("optimizer state with no counterpart, which counts through the updates: {}",
                   listed(it.names));
+  }
+  std::string operator()(const LargeOptimizerState& it) const {
+    return format("optimizer state of large tensors, which counts through the updates: {}",
+                  listed(it.names));
+  }
+  std::string operator()(BatchesReplaced) const {
+    return "how B makes its batches, since it was given A's as they came";
   }
   std::string operator()(const LoneLoggedValues& it) const {
     return format("values that only one side logs: {}", listed(it.names));
@@ -202,8 +233,23 @@ struct Wording {
         "float32 to judge the optimizer",
         100 * it.tolerance);
   }
-  std::string operator()(FirstStepWasEager) const {
-    return "torch.compile was off in the first step, to see the layers";
+  std::string operator()(const Aligned& it) const {
+    std::vector<std::string> parts = {"initial weights"};
+    if (it.seeds > 0) parts.push_back(counted(it.seeds, "seed"));
+    if (it.order) parts.emplace_back("order of examples");
+    if (it.batches) parts.emplace_back("batches");
+    if (it.draws > 0) parts.push_back(counted(it.draws, "random draw"));
+    return "B was given from A: " + joined(parts, ", ");
+  }
+  std::string operator()(const NearerToFloat64& it) const {
+    const bool is_tie = std::max(it.a, it.b) < 1.25 * std::min(it.a, it.b);
+    return format("{} a float64 run: the first step's gradients are off by {} in A and {} in B",
+                  is_tie ? "both sides are about as near to"
+                         : format("{} is nearer to", it.a < it.b ? "A" : "B"),
+                  brief_number(it.a), brief_number(it.b));
+  }
+  std::string operator()(WasInterrupted) const {
+    return "interrupted; this is what was known by then";
   }
   std::string operator()(const MapWritten& it) const {
     return "the whole map, to edit for --map: " + it.path;

@@ -80,6 +80,16 @@ struct OrderOfUseUnseen {
 struct RandomOpsOnBothSides {
   RandomOp a;
   RandomOp b;
+  bool is_aligned = false;
+};
+struct BatchesCannotBeAligned {};
+struct UnknownShards {
+  std::string name;
+  std::string side;
+};
+struct EndedBeforeVerdict {
+  bool is_interrupted = false;
+  std::optional<double> largest_gap;
 };
 struct TrainingDiverges {};
 struct RerunsPartAsFar {
@@ -105,6 +115,10 @@ struct AllowedGradientFactor {
   double factor = 0;
   int64_t step = 0;
 };
+struct AllowedLoss {
+  double factor = 0;
+  int64_t step = 0;
+};
 struct AllowedUnits {
   double factor = 0;
   Quantity what;
@@ -119,6 +133,8 @@ struct ParameterAndBuffer {
   std::string name;
 };
 struct UnpairedOptimizerState : NameList {};
+struct LargeOptimizerState : NameList {};
+struct BatchesReplaced {};
 struct LoneLoggedValues : NameList {};
 struct ExtraLoggedValues {
   uint64_t count = 0;
@@ -144,7 +160,17 @@ struct EachCallIsAStep {
 struct CoarseUpdates {
   double tolerance = 0;
 };
-struct FirstStepWasEager {};
+struct Aligned {
+  uint64_t seeds = 0;
+  bool order = false;
+  bool batches = false;
+  uint64_t draws = 0;
+};
+struct NearerToFloat64 {
+  double a = 0;  // the distance from it, as a share of the gradient
+  double b = 0;
+};
+struct WasInterrupted {};
 struct MapWritten {
   std::string path;
 };
@@ -165,7 +191,8 @@ using OfPorts =
           AllowedSmallGradients, AllowedGradientFactor, AllowedUnits, AllowedLayerEdges, LossUnseen,
           GradientsUnseen, ParameterAndBuffer, UnpairedOptimizerState, LoneLoggedValues,
           ExtraLoggedValues, UntrainedLoneTensors, UnfollowedState, ValuesDoNotFit, LaterSteps,
-          BatchesUnseen, EachCallIsAStep, CoarseUpdates, FirstStepWasEager, MapWritten, Perturbed,
+          BatchesUnseen, EachCallIsAStep, CoarseUpdates, Aligned, NearerToFloat64, WasInterrupted, BatchesCannotBeAligned, UnknownShards, EndedBeforeVerdict,
+          AllowedLoss, LargeOptimizerState, BatchesReplaced, MapWritten, Perturbed,
           IdleGradients, TryFewerSteps>;
 
 }  // namespace traindiff::inline result::finding

@@ -16,7 +16,7 @@ from traindiff.core.naming import loss_name
 from traindiff.core.snapshot import Snapshot
 from traindiff.frameworks.jax import arrays, distributed, state, trees
 from traindiff.frameworks.jax.calls import Call
-from traindiff.frameworks.jax.inspector import Inspector
+from traindiff.frameworks.jax.inspecting.inspector import Inspector
 from traindiff.frameworks.jax.trees import Item, Shapes
 
 _SMALL_STATE = 256 << 10  # bytes of parameters
@@ -124,7 +124,7 @@ class Steps(training.Trainer):
             last.call.facts.returns_state |= not carried.isdisjoint(map(id, parameters))
             self._end_call(last, current, carried, is_updated)
         if self.inspector is not None:
-            self.inspector.on_inputs(inputs)
+            self.inspector.on_inputs(inputs, current)
         evidence = [item for item in inputs if item.kind <= recorder.BATCH]
         state_ids = {id(item.array) for item in current}
         held = {name: it for name, it in arguments.items() if state_ids & trees.ids(it)}
@@ -203,11 +203,13 @@ class Steps(training.Trainer):
             return results
         values, self._losses = arrays.side_by_side(self._losses), []
         losses = [Item(loss_name(i), recorder.LOSS, loss) for i, loss in enumerate(values)]
+        if self.inspector is not None:
+            self.inspector.after_update(current)
         snapshot = Snapshot(recorder.UPDATE)
         last.evidence.add_to(snapshot)
         items = losses + [item for item in results if item.kind != recorder.LOSS] + current
         if self.inspector is not None:
-            inspected = self.inspector.items_of_update(last.state)
+            inspected = self.inspector.items_of_update()
             kinds = {item.kind for item in inspected}
             items = [item for item in items if item.kind not in kinds] + inspected
         self._reader.add(snapshot, items)

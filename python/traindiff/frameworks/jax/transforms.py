@@ -22,8 +22,9 @@ from traindiff.core import (
     sites,
     training,
 )
-from traindiff.frameworks.jax import inspected_gradient, trees
+from traindiff.frameworks.jax import trees
 from traindiff.frameworks.jax.calls import Call, Donation, Facts
+from traindiff.frameworks.jax.inspecting import inspected_gradient, landmarks
 from traindiff.frameworks.jax.steps import Steps
 
 _LOOP_WARNING = (
@@ -247,6 +248,9 @@ def _start_afresh() -> None:
 
 def install() -> None:
     training.when_starting_afresh.append(_start_afresh)
+    if inspection.WANTED:
+        landmarks.install()
+        inspected_gradient.install()
     for name in ("jit", "pmap"):
         patching.around(jax, name, _staging)
     patching.around(jax, "vmap", _mapping)

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from traindiff.core import notes, recorder, sites, training
+from traindiff.core import notes, recorder, sites
 from traindiff.core.snapshot import Due, Snapshot
 from traindiff.frameworks.pytorch import cuda, graphs, private, tensors
 
@@ -45,7 +45,6 @@ class Batches:
         self._loader_line: sites.Line | None = None
         self._hook: Any = None
         self._may_hook = True
-        self.on_input: Callable[[str, Any], None] | None = None
 
     def on_loader_batch(self, batch: Any) -> None:
         fingerprint = None if cuda.is_capturing() else _fingerprint(batch)
@@ -82,8 +81,6 @@ class Batches:
             return self.stop_awaiting(for_good=True)
         if fingerprint is not None:
             self._latest["input"] = fingerprint
-            if self.on_input is not None:
-                training.attempt(self.on_input, "input", inputs)
             self.stop_awaiting()
 
     def mark_as_trained_on(self) -> None:

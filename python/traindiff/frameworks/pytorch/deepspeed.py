@@ -19,7 +19,7 @@ def _spans_in(partition: Any, parameters: list[Any]) -> list[tuple[Any, Span]]:
     for parameter in parameters:
         first = (parameter.data_ptr() - partition.data_ptr()) // partition.element_size()
         start, end = max(first, 0), min(first + parameter.numel(), partition.numel())
-        spans.append((parameter, Span(start, max(end - start, 0), parameter.shape)))
+        spans.append((parameter, Span(start, max(end - start, 0), parameter.shape, start - first)))
     return spans
 
 

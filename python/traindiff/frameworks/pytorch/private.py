@@ -57,6 +57,7 @@ is_compiling = find("compiler.is_compiling _utils.is_compiling", _COMPILE, _neve
 is_functional = find("_is_functional_tensor", _COMPILE, _never)
 fake_type = find("_subclasses.FakeTensor", _COMPILE, ())
 is_tracing = find("_C._is_tracing", "training with torch.jit.trace", _never)
+next_sequence = find("autograd._get_sequence_nr", "layers' values", lambda: 0)
 graph_task_id = find("_C._current_graph_task_id", "nested backward passes", lambda: -1)
 without_dispatch = _guard("_C._DisableTorchDispatch", _SUBCLASSES)
 without_subclasses = _guard("_C.DisableTorchFunctionSubclass", _SUBCLASSES)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import torch
 
-from traindiff.core import notes
+from traindiff.core import inspection, notes
 from traindiff.frameworks.pytorch import modules, tensors
 
 FLAT_NAME = "_flat_param"  # FSDP1's
+ANY_KIND = -1  # A share lies alike in a parameter and in its gradient.
 
 
 class Span(NamedTuple):
@@ -20,6 +21,7 @@ class Span(NamedTuple):
     start: int
     size: int
     shape: Sequence[int]  # of the whole parameter
+    offset: int = 0  # of the share within it
 
 
 Shares = tuple[tuple[str, Span], ...]  # with the parameters' names
@@ -76,7 +78,7 @@ def span_in_zero3(parameter: Any, start: int = 0) -> Span:
     """The last ranks' partitions are padded, with memory that is never written."""
     size = parameter.ds_tensor.ds_numel
     before = size * torch.distributed.get_rank(parameter.ds_process_group)
-    return Span(start, max(0, min(size, parameter.ds_numel - before)), parameter.ds_shape)
+    return Span(start, max(0, min(size, parameter.ds_numel - before)), parameter.ds_shape, before)
 
 
 def shares_in(name: str, parameter: Any) -> Shares | None:
@@ -89,7 +91,7 @@ def shares_in(name: str, parameter: Any) -> Shares | None:
     return tuple(
         (
             prefix + modules.without_wrappers(own),
-            Span(info.offset_in_shard, info.numel_in_shard, shape),
+            Span(info.offset_in_shard, info.numel_in_shard, shape, info.intra_param_start_idx),
         )
         for own, shape, info in zip(
             parameter._fqns, parameter._shapes, parameter._shard_param_infos
@@ -111,9 +113,11 @@ def gathered_copy(parameter: Any) -> Any:
 
 
 def split(flat: Any, shares: Shares, suffix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, (start, size, shape) in shares:
+    for name, (start, size, shape, offset) in shares:
         if size == 0:
             continue
+        if inspection.WANTED and size != torch.Size(shape).numel():
+            inspection.note_shard(name + suffix, ANY_KIND, shape, offset)
         if flat.numel() < start + size:
             notes.skipped(f"{name}{suffix}, which is kept on a disk and not in memory")
         elif flat.dim() != 1 or type(flat) not in tensors.PLAIN_TYPES and flat.numel() == size:

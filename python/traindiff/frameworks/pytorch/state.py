@@ -17,7 +17,8 @@ from traindiff.frameworks.pytorch import distributed, modules, optimizers, shard
 from traindiff.frameworks.pytorch.optimizers import parameters_of
 
 _STEADY_TYPES = {torch.Tensor, type(None), int, float}
-_GATHERED = ".gathered"
+GATHERED = ".gathered"
+LARGE_TENSOR = 1 << 19  # elements
 _DEEPEST_STATE = 16  # only against a container that holds itself
 
 
@@ -44,6 +45,15 @@ class Item(NamedTuple):
             return ((self.name, self.tensor),)
         suffix = ".master" if self.kind == recorder.OPTIMIZER else ""
         return shards.split(shards.flat_of(self.tensor), self.shares, suffix)
+
+
+def _withhold_if_large(name: str, state: Any, item: Item) -> None:
+    """Adam's would double what a comparison stores, and the updates show what is in it."""
+    if state.numel() >= LARGE_TENSOR and (item.shares or state.shape == item.tensor.shape):
+        own = getattr(state, "_local_tensor", state)
+        if tensors.is_plain(own):
+            tensor_id = recorder.declare(name, recorder.OPTIMIZER, own.dtype, own.shape, item.bystander)
+            inspection.mark_frozen(tensor_id)
 
 
 class _Root:
@@ -93,6 +103,24 @@ class State:
     @property
     def optimizer_count(self) -> int:
         return len(self._optimizers)
+
+    def module_names(self) -> dict[int, str]:
+        """By id, as in the names of their tensors."""
+        roots = sorted(self._roots, key=lambda root: bool(root.prefix))
+        seen: set[int] = set()
+        return {
+            id(part): prefix.removesuffix(".")
+            for root in roots
+            if (module := root.module()) is not None
+            for prefix, part in modules.walk(module, root.prefix or "", seen)
+        }
+
+    def names_of(self, parameters: list[Any]) -> list[str]:
+        items = [self.items[self._places[id(p)]] for p in parameters if id(p) in self._places]
+        return [name for item in items for name, _ in item.shares or ((item.name, None),)]
+
+    def has_shards(self) -> bool:
+        return bool(self._shards) or any(item.shares is not None for item in self.items)
 
     def knows(self, updated: list[Any]) -> bool:
         return all(id(tensor) in self._places for tensor in updated)
@@ -197,7 +225,7 @@ class State:
                         self._shards[id(part), name] = tensor
                     elif (shard := self._shards.get((id(part), name))) is not None:
                         yield prefix + name, kind, shard, origin
-                        name += _GATHERED
+                        name += GATHERED
                     yield prefix + name, kind, tensor, origin
 
     def _list_items(self) -> None:
@@ -213,7 +241,10 @@ class State:
         # Trained modules first, so that a shared tensor has its name there.
         for bystander, group in sorted(zip(idle, groups), key=lambda pair: pair[0]):
             for name, kind, tensor, origin in group:
-                if id(tensor) not in items:
+                if id(tensor) in items and inspection.WANTED and kind == recorder.PARAMETER:
+                    if not (bystander or name.endswith(GATHERED)):
+                        notes.tied(name=items[id(tensor)].name, alias=name)
+                elif id(tensor) not in items:
                     name = names.unique(name)
                     shares = shards.shares_in(name, tensor)
                     items[id(tensor)] = Item(name, kind, tensor, bystander, origin, shares)
@@ -286,7 +317,7 @@ class State:
                 tensors.mark_if_frozen(name, kind, tensor, bystander)
             tensors.add(snapshot, name, kind, tensor, bystander)
         if snapshot.phase == recorder.FINAL and (whole := shards.gathered_copy(owner)) is not None:
-            tensors.add(snapshot, item.name + _GATHERED, kind, whole, bystander)
+            tensors.add(snapshot, item.name + GATHERED, kind, whole, bystander)
 
     def add_step_zero(self, snapshot: Snapshot) -> None:
         """A buffer that the first forward pass has changed belongs to step 1."""
@@ -352,14 +383,20 @@ class State:
             is_due = snapshot.phase == recorder.FINAL or id(item.tensor) in self._trained
             if item.kind == recorder.OPTIMIZER and is_due:
                 self._add_item(snapshot, item)
+        for name, part, item in self.optimizer_state(stepped):
+            snapshot.is_in_place &= item.shares is None
+            if inspection.WANTED and item.tensor is not None:
+                _withhold_if_large(name, part, item)
+            tensors.add(snapshot, name, recorder.OPTIMIZER, part, item.bystander)
+
+    def optimizer_state(self, stepped: list[Any]) -> Iterator[tuple[str, Any, Item]]:
+        """With the item of the parameter that each tensor is for."""
         names = Names()
         for optimizer in map(optimizers.holder_of_state, stepped):
             for item, value in self._slots_of(optimizer):
-                snapshot.is_in_place &= item.shares is None
                 for suffix, tensor in tensors.within(value, "", _DEEPEST_STATE):
                     for name, part in item.parts(tensor, suffix):
-                        unique = names.unique(name) if len(stepped) > 1 else name
-                        tensors.add(snapshot, unique, recorder.OPTIMIZER, part, item.bystander)
+                        yield names.unique(name) if len(stepped) > 1 else name, part, item
 
     def _slots_of(self, optimizer: Any) -> list[tuple[Item, Any]]:
         # By id, since hashing and comparing tensors as keys runs Python code.

@@ -10,7 +10,7 @@ from __future__ import annotations
 import weakref
 import zlib
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -27,11 +27,13 @@ from traindiff.frameworks.pytorch import (
     switches,
     tensors,
 )
-from traindiff.frameworks.pytorch.inspector import Inspector
 from traindiff.frameworks.pytorch.losses import Losses
 from traindiff.frameworks.pytorch.optimizers import parameters_of
 from traindiff.frameworks.pytorch.state import State
 from traindiff.frameworks.pytorch.update import Extent, Update
+
+if TYPE_CHECKING:
+    from traindiff.frameworks.pytorch.inspecting.inspector import Inspector
 
 _MOST_EXCURSIONS = 2
 _PASSES_WITH_OPS_NOTED = 4
@@ -87,11 +89,12 @@ class Steps(training.Trainer):
         self._inspector: Inspector | None = None
 
     def add_inspector(self) -> None:
+        from traindiff.frameworks.pytorch.inspecting.inspector import Inspector
+
         def trained() -> list[Any]:
             return [each for made in self.made_optimizers for each in parameters_of(made)]
 
         self._inspector = Inspector(self._state, trained)
-        self.batches.on_input = self._inspector.on_batch
 
     def before_backward(
         self, roots: list[Any], inputs: list[Any] | None, accumulates: bool
@@ -124,6 +127,8 @@ class Steps(training.Trainer):
         self.losses.keep(roots, accumulates)
 
     def after_backward(self, gradients: dict[int, Any] | None) -> None:
+        if self._inspector is not None:
+            self._inspector.after_backward()
         if self.update is not None:
             self.end_update_in_pass()
         if self._watched and not self._is_accumulating:
@@ -171,6 +176,8 @@ class Steps(training.Trainer):
     def on_new_optimizer(self, optimizer: Any) -> None:
         self.made_optimizers.add(optimizer)
         notes.optimizer()
+        if self._inspector is not None:
+            self._inspector.on_new_optimizer()
 
     def unused_optimizers(self) -> list[Any]:
         used = set(self._state.optimizers())
@@ -211,6 +218,10 @@ class Steps(training.Trainer):
         update.add(optimizer, parameters, self._state.ids.of(parameters))
         self._state.add_optimizer(optimizer, parameters)
         self._watched, self._as_left = [], []
+        if self._inspector is not None:
+            if not self._state.knows(parameters):
+                self._state.refresh(update.trained() + self._manual)
+            self._inspector.before_step(optimizer)
         if update.frees_gradients or not training.state.has_step_zero:
             with tensors.unobserved():
                 self._read_before_step(update, parameters, is_first)
@@ -279,6 +290,8 @@ class Steps(training.Trainer):
         self._manual = [tensor for tensor in self._manual if id(tensor) not in owned]
         self._state.refresh(update.trained() + self._manual)
         stepped = list(update.optimizers)
+        if self._inspector is not None:
+            self._inspector.after_step(stepped)
         if self._optimizer_steps <= self._state.optimizer_count // len(stepped):
             names = {id(item.tensor): item.name for item in self._state.items}
             _note_order([names.get(key, "") for key in update.parameters])
@@ -396,6 +409,8 @@ class Steps(training.Trainer):
     def _commit_manual_update(self) -> None:
         if not training.state.has_step_zero:
             self._commit_step_zero()
+        if self._inspector is not None:
+            self._inspector.after_step([])
         snapshot = Snapshot(recorder.UPDATE)
         self.losses.move_to(snapshot)
         self._state.add_tensors(snapshot, recorder.PARAMETER)

@@ -47,7 +47,7 @@ def _is_recordable(dtype: Any) -> bool:
     return recorder.knows_dtype(str(dtype).rpartition(".")[2])
 
 
-def _is_plain(tensor: Any) -> bool:
+def is_plain(tensor: Any) -> bool:
     return (
         type(tensor) in PLAIN_TYPES
         and tensor.layout is _STRIDED
@@ -57,8 +57,16 @@ def _is_plain(tensor: Any) -> bool:
     )
 
 
+def grad_fn(tensor: Any) -> Any:
+    """PyTorch refuses to say for a view that was made under no_grad and then written to."""
+    try:
+        return tensor.grad_fn
+    except RuntimeError:
+        return None
+
+
 def _is_ready(tensor: Any) -> bool:
-    return _is_plain(tensor) and bool(tensor.is_cpu and tensor.is_contiguous())
+    return is_plain(tensor) and bool(tensor.is_cpu and tensor.is_contiguous())
 
 
 def _usual_address(tensor: Any) -> int:
@@ -76,7 +84,7 @@ def _usual_address(tensor: Any) -> int:
 
 def _stays_on_device(tensor: Any) -> bool:
     is_on_device = type(tensor) in PLAIN_TYPES and cuda.is_on_device(tensor)
-    return is_on_device and _is_plain(tensor) and cuda.is_readable(tensor)
+    return is_on_device and is_plain(tensor) and cuda.is_readable(tensor)
 
 
 def _has_memory(tensor: Any) -> bool:
@@ -203,6 +211,17 @@ def due_fingerprint(tensors: list[Any]) -> Due:
     return lambda: None if (each := begun.result()) is None else hash(tuple(each))
 
 
+def _note_placement(name: str, kind: int, tensor: Any) -> None:
+    """A DTensor knows where its shard lies, without asking the other ranks."""
+    from torch.distributed.tensor._utils import compute_local_shape_and_global_offset
+
+    _, origin = compute_local_shape_and_global_offset(
+        tensor.shape, tensor.device_mesh, tensor.placements
+    )
+    is_partial = any(placement.is_partial() for placement in tensor.placements)
+    inspection.note_shard(name, kind, tensor.shape, origin, partial=is_partial)
+
+
 def add(snapshot: Snapshot, name: str, kind: int, tensor: Any, bystander: bool = False) -> None:
     if address := _usual_address(tensor):
         key = (name, kind, tensor.dtype, tensor.shape, bystander)
@@ -211,6 +230,8 @@ def add(snapshot: Snapshot, name: str, kind: int, tensor: Any, bystander: bool =
         tensor_id = recorder.declare(name, kind, tensor.dtype, tensor.shape, bystander)
         return snapshot.add_on_device(tensor_id, cuda.describe(tensor), tensor)
     snapshot.is_in_place = False
+    if inspection.WANTED and hasattr(tensor, "device_mesh"):
+        _note_placement(name, kind, tensor)
     for part_name, part in _readable(name, tensor):
         tensor_id = recorder.declare(part_name, kind, part.dtype, part.shape, bystander)
         if _stays_on_device(part):
@@ -229,7 +250,7 @@ def _is_large_and_frozen(tensor: Any) -> bool:
 
 
 def mark_if_frozen(name: str, kind: int, tensor: Any, bystander: bool) -> None:
-    if _is_plain(tensor) and _is_large_and_frozen(tensor):
+    if is_plain(tensor) and _is_large_and_frozen(tensor):
         inspection.mark_frozen(recorder.declare(name, kind, tensor.dtype, tensor.shape, bystander))
 
 
@@ -264,7 +285,7 @@ class UnchangedTensors:
         snapshot.is_in_place &= type(tensor) in PLAIN_TYPES
         for part_name, part in _in_place(name, tensor):
             if (
-                _is_plain(part)
+                is_plain(part)
                 and _is_large_and_frozen(part)
                 and not (part.is_meta or part.is_inference())
             ):

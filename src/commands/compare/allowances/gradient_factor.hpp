@@ -13,6 +13,8 @@ struct GradientFactor {
   static std::optional<GradientFactor> of(const JudgedStep& step);
 
   // What is left of a gradient's distance, in A's units.
+  // Adam and its kin hide a factor in the update, though nothing has scaled it back.
+  bool reaches_second_moments(const JudgedStep& step) const;
   double distance_beyond(const Measure& gradient) const;
 
   double value = 1;

@@ -1,9 +1,8 @@
-// Pairs the layers' values in the first forward pass, and the values that scripts have logged.
+// Pairs the values that scripts have logged.
 
 #include <algorithm>
 #include <charconv>
 #include <map>
-#include <set>
 
 #include "base/text.hpp"
 #include "commands/compare/tracks.hpp"
@@ -12,45 +11,7 @@
 namespace traindiff::commands::parity {
 namespace {
 
-using LinkSet = std::set<size_t>;
-
 bool is_logged(const Declaration& tensor) { return tensor.name.find('@') != std::string::npos; }
-
-// The links of the parameters within each layer whose values were seen.
-std::map<std::string, LinkSet> links_by_layer(const FullRun& run, const compare::TensorMap& map,
-                                              std::vector<compare::Piece> compare::Link::*side) {
-  std::map<std::string, LinkSet> layers;
-  for (const Declaration& tensor : run.tensors(1, Kind::kActivation)) {
-    if (!is_logged(tensor)) layers.emplace(layer_of(tensor.name), LinkSet{});
-  }
-  for (size_t i = 0; i < map.links.size(); ++i) {
-    const std::string& name = (map.links[i].*side).front().name;
-    if (!run.find(0, Kind::kParameter, name)) continue;
-    for (size_t dot = name.find('.'); dot != std::string::npos; dot = name.find('.', dot + 1)) {
-      if (const auto layer = layers.find(name.substr(0, dot)); layer != layers.end())
-        layer->second.insert(i);
-    }
-  }
-  return layers;
-}
-
-// Layers are the same if their parameters are. Only the innermost count, since blocks of layers
-// need not begin and end at the same ops.
-std::map<std::string, std::string> pair_layers_by_parameters(const FullRun& a, const FullRun& b,
-                                                             const compare::TensorMap& map) {
-  std::map<LinkSet, std::string> in_b;
-  for (const auto& [layer, links] : links_by_layer(b, map, &compare::Link::b)) in_b[links] = layer;
-  std::map<std::string, std::string> paired;
-  for (const auto& [layer, links] : links_by_layer(a, map, &compare::Link::a)) {
-    if (!links.empty() && in_b.contains(links)) paired[layer] = in_b[links];
-  }
-  std::map<std::string, std::string> innermost;
-  for (const auto& [layer, partner] : paired) {
-    const auto inner = paired.lower_bound(layer + ".");
-    if (inner == paired.end() || !inner->first.starts_with(layer + ".")) innermost[layer] = partner;
-  }
-  return innermost;
-}
 
 struct Seen {
   Declaration tensor;
@@ -111,33 +72,6 @@ std::pair<size_t, size_t> first_of_both(const FullRun& a, const std::vector<Seen
 }
 
 }  // namespace
-
-std::string layer_of(const std::string& activation) {
-  std::string name = activation;
-  if (name.ends_with(kInputSuffix)) name.resize(name.size() - kInputSuffix.size());
-  const size_t mark = name.find_last_not_of("0123456789");
-  return mark != std::string::npos && name[mark] == '#' ? name.substr(0, mark) : name;
-}
-
-void add_layer_tracks(const FullRun& a, const FullRun& b, const compare::TensorMap& map,
-                      Tracks& tracks) {
-  const std::map<std::string, std::string> layers = pair_layers_by_parameters(a, b, map);
-  for (const Declaration& x : a.tensors(1, Kind::kActivation)) {
-    const auto layer = layers.find(layer_of(x.name));
-    if (layer == layers.end()) continue;
-    const auto y = b.find(1, Kind::kActivation, layer->second + x.name.substr(layer->first.size()));
-    // With other first extents, one side has taken a part of the batch, or of the sequence.
-    if (!y ||
-        (element_count(x.shape) != element_count(y->shape) &&
-         (x.shape.size() < 3 || x.shape.size() != y->shape.size() || x.shape[0] != y->shape[0]))) {
-      continue;
-    }
-    Track& track = tracks.all.emplace_back(track_of(a, {x}, b, {*y}));
-    const bool is_input = x.name.ends_with(kInputSuffix);
-    track.role = is_input ? Role::kLayerInput : Role::kLayerOutput;
-    track.name = x.name.substr(0, x.name.size() - (is_input ? kInputSuffix.size() : 0));
-  }
-}
 
 void add_logged_tracks(const FullRun& a, const FullRun& b, Tracks& tracks) {
   std::map<std::string, std::vector<Seen>> of_b = logged_in(b);

@@ -2,18 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
-
-import jax
-
-try:
-    from jax.extend.core import Primitive
-except ImportError:
-    from jax.core import Primitive
 
 _RANDOM = {"random_bits", "threefry2x32", "rng_bit_generator"}
 
@@ -95,36 +86,15 @@ class Uses:
             for index, (leaf, shape) in enumerate(zip(leaves, self._shapes))
         }
 
-    @contextlib.contextmanager
-    def watching(self) -> Iterator[None]:
-        original_bind, original_eval_shape = Primitive.bind, jax.eval_shape
-        is_paused = False
+    def alias(self, old: Any, new: Any) -> None:
+        if id(old) in self._tags:
+            self._values.append(new)
+            self._tags[id(new)] = self._tags[id(old)]
 
-        def unwatched(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-            nonlocal is_paused
-            was_paused, is_paused = is_paused, True
-            try:
-                return function(*args, **kwargs)
-            finally:
-                is_paused = was_paused
+    def end(self) -> None:
+        self._values, self._tags = [], {}
 
-        def bind(primitive: Any, /, *args: Any, **params: Any) -> Any:
-            result = unwatched(original_bind, primitive, *args, **params)
-            if not is_paused:
-                with contextlib.suppress(Exception):  # Without uses, tensors are paired by shape.
-                    self._follow(primitive, params, args, result)
-            return result
-
-        Primitive.bind = bind
-        # Flax checks each parameter's shape by tracing its initialiser, which draws numbers.
-        jax.eval_shape = functools.partial(unwatched, original_eval_shape)
-        try:
-            yield
-        finally:
-            Primitive.bind, jax.eval_shape = original_bind, original_eval_shape
-            self._values, self._tags = [], {}
-
-    def _follow(self, primitive: Any, params: Any, args: Sequence[Any], result: Any) -> None:
+    def follow(self, primitive: Any, params: Any, args: Sequence[Any], result: Any) -> None:
         outputs = list(result) if primitive.multiple_results else [result]
         tags = [self._tags.get(id(arg), []) for arg in args]
         for output, passed in zip(

@@ -1,0 +1,1 @@
+"""What `traindiff compare` sees of JAX, and the values that it puts in."""

@@ -1,0 +1,132 @@
+"""Keeps the agent out of compiled code, and compiles it as an experiment asks."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import re
+from binascii import crc32
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+
+from traindiff.core import imports, inspection, notes, patching, requests, sites
+from traindiff.core.request_types import Compiler, Float64
+from traindiff.frameworks.pytorch import private
+from traindiff.frameworks.pytorch.inspecting import graph_script
+
+# It is given the compiled module or function and its arguments, and lasts as long as the call.
+Suspension = Callable[[Any, Any], AbstractContextManager[None]]
+
+_REQUEST = requests.last(Compiler)
+_FRAME = re.compile(r'File "(.+)", line (\d+)')
+_ops_so_far = 0
+
+
+def _stack_of(node: Any) -> list[str]:
+    frames = _FRAME.findall(node.meta.get("stack_trace") or "")
+    return [sites.line_text(f, int(n)) for f, n in reversed(frames) if sites.is_user_file(f)]
+
+
+def _backend(compile: Any, options: dict[str, Any], eager: range, graph: Any, _: Any) -> Any:
+    """Cuts out the `eager` ops, and compiles what comes before and after them."""
+    global _ops_so_far
+    nodes = graph_script.ops_of(graph)
+    numbers = {node: _ops_so_far + index for index, node in enumerate(nodes)}
+    _ops_so_far += len(nodes)
+    for node, number in numbers.items():
+        notes.graph_op(number=number, name=graph_script.name_of(node), stack=_stack_of(node))
+    chosen = [index for index, node in enumerate(nodes) if numbers[node] in eager]
+    if not chosen:
+        return compile(graph, **options)
+    parts = graph_script.split(graph, chosen[0], chosen[-1] + 1)
+    for name in set(dict(parts.named_children())) & {"submod_0", "submod_2"}:
+        setattr(parts, name, compile(getattr(parts, name), **options))
+    if len(eager) > 1:
+        return parts.forward
+    write = functools.partial(graph_script.write, graph, chosen[0], options.get("backend"))
+    unwritten = [write]
+
+    def run(*inputs: Any) -> Any:
+        while unwritten:
+            unwritten.pop()(inputs)
+        return parts(*inputs)
+
+    return run
+
+
+def _skip_passes(numbers: tuple[int, ...], module: Any) -> None:
+    """PyTorch asks its own bisector before each pass, decomposition and lowering."""
+
+    def is_skipped(_: str, system: str, describe: Callable[[], str] | None = None) -> bool:
+        if describe is None:
+            return False
+        name = re.sub(r"_\d+$", "", describe())
+        number = crc32(f"{system} {name}".encode())
+        notes.compiler_pass(number=number, system=system, name=name)
+        return number in numbers
+
+    patching.replace(module, "CompilerBisector.disable_subsystem", staticmethod(is_skipped))
+
+
+def _as_asked(original: Any, options: dict[str, Any]) -> dict[str, Any]:
+    for name in ("torch._inductor.config", "torch._functorch.config"):
+        importlib.import_module(name)
+    if inspection.ALIGNING:  # Inductor's own generator can be neither seen nor replaced.
+        torch._inductor.config.fallback_random = True
+    if requests.has(Float64) or (_REQUEST is not None and _REQUEST.backend == "none"):
+        torch.compiler.set_stance("force_eager")
+    if _REQUEST is None or _REQUEST.backend == "none":
+        return options
+    torch._inductor.config.fx_graph_cache = False  # A cached graph would skip every pass.
+    torch._functorch.config.enable_autograd_cache = False
+    inner = {key: options[key] for key in ("backend", "mode", "options", "dynamic") if key in options}
+    if _REQUEST.backend != "own":
+        inner = {"backend": _REQUEST.backend}
+    outer = {key: each for key, each in options.items() if key not in ("mode", "options")}
+    eager = range(*_REQUEST.eager_ops) if _REQUEST.eager_ops else range(0)
+
+    def backend(graph: Any, inputs: Any) -> Any:
+        return _backend(original, inner, eager, graph, inputs)
+
+    return outer | {"backend": backend}
+
+
+def _compiling(suspend: Suspension, original: Any, /, model: Any = None, **options: Any) -> Any:
+    if model is None:
+        return lambda function: torch.compile(function, **options)
+    caller = sites.module_of(sites.caller())
+    is_scripts = not caller.startswith("torch.") or caller == "torch.nn.modules.module"
+    if private.is_compiling() or options.get("disable") or graph_script.is_trying:
+        return original(model, **options)
+    backend, stack = options.get("backend") or "inductor", sites.user_stack()
+    if is_scripts:
+        options = _as_asked(original, options)
+    compiled = original(model, **options)
+    if is_scripts and (requests.has(Float64) or getattr(_REQUEST, "backend", "") == "none"):
+        return compiled
+    inner = compiled.forward if isinstance(compiled, torch.nn.Module) else compiled
+
+    @functools.wraps(inner)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if private.is_compiling():
+            return inner(*args, **kwargs)
+        if is_scripts:
+            notes.compiled(backend if isinstance(backend, str) else "custom")
+            notes.landmark(what="compile", settings=[], stack=stack)
+        with suspend(model, (args, kwargs)):
+            return inner(*args, **kwargs)
+
+    if inner is compiled:
+        return call
+    compiled.forward = call
+    return compiled
+
+
+def install(suspend: Suspension) -> None:
+    patching.around(torch, "compile", functools.partial(_compiling, suspend))
+    if _REQUEST is not None:
+        skip = functools.partial(_skip_passes, _REQUEST.passes_off)
+        imports.when_imported("torch._inductor.compiler_bisector", skip)

@@ -1,0 +1,30 @@
+"""Runs an op in float64, whatever it is given."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map
+
+from traindiff.frameworks.pytorch.inspecting.ops import is_in_place, op_name
+
+_NARROWING = {"float", "half", "bfloat16"}
+_LEFT_ALONE = ("__get__", "__set__", "__setitem__", "backward", "register_hook", "data_ptr")
+
+
+def _wide(value: Any) -> Any:
+    if isinstance(value, torch.dtype) and value.is_floating_point:
+        return torch.float64
+    return value.double() if isinstance(value, torch.Tensor) and value.is_floating_point() else value
+
+
+def widened(function: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
+    """Autocast leaves float64 as it is."""
+    if getattr(function, "__name__", "") in _LEFT_ALONE or is_in_place(function):
+        if op_name(function) == "setitem" and isinstance(args[-1], torch.Tensor):
+            args = (*args[:-1], args[-1].to(args[0].dtype))
+        return function, args, kwargs
+    if op_name(function) in _NARROWING:
+        function = torch.Tensor.double
+    return (function, *tree_map(_wide, (args, kwargs)))

@@ -1,0 +1,62 @@
+#include "commands/compare/faults/fault.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "commands/compare/signatures.hpp"
+
+namespace traindiff::commands::parity {
+namespace {
+
+// A gradient that only one side has is no measure of the study, and shows first in the update.
+bool has_lone_gradient(const Scene& scene) {
+  if (!scene.study.a.is_pytorch() || !scene.study.b.is_pytorch()) return false;
+  const TrackNumbers updates = scene.outside({Role::kUpdate});
+  return std::any_of(updates.begin(), updates.end(), [&](size_t update) {
+    const Measure gradient = measure_track(scene.study.a, scene.study.b, scene.track(gradient_of(update)), scene.step);
+    return gradient.is_one_sided && gradient.distance > 0;
+  });
+}
+
+bool has_unreduced_gradients(const Scene& scene) {
+  const TrackNumbers gradients = scene.present({Role::kGradient});
+  return scene.study.b.first_drift() == scene.step &&
+         std::any_of(gradients.begin(), gradients.end(), [&](size_t i) {
+           return scene.study.b.differs_between_ranks(scene.step, Kind::kGradient, scene.track(i).link.b.front().name);
+         });
+}
+
+}  // namespace
+
+TrackNumbers Scene::present(std::initializer_list<Role> roles) const {
+  std::vector<Ruling> rulings;
+  return JudgedStep{study.tracks.all, study.measures.frames[step], rulings}.present(roles);
+}
+
+TrackNumbers Scene::outside(std::initializer_list<Role> roles) const {
+  TrackNumbers found = present(roles);
+  std::erase_if(found, [&](size_t i) { return ruling(i).grade != Grade::kOutside; });
+  return found;
+}
+
+Fault new_fault(const Scene& scene, Stage stage, std::string summary, std::string fix) {
+  Fault fault{.cause = implementation_cause(std::move(summary), "", std::move(fix))};
+  fault.cause.part = FaultyPart{.stage = stage, .step = scene.step};
+  return fault;
+}
+
+std::optional<Fault> find_fault(const Scene& scene) {
+  if (std::optional<Fault> tie = lost_tie(scene)) return tie;
+  const Role role = scene.track(scene.symptom.track).role;
+  if (is_of_layer(role)) {
+    if (std::optional<Fault> fault = fault_in_forward_pass(scene)) return fault;
+  }
+  if (role <= Role::kGradient || has_lone_gradient(scene)) return fault_in_gradients(scene);
+  if (role == Role::kBuffer) return fault_in_buffers(scene);
+  if (role == Role::kLogged) return fault_in_logged_value(scene);
+  return has_unreduced_gradients(scene) ? fault_in_reduction(scene, Role::kGradient)
+                                        : fault_in_update(scene);
+}
+
+}  // namespace traindiff::commands::parity

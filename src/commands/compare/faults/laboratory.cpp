@@ -1,0 +1,82 @@
+#include "commands/compare/faults/laboratory.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+namespace traindiff::commands::parity {
+namespace {
+
+// They only size the bets: a fault in the code is expected to show in every run.
+constexpr experiment::OddRuns kAlwaysOdd{1000, 1000};
+
+}  // namespace
+
+Trial::~Trial() {
+  try {
+    run->remove_values();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): they go with the workspace
+  }
+}
+
+Run Laboratory::launch(const Variation& variation, const Scope& scope, const FullRun& like) {
+  const fs::path link = launcher_.grafts() / "grafts";
+  fs::remove(link);
+  if (!variation.grafts.empty()) fs::create_symlink(fs::absolute(variation.grafts), link);
+  try {
+    Run run = launcher_.run(Side::kB, {.purpose = variation.purpose,
+                                       .steps = scope.last_step + (scope.logs_later ? 1 : 0),
+                                       .start = variation.start,
+                                       .has_grafts = true,
+                                       .requests = variation.requests,
+                                       .like = &like});
+    if (run->steps() >= scope.last_step) return run;
+    run->remove_values();
+  } catch (const SideFailed&) {  // NOLINT(bugprone-empty-catch): the experiment is then unclear
+  }
+  return nullptr;
+}
+
+std::unique_ptr<Trial> Laboratory::run(const Variation& variation, const Scope& scope) {
+  Run run = launch(variation, scope, known_.b);
+  if (!run) return nullptr;
+  auto trial = std::make_unique<Trial>(std::move(run), known_, scope, false);
+  noise_.measure(trial->study);
+  for (size_t frame = 0; frame < trial->study.measures.frames.size(); ++frame) {
+    for (size_t i = 0; i < known_.tracks.all.size(); ++i) {
+      double& noise = known_.measures.frames[frame][i].noise;
+      noise = std::max(noise, trial->study.measures.frames[frame][i].noise);
+    }
+  }
+  return trial;
+}
+
+experiment::Proof Laboratory::prove(const Variation& faulty, const Variation& mended, const Trial& close,
+                                    const Scope& scope) {
+  using experiment::RunOutcome;
+  std::map<Digest, RunOutcome> judged;  // Equal bits need not be measured again.
+  return prover_.prove(
+      [&](bool with_cause) {
+        Run run = launch(with_cause ? faulty : mended, scope, *close.run);
+        if (!run) return RunOutcome::kUnclear;
+        const auto [known, is_new] = judged.try_emplace(run->digest_through(scope.last_step + (scope.logs_later ? 1 : 0)));
+        if (!is_new) {
+          run->remove_values();
+          return known->second;
+        }
+        const Trial trial(std::move(run), close.study, scope, true);
+        return known->second = trial.study.judgement.first_outside ? RunOutcome::kOdd
+                               : trial.study.is_close()            ? RunOutcome::kUsual
+                                                                   : RunOutcome::kUnclear;
+      },
+      kAlwaysOdd);
+}
+
+std::string about_proof(const std::string& change, const experiment::Proof& proof) {
+  return fmt::format("{}, the rest is close in {} of {} runs; without, in {} of {}", change,
+                     proof.without.runs - proof.without.odd, proof.without.runs,
+                     proof.with.runs - proof.with.odd, proof.with.runs);
+}
+
+}  // namespace traindiff::commands::parity

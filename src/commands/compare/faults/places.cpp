@@ -1,0 +1,106 @@
+#include "commands/compare/faults/places.hpp"
+
+#include <algorithm>
+
+#include "causes/locators/place.hpp"
+
+namespace traindiff::commands::parity {
+namespace {
+
+constexpr int kLongestConstructor = 80;  // lines
+
+}  // namespace
+
+bool is_plumbing(const Op& op) {
+  static const std::set<std::string> kNames = {
+      "add", "iadd", "radd", "broadcast_in_dim", "clone", "contiguous", "convert_element_type",
+      "custom_jvp_call", "data", "flatten", "getitem", "pvary", "relu", "reshape", "split",
+      "squeeze", "to", "unsqueeze", "view", "view_as", "chunk"};
+  return kNames.contains(op.name);
+}
+
+Ops unlike(const Ops& ops, const Ops& others) {
+  std::set<std::string> known;
+  for (const Op* other : others) known.insert(other->signature());
+  Ops found = ops;
+  std::erase_if(found, [&](const Op* op) { return known.contains(op->signature()); });
+  return found;
+}
+
+std::string Places::in_stack(const Lines& stack) const {
+  const auto own = std::find_if(stack.begin(), stack.end(), [&](const std::string& line) { return !is_shared(line); });
+  // The outermost only starts the program.
+  const bool is_start = stack.size() > 1 && own == stack.end() - 1;
+  return stack.empty() ? "" : own == stack.end() || is_start ? stack.front() : *own;
+}
+
+std::string Places::of_landmark(Trace::What what) const {
+  const std::vector<note::Landmark> all = own_.landmarks(what);
+  for (const note::Landmark& each : all) {
+    if (!each.stack.empty() && !is_shared(each.stack.front())) return each.stack.front();
+  }
+  return all.empty() || all.back().stack.empty() ? "" : all.back().stack.front();
+}
+
+std::string Places::of_module(const note::Module& module, const Differences& settings) const {
+  Lines stack = module.stack;
+  std::string assignment;
+  while (!stack.empty() && own_.text_of(stack.front()).find("__init__") != std::string::npos) {
+    Site site = site_of(stack.front());
+    for (int i = 0; i < kLongestConstructor && assignment.empty(); ++i, ++site.line) {
+      const std::string text = own_.text_of(site.text());
+      if (text.starts_with("def ")) break;
+      for (const FaultyPart::Setting& setting : settings) {
+        const size_t at = text.find("self." + setting.name);
+        if (at != std::string::npos && text.find('=', at) != std::string::npos) assignment = site.text();
+      }
+    }
+    stack.erase(stack.begin());
+  }
+  if (assignment.empty()) return in_stack(stack);
+  // A constructor that both sides share is given the setting by its caller.
+  const bool is_passed = !stack.empty() && (site_of(assignment).file != site_of(stack.back()).file ||
+                                            !is_shared(stack.front()));
+  return is_passed ? in_stack(stack) : assignment;
+}
+
+const Op* Places::likeliest(const Ops& suspects, const Ops& counterparts) const {
+  const Ops novel = unlike(suspects, counterparts);
+  const auto weight = [&](const Op* op) {
+    const bool is_own = !op->stack.empty() && !is_shared(op->stack.front());
+    const bool is_novel = std::find(novel.begin(), novel.end(), op) != novel.end();
+    // Where values are known, the first that is wrong says more than any likeness of names.
+    return std::tuple(is_own, !is_plumbing(*op), is_novel || (is_own && !op->sums.empty()));
+  };
+  const auto best = std::max_element(suspects.begin(), suspects.end(),
+                                     [&](const Op* x, const Op* y) { return weight(x) < weight(y); });
+  return best == suspects.end() ? nullptr : *best;
+}
+
+std::string Places::of_op(const Op& op) const {
+  const note::Module* module = op.module ? own_.module(*op.module) : nullptr;
+  const bool is_of_library = module != nullptr && module->is_library && !module->stack.empty();
+  if (is_of_library && (op.depth == 0 || !is_shared(module->stack.front()))) return of_module(*module);
+  // Around a model, every line may differ without a reason.
+  Lines stack = op.stack;
+  if (op.module) stack.resize(std::clamp<size_t>(op.depth, std::min<size_t>(stack.size(), 1), stack.size()));
+  const auto own = std::find_if(stack.begin(), stack.end(), [&](const std::string& line) { return !is_shared(line); });
+  if (own != stack.end()) return op.module ? *own : in_stack(stack);
+  if (module != nullptr && !module->stack.empty() && !is_shared(of_module(*module))) return of_module(*module);
+  // The code is the same on both sides, so what differs is how this side's script sets it up.
+  const note::Module* model = own_.module("");
+  const bool is_in_script = stack.empty() || site_of(stack.front()).file == site_of(op.stack.back()).file;
+  if (model != nullptr && op.module && !is_in_script && !model->stack.empty()) return of_module(*model);
+  return stack.empty() ? "" : stack.front();
+}
+
+void place(Fault& fault, const Scene& scene, const std::string& in_b, const std::string& in_a) {
+  causes::place_at(fault.cause, site_of(in_b), scene.study.b.recording());
+  if (!in_b.empty()) fault.lines.insert(in_b);
+  const Cause beside = causes::placed({}, site_of(in_a), scene.study.a.recording());
+  fault.part().file_in_a = beside.file;
+  fault.part().line_in_a = beside.line;
+  fault.part().source_in_a = beside.source;
+}
+
+}  // namespace traindiff::commands::parity

@@ -1,0 +1,66 @@
+#include "commands/compare/faults/settings.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/text.hpp"
+
+namespace traindiff::commands::parity {
+namespace {
+
+Entries parsed(const Lines& settings) {
+  static const Entries kUsualNames = {{"epsilon", "eps"}, {"learning_rate", "lr"}, {"rate", "p"},
+                                      {"b1", "beta1"},    {"b2", "beta2"}};
+  Entries entries;
+  for (const std::string& setting : settings) {
+    const size_t equals = std::min(setting.find('='), setting.size() - 1);
+    const std::string name = setting.substr(0, equals);
+    const std::string value = setting.substr(equals + 1);
+    const std::vector<std::string> parts = split(replaced(value, {{"(", ""}, {")", ""}, {" ", ""}}), ',');
+    if (name == "betas" && parts.size() == 2) {
+      entries.insert({{"beta1", parts[0]}, {"beta2", parts[1]}});
+    } else {
+      entries[kUsualNames.contains(name) ? kUsualNames.at(name) : name] = value;
+    }
+  }
+  return entries;
+}
+
+std::optional<double> number_in(const std::string& text) {
+  char* end = nullptr;
+  const double number = std::strtod(text.c_str(), &end);
+  if (text == "None") return 0;
+  return !text.empty() && *end == '\0' ? std::optional(number) : std::nullopt;
+}
+
+bool are_near(double x, double y) { return std::abs(x - y) <= 1e-6 * std::abs(x); }
+
+}  // namespace
+
+Differences differing_settings(const Lines& a, const Lines& b) {
+  const Entries of_b = parsed(b);
+  Differences found;
+  for (const auto& [name, value] : parsed(a)) {
+    const auto other = of_b.find(name);
+    if (other == of_b.end() || lower_case(other->second) == lower_case(value)) continue;
+    const std::optional<double> x = number_in(value);
+    const std::optional<double> y = number_in(other->second);
+    if (!x || !y || !are_near(*x, *y)) found.push_back({name, value, other->second});
+  }
+  return found;
+}
+
+Differences differing_across_frameworks(const Lines& a, const Lines& b) {
+  Differences found = differing_settings(a, b);
+  std::erase_if(found, [](const FaultyPart::Setting& each) { return each.name != "eps" && each.name != "p"; });
+  Entries of_a = parsed(a);
+  Entries of_b = parsed(b);
+  const std::optional<double> x = number_in(of_a["momentum"]);
+  const std::optional<double> y = number_in(of_b["momentum"]);
+  if (x && y && !are_near(*x, 1 - *y))
+    found.push_back({"momentum (the two should add up to 1)", of_a["momentum"], of_b["momentum"]});
+  return found;
+}
+
+}  // namespace traindiff::commands::parity

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "protocol/fields.hpp"
+#include "result/report.hpp"
+
+namespace traindiff::commands::parity {
+
+using Differences = std::vector<FaultyPart::Setting>;
+
+// Of the settings, as "eps=1e-05", that both sides have. Frameworks have other names for some.
+Differences differing_settings(const Lines& a, const Lines& b);
+
+// Between frameworks, few of a module's settings mean the same, and its momentum is the opposite.
+Differences differing_across_frameworks(const Lines& a, const Lines& b);
+
+}  // namespace traindiff::commands::parity

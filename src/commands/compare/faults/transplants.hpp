@@ -1,0 +1,44 @@
+#pragma once
+
+#include "commands/compare/faults/grafts.hpp"
+#include "commands/compare/faults/laboratory.hpp"
+
+namespace traindiff::commands::parity {
+
+// Puts A's results into B, one faulty part after another, until the rest is close. Then it proves
+// of each part that B is close with its transplant, and is not without.
+class Transplants {
+ public:
+  explicit Transplants(Laboratory& laboratory) : laboratory_(laboratory), study_(laboratory.study()) {}
+
+  void run();
+
+  // At any time, what is known so far.
+  const std::vector<Fault>& faults() const { return faults_; }
+
+ private:
+  using Faults = std::vector<Fault>;
+
+  void search();
+  bool add(const Scene& scene);
+  bool widen(const Scene& scene);
+  bool refine_units(const Scene& scene);
+  void drop_needless();
+  void name_layers(Fault& fault) const;
+  void prove(size_t index);
+
+  Scope scope_of(const Faults& faults, int64_t last_step) const;
+  int64_t horizon() const;
+  int64_t close_through() const;
+  Variation with(const Faults& faults, int64_t last_step, const std::string& file);
+  void probe();
+
+  Laboratory& laboratory_;
+  const Study& study_;
+  Faults faults_;
+  Units units_;
+  int refinements_ = 0;
+  std::unique_ptr<Trial> probe_;  // with all of the faults mended
+};
+
+}  // namespace traindiff::commands::parity

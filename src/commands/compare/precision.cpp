@@ -1,0 +1,54 @@
+#include "commands/compare/precision.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace traindiff::commands::parity {
+namespace {
+
+double epsilon_of_weights(const FullRun& run) {
+  double epsilon = 0;
+  for (const Declaration& tensor : run.tensors(0, Kind::kParameter))
+    epsilon = std::max(epsilon, compare::epsilon_of(tensor.dtype));
+  return run.takes_values() ? epsilon : HUGE_VAL;
+}
+
+// A script may name a narrower type where the agent cannot widen it.
+bool was_in_float64(const FullRun& run) {
+  const std::vector<note::Op> ops = run.recording().notes<note::Op>();
+  const auto count = [&](const char* dtype) {
+    return std::count_if(ops.begin(), ops.end(), [&](const note::Op& op) { return op.module && op.dtype == dtype; });
+  };
+  return count("float64") > 0 && count("bfloat16") + count("float16") == 0;
+}
+
+}  // namespace
+
+Finding distances_to_float64(SideLauncher& launcher, const Study& study) {
+  const Side side = epsilon_of_weights(study.a) <= epsilon_of_weights(study.b) ? Side::kA : Side::kB;
+  const FullRun& own = side == Side::kA ? study.a : study.b;
+  if (!own.takes_values() || study.judgement.gradient_factors.contains(1)) return {};
+  Run exact;
+  try {
+    exact = launcher.run(side, {.purpose = "in float64", .steps = 1,
+                                .requests = RequestList().add(request::Float64()), .like = &own});
+  } catch (const SideFailed&) {
+    return {};  // Some ops have no such kernel.
+  }
+  std::array<double, 3> squares{};
+  for (const Track& track : study.tracks.all) {
+    if (track.role != Role::kGradient) continue;
+    const auto wanted = read_track(*exact, side, track, 1);
+    const auto of_a = read_track(study.a, Side::kA, track, 1);
+    const auto of_b = read_track(study.b, Side::kB, track, 1);
+    if (!wanted || !of_a || !of_b) continue;
+    squares[0] += std::pow(compare::distance(*wanted, *of_a), 2);
+    squares[1] += std::pow(compare::distance(*wanted, *of_b), 2);
+    squares[2] += compare::dot(*wanted, *wanted);
+  }
+  exact->remove_values();
+  if (!(squares[2] > 0) || !was_in_float64(*exact)) return {};
+  return finding::NearerToFloat64{std::sqrt(squares[0] / squares[2]), std::sqrt(squares[1] / squares[2])};
+}
+
+}  // namespace traindiff::commands::parity
