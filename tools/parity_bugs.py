@@ -83,7 +83,10 @@ class Bug:
         """Whether a report's `first_divergence` is a right place for this bug."""
         if first_divergence is None or first_divergence["kind"] != self.kind:
             return False
-        return any(fnmatch.fnmatchcase(first_divergence["name"], name) for name in self.names)
+        return self.is_right_name(first_divergence["name"])
+
+    def is_right_name(self, name: str) -> bool:
+        return any(fnmatch.fnmatchcase(name, pattern) for pattern in self.names)
 
     def plant(self, folder: Path) -> Path:
         """Makes `folder`, a faulty copy of the JAX side, and returns its script."""

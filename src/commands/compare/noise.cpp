@@ -24,15 +24,22 @@ bool may_have_corners(const FullRun& run) {
       "gt",   "lt",   "ge",   "le",    "shrink", "custom", "transformer", "rnn"};
   const std::vector<note::Op> ops = run.recording().notes<note::Op>();
   if (ops.empty() || run.recording().has<note::Compiled>()) return true;
-  return std::any_of(ops.begin(), ops.end(), [](const note::Op& op) {
-    if (op.role != note::Op::Role::kForward || op.inputs.empty() || op.name.ends_with("softmax") ||
-        op.name == "gelu")
-      return false;
-    return std::any_of(kCorners.begin(), kCorners.end(), [&](const std::string& corner) {
-      return corner.size() == 2 && corner != "l1" ? op.name == corner && op.module
-                                                  : op.name.find(corner) != std::string::npos;
-    });
-  });
+  // An op on the data or on random numbers alone is given the same values in every run.
+  const bool has_layers = run.recording().has<note::LayerValue>();
+  std::set<std::string> computed;
+  for (const note::Op& op : ops) {
+    if (op.step != ops.front().step || op.rank != ops.front().rank) continue;
+    if (has_layers && op.role != note::Op::Role::kValue &&
+        std::none_of(op.inputs.begin(), op.inputs.end(), [&](const std::string& id) { return computed.contains(id); }))
+      continue;
+    computed.insert(std::to_string(op.id));
+    if (op.role != note::Op::Role::kForward || op.name.ends_with("softmax") || op.name == "gelu") continue;
+    if (std::any_of(kCorners.begin(), kCorners.end(), [&](const std::string& corner) {
+          return corner.size() == 2 && corner != "l1" ? op.name == corner : op.name.find(corner) != std::string::npos;
+        }))
+      return true;
+  }
+  return false;
 }
 
 double median_gap(const Study& study, int64_t frame) {
@@ -45,11 +52,6 @@ double median_gap(const Study& study, int64_t frame) {
 }
 
 }  // namespace
-
-bool is_beyond_chance(const Study& study) {
-  const std::optional<Position>& first = study.judgement.first_outside;
-  return first && !(study.judgement.at(*first).ratio() < kBeyondChance);
-}
 
 Run NoiseMeter::rerun(const Study& study, Side side, double size, uint64_t seed) {
   const FullRun& base = side == Side::kA ? study.a : b_;
@@ -84,16 +86,17 @@ void NoiseMeter::add_mirrored_reruns(Study& study) {
   study.rejudge();
 }
 
-bool NoiseMeter::add_sample(Study& study) {
+bool NoiseMeter::add_sample(Study& study, bool looks_for_flips) {
   const std::optional<Position> first = study.judgement.first_outside;
   if (!first || first->frame == 0) return false;
   const double ratio = study.judgement.at(*first).ratio();
   if (std::isnan(ratio)) return false;
   const bool is_coarse = study.coarsest_epsilon() * kFlipSizes.back() > 0.01;
   const bool may_mirror = study.measures.flip_levels < kFlipSizes.size() && !is_coarse;
-  const bool may_flip = study.judgement.may_be_flip && may_mirror &&
+  const bool may_flip = looks_for_flips && study.judgement.may_be_flip && may_mirror &&
                         !study.judgement.gradient_factors.contains(first->frame) &&
-                        median_gap(study, first->frame) < kBeyondFlips && may_have_corners(study.a);
+                        median_gap(study, first->frame) < kBeyondFlips && may_have_corners(study.a) &&
+                        !study.b.recording().has<note::Recomputed>();
   const bool may_be_rounding =
       study.judgement.may_be_magnified && may_mirror && has_b_ && ratio < kNearTheMargin;
   if (reruns_of_a_ < kUsualRerunsOfA && (ratio < kBeyondChance || (may_flip && first->frame > 1))) {
@@ -111,10 +114,10 @@ bool NoiseMeter::add_sample(Study& study) {
   return true;
 }
 
-void NoiseMeter::measure(Study& study) {
+void NoiseMeter::measure(Study& study, bool looks_for_flips) {
   if (study.is_fixed) return;
   if (reruns_of_a_ == 0) add_reruns(study, Side::kA, 1);
-  while (add_sample(study)) {
+  while (add_sample(study, looks_for_flips)) {
   }
 }
 

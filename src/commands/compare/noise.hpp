@@ -13,7 +13,7 @@ class NoiseMeter {
   NoiseMeter(SideLauncher& launcher, const FullRun& b) : launcher_(launcher), b_(b) {}
 
   // Enough to go on with: a difference that is far beyond A's noise is left as it is.
-  void measure(Study& study);
+  void measure(Study& study, bool looks_for_flips = true);
   // For a difference that no experiment has explained, which may be B's failing to repeat itself.
   void measure_b(Study& study);
 
@@ -21,7 +21,7 @@ class NoiseMeter {
   Run rerun(const Study& study, Side side, double size, uint64_t seed);
   void add_reruns(Study& study, Side side, int count);
   void add_mirrored_reruns(Study& study);
-  bool add_sample(Study& study);
+  bool add_sample(Study& study, bool looks_for_flips);
 
   SideLauncher& launcher_;
   const FullRun& b_;
@@ -29,8 +29,5 @@ class NoiseMeter {
   int reruns_of_a_ = 0;
   bool has_b_ = false;
 };
-
-// Whether it is so far beyond the noise that no further sample of that could change it.
-bool is_beyond_chance(const Study& study);
 
 }  // namespace traindiff::commands::parity

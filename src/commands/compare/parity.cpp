@@ -92,7 +92,7 @@ class Comparison {
   }
 
   Report known_so_far(bool is_interrupted) {
-    if (!is_measured_) {
+    if (!is_measured_ && !other_models_) {
       Report report;
       make_inconclusive(report, finding::EndedBeforeVerdict{
                                     is_interrupted, study_ ? std::optional(largest_gap(*study_)) : std::nullopt});
@@ -152,12 +152,12 @@ class Comparison {
     circumstances_ = {options_.tolerance, models_->lone_tensors(models_->map())};
     if (!options_.align) circumstances_.command_to_align = finding::Quoted{options_.command_to_align};
     if (auto report = report_ranks_apart(a(), b())) return *report;
-    if (auto report = report_lone_tensors(a(), b(), models_->map(), circumstances_.lone_tensors))
-      return *report;
+    other_models_ = report_lone_tensors(a(), b(), models_->map(), circumstances_.lone_tensors);
+    if (other_models_ && !are_models_alike()) return other_models_;
     if (!copies_init()) {
       const Study start(a(), b(), models_->map(), options_.tolerance, 0);
       if (!start.map.ambiguities.empty()) circumstances_.doubt = start.map.ambiguities.front();
-      if (start.judgement.first_outside) return report_on(start, circumstances_);
+      if (start.judgement.first_outside) return other_models_.value_or(report_on(start, circumstances_));
     }
 
     if (options_.perturb_init) start_a();
@@ -165,20 +165,33 @@ class Comparison {
     if (starts_b()) start_b();
     if (!link_withheld(a(), b())) return std::nullopt;
     if (options_.align) settle_alignment();
-    if (copies_init()) settle_map();
+    if (copies_init() && !other_models_) settle_map();
     return judge();
+  }
+
+  // With a few layers more or less, the place where they are missed can still be proved.
+  bool are_models_alike() const {
+    return b().takes_values() && 2 * other_models_->differing.size() <= models_->map().links.size();
+  }
+
+  std::vector<std::string> lone_names() const {
+    std::vector<std::string> names;
+    for (size_t i = 0; other_models_ && i < other_models_->differing.size(); ++i)
+      names.push_back(other_models_->differing[i].name);
+    return names;
   }
 
   Report judge() {
     if (!study_) study_.emplace(a(), b(), models_->map(), options_.tolerance);
-    if (std::optional<Report> report = report_other_inputs()) return *report;
+    if (std::optional<Report> report = report_other_inputs()) return other_models_.value_or(*report);
     noise_.emplace(launcher_, b());
     if (study_->judgement.first_outside || largest_gap(*study_) > 0) noise_->measure(*study_);
     is_measured_ = true;
     if (is_due_to_code()) {
-      investigation_.emplace(launcher_, *noise_, *study_);
+      investigation_.emplace(launcher_, *noise_, *study_, lone_names());
       investigation_->run();
     }
+    if (other_models_) return full_report();
     if (!investigation_ || !investigation_->has_explained()) noise_->measure_b(*study_);
     const bool is_coarse = study_->coarsest_epsilon() > compare::epsilon_of(DType::kFloat32);
     if (study_->is_close() ? is_coarse && largest_gap(*study_) > 0
@@ -207,6 +220,11 @@ class Comparison {
   }
 
   Report full_report() const {
+    if (other_models_) {
+      Report report = *other_models_;
+      if (investigation_ && investigation_->has_explained()) investigation_->add_to(report);
+      return report;
+    }
     Report report = report_on(*study_, circumstances_);
     if (investigation_ && report.verdict == Verdict::kDifferent) investigation_->add_to(report);
     if (report.parts.empty()) report.parts = part_rows(*study_, {});
@@ -313,6 +331,7 @@ class Comparison {
   std::optional<ModelMap> models_;
   std::optional<Alignment> alignment_;
   Circumstances circumstances_;
+  std::optional<Report> other_models_;  // where their parameters are not the same
   std::optional<Study> study_;
   std::optional<NoiseMeter> noise_;
   bool is_measured_ = false;

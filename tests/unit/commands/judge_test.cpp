@@ -268,3 +268,25 @@ TEST_CASE("only a side that keeps an unbiased variance may have the larger one")
   CHECK(allowance.distance_beyond({1.1}, {1}) > 0.09);
   CHECK(allowance.distance_beyond({1}, {1.5}) > 0.29);
 }
+
+TEST_CASE("a loss that is scaled and scaled back is no difference") {
+  Pair pair;
+  pair.scale(1, Role::kLoss, 0, 1024);
+  CHECK(pair.is_close());
+  pair.part(1, Role::kGradient, 1, 0.1);
+  CHECK(pair.first_differs_in(1, Role::kGradient, 1));
+  for (int i = 0; i < kParameters; ++i) {
+    pair.part(1, Role::kGradient, i, kNoise);
+    pair.scale(1, Role::kGradient, i, 1024);
+    pair.scale(1, Role::kUpdate, i, 1024);
+  }
+  CHECK(pair.first_differs_in(1, Role::kLoss));
+}
+
+TEST_CASE("a factor that Adam hides in the update is a difference") {
+  Pair pair;
+  for (int i = 0; i < kParameters; ++i) pair.scale(1, Role::kGradient, i, 0.5);
+  CHECK(pair.is_close());
+  pair.scale(1, Role::kOptimizer, 1, 0.25);
+  CHECK(pair.first_differs_in(1, Role::kGradient, kParameters - 1));
+}

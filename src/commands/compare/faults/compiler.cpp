@@ -47,7 +47,11 @@ class CompilerSearch {
 
  private:
   static Variation variation(const request::Compiler& request) {
-    return {.purpose = "compiled otherwise", .requests = RequestList().add(request)};
+    std::string purpose = request.backend == "none" ? "not compiled" : "compiled with the backend " + request.backend;
+    if (!request.eager_ops.empty())
+      purpose += fmt::format(", but for ops {} to {}", request.eager_ops[0] + 1, request.eager_ops[1]);
+    if (!request.passes_off.empty()) purpose += ", without " + counted(request.passes_off.size(), "pass", "passes");
+    return {.purpose = purpose, .requests = RequestList().add(request)};
   }
 
   // Nothing if B then fails. One that mends is the one to prove, until a narrower one does.

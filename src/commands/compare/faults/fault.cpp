@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "commands/compare/faults/gradients.hpp"
 #include "commands/compare/signatures.hpp"
 
 namespace traindiff::commands::parity {
@@ -19,12 +20,18 @@ bool has_lone_gradient(const Scene& scene) {
   });
 }
 
-bool has_unreduced_gradients(const Scene& scene) {
-  const TrackNumbers gradients = scene.present({Role::kGradient});
-  return scene.study.b.first_drift() == scene.step &&
-         std::any_of(gradients.begin(), gradients.end(), [&](size_t i) {
-           return scene.study.b.differs_between_ranks(scene.step, Kind::kGradient, scene.track(i).link.b.front().name);
-         });
+// Those that are replicated, and that each rank has its own of, from the backward pass to the update.
+TrackNumbers unreduced_gradients(const Scene& scene) {
+  const FullRun& b = scene.study.b;
+  TrackNumbers gradients = scene.present({Role::kGradient});
+  if (b.first_drift() != scene.step || !scene.outside({Role::kLoss}).empty()) return {};
+  const bool has_raw = has_raw_gradients(b, scene.step);
+  std::erase_if(gradients, [&](size_t i) {
+    const std::string& name = scene.track(i).link.b.front().name;
+    return !b.differs_between_ranks(scene.step, Kind::kGradient, name) ||
+           (has_raw && !b.differs_between_ranks(scene.step, Kind::kGradient, name + kRawSuffix));
+  });
+  return gradients;
 }
 
 }  // namespace
@@ -52,11 +59,11 @@ std::optional<Fault> find_fault(const Scene& scene) {
   if (is_of_layer(role)) {
     if (std::optional<Fault> fault = fault_in_forward_pass(scene)) return fault;
   }
+  if (const TrackNumbers own = unreduced_gradients(scene); !own.empty()) return missing_reduction(scene, own);
   if (role <= Role::kGradient || has_lone_gradient(scene)) return fault_in_gradients(scene);
   if (role == Role::kBuffer) return fault_in_buffers(scene);
   if (role == Role::kLogged) return fault_in_logged_value(scene);
-  return has_unreduced_gradients(scene) ? fault_in_reduction(scene, Role::kGradient)
-                                        : fault_in_update(scene);
+  return fault_in_update(scene);
 }
 
 }  // namespace traindiff::commands::parity

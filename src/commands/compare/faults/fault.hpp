@@ -23,6 +23,7 @@ struct Fault {
   bool is_one_line = false;     // so a proof of the part is one of that line
   bool includes_loss = false;   // whose own value then stays B's, and does not count
   bool is_about_precision = false;
+  size_t widened_by = 0;  // points that its graph did not show
 
   FaultyPart& part() { return *cause.part; }
   const FaultyPart& part() const { return *cause.part; }
@@ -63,7 +64,7 @@ Fault fault_in_recomputation(const Scene& scene);
 // Between the value of that track and the next layers.
 Fault fault_in_backward_pass(const Scene& scene, size_t anchor);
 std::optional<Fault> fault_in_gradients(const Scene& scene);
-Fault fault_in_reduction(const Scene& scene, Role replaced);
+Fault missing_reduction(const Scene& scene, const TrackNumbers& gradients);
 Fault fault_in_update(const Scene& scene);
 Fault fault_in_buffers(const Scene& scene);
 Fault fault_in_logged_value(const Scene& scene);

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "causes/locators/place.hpp"
 #include "commands/compare/allowances/scaled_loss.hpp"
 #include "commands/compare/faults/factors.hpp"
 #include "commands/compare/faults/gradients.hpp"
@@ -109,9 +108,7 @@ std::optional<size_t> last_anchor_off(const Scene& scene, const Regions& regions
   return std::nullopt;
 }
 
-}  // namespace
-
-Fault fault_in_reduction(const Scene& scene, Role replaced) {
+Fault fault_in_reduction(const Scene& scene) {
   const Spread spread = spread_of(scene.study.b, scene.step);
   const bool has_members = spread.members > 1 || scene.study.b.ranks() > 1;
   Fault fault = new_fault(
@@ -121,8 +118,7 @@ Fault fault_in_reduction(const Scene& scene, Role replaced) {
       has_members ? "look for a sum against a mean, a reduction that is missing, or a gather that passes no gradient back"
                   : "clear the gradients once for each update, and divide by the number of micro-batches once");
   fault.part().names = {"gradients"};
-  fault.cause.evidence = replaced == Role::kGradient ? "Their mean agrees, but each rank updates with its own"
-                                                     : "The forward pass agrees";
+  fault.cause.evidence = "The forward pass agrees";
   if (const auto factor = scene.study.judgement.gradient_factors.find(scene.step);
       factor != scene.study.judgement.gradient_factors.end())
     fault.cause.evidence += ", and by a constant factor " + about_factor(scene, "gradients are", factor->second);
@@ -133,11 +129,38 @@ Fault fault_in_reduction(const Scene& scene, Role replaced) {
     if (clears != edits.end()) return (*clears)->stack.front();
     // Gradients that are left from the step before show only after the first.
     const std::string clear = scene.step > 1 && !has_members ? places.of_landmark(What::kClear) : "";
-    const std::string collective = places.of_landmark(What::kCollective);
+    // DDP by itself takes the mean; a hook or no_sync may not.
+    const bool is_plain = own.run().is_pytorch() && own.landmarks(What::kCollective).size() < 2;
+    const std::string collective = is_plain ? "" : places.of_landmark(What::kCollective);
     return !clear.empty() ? clear : !collective.empty() ? collective : places.of_landmark(What::kBackward);
   };
   place(fault, scene, line_in(scene.b, scene.a), line_in(scene.a, scene.b));
-  add_all(scene, replaced, fault);
+  add_all(scene, Role::kRawGradient, fault);
+  return fault;
+}
+
+}  // namespace
+
+Fault missing_reduction(const Scene& scene, const TrackNumbers& gradients) {
+  Fault fault = new_fault(scene, Stage::kReduction, "",
+                          "reduce them in every step that updates. DDP knows only the parameters that needed gradients "
+                          "when it was made, and reduces nothing under no_sync or past its own forward");
+  for (const size_t i : gradients) {
+    fault.points.emplace(Role::kGradient, scene.track(i).name);
+    fault.part().names.push_back(scene.track(i).name);
+  }
+  fault.cause.summary = fmt::format("the gradients of {} are not reduced over the ranks", listed(fault.part().names, 2));
+  fault.cause.evidence = "Each rank updates with its own, so the ranks part from each other";
+  // What clips them has seen other values, and so has scaled all of them otherwise.
+  if (!scene.b.landmarks(What::kClip).empty()) add_all(scene, Role::kGradient, fault);
+  const Places places(scene.b, scene.a);
+  const std::vector<note::Landmark> reductions = scene.b.landmarks(What::kCollective);
+  std::string line = reductions.empty() || reductions.back().stack.empty() ? places.of_landmark(What::kBackward)
+                                                                           : reductions.back().stack.front();
+  for (const Op* edit : edits_in(scene.b)) {
+    if (edit->name.find("reduce") != std::string::npos && !edit->stack.empty()) line = edit->stack.front();
+  }
+  place(fault, scene, line, Places(scene.a, scene.b).of_landmark(What::kBackward));
   return fault;
 }
 
@@ -155,7 +178,7 @@ std::optional<Fault> fault_in_gradients(const Scene& scene) {
     const bool can_edit = scene.study.a.is_pytorch() && scene.study.b.is_pytorch();
     if (can_edit && (is_near(*unit, 1) || (is_edited_otherwise && is_whole_ratio(*unit)))) return fault_in_clipping(scene);
     if (is_loss_off || (is_near(*unit, loss_factor) && !is_near(*unit, 1))) return fault_in_loss(scene);
-    return fault_in_reduction(scene, Role::kRawGradient);
+    return fault_in_reduction(scene);
   }
   if (is_loss_off) return fault_in_loss(scene);
   const std::vector<note::Recomputed> recomputed = scene.study.b.recording().notes<note::Recomputed>();
@@ -168,7 +191,7 @@ std::optional<Fault> fault_in_gradients(const Scene& scene) {
     return fault_in_backward_pass(scene, *anchor);
   if (off.empty()) return std::nullopt;
   if (layer_unit && static_cast<double>(off.size()) >= kNearlyAll * static_cast<double>(gradients.raw().size()))
-    return fault_in_reduction(scene, Role::kRawGradient);
+    return fault_in_reduction(scene);
   return fault_in_parameters(scene, off);
 }
 
@@ -191,10 +214,16 @@ std::optional<Fault> lost_tie(const Scene& scene) {
   fault.points = {{Role::kRawGradient, name}};
   // Whatever reads all gradients now counts that one twice.
   if (!edits_in(scene.b).empty()) add_all(scene, Role::kGradient, fault);
-  for (const note::Made& made : scene.study.b.recording().notes<note::Made>()) {
-    if (std::find_first_of(made.names.begin(), made.names.end(), names.begin(), names.end()) != made.names.end())
-      place(fault, scene, made.at.text(), "");
+  const Places places(scene.b, scene.a);
+  std::string line;
+  for (const std::string& each : names) {
+    const note::Module* module = scene.b.module(scene.b.owner_of(each));
+    if (module != nullptr && (line.empty() || places.is_shared(line))) line = places.of_module(*module);
   }
+  // Where the code that makes the model is shared, B does something to it afterwards.
+  if (const note::Module* model = scene.b.module(""); model != nullptr && places.is_shared(line))
+    line = places.of_module(*model);
+  place(fault, scene, line, "");
   return fault;
 }
 

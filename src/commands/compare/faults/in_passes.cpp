@@ -61,6 +61,7 @@ class Suspicion {
     if (changed_ != nullptr) settings = settings_of(*changed_);
     const bool is_mode = settings.size() == 1 && settings.front().name == "training";
     if (is_mode) {
+      evidence = {fmt::format("{} is in training mode on one side only", module_phrase(changed_->name))};
       place(fault, scene_, in_b.of_landmark(Trace::What::kMode), in_a.of_landmark(Trace::What::kMode));
     } else if (changed_ != nullptr && !changed_->stack.empty()) {
       place(fault, scene_, in_b.of_module(*changed_, settings),

@@ -108,7 +108,8 @@ void blame_other_parts_in_jax(const Scene& scene, Fault& fault) {
     fault.cause.summary = "the reduction over the devices, or the update after it, gives other results from the same gradients";
     fault.cause.fix = "take the mean of the gradients over the devices, once, before they are clipped or applied";
     const Measure& update = scene.measure(scene.symptom.track);
-    if (constant_factor(update, 2)) fault.cause.evidence = "By a constant factor, " + about_factor(scene, "update is", update.factor);
+    fault.cause.evidence = constant_factor(update, 2) ? "By a constant factor, " + about_factor(scene, "update is", update.factor)
+                                                      : "The mean of the devices' gradients agrees";
     // The first after the gradient is taken.
     const std::string gradient = in_b.of_landmark(What::kBackward);
     std::string line = gradient;

@@ -64,7 +64,7 @@ void Investigation::run() {
     return launcher_.restore(usual);
   }
   if (study_->judgement.first_outside) {
-    transplants_.emplace(laboratory_.emplace(launcher_, *noise_, *study_, prover_)).run();
+    transplants_.emplace(laboratory_.emplace(launcher_, *noise_, *study_, prover_), lone_).run();
   } else if (is_only_a_compiled && study_->is_close()) {
     compiler_ = implementation_cause("torch.compile changes the results of A", "run eagerly, A is close to B",
                                      "swap the two commands, to find the compiler's stage and op");
@@ -90,8 +90,11 @@ void Investigation::add_to(Report& report) const {
     causes.push_back(fault.cause);
     marks.merge(marks_of(fault, *study_));
   }
+  if (laboratory_) report.experiments = laboratory_->experiments();
   if (causes.empty()) return;
-  std::erase_if(report.causes, [](const Cause& cause) { return cause.id == CauseId::kImplementation; });
+  std::erase_if(report.causes, [&](const Cause& cause) {
+    return cause.id == CauseId::kImplementation || (cause.subject == "B" && has_explained());
+  });
   report.causes.insert(report.causes.begin(), causes.begin(), causes.end());
   report.parts = part_rows(*study_, marks);
 }

@@ -8,8 +8,9 @@ namespace traindiff::commands::parity {
 // Finds and proves the parts of B behind the first difference of a study, and behind any others.
 class Investigation {
  public:
-  Investigation(SideLauncher& launcher, NoiseMeter& noise, const Study& study)
-      : launcher_(launcher), noise_(&noise), study_(&study) {}
+  // `lone` names the trained tensors that only one side has.
+  Investigation(SideLauncher& launcher, NoiseMeter& noise, const Study& study, std::vector<std::string> lone)
+      : launcher_(launcher), noise_(&noise), study_(&study), lone_(std::move(lone)) {}
 
   void run();
 
@@ -33,6 +34,7 @@ class Investigation {
   SideLauncher& launcher_;
   NoiseMeter* noise_;
   const Study* study_;
+  std::vector<std::string> lone_;
   experiment::Prover prover_;
   CloserLook closer_;
   std::optional<Laboratory> laboratory_;

@@ -40,9 +40,16 @@ Run Laboratory::launch(const Variation& variation, const Scope& scope, const Ful
 
 std::unique_ptr<Trial> Laboratory::run(const Variation& variation, const Scope& scope) {
   Run run = launch(variation, scope, known_.b);
+  experiments_.push_back({.change = "B " + variation.purpose, .runs = 1, .outcome = Experiment::Outcome::kFails});
   if (!run) return nullptr;
   auto trial = std::make_unique<Trial>(std::move(run), known_, scope, false);
-  noise_.measure(trial->study);
+  noise_.measure(trial->study, scope.looks_for_flips);
+  const std::optional<Position>& first = trial->study.judgement.first_outside;
+  experiments_.back().outcome = first                     ? Experiment::Outcome::kDiffers
+                                : trial->study.is_close() ? Experiment::Outcome::kAgrees
+                                                          : Experiment::Outcome::kInconclusive;
+  if (first) experiments_.back().first_step = first->frame;
+  if (first && std::getenv("DBG")) { const auto& t = trial->study.track(*first); const auto& m = trial->study.measure(*first); fmt::print(stderr, "DBG {} role {} step {} rel {} factor {} resid {} ratio {}\n", t.point(), int(t.role), first->frame, m.relative(), m.factor, m.residual / m.norm, trial->study.judgement.at(*first).ratio()); } // DBG
   for (size_t frame = 0; frame < trial->study.measures.frames.size(); ++frame) {
     for (size_t i = 0; i < known_.tracks.all.size(); ++i) {
       double& noise = known_.measures.frames[frame][i].noise;
@@ -55,6 +62,7 @@ std::unique_ptr<Trial> Laboratory::run(const Variation& variation, const Scope& 
 experiment::Proof Laboratory::prove(const Variation& faulty, const Variation& mended, const Trial& close,
                                     const Scope& scope) {
   using experiment::RunOutcome;
+  if (std::getenv("NOPROOF")) return {true}; // DBG
   std::map<Digest, RunOutcome> judged;  // Equal bits need not be measured again.
   return prover_.prove(
       [&](bool with_cause) {

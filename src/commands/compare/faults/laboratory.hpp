@@ -17,6 +17,7 @@ struct Variation {
 struct Scope {
   int64_t last_step = 1;
   std::vector<Role> left_out;
+  bool looks_for_flips = true;
   bool logs_later = false;  // It must go on for a step, to log what belongs to the last.
 };
 
@@ -43,6 +44,9 @@ class Laboratory {
   // Null if B then fails.
   std::unique_ptr<Trial> run(const Variation& variation, const Scope& scope);
 
+  // Those of `run` so far.
+  const std::vector<Experiment>& experiments() const { return experiments_; }
+
   // `close` is a trial of `mended`, whose measure of the noise is used.
   experiment::Proof prove(const Variation& faulty, const Variation& mended, const Trial& close, const Scope& scope);
 
@@ -53,6 +57,7 @@ class Laboratory {
   NoiseMeter& noise_;
   Study known_;
   experiment::Prover& prover_;
+  std::vector<Experiment> experiments_;
 };
 
 // "With it ..., B was close to A in 5 of 5 runs ...".

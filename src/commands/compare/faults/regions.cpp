@@ -18,12 +18,13 @@ Ops only_ops(Ops ops) {
 }  // namespace
 
 bool is_buffer_of(const std::string& buffer, const std::string& module) {
-  const std::string parent = compare::parent_of(buffer);
-  const auto path_after = [](const std::string& name, std::string_view collection) {
-    const size_t at = name.rfind(collection);
-    return at == std::string::npos ? name : name.substr(at + collection.size());
-  };
-  return path_after(parent, "batch_stats.") == path_after(module, "params.");
+  std::vector<std::string> own = split(compare::parent_of(buffer), '.');
+  const std::vector<std::string> path = split(module, '.');
+  const auto collection = std::find(path.begin(), path.end(), "params");
+  if (own == path || collection == path.end()) return own == path;
+  const auto length = path.end() - collection - 1;
+  return length > 0 && std::ssize(own) > length && std::equal(collection + 1, path.end(), own.end() - length) &&
+         std::ssize(own) - length <= collection - path.begin() + 2;
 }
 
 Regions::Regions(const Scene& scene)

@@ -33,13 +33,25 @@ bool share_a_line(const Fault& x, const Fault& y) {
   return std::any_of(x.lines.begin(), x.lines.end(), [&](const std::string& line) { return y.lines.contains(line); });
 }
 
+void blame_lone_tensors(Fault& fault, const std::vector<std::string>& lone) {
+  fault.cause.summary = fmt::format("only one side has {}, and {}", listed(lone, 2), fault.cause.summary);
+  fault.cause.evidence.clear();
+  fault.cause.fix = "compare the numbers of layers, their sizes and their biases";
+  fault.part().names.insert(fault.part().names.begin(), lone.begin(), lone.end());
+  fault.is_one_line = false;
+}
+
 // A rank's mean over its own examples is that many times its share of the whole.
 Units usual_units(const Scene& scene) {
   const auto scale = scene.study.judgement.loss_factors.find(scene.step);
   const double raw = scale == scene.study.judgement.loss_factors.end() ? 1 : scale->second;
-  return {raw * static_cast<double>(spread_of(scene.study.b, scene.step).members) /
-              static_cast<double>(spread_of(scene.study.a, scene.step).members),
-          raw};
+  const double members = static_cast<double>(spread_of(scene.study.b, scene.step).members) /
+                         static_cast<double>(spread_of(scene.study.a, scene.step).members);
+  // JAX may take the mean over the devices within the loss.
+  const Regions regions(scene);
+  const bool is_global = !scene.study.b.is_pytorch() && !regions.anchors().empty() &&
+                         std::abs(regions.gradient(regions.anchors().back()).factor / raw - 1) < 0.25;
+  return {is_global ? raw : raw * members, raw};
 }
 
 }  // namespace
@@ -48,6 +60,7 @@ Scope Transplants::scope_of(const Faults& faults, int64_t last_step) const {
   Scope scope{last_step};
   for (const Fault& fault : faults) {
     if (fault.includes_loss) scope.left_out.push_back(Role::kLoss);
+    scope.looks_for_flips &= !is_in_passes(fault);  // Its part is widened to take one in.
     scope.logs_later |= fault.part().stage == Stage::kLogged;
     // JAX's state can be replaced only when the next step begins, after any evaluation.
     const bool replaces_state = std::any_of(fault.points.begin(), fault.points.end(), [](const Point& point) {
@@ -78,7 +91,12 @@ int64_t Transplants::close_through() const {
 
 Variation Transplants::with(const Faults& faults, int64_t last_step, const std::string& file) {
   if (faults.empty()) return {.purpose = "as it is"};
-  Variation variation{"with A's results put in", laboratory_.launcher().scratch() / file};
+  std::vector<std::string> parts;
+  for (const Fault& fault : faults) {
+    const std::vector<std::string>& names = fault.part().names;
+    parts.push_back(fmt::format("{} ({})", names.empty() ? "" : names.front(), spelling(fault.part().stage)));
+  }
+  Variation variation{"with A's results at " + joined(parts, ", "), laboratory_.launcher().scratch() / file};
   write_grafts(variation.grafts, study_, points_of(faults), units_, last_step);
   if (std::any_of(faults.begin(), faults.end(), [](const Fault& each) { return each.part().stage == Stage::kTying; })) {
     variation.start = laboratory_.launcher().scratch() / "tied.values";
@@ -89,6 +107,7 @@ Variation Transplants::with(const Faults& faults, int64_t last_step, const std::
 
 void Transplants::probe() {
   probe_.reset();
+  if (std::getenv("DBG")) { std::string s; for (const auto& p : points_of(faults_)) s += fmt::format(" {}:{}", int(p.first), p.second); fmt::print(stderr, "DBG probe {} faults, units {} {}:{}\n", faults_.size(), units_.layers, units_.raw, s.substr(0, 900)); } // DBG
   probe_ = laboratory_.run(with(faults_, horizon(), "mended.values"), scope_of(faults_, horizon()));
 }
 
@@ -131,6 +150,7 @@ bool Transplants::widen(const Scene& scene) {
     }
   }
   fault.is_one_line = false;
+  fault.widened_by += fault.points.size() - known;
   return fault.points.size() > known;
 }
 
@@ -140,13 +160,15 @@ bool Transplants::add(const Scene& scene) {
   if (!fault) return false;
   if (faults_.empty()) {
     units_ = usual_units(scene);
+    if (!lone_.empty()) blame_lone_tensors(*fault, lone_);
     faults_.push_back(*std::move(fault));
     return true;
   }
   const bool is_new = std::any_of(fault->points.begin(), fault->points.end(),
                                   [&](const Point& point) { return !scene.grafted.contains(point); });
   const auto same = std::find_if(faults_.begin(), faults_.end(), [&](const Fault& known) {
-    return share_a_line(known, *fault) && is_in_passes(known) == is_in_passes(*fault);
+    // A missing layer shows wherever its results would have gone.
+    return (share_a_line(known, *fault) || !lone_.empty()) && is_in_passes(known) == is_in_passes(*fault);
   });
   if (is_new && same != faults_.end()) {
     same->points.insert(fault->points.begin(), fault->points.end());
@@ -210,7 +232,7 @@ void Transplants::name_layers(Fault& fault) const {
       fault.marks.emplace(track.role, track.point());
     }
   }
-  if (fault.part().stage == Stage::kForward && fault.part().names.size() > 1)
+  if (fault.part().stage == Stage::kForward && fault.part().names.size() > 1 && lone_.empty())
     fault.cause.summary += fmt::format(", as at {}", counted(fault.part().names.size() - 1, "other layer"));
 }
 
@@ -226,7 +248,10 @@ void Transplants::prove(size_t index) {
   Cause& cause = faults_[index].cause;
   cause.proved = true;
   cause.line_confirmed = faults_[index].is_one_line;
-  const std::string outcome = about_proof(others.empty() ? "With A's results put in here" : "With A's results put in here too", proof);
+  std::string change = others.empty() ? "With A's results put in here" : "With A's results put in here too";
+  if (const size_t more = faults_[index].widened_by; more > 0)
+    change += fmt::format(", and for {} that it reaches", counted(more, "tensor"));
+  const std::string outcome = about_proof(change, proof);
   cause.evidence = cause.evidence.empty() ? outcome : outcome + ". " + cause.evidence;
 }
 

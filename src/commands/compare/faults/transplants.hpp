@@ -9,7 +9,8 @@ namespace traindiff::commands::parity {
 // of each part that B is close with its transplant, and is not without.
 class Transplants {
  public:
-  explicit Transplants(Laboratory& laboratory) : laboratory_(laboratory), study_(laboratory.study()) {}
+  Transplants(Laboratory& laboratory, const std::vector<std::string>& lone)
+      : laboratory_(laboratory), study_(laboratory.study()), lone_(lone) {}
 
   void run();
 
@@ -35,6 +36,7 @@ class Transplants {
 
   Laboratory& laboratory_;
   const Study& study_;
+  const std::vector<std::string>& lone_;  // tensors that only one side has
   Faults faults_;
   Units units_;
   int refinements_ = 0;

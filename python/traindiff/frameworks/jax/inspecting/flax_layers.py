@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import sys
+import traceback
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
@@ -29,6 +31,7 @@ class Observer(Protocol):
     def leave(self, result: Any) -> Any: ...
 
 
+_FRAMES_OF_A_CONSTRUCTOR = 4
 _observers: list[Observer] = []
 _patched: set[type] = set()
 # Flax copies its modules all the time, so they are known by their class and settings.
@@ -42,8 +45,8 @@ def _settings(module: Any) -> list[str]:
 
 
 def _on_new_module(module: Any) -> None:
-    caller = sites.caller()
-    is_copy = caller is not None and caller.f_code.co_name == "clone"
+    callers = itertools.islice(traceback.walk_stack(sites.caller()), _FRAMES_OF_A_CONSTRUCTOR)
+    is_copy = any(frame.f_code.co_name == "clone" for frame, _ in callers)
     if _observers and not is_copy:
         _made_inside[id(module)] = (module, sites.user_stack())
     if not is_copy:

@@ -78,3 +78,4 @@ def replace_in_place(array: Any, value: Any) -> None:
         # From a copy on the device, because memory that NumPy owns cannot be donated.
         placed = jax.device_put(value, array.sharding if array.committed else None)
         array._replace_with(jax.device_put(placed, may_alias=False))
+    getattr(array, "__dict__", {}).pop("addressable_shards", None)  # They are cached.

@@ -110,7 +110,8 @@ class Site:
             self.ops.outer_lines = len(sites.user_stack())
         else:
             self.calls[parent].children.append(len(self.calls))
-        self.calls.append(ModuleCall(described, parent, leaves, self._is_layer(leaves)))
+        is_layer = self._is_layer(leaves) and (parent is not None or len(leaves) < len(self.paths))
+        self.calls.append(ModuleCall(described, parent, leaves, is_layer))
         self.ops.module = len(self.calls) - 1
         return self._tapped(Tap(self.ops.module, True), arguments)
 

@@ -23,6 +23,7 @@ Suspension = Callable[[Any, Any], AbstractContextManager[None]]
 _REQUEST = requests.last(Compiler)
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 _ops_so_far = 0
+_after_call: list[Callable[[], None]] = []  # Nothing can be compiled within compiled code.
 
 
 def _stack_of(node: Any) -> list[str]:
@@ -30,7 +31,30 @@ def _stack_of(node: Any) -> list[str]:
     return [sites.line_text(f, int(n)) for f, n in reversed(frames) if sites.is_user_file(f)]
 
 
-def _backend(compile: Any, options: dict[str, Any], eager: range, graph: Any, _: Any) -> Any:
+class _CompiledPart(torch.nn.Module):  # type: ignore[misc]
+    """Compiled for each form of its inputs, once they are known."""
+
+    def __init__(self, graph: Any, backend: Any) -> None:
+        super().__init__()
+        self._compile = functools.partial(_compile_copy, graph, backend)
+        self._compiled: dict[str, Any] = {}
+
+    def forward(self, *inputs: Any) -> Any:
+        form = repr([(x.shape, x.stride(), x.requires_grad) if torch.is_tensor(x) else x for x in inputs])
+        if form not in self._compiled:
+            self._compiled[form] = self._compile(list(inputs))
+        return self._compiled[form](*inputs)
+
+
+def _compile_copy(graph: Any, backend: Any, inputs: list[Any]) -> Any:
+    copied = torch.fx.Graph()
+    copied.output(copied.graph_copy(graph.graph, {}))
+    for node in copied.nodes:
+        node.meta.pop("example_value", None)  # of Dynamo's fake mode, which has ended
+    return backend(torch.fx.GraphModule(graph, copied), inputs)
+
+
+def _cut_and_compile(backend: Any, name: str, eager: range, graph: Any, inputs: Any) -> Any:
     """Cuts out the `eager` ops, and compiles what comes before and after them."""
     global _ops_so_far
     nodes = graph_script.ops_of(graph)
@@ -40,19 +64,17 @@ def _backend(compile: Any, options: dict[str, Any], eager: range, graph: Any, _:
         notes.graph_op(number=number, name=graph_script.name_of(node), stack=_stack_of(node))
     chosen = [index for index, node in enumerate(nodes) if numbers[node] in eager]
     if not chosen:
-        return compile(graph, **options)
+        return backend(graph, inputs)
     parts = graph_script.split(graph, chosen[0], chosen[-1] + 1)
-    for name in set(dict(parts.named_children())) & {"submod_0", "submod_2"}:
-        setattr(parts, name, compile(getattr(parts, name), **options))
-    if len(eager) > 1:
-        return parts.forward
-    write = functools.partial(graph_script.write, graph, chosen[0], options.get("backend"))
-    unwritten = [write]
+    for part in set(dict(parts.named_children())) & {"submod_0", "submod_2"}:
+        setattr(parts, part, _CompiledPart(getattr(parts, part), backend))
+    wants_script = [len(eager) == 1 and graph_script.is_wanted()]
 
-    def run(*inputs: Any) -> Any:
-        while unwritten:
-            unwritten.pop()(inputs)
-        return parts(*inputs)
+    def run(*given: Any) -> Any:
+        if wants_script and wants_script.pop():
+            copies = graph_script.copies(given)
+            _after_call.append(functools.partial(graph_script.write, graph, chosen[0], name, copies))
+        return parts(*given)
 
     return run
 
@@ -71,8 +93,8 @@ def _skip_passes(numbers: tuple[int, ...], module: Any) -> None:
     patching.replace(module, "CompilerBisector.disable_subsystem", staticmethod(is_skipped))
 
 
-def _as_asked(original: Any, options: dict[str, Any]) -> dict[str, Any]:
-    for name in ("torch._inductor.config", "torch._functorch.config"):
+def _as_asked(options: dict[str, Any]) -> dict[str, Any]:
+    for name in ("torch._dynamo", "torch._inductor.config", "torch._functorch.config"):
         importlib.import_module(name)
     if inspection.ALIGNING:  # Inductor's own generator can be neither seen nor replaced.
         torch._inductor.config.fallback_random = True
@@ -82,14 +104,16 @@ def _as_asked(original: Any, options: dict[str, Any]) -> dict[str, Any]:
         return options
     torch._inductor.config.fx_graph_cache = False  # A cached graph would skip every pass.
     torch._functorch.config.enable_autograd_cache = False
-    inner = {key: options[key] for key in ("backend", "mode", "options", "dynamic") if key in options}
-    if _REQUEST.backend != "own":
-        inner = {"backend": _REQUEST.backend}
+    name = (options.get("backend") or "inductor") if _REQUEST.backend == "own" else _REQUEST.backend
+    if name == "inductor":
+        inner = torch._TorchCompileInductorWrapper(*map(options.get, ("mode", "options", "dynamic")))
+    else:
+        inner = torch._dynamo.lookup_backend(name)
     outer = {key: each for key, each in options.items() if key not in ("mode", "options")}
     eager = range(*_REQUEST.eager_ops) if _REQUEST.eager_ops else range(0)
 
     def backend(graph: Any, inputs: Any) -> Any:
-        return _backend(original, inner, eager, graph, inputs)
+        return _cut_and_compile(inner, name, eager, graph, inputs)
 
     return outer | {"backend": backend}
 
@@ -103,7 +127,7 @@ def _compiling(suspend: Suspension, original: Any, /, model: Any = None, **optio
         return original(model, **options)
     backend, stack = options.get("backend") or "inductor", sites.user_stack()
     if is_scripts:
-        options = _as_asked(original, options)
+        options = _as_asked(options)
     compiled = original(model, **options)
     if is_scripts and (requests.has(Float64) or getattr(_REQUEST, "backend", "") == "none"):
         return compiled
@@ -117,7 +141,10 @@ def _compiling(suspend: Suspension, original: Any, /, model: Any = None, **optio
             notes.compiled(backend if isinstance(backend, str) else "custom")
             notes.landmark(what="compile", settings=[], stack=stack)
         with suspend(model, (args, kwargs)):
-            return inner(*args, **kwargs)
+            result = inner(*args, **kwargs)
+            while _after_call:
+                _after_call.pop()()
+            return result
 
     if inner is compiled:
         return call

@@ -9,8 +9,8 @@ import torch
 
 from traindiff.core import notes, training
 from traindiff.frameworks.pytorch import private, tensors
+from traindiff.frameworks.pytorch.inspecting import ops
 from traindiff.frameworks.pytorch.inspecting.calls import Calls
-from traindiff.frameworks.pytorch.inspecting.ops import is_in_place, op_name
 
 _TRANSPOSING = {"t", "T", "mT", "transpose", "swapaxes"}
 # These take only a dtype, a device or a size from their second tensor.
@@ -110,7 +110,7 @@ class FirstPass:
         return result
 
     def _before_op(self, func: Any, args: Any, kwargs: dict[str, Any]) -> _Op:
-        op = op_name(func)
+        op = ops.op_name(func)
         taken, inputs = [], []
         arguments = args[:1] if op in _BORROWING else (*args, *kwargs.values())
         for position, argument in enumerate(arguments):
@@ -123,7 +123,7 @@ class FirstPass:
         is_training = torch.is_grad_enabled() or (self._calls.running and self._calls.is_training)
         states = generator_states() if in_model and is_training else []
         sequence = private.next_sequence()
-        if is_in_place(func) and torch.is_grad_enabled():  # It must not run a second time.
+        if ops.is_in_place(func) and torch.is_grad_enabled():  # It must not run a second time.
             self._start_new(
                 [(at, source) for at, source in taken if at and source.tensor.requires_grad]
             )
@@ -161,6 +161,8 @@ class FirstPass:
         return any(_is_computed(tensor) for _, tensor in results) and self._start_new(op.taken)
 
     def _start_new(self, taken: list[tuple[int, _Source]]) -> bool:
+        if ops.is_called_by_sharding():
+            return False
         new = {id(p): p for _, s in taken for p in s.parameters if id(p) not in self._started}
         self._started.update(new)
         return bool(new) and self._start(list(new.values()))

@@ -72,7 +72,7 @@ def split(graph: Any, first: int, end: int) -> Any:
     from torch.fx.passes.split_module import split_module
 
     parts = {node: (i >= first) + (i >= end) for i, node in enumerate(ops_of(graph))}
-    return split_module(graph, graph, lambda node: parts.get(node, 0), keep_original_order=True)
+    return split_module(graph, graph, lambda node: parts.get(node, 0), keep_original_order=True, tuple_return=True)
 
 
 def _names_in(statement: ast.stmt) -> set[str]:
@@ -112,7 +112,7 @@ def _definitions(graph: Any) -> str:
     return "\n\n".join(_definition(custom[name]._init_fn) for name in sorted(names & set(custom)))
 
 
-def _copies(values: Any) -> list[Any]:
+def copies(values: Any) -> list[Any]:
     return [
         each.detach().clone().requires_grad_(each.requires_grad) if torch.is_tensor(each) else each
         for each in values
@@ -121,8 +121,8 @@ def _copies(values: Any) -> list[Any]:
 
 def _inputs_of_middle(parts: Any, inputs: Any) -> list[Any]:
     found: list[Any] = []
-    parts.submod_1.register_forward_pre_hook(lambda _, args: found.extend(_copies(args)))
-    parts(*(each.clone() if torch.is_tensor(each) else each for each in _copies(inputs)))
+    parts.submod_1.register_forward_pre_hook(lambda _, args: found.extend(copies(args)))
+    parts(*(each.clone() if torch.is_tensor(each) else each for each in copies(inputs)))
     return found
 
 
@@ -156,14 +156,16 @@ def _try(graph: Any, first: int, end: int, backend: str, inputs: Any) -> bool:
     return True
 
 
+def is_wanted() -> bool:
+    return os.path.exists(os.path.join(settings.SCRATCH, "given", "wants-script"))
+
+
 def write(graph: Any, op: int, backend: Any, inputs: Any) -> None:
     global is_trying
-    if not os.path.exists(os.path.join(settings.SCRATCH, "given", "wants-script")):
-        return
     is_trying = True
     with training.muted(), torch.random.fork_rng(devices=[]):
         for reach in _NEIGHBOURS:
             with contextlib.suppress(Exception):  # Not every part of a graph can stand alone.
-                if _try(graph, max(op - reach, 0), op + reach + 1, backend or "inductor", inputs):
+                if _try(graph, max(op - reach, 0), op + reach + 1, backend, inputs):
                     break
     is_trying = False

@@ -27,6 +27,7 @@ class Value:
     copy: Any
     own: Any = None  # where `copy` is what the launcher has put in
     gradient: Any = None
+    awaits_gradient: bool = False
 
 
 def _first_tensor(value: Any, or_integers: bool) -> Any:
@@ -91,7 +92,7 @@ class LayerValues:
             self.recomputes_otherwise |= self._counts[place] <= inspection.MOST_CALLS
             kept = earlier[-1]
         grafts.put(tensor, kept.key)
-        if kept.gradient is None:  # With reentrant checkpointing, only this call has a graph.
+        if not kept.awaits_gradient:  # With reentrant checkpointing, only this call has a graph.
             self._await_gradient(kept, tensor)
 
     def _kept_copy(self, tensor: Any) -> Any:
@@ -105,6 +106,7 @@ class LayerValues:
     def _await_gradient(self, kept: Value, tensor: Any) -> None:
         is_lasting = isinstance(tensor, torch.nn.Parameter)
         if tensor.requires_grad and not is_lasting:
+            kept.awaits_gradient = True
             tensor.register_hook(partial(training.attempt, self._on_gradient, kept))
 
     def _on_gradient(self, kept: Value, gradient: Any) -> Any:

@@ -45,6 +45,18 @@ def is_in_place(function: Any) -> bool:
     return name in _AUGMENTED or (name.endswith("_") and not name.endswith("__"))
 
 
+def is_called_by_sharding() -> bool:
+    """Whether a library is only moving parameters about."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and not sites.is_user_file(frame.f_code.co_filename):
+        if frame.f_code.co_name in ("forward", "_call_impl"):
+            return False
+        if sites.module_of(frame).startswith(_SHARDING):
+            return True
+        frame = frame.f_back
+    return False
+
+
 def _overwrites(function: Any) -> bool:
     return is_in_place(function) or getattr(function, "__name__", "").startswith(_OVERWRITING)
 
@@ -150,7 +162,7 @@ class Ops:
                 named = {key: each for key, each in named.items() if isinstance(each, float)}
             node.arguments = inspection.plain_settings(named)
         self._link(node, [t for _, t in tensors.within((args, kwargs), depth=3)], outputs)
-        if overwrites and not edits and not sites.module_of(sites.caller()).startswith(_SHARDING):
+        if overwrites and not edits and not is_called_by_sharding():
             self._editors.update((_memory(each), node.id) for each in outputs)
         if not edits and "empty" not in name:
             self._measure(node, outputs)

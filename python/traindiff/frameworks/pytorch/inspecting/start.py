@@ -15,7 +15,8 @@ from traindiff.frameworks.pytorch.state import GATHERED, State
 
 
 def _fingerprint(parameter: Any) -> int | None:
-    plain = grafts.local(shards.flat_of(parameter).data)
+    flat = shards.flat_of(parameter)
+    plain = grafts.local(flat if hasattr(flat, "_local_tensor") else flat.data)
     return None if plain is None else tensors.fingerprint(plain)
 
 
@@ -47,10 +48,10 @@ class Start:
         with tensors.unobserved(), private.without_overrides():
             now = [(t, _fingerprint(t)) for t in used if not torch.nn.parameter.is_lazy(t)]
             real = [(t, fingerprint) for t, fingerprint in now if fingerprint is not None]
+            if self._as_started and self._state.has_shards():  # Gathered copies come and go.
+                real = [it for it in real if id(it[0]) in self._as_started or shards.is_shard(it[0])]
             if all(self._as_started.get(id(t)) == fingerprint for t, fingerprint in real):
                 return False
-            if self._as_started and self._state.has_shards():
-                return False  # These are gathered copies of tensors that have their values.
             self._state.refresh(self._trained() or [t for t, _ in real if t.requires_grad])
             inspection.has_started = True
             return any([self._take_item(item) for item in self._state.items])

@@ -29,6 +29,10 @@ def _multiple(earlier: Any, now: Any) -> Any:
     return factor if is_multiple else None
 
 
+def _note_reduction(*_: Any, **__: Any) -> None:
+    notes.landmark(what="collective", settings=[], stack=sites.user_stack())
+
+
 class Updates:
     def __init__(self, state: State) -> None:
         self._state = state
@@ -41,6 +45,8 @@ class Updates:
         patching.before(torch.optim.Optimizer, "__init__", self._on_new_optimizer)
         patching.before(torch.optim.Optimizer, "zero_grad", self._on_clearing)
         patching.before(torch.nn.Module, "zero_grad", self._on_clearing)
+        for name in ("__init__", "no_sync", "register_comm_hook"):
+            patching.before(torch.nn.parallel.DistributedDataParallel, name, _note_reduction)
         patching.before(torch.optim.lr_scheduler.LRScheduler, "__init__", self._on_new_schedule)
         patching.before(torch.optim.lr_scheduler.LRScheduler, "step", self._on_schedule_step)
 
