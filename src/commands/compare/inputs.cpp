@@ -15,6 +15,7 @@ constexpr size_t kTellingValues = 8;
 struct Batch {
   std::string name;
   Shape shape;  // of one part
+  double tolerance = 0;
   compare::Values all;
   compare::Values distinct;  // without the parts that an earlier rank has too
 };
@@ -28,7 +29,7 @@ Batches batches_at(const FullRun& run, int64_t step) {
       continue;
     const std::string name = tensor.name.substr(0, tensor.name.find('#'));
     auto batch = std::find_if(batches.begin(), batches.end(), [&](const Batch& each) { return each.name == name; });
-    if (batch == batches.end()) batch = batches.insert(batch, {name, tensor.shape});
+    if (batch == batches.end()) batch = batches.insert(batch, {name, tensor.shape, std::max(1e-5, compare::epsilon_of(tensor.dtype))});
     std::set<Digest> digests;
     for (const int rank : run.rank_numbers()) {
       const compare::Sighting* seen = run.sighting(rank, step, Kind::kBatch, tensor.name);
@@ -52,15 +53,16 @@ bool is_whole(const compare::Values& values) {
 }
 
 // One side may pad more than the other.
-bool are_same(const compare::Values& a, const compare::Values& b) {
-  if (a.size() == b.size()) return compare::relative_distance(a, b) <= 1e-5;
+bool are_same(const compare::Values& a, const compare::Values& b, double tolerance) {
+  if (a.size() == b.size()) return compare::relative_distance(a, b) <= tolerance;
   compare::Values extra;
   std::set_symmetric_difference(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(extra));
   return compare::is_constant(extra) && !compare::is_constant(a) && !compare::is_constant(b);
 }
 
 bool are_same(const Batch& a, const Batch& b) {
-  return are_same(a.all, b.all) || are_same(a.distinct, b.distinct);
+  const double tolerance = std::max(a.tolerance, b.tolerance);
+  return are_same(a.all, b.all, tolerance) || are_same(a.distinct, b.distinct, tolerance);
 }
 
 bool are_alike(const Batch& a, const Batch& b) {
@@ -78,6 +80,19 @@ bool has_same_examples(const Batches& of_a, const Batches& of_b) {
     return x.shape.size() > 1 && std::set(x.all.begin(), x.all.end()).size() >= kTellingValues &&
            std::any_of(of_b.begin(), of_b.end(), [&](const Batch& y) { return are_same(x, y); });
   });
+}
+
+std::map<int, int64_t> shares_by(const FullRun& run, Kind kind, const std::vector<std::string>& names) {
+  std::map<std::vector<Digest>, int64_t> numbers;
+  std::map<int, int64_t> shares;
+  for (const int rank : run.rank_numbers()) {
+    std::vector<Digest> digests;
+    for (const std::string& name : names) {
+      if (const compare::Sighting* seen = run.sighting(rank, 1, kind, name)) digests.push_back(seen->entry.digest);
+    }
+    shares[rank] = numbers.emplace(std::move(digests), std::ssize(numbers)).first->second;
+  }
+  return shares;
 }
 
 // Whether the first layer that both sides showed saw the same data, however each had prepared it.
@@ -101,7 +116,7 @@ BatchCheck check_batches(const Study& study) {
       if (are_same(x, y) && (!paired.contains(x.name) || y.name == x.name)) paired[x.name] = y.name;
       const bool is_taken = std::any_of(first_a.begin(), first_a.end(),
                                         [&](const Batch& each) { return are_same(each, y); });
-      if (are_alike(x, y) && !is_taken) alike = y.name;
+      if (are_alike(x, y) && !is_taken && alike != x.name) alike = y.name;
     }
     check.could_compare |= paired.contains(x.name) || !alike.empty();
     const bool is_prepared_otherwise =
@@ -133,17 +148,17 @@ BatchCheck check_batches(const Study& study) {
 }
 
 std::map<int, int64_t> data_shares(const FullRun& run) {
-  std::map<std::vector<Digest>, int64_t> numbers;
-  std::map<int, int64_t> shares;
-  for (const int rank : run.rank_numbers()) {
-    std::vector<Digest> digests;
-    for (const Declaration& tensor : run.tensors(1, Kind::kBatch)) {
-      if (const compare::Sighting* seen = run.sighting(rank, 1, Kind::kBatch, tensor.name))
-        digests.push_back(seen->entry.digest);
-    }
-    shares[rank] = numbers.emplace(std::move(digests), std::ssize(numbers)).first->second;
+  std::vector<std::string> names;
+  for (const Declaration& tensor : run.tensors(1, Kind::kBatch)) names.push_back(tensor.name);
+  return shares_by(run, Kind::kBatch, names);
+}
+
+std::map<int, int64_t> loader_shares(const FullRun& run) {
+  std::vector<std::string> names;
+  for (const note::Fetched& field : run.recording().notes<note::Fetched>()) {
+    if (field.step == 1) add_once(names, field.name);
   }
-  return shares;
+  return names.empty() ? data_shares(run) : shares_by(run, Kind::kActivation, names);
 }
 
 std::optional<note::RandomOp> first_random_op(const FullRun& run) {

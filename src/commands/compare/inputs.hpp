@@ -27,6 +27,8 @@ BatchCheck check_batches(const Study& study);
 
 // By rank: the number of its share of the batch. Ranks that work on the same examples have one.
 std::map<int, int64_t> data_shares(const FullRun& run);
+// The same for what their loaders deliver, of which each may take a part.
+std::map<int, int64_t> loader_shares(const FullRun& run);
 
 // The first op that draws random numbers in the forward pass, as dropout does.
 std::optional<note::RandomOp> first_random_op(const FullRun& run);

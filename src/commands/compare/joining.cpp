@@ -39,7 +39,7 @@ bool can_follow(const Parts& parts, size_t axis) {
          });
 }
 
-std::optional<Joined> join(const Parts& parts, size_t axis, Across across) {
+std::optional<Join> join(const Parts& parts, size_t axis, Across across) {
   if (!can_follow(parts, axis)) return std::nullopt;
   Assembly whole{.grid = Shape(parts.front().shape.size()), .dtype = parts.front().dtype};
   const size_t last = whole.grid.size() - 1;
@@ -68,17 +68,17 @@ std::optional<Joined> join(const Parts& parts, size_t axis, Across across) {
     for (size_t i = 0; i <= last; ++i) whole.grid[i] = std::max(whole.grid[i], origin[i] + part.shape[i]);
   }
   whole.shape = whole.grid;
-  return Joined{std::move(whole), axis};
+  return Join{std::move(whole), axis};
 }
 
 // Such as positions, which every micro-batch has alike.
-std::optional<Joined> as_one(const Parts& parts) {
+std::optional<Join> as_one(const Parts& parts) {
   Assembly whole{.grid = parts.front().shape, .shape = parts.front().shape, .dtype = parts.front().dtype};
   for (const Part& part : parts) {
     if (part.digest != parts.front().digest || part.shape != whole.grid) return std::nullopt;
     whole.shares.push_back({part.rank, part.name, box_at({}, part.shape), part.key});
   }
-  return Joined{std::move(whole), 0};
+  return Join{std::move(whole), 0};
 }
 
 // The examples of one side. In another layout, only the sums over each can be compared.
@@ -151,9 +151,9 @@ std::vector<Parts> by_call(const Parts& parts) {
   return is_even || calls.empty() ? calls : std::vector<Parts>(1, parts);
 }
 
-std::vector<Joined> ways_to_join(const Parts& parts) {
-  std::vector<Joined> ways;
-  const auto add = [&](std::optional<Joined> way) {
+std::vector<Join> ways_to_join(const Parts& parts) {
+  std::vector<Join> ways;
+  const auto add = [&](std::optional<Join> way) {
     if (way) ways.push_back(*std::move(way));
   };
   if (parts.size() <= 1) {

@@ -29,13 +29,13 @@ Parts stored_parts(const FullRun& run, int64_t step, Kind kind, Parts parts);
 // calls, and so on. Otherwise all of them together.
 std::vector<Parts> by_call(const Parts& parts);
 
-struct Joined {
+struct Join {
   Assembly assembly;
   size_t axis = 0;  // of the examples
 };
 
 // The likeliest first: along the examples, and then as tensor parallelism has it.
-std::vector<Joined> ways_to_join(const Parts& parts);
+std::vector<Join> ways_to_join(const Parts& parts);
 
 // Whether they are the same but for the length that sequences are padded to. If so, both get the
 // greater.

@@ -162,8 +162,8 @@ class StepPairing {
 
   void find_order() {
     for (size_t i = 0; i < candidates_.size() && i < kMostKeysToOrder; ++i) {
-      for (Joined x : ways_to_join(candidates_[i].a)) {
-        for (Joined y : ways_to_join(candidates_[i].b)) {
+      for (Join x : ways_to_join(candidates_[i].a)) {
+        for (Join y : ways_to_join(candidates_[i].b)) {
           if (x.axis + y.axis > 0 || x.assembly.shape.front() != y.assembly.shape.front()) continue;
           pad_alike(x.assembly, y.assembly);
           const auto of_a = read(a_, x.assembly);
@@ -220,13 +220,13 @@ class StepPairing {
 
   bool join(Candidate& candidate) {
     std::optional<std::pair<double, Track>> best;
-    const std::vector<Joined> ways_of_a = ways_to_join(candidate.a);
-    const std::vector<Joined> ways_of_b = ways_to_join(candidate.b);
+    const std::vector<Join> ways_of_a = ways_to_join(candidate.a);
+    const std::vector<Join> ways_of_b = ways_to_join(candidate.b);
     for (const bool pads : {false, true}) {
       for (size_t i = 0; i < ways_of_a.size() * ways_of_b.size(); ++i) {
         if (best && best->first < kSameValues) break;
-        Joined x = ways_of_a[i / ways_of_b.size()];
-        Joined y = ways_of_b[i % ways_of_b.size()];
+        Join x = ways_of_a[i / ways_of_b.size()];
+        Join y = ways_of_b[i % ways_of_b.size()];
         const bool is_as_large = element_count(x.assembly.shape) == element_count(y.assembly.shape);
         if (pads ? is_as_large || !pad_alike(x.assembly, y.assembly) : !is_as_large) continue;
         reorder(y.assembly, y.axis, order_);

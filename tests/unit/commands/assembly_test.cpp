@@ -24,7 +24,7 @@ Part part(int rank, int64_t micro_batch, Shape shape, const std::string& content
 
 std::vector<Shape> shapes_of(const Parts& parts) {
   std::vector<Shape> shapes;
-  for (const Joined& way : ways_to_join(parts)) shapes.push_back(way.assembly.shape);
+  for (const Join& way : ways_to_join(parts)) shapes.push_back(way.assembly.shape);
   return shapes;
 }
 

@@ -38,8 +38,11 @@ request::Align seeds_for(const Recording& a, const Recording& b) {
     Seeds wanted = without(of_a[generator], all);
     if (own.size() != wanted.size() && all.size() == of_a[generator].size())
       std::tie(own, wanted) = std::pair(all, of_a[generator]);
-    for (size_t i = 0; i < own.size() && !wanted.empty(); ++i) {
-      const int64_t value = wanted[std::min(i, wanted.size() - 1)].value;
+    std::map<int64_t, int64_t> replaced;  // A trainer may give one seed again and again.
+    for (size_t i = 0; i < own.size(); ++i) {
+      if (i >= wanted.size() && !replaced.contains(own[i].value)) continue;
+      const int64_t value = i < wanted.size() ? wanted[i].value : replaced.at(own[i].value);
+      replaced.emplace(own[i].value, value);
       if (value == own[i].value) continue;
       request.own.push_back(own[i].key);
       request.wanted.push_back(value);

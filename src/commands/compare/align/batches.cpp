@@ -69,7 +69,7 @@ uint64_t example_size(const Shape& shape) { return element_count(shape) / std::m
 class Stream {
  public:
   Stream(const FullRun& run, const Field& field) : run_(run) {
-    const std::map<int, int64_t> shares = data_shares(run);
+    const std::map<int, int64_t> shares = loader_shares(run);
     std::map<int64_t, int> speakers;
     for (const auto& [rank, share] : shares) speakers.emplace(share, rank);
     std::copy_if(field.blocks.begin(), field.blocks.end(), std::back_inserter(blocks_),
@@ -124,7 +124,7 @@ const Field* source_of(const Field& wanted, const std::vector<Field>& fields, st
 
 void write_field(GivenValues& given, const FullRun& a, const Field& source, const FullRun& own_b,
                  const Field& field) {
-  const std::map<int, int64_t> shares = data_shares(own_b);
+  const std::map<int, int64_t> shares = loader_shares(own_b);
   const Shape& own = field.shape();
   // JAX may have the devices on an axis of their own.
   const bool is_mapped = own.size() > source.shape().size() && example_size(own) % example_size(source.shape()) == 0;

@@ -65,7 +65,8 @@ std::map<size_t, size_t> pair_in_order(const std::vector<Unit>& a, const std::ve
 }
 
 // B's parts within A's numbers for the whole batch. The agent cuts off what its padding lacks.
-Assembly dealt(const Assembly& whole, const Parts& parts, const std::map<int, int64_t>& shares,
+// `usual` is the shape of those numbers in the first step, for which `parts` are known.
+Assembly dealt(const Assembly& whole, const Shape& usual, const Parts& parts, const std::map<int, int64_t>& shares,
                const std::vector<int64_t>& order) {
   std::map<std::tuple<int64_t, int64_t, int64_t>, int64_t> places;
   std::vector<int64_t> place_of;
@@ -76,16 +77,20 @@ Assembly dealt(const Assembly& whole, const Parts& parts, const std::map<int, in
   }
   const auto count = std::ssize(places);
   const Shape& own = parts.front().shape;
-  const size_t axis = own.size() > 2 && whole.grid.size() > 2 && own[0] == whole.grid[0] &&
-                              own[1] * count == whole.grid[1] ? 1 : 0;
+  const size_t axis = own.size() > 2 && usual.size() > 2 && whole.grid.size() > 2 && own[0] == usual[0] &&
+                              own[1] * count == usual[1] ? 1 : 0;
+  const bool is_replicated = count == 1 || own[axis] == usual[axis];
   const int64_t extent = whole.grid[axis];
-  const int64_t rows = extent % count == 0 && own[axis] != extent ? extent / count : std::min(own[axis], extent);
+  const int64_t rows = is_replicated ? extent : (extent + count - 1) / count;
+  // The last batch of an epoch has fewer micro-batches, or a smaller last one.
+  const bool has_one_member = parts.back().micro_batch + 1 == count;
+  const int64_t stride = !is_replicated && has_one_member && own[axis] * count == usual[axis] ? own[axis] : rows;
   Assembly result{.grid = whole.grid, .shape = whole.grid, .dtype = whole.dtype};
   for (size_t i = 0; i < parts.size(); ++i) {
     Share share{parts[i].rank, parts[i].name, box_at({}, whole.grid), parts[i].key};
-    const int64_t begin = rows == extent ? 0 : place_of[i] * rows;
+    const int64_t begin = is_replicated ? 0 : place_of[i] * stride;
     if (begin >= extent) continue;
-    if (count > 1) share.picks[axis] = {{begin, std::min(rows, extent - begin)}};
+    if (count > 1) share.picks[axis] = {{begin, std::min(stride, extent - begin)}};
     result.shares.push_back(std::move(share));
   }
   reorder(result, axis, order);
@@ -109,10 +114,11 @@ uint64_t DrawPairing::write(const fs::path& file, const std::vector<int64_t>& or
     const bool is_alike = of_a_[in_a].parts.at(1).size() == takers.size() && order.empty();
     for (const auto& [step, parts] : of_a_[in_a].parts) {
       if (is_of_examples && !is_alike) {
-        const std::vector<Joined> ways = ways_to_join(parts);
-        if (ways.empty()) continue;
+        const std::vector<Join> ways = ways_to_join(parts);
+        const std::vector<Join> usual = ways_to_join(of_a_[in_a].parts.at(1));
+        if (ways.empty() || usual.empty()) continue;
         const Assembly& whole = ways.front().assembly;
-        given.add(step, dealt(whole, takers, shares_of_b_, order), *a_.read(step, Kind::kActivation, whole));
+        given.add(step, dealt(whole, usual.front().assembly.grid, takers, shares_of_b_, order), *a_.read(step, Kind::kActivation, whole));
         continue;
       }
       for (size_t i = 0; i < takers.size(); ++i) {
@@ -133,18 +139,24 @@ bool DrawPairing::are_given_in(const FullRun& b) const {
     if (first_random_op(*run) && !run->recording().has<note::Draw>()) return false;
   }
   std::array<std::set<std::string>, 2> lone;
-  std::set<std::string> paired;
+  std::map<std::string, const Unit*> paired;  // by B's unit
   for (size_t i = 0; i < of_a_.size(); ++i) {
     if (std::none_of(pairs_.begin(), pairs_.end(), [&](const auto& pair) { return pair.second == i; }))
       lone[0].insert(kind_of(of_a_[i]));
   }
-  for (size_t i = 0; i < of_b_.size(); ++i)
-    (pairs_.contains(i) ? paired.insert(of_b_[i].first.unit) : lone[1].insert(kind_of(of_b_[i])));
+  for (size_t i = 0; i < of_b_.size(); ++i) {
+    if (pairs_.contains(i)) {
+      paired[of_b_[i].first.unit] = &of_a_[pairs_.at(i)];
+    } else {
+      lone[1].insert(kind_of(of_b_[i]));
+    }
+  }
   for (std::set<std::string>& kinds : lone) kinds.erase(std::string(kPermutation));
   if (!lone[0].empty() && !lone[1].empty() && lone[0] != lone[1]) return false;
   const std::vector<note::Draw> draws = b.recording().notes<note::Draw>();
   return std::none_of(draws.begin(), draws.end(), [&](const note::Draw& draw) {
-    return !draw.is_given && paired.contains(draw.unit) && draw.family != kPermutation && draw.step == 1;
+    return !draw.is_given && paired.contains(draw.unit) && draw.family != kPermutation &&
+           paired.at(draw.unit)->parts.contains(draw.step);
   });
 }
 

@@ -27,7 +27,7 @@ std::vector<Loader> training_loaders(const FullRun& run) {
 
 // Batch after batch, and within each, rank after rank.
 compare::Values indices_in(const FullRun& run, int64_t loader, int64_t epoch) {
-  const std::map<int, int64_t> shares = data_shares(run);
+  const std::map<int, int64_t> shares = loader_shares(run);
   std::map<std::pair<int64_t, int64_t>, Words> batches;
   for (const note::Examples& batch : run.recording().notes<note::Examples>()) {
     const auto share = shares.find(static_cast<int>(batch.rank));
@@ -57,7 +57,7 @@ bool write_order(const fs::path& file, const FullRun& a, const FullRun& own_b) {
   const std::vector<Loader> of_a = training_loaders(a);
   const std::vector<Loader> of_b = training_loaders(own_b);
   const std::vector<note::Examples> own = own_b.recording().notes<note::Examples>();
-  const std::map<int, int64_t> shares = data_shares(own_b);
+  const std::map<int, int64_t> shares = loader_shares(own_b);
   int64_t count = 0;
   for (const auto& [rank, share] : shares) count = std::max(count, share + 1);
   GivenValues given(file);

@@ -12,12 +12,14 @@ namespace {
 
 // A gradient that only one side has is no measure of the study, and shows first in the update.
 bool has_lone_gradient(const Scene& scene) {
-  if (!scene.study.a.is_pytorch() || !scene.study.b.is_pytorch()) return false;
-  const TrackNumbers updates = scene.outside({Role::kUpdate});
-  return std::any_of(updates.begin(), updates.end(), [&](size_t update) {
-    const Measure gradient = measure_track(scene.study.a, scene.study.b, scene.track(gradient_of(update)), scene.step);
-    return gradient.is_one_sided && gradient.distance > 0;
-  });
+  for (size_t i = 0; i < scene.study.tracks.all.size(); ++i) {
+    if (scene.track(i).role != Role::kGradient || scene.measure(i).is_present || !scene.is_update_off(i)) continue;
+    const Measure gradient = measure_track(scene.study.a, scene.study.b, scene.track(i), scene.step);
+    if (gradient.distance > 0 && (gradient.norm > 0 ? scene.study.b : scene.study.a).is_pytorch() &&
+        !scene.present({Role::kGradient}).empty())
+      return true;
+  }
+  return false;
 }
 
 // Those that are replicated, and that each rank has its own of, from the backward pass to the update.
@@ -49,6 +51,7 @@ TrackNumbers Scene::outside(std::initializer_list<Role> roles) const {
 
 Fault new_fault(const Scene& scene, Stage stage, std::string summary, std::string fix) {
   Fault fault{.cause = implementation_cause(std::move(summary), "", std::move(fix))};
+  fault.symptom = scene.symptom.track;
   fault.cause.part = FaultyPart{.stage = stage, .step = scene.step};
   return fault;
 }

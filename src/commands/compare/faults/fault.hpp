@@ -23,7 +23,9 @@ struct Fault {
   bool is_one_line = false;     // so a proof of the part is one of that line
   bool includes_loss = false;   // whose own value then stays B's, and does not count
   bool is_about_precision = false;
-  size_t widened_by = 0;  // points that its graph did not show
+  Points widened;                // further results, which its graph did not show
+  bool replaces_all = false;     // gradients, which hides any fault before it
+  size_t symptom = 0;            // the track at which it first showed
 
   FaultyPart& part() { return *cause.part; }
   const FaultyPart& part() const { return *cause.part; }
@@ -44,6 +46,10 @@ struct Scene {
   const Ruling& ruling(size_t i) const { return study.judgement.at({step, i}); }
   TrackNumbers present(std::initializer_list<Role> roles) const;
   TrackNumbers outside(std::initializer_list<Role> roles) const;
+  // For the track of a gradient. Under a fixed tolerance it is the weights that are judged.
+  bool is_update_off(size_t gradient) const {
+    return ruling(gradient - 1).grade == Grade::kOutside || ruling(gradient - 2).grade == Grade::kOutside;
+  }
 
   const Study& study;
   Position symptom;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/median.hpp"
+#include "commands/compare/faults/places.hpp"
 
 namespace traindiff::commands::parity {
 namespace {
@@ -11,11 +12,23 @@ namespace {
 // What is this much smaller than the first difference cannot be its cause.
 constexpr double kFaint = 0.01;
 
+}  // namespace
+
 double distance_beyond(const Measure& gradient, double unit) {
   return std::hypot(gradient.norm * (gradient.factor - unit), gradient.residual) / std::abs(unit);
 }
 
-}  // namespace
+Ops own_edits(const Scene& scene) {
+  return unlike(scene.b.with_role(note::Op::Role::kGradients), scene.a.with_role(note::Op::Role::kGradients));
+}
+
+double loss_scale(const Scene& scene) {
+  const Ops edits = own_edits(scene);
+  const TrackNumbers losses = scene.present({Role::kLoss});
+  const bool unscales = std::any_of(edits.begin(), edits.end(), [](const Op* op) { return op->name.find("unscale") != std::string::npos; });
+  const double factor = losses.empty() ? 1 : scene.measure(losses.front()).factor;
+  return unscales && factor > 0 ? std::exp2(std::round(std::log2(factor))) : 1;
+}
 
 bool has_raw_gradients(const FullRun& run, int64_t step) {
   const std::vector<Declaration> all = run.tensors(step, Kind::kGradient);
@@ -33,7 +46,7 @@ Gradients::Gradients(const Scene& scene, const Regions& regions) : scene_(scene)
     const Track& track = scene.track(i);
     if (track.role != Role::kGradient) continue;
     const Measure raw = measure_track(study.a, study.b, has_raw ? raw_gradient_of(track, study.a, study.b) : track, scene.step);
-    if (raw.is_present && (!raw.is_one_sided || scene.ruling(i - 1).grade == Grade::kOutside)) raw_[i] = raw;
+    if (raw.is_present && (!raw.is_one_sided || scene.is_update_off(i))) raw_[i] = raw;
     if (!(scene.measure(i).norm > 0)) continue;
     noises.push_back(scene.ruling(i).noise / scene.measure(i).norm);
     if (scene.ruling(i).grade == Grade::kOutside)
@@ -53,7 +66,9 @@ bool Gradients::is_off(const Measure& gradient, double unit) const {
 std::optional<double> Gradients::raw_unit() const {
   std::vector<double> factors;
   for (const auto& [i, raw] : raw_) {
-    if (raw.norm > 0 && !is_off(raw, raw.factor) && !scene_.grafted.contains({Role::kRawGradient, scene_.track(i).name}))
+    // Any one or two numbers are a multiple of some others.
+    const bool is_telling = element_count(scene_.track(i).shape) > 2 || raw_.size() < 3;
+    if (is_telling && raw.norm > 0 && !is_off(raw, raw.factor) && !scene_.grafted.contains({Role::kRawGradient, scene_.track(i).name}))
       factors.push_back(raw.factor);
   }
   // A fault of the backward pass leaves those of the last layers as they should be.

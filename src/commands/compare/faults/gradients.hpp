@@ -30,6 +30,14 @@ class Gradients {
   double tolerance_ = 0;  // as a share of a gradient
 };
 
+// What changes B's gradients between the backward pass and the update, and not A's.
+Ops own_edits(const Scene& scene);
+// The power of two that a GradScaler of B's alone has multiplied its loss by, or 1.
+double loss_scale(const Scene& scene);
+
+// Of a parameter's gradient, in A's units.
+double distance_beyond(const Measure& gradient, double unit);
+
 // DeepSpeed, for one, keeps them where they cannot be seen.
 bool has_raw_gradients(const FullRun& run, int64_t step);
 

@@ -22,6 +22,7 @@ bool is_near(double x, double y) { return std::abs(x / y - 1) < 2 * kGross; }
 Ops edits_in(const Trace& trace) { return trace.with_role(note::Op::Role::kGradients); }
 
 void add_all(const Scene& scene, Role replaced, Fault& fault) {
+  fault.replaces_all = true;
   for (const Track& track : scene.study.tracks.all) {
     if (track.role == Role::kGradient) fault.points.emplace(replaced, track.name);
   }
@@ -53,7 +54,7 @@ Fault fault_in_clipping(const Scene& scene) {
     fault.part().settings = differing_settings(clip_settings(scene.a), clip_settings(scene.b));
   std::string line = line_of_edit(scene.b, scene.a);
   const std::string clip = Places(scene.b, scene.a).of_landmark(What::kClip);
-  const Ops novel = unlike(edits_in(scene.b), edits_in(scene.a));
+  const Ops novel = own_edits(scene);
   const bool only_unscales = std::all_of(novel.begin(), novel.end(), [](const Op* op) { return op->name.find("unscale") != std::string::npos; });
   if (!clip.empty() && (only_unscales || !fault.part().settings.empty())) line = clip;
   place(fault, scene, line, line_of_edit(scene.a, scene.b));
@@ -165,7 +166,7 @@ Fault missing_reduction(const Scene& scene, const TrackNumbers& gradients) {
 }
 
 std::optional<Fault> fault_in_gradients(const Scene& scene) {
-  if (scene.outside({Role::kGradient, Role::kUpdate}).empty()) return std::nullopt;
+  if (scene.outside({Role::kGradient, Role::kUpdate, Role::kWeights}).empty()) return std::nullopt;
   const Regions regions(scene);
   const Gradients gradients(scene, regions);
   const TrackNumbers losses = scene.present({Role::kLoss});
@@ -174,7 +175,8 @@ std::optional<Fault> fault_in_gradients(const Scene& scene) {
   const std::optional<double> unit = gradients.raw_unit();
   const TrackNumbers off = gradients.raw_off(unit.value_or(1));
   if (unit && off.empty()) {
-    const bool is_edited_otherwise = !unlike(edits_in(scene.b), edits_in(scene.a)).empty();
+    const bool is_edited_otherwise = !own_edits(scene).empty();
+    if (const double scale = loss_scale(scene); scale != 1 && !is_near(*unit, scale)) return fault_in_loss(scene);
     const bool can_edit = scene.study.a.is_pytorch() && scene.study.b.is_pytorch();
     if (can_edit && (is_near(*unit, 1) || (is_edited_otherwise && is_whole_ratio(*unit)))) return fault_in_clipping(scene);
     if (is_loss_off || (is_near(*unit, loss_factor) && !is_near(*unit, 1))) return fault_in_loss(scene);

@@ -124,6 +124,8 @@ class Suspicion {
   // A call of a library's module says little, and other labels could be all that is wrong.
   bool is_one_line(const std::string& line) const {
     if (Places(scene_.b, scene_.a).is_shared(line) || check_batches(scene_.study).first_mismatch) return false;
+    const bool is_of_loss = std::none_of(in_b_.begin(), in_b_.end(), [](const Op* op) { return op->module; });
+    if (unlike(in_b_, in_a_).empty() || (is_of_loss && !is_one_framework())) return false;
     return std::all_of(in_b_.begin(), in_b_.end(), [&](const Op* op) {
       const note::Module* module = op->module ? scene_.b.module(*op->module) : nullptr;
       return !op->stack.empty() && op->stack.front() == line && op->library.empty() &&

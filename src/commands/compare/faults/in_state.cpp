@@ -64,17 +64,24 @@ std::string line_that_sets_rate(const Trace& trace) {
   return "";
 }
 
-void blame_schedule(const Scene& scene, Fault& fault) {
-  fault.part().stage = Stage::kSchedule;
-  fault.cause.summary = "the schedule gives another learning rate";
-  fault.cause.fix = "give both schedules the same length, and advance each once, after each update";
+// In how often they are advanced, and in their settings.
+std::pair<Differences, Differences> differences_of_schedules(const Scene& scene) {
   const auto calls = [](const Trace& trace) {
     const Lines settings = settings_of(trace, What::kScheduleStep);
     return settings.empty() && trace.run().is_pytorch() ? Lines{{"calls for each update=0"}} : settings;
   };
   const bool both_have_one = !scene.a.landmarks(What::kSchedule).empty() && !scene.b.landmarks(What::kSchedule).empty();
-  const Differences counts = both_have_one ? differing_settings(calls(scene.a), calls(scene.b)) : Differences();
-  const Differences settings = differing_settings(settings_of(scene.a, What::kSchedule), settings_of(scene.b, What::kSchedule));
+  return {both_have_one ? differing_settings(calls(scene.a), calls(scene.b)) : Differences(),
+          differing_settings(settings_of(scene.a, What::kSchedule), settings_of(scene.b, What::kSchedule))};
+}
+
+void blame_schedule(const Scene& scene, Fault& fault) {
+  fault.part().stage = Stage::kSchedule;
+  fault.cause.summary = "the schedule gives another learning rate";
+  fault.cause.fix = "give both schedules the same length, and advance each once, after each update";
+  const std::pair<Differences, Differences> differences = differences_of_schedules(scene);
+  const Differences& counts = differences.first;
+  const Differences& settings = differences.second;
   for (const Differences& more : {counts, settings})
     fault.part().settings.insert(fault.part().settings.end(), more.begin(), more.end());
   const auto line_in = [&](const Trace& own, const Trace& other) {
@@ -156,12 +163,17 @@ Fault fault_in_update(const Scene& scene) {
   }
 
   const bool has_schedule = !scene.a.landmarks(What::kSchedule).empty() || !scene.b.landmarks(What::kSchedule).empty();
-  const bool is_rate = settings.size() == 1 && settings.front().name == "lr";
+  // A cyclic schedule moves the momentum too.
+  const bool is_rate = std::any_of(settings.begin(), settings.end(), [](const auto& each) { return each.name == "lr"; }) &&
+                       (settings.size() == 1 || has_schedule);
   const bool is_unseen_rate = settings.empty() && has_schedule && !(scene.study.a.is_pytorch() && scene.study.b.is_pytorch()) &&
                               constant_factor(scene.measure(scene.symptom.track), 2);
   if (settings.empty() && !scene.study.b.is_pytorch()) blame_other_parts_in_jax(scene, fault);
+  const auto [counts, of_schedules] = differences_of_schedules(scene);
   // A rate that differs from the first step on was given to the optimizer, unless a schedule differs.
-  const bool schedules_differ = has_schedule && Places(scene.b, scene.a).is_shared(line_in(scene.b, scene.a, of_b));
+  const bool schedules_differ = has_schedule && (!counts.empty() || !of_schedules.empty() ||
+      scene.a.landmarks(What::kSchedule).empty() != scene.b.landmarks(What::kSchedule).empty() ||
+      Places(scene.b, scene.a).is_shared(line_in(scene.b, scene.a, of_b)));
   if ((is_rate && (scene.step > 1 || schedules_differ)) || (is_unseen_rate && (scene.step > 1 || fault.part().stage == Stage::kOptimizer)))
     blame_schedule(scene, fault);
   return fault;

@@ -74,7 +74,8 @@ experiment::Proof Laboratory::prove(const Variation& faulty, const Variation& me
           return known->second;
         }
         const Trial trial(std::move(run), close.study, scope, true);
-        return known->second = trial.study.judgement.first_outside ? RunOutcome::kOdd
+        const bool differs = trial.study.judgement.first_outside || (scope.also_differs && scope.also_differs(trial.study));
+        return known->second = differs ? RunOutcome::kOdd
                                : trial.study.is_close()            ? RunOutcome::kUsual
                                                                    : RunOutcome::kUnclear;
       },

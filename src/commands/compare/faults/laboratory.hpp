@@ -19,6 +19,7 @@ struct Scope {
   std::vector<Role> left_out;
   bool looks_for_flips = true;
   bool logs_later = false;  // It must go on for a step, to log what belongs to the last.
+  std::function<bool(const Study&)> also_differs;  // in a proof, a further reason not to be close
 };
 
 // A run of B, and how it compares with A.

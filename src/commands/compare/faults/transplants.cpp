@@ -19,7 +19,10 @@ constexpr int64_t kStepsToGoOn = 5;
 
 Points points_of(const std::vector<Fault>& faults) {
   Points points;
-  for (const Fault& fault : faults) points.insert(fault.points.begin(), fault.points.end());
+  for (const Fault& fault : faults) {
+    points.insert(fault.points.begin(), fault.points.end());
+    points.insert(fault.widened.begin(), fault.widened.end());
+  }
   return points;
 }
 
@@ -44,7 +47,9 @@ void blame_lone_tensors(Fault& fault, const std::vector<std::string>& lone) {
 // A rank's mean over its own examples is that many times its share of the whole.
 Units usual_units(const Scene& scene) {
   const auto scale = scene.study.judgement.loss_factors.find(scene.step);
-  const double raw = scale == scene.study.judgement.loss_factors.end() ? 1 : scale->second;
+  const bool may_scale_back = !scene.study.b.is_pytorch() || !own_edits(scene).empty();
+  const double raw = loss_scale(scene) != 1 ? loss_scale(scene)
+                     : may_scale_back && scale != scene.study.judgement.loss_factors.end() ? scale->second : 1;
   const double members = static_cast<double>(spread_of(scene.study.b, scene.step).members) /
                          static_cast<double>(spread_of(scene.study.a, scene.step).members);
   // JAX may take the mean over the devices within the loss.
@@ -66,7 +71,9 @@ Scope Transplants::scope_of(const Faults& faults, int64_t last_step) const {
     const bool replaces_state = std::any_of(fault.points.begin(), fault.points.end(), [](const Point& point) {
       return point.first == Role::kWeights || point.first == Role::kBuffer;
     });
-    if (replaces_state && !study_.b.is_pytorch()) scope.left_out.push_back(Role::kLogged);
+    // An evaluation runs the faulty code too, and gets no transplant.
+    const bool is_evaluated = fault.part().stage == Stage::kForward || fault.includes_loss || fault.part().stage == Stage::kTying;
+    if (is_evaluated || (replaces_state && !study_.b.is_pytorch())) scope.left_out.push_back(Role::kLogged);
   }
   return scope;
 }
@@ -116,7 +123,7 @@ void Transplants::probe() {
 bool Transplants::refine_units(const Scene& scene) {
   const Role role = scene.track(scene.symptom.track).role;
   if (role < Role::kGradient || refinements_ == kMostRefinements ||
-      scene.step != faults_.front().part().step || !is_in_passes(faults_.front()))
+      scene.step > faults_.front().part().step || !is_in_passes(faults_.front()))
     return false;
   const Regions regions(scene);
   const Gradients gradients(scene, regions);
@@ -141,17 +148,16 @@ bool Transplants::refine_units(const Scene& scene) {
 // tied weight. Then the part takes it in, and its line is no more than a guess.
 bool Transplants::widen(const Scene& scene) {
   Fault& fault = faults_.back();
-  const size_t known = fault.points.size();
+  const size_t known = fault.widened.size();
   const Role role = scene.track(scene.symptom.track).role;
   if (role == Role::kGradient || role == Role::kUpdate || role == Role::kBuffer) {
     for (const size_t i : scene.outside({role})) {
       const Role replaced = role == Role::kGradient ? Role::kRawGradient : role == Role::kUpdate ? Role::kWeights : role;
-      fault.points.emplace(replaced, scene.track(i).name);
+      if (!fault.points.contains({replaced, scene.track(i).name})) fault.widened.emplace(replaced, scene.track(i).name);
     }
   }
   fault.is_one_line = false;
-  fault.widened_by += fault.points.size() - known;
-  return fault.points.size() > known;
+  return fault.widened.size() > known;
 }
 
 bool Transplants::add(const Scene& scene) {
@@ -208,7 +214,7 @@ void Transplants::drop_needless() {
       others.erase(others.begin() + static_cast<ptrdiff_t>(first), others.begin() + static_cast<ptrdiff_t>(first + count));
       const int64_t last = close_through();
       // Without the latest, it has been seen not to be close.
-      if (first + count == faults_.size()) continue;
+      if (first + count == faults_.size() || is_hidden(first)) continue;
       std::unique_ptr<Trial> trial = laboratory_.run(with(others, last, "mended.values"), scope_of(others, last));
       if (!trial || !trial->study.is_close()) continue;
       faults_ = std::move(others);
@@ -236,20 +242,48 @@ void Transplants::name_layers(Fault& fault) const {
     fault.cause.summary += fmt::format(", as at {}", counted(fault.part().names.size() - 1, "other layer"));
 }
 
+bool Transplants::is_hidden(size_t index) const {
+  return is_in_passes(faults_[index]) &&
+         std::any_of(faults_.begin() + static_cast<ptrdiff_t>(index) + 1, faults_.end(), [&](const Fault& later) {
+           return later.replaces_all && later.part().step <= faults_[index].part().step;
+         });
+}
+
+// Before the gradients are replaced: at its own layer, or in the gradients as the pass leaves them.
+bool Transplants::still_shows(const Fault& fault, const Study& study) const {
+  const int64_t step = fault.part().step;
+  if (is_of_layer(study.tracks.all[fault.symptom].role))
+    return !(study.judgement.at({step, fault.symptom}).ratio() <= kNoiseMargin);
+  for (size_t i = 0; i < study.tracks.all.size(); ++i) {
+    if (study.tracks.all[i].role != Role::kGradient) continue;
+    const Measure raw = measure_track(study.a, study.b, raw_gradient_of(study.tracks.all[i], study.a, study.b), step);
+    const Measure& given = study.measure({step, i});
+    const double noise = study.judgement.at({step, i}).noise * (given.norm > 0 ? raw.norm / given.norm : 1);
+    if (!raw.is_one_sided && !(distance_beyond(raw, units_.raw) <= 2 * kNoiseMargin * noise)) return true;
+  }
+  return false;
+}
+
 void Transplants::prove(size_t index) {
   const int64_t step = faults_[index].part().step;
   Faults all = faults_;
   std::erase_if(all, [&](const Fault& each) { return each.part().step > step; });
-  Faults others = all;
-  others.erase(others.begin() + static_cast<ptrdiff_t>(index));
-  const experiment::Proof proof = laboratory_.prove(with(others, step, "faulty.values"), with(all, step, "mended.values"),
-                                                    *probe_, scope_of(all, step));
+  // What a fault was widened by is replaced either way, so that it is the part itself that counts.
+  Faults others = faults_;
+  others[index].points.clear();
+  if (others[index].part().stage == Stage::kTying) others[index].part().stage = Stage::kBackward;
+  std::erase_if(others, [&](const Fault& each) {
+    return each.part().step > step || each.points.size() + each.widened.size() == 0;
+  });
+  Scope scope = scope_of(all, step);
+  if (is_hidden(index)) scope.also_differs = [&](const Study& study) { return still_shows(faults_[index], study); };
+  const experiment::Proof proof = laboratory_.prove(with(others, step, "faulty.values"), with(all, step, "mended.values"), *probe_, scope);
   if (!proof.holds) return;
   Cause& cause = faults_[index].cause;
   cause.proved = true;
   cause.line_confirmed = faults_[index].is_one_line;
-  std::string change = others.empty() ? "With A's results put in here" : "With A's results put in here too";
-  if (const size_t more = faults_[index].widened_by; more > 0)
+  std::string change = all.size() == 1 ? "With A's results put in here" : "With A's results put in here too";
+  if (const size_t more = faults_[index].widened.size(); more > 0)
     change += fmt::format(", and for {} that it reaches", counted(more, "tensor"));
   const std::string outcome = about_proof(change, proof);
   cause.evidence = cause.evidence.empty() ? outcome : outcome + ". " + cause.evidence;

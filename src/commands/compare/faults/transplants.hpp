@@ -27,6 +27,9 @@ class Transplants {
   void drop_needless();
   void name_layers(Fault& fault) const;
   void prove(size_t index);
+  // Whether the transplant of a later fault replaces all that this one leads to.
+  bool is_hidden(size_t index) const;
+  bool still_shows(const Fault& fault, const Study& study) const;
 
   Scope scope_of(const Faults& faults, int64_t last_step) const;
   int64_t horizon() const;

@@ -49,7 +49,10 @@ class Binds:
             if self.is_paused:
                 return original_bind(primitive, *args, **params)
             args = tuple(map(self.latest, args))
-            result = self.unwatched(original_bind, primitive, *args, **params)
+            if primitive.name == "shard_map":  # It traces the script's function only now.
+                result = original_bind(primitive, *args, **params)
+            else:
+                result = self.unwatched(original_bind, primitive, *args, **params)
             for listener in self._listeners:
                 with contextlib.suppress(Exception):  # It costs only what that listener would learn.
                     listener(primitive, params, args, result)

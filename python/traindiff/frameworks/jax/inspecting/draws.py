@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import inspect
 import threading
-from collections import Counter
 from typing import Any, NamedTuple
 
 import jax
@@ -35,7 +34,6 @@ class Draw(NamedTuple):
 
 
 drawn: list[Draw] = []
-_counts: Counter[tuple[Site, str]] = Counter()
 _keys: dict[tuple[bytes, str], tuple[str, int]] = {}  # by the script's own key
 _lock = threading.Lock()  # Devices call back at the same time.
 
@@ -59,8 +57,8 @@ def aligned(site: Site, name: str, original: Any, /, *args: Any, **kwargs: Any) 
     module = site.ops.module
     path = () if module is None else site.calls[module].described.path
     place = f"{path} {sites.user_stack()} {family}"
-    unit, order = f"{sites.number_of((place, 0))}.{_counts[site, place]}", sum(_counts.values())
-    _counts[site, place] += 1
+    unit, order = f"{sites.number_of((place, 0))}.{site.draws[place]}", sum(site.draws.values())
+    site.draws[place] += 1
 
     def give(device: int, key: Any, values: Any) -> Any:
         origin = (key.tobytes(), family)

@@ -34,7 +34,7 @@ def _watching(site: Site) -> Iterator[None]:
         stack.callback(_tracing.pop)
         if _trace_key is not None and (inspection.may_trace() or inspection.ALIGNING):
             # An inner jit must not share its trace with an evaluation, from before or after.
-            stack.enter_context(_trace_key(next(_trace_numbers)))
+            stack.enter_context(_trace_key(next(_trace_numbers) if inspection.may_trace() else -1))
         stack.enter_context(site.binds.watching())
         if inspection.may_trace() or inspection.ALIGNING:
             stack.enter_context(flax_layers.watching(site))

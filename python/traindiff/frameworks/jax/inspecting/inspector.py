@@ -55,6 +55,7 @@ class Inspector:
     def __init__(self) -> None:
         self._batch: list[Item] = []
         self._batch_names = Names()
+        self._overwritten: list[tuple[Any, Any]] = []
         self._evaluations = 0
 
     def start(self, items: list[Item]) -> None:
@@ -74,8 +75,17 @@ class Inspector:
         for item in items:
             if item.kind == recorder.BATCH and item.array.nbytes <= inspection.LARGEST_BATCH_BYTES:
                 name = self._batch_names.unique(item.name)
-                _take_given(f"batch {name}", item.array)
+                if given.has(f"batch {name}"):
+                    self._take_batch(f"batch {name}", item.array)
                 self._batch.append(Item(name, item.kind, arrays.on_host(item.array).copy()))
+
+    def _take_batch(self, key: str, array: Any) -> None:
+        """One of NumPy's may be a view of the data set, so it gets its own values back."""
+        if isinstance(array, np.ndarray):
+            if not array.flags.writeable:
+                return
+            self._overwritten.append((array, array.copy()))
+        _take_given(key, array)
 
     def on_other_call(self, call: Call, result: Any) -> None:
         scalars = [x for x in trees.leaves("", result) if x.array.shape == ()]
@@ -92,6 +102,8 @@ class Inspector:
 
     def items_of_update(self) -> list[Item]:
         jax.effects_barrier()
+        while self._overwritten:
+            np.copyto(*self._overwritten.pop())
         layers = layer_values.LayerValues()
         losses: list[Any] = []
         gradients: dict[str, dict[int, list[Any]]] = {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -35,6 +36,23 @@ class Tap(NamedTuple):
     is_input: bool
 
 
+def _arrays_in(tree: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Only within plain containers. Other objects, such as NNX's generators, must not be copied."""
+    if trees.is_array(tree) and tree.ndim:
+        yield path, tree
+    elif type(tree) in (tuple, list, dict):
+        for key, member in tree.items() if type(tree) is dict else enumerate(tree):
+            yield from _arrays_in(member, (*path, key))
+
+
+def _replaced(tree: Any, path: tuple[Any, ...], new: Any) -> Any:
+    if not path:
+        return new
+    copy = dict(tree) if type(tree) is dict else list(tree)
+    copy[path[0]] = _replaced(tree[path[0]], path[1:], new)
+    return type(tree)(copy)
+
+
 class Step:
     """What all sites share within one step."""
 
@@ -56,6 +74,7 @@ class Site:
         self.taps: list[Tap] = []  # in the order of the forward pass
         self.random_ops: list[tuple[str, int]] = []  # with the number of taps before
         self.sent: dict[tuple[Any, int], list[list[Any]]] = {}  # by what, and by device
+        self.draws: Counter[str] = Counter()  # by their place in the code
         self.uses = Uses([leaf.array for leaf in leaves], self._on_random)
         self.ops = Ops()
         self.binds = Binds([self.uses.follow, self.ops.follow])
@@ -128,23 +147,20 @@ class Site:
     def _tapped(self, tap: Tap, tree: Any) -> Any:
         if not self.calls[tap.call].is_layer:
             return tree
-        leaves, structure = jax.tree_util.tree_flatten(tree)
-        arrays = [i for i, leaf in enumerate(leaves) if trees.is_array(leaf) and leaf.ndim]
-        floats = [i for i in arrays if trees.is_inexact(leaves[i])]
-        integers = [i for i in arrays if leaves[i].dtype.kind in "iu"] if not floats else []
+        arrays = list(_arrays_in(tree))
+        floats = [(path, array) for path, array in arrays if trees.is_inexact(array)]
+        integers = [(path, array) for path, array in arrays if getattr(array.dtype, "kind", "") in ("i", "u")]
         if not (chosen := floats or (integers if tap.is_input else [])):
             return tree
-        old = self.binds.latest(leaves[chosen[0]])
+        path, given = chosen[0]
+        old = self.binds.latest(given)
         new = self.binds.unwatched(self._pass_on, tap, old)
         self.taps.append(tap)
         self.ops.add("value", tap, [old], [old, new])
-        if new is leaves[chosen[0]]:
-            return tree
         if new is not old:
             self.binds.substitute(old, new)
             self.uses.alias(old, new)
-        leaves[chosen[0]] = new
-        return jax.tree_util.tree_unflatten(structure, leaves)
+        return tree if new is given else _replaced(tree, path, new)
 
     @staticmethod
     def key(tap: Tap, device: int, micro_batch: int) -> str:

@@ -9,7 +9,7 @@ import torch
 from traindiff.core import inspection, notes, patching, recorder, training
 from traindiff.core.naming import Names
 from traindiff.core.snapshot import Snapshot
-from traindiff.frameworks.pytorch import private, tensors
+from traindiff.frameworks.pytorch import cuda, private, tensors
 from traindiff.frameworks.pytorch.inspecting import grafts
 from traindiff.frameworks.pytorch.inspecting.calls import Calls
 
@@ -49,13 +49,14 @@ class Batches:
                 size = tensor.numel() * tensor.element_size()
                 is_data = type(tensor) is torch.Tensor and tensors.grad_fn(tensor) is None
                 if is_data and size <= inspection.LARGEST_BATCH_BYTES and id(tensor) not in self._kept:
-                    grafts.replace(tensor, f"batch {self._names.unique(name)}")
+                    name = self._names.unique(name)
+                    grafts.replace(tensor, f"batch {name}")
                     copy = tensor.detach().to("cpu", copy=True)
                     sequence = private.next_sequence()
                     self._kept[id(tensor)] = _Kept(name, sequence, receiver, tensor, copy)
 
     def _loss_function(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if private.is_compiling() or private.is_transforming() or not args:
+        if private.is_compiling() or private.is_transforming() or cuda.is_capturing() or not args:
             return original(*args, **kwargs)
         if getattr(args[0], "requires_grad", False) and torch.is_grad_enabled():
             training.attempt(self.add, "target", args[1] if len(args) > 1 else kwargs.get("target"))
@@ -77,8 +78,7 @@ class Batches:
     def move_to(self, snapshot: Snapshot) -> None:
         """Only the first model counts: what later ones are given has been computed."""
         first = next((it.receiver for it in self._kept.values() if it.receiver is not None), None)
-        names = Names()
         for kept in self._kept.values():
             if kept.receiver is None or kept.receiver is first:
-                tensors.add(snapshot, names.unique(kept.name), recorder.BATCH, kept.copy)
+                tensors.add(snapshot, kept.name, recorder.BATCH, kept.copy)
         self._kept, self._names = {}, Names()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
+from _thread import get_ident
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
@@ -55,6 +56,7 @@ class Calls:
         self.has_begun = False  # the training, or at least the making of its optimizer
         self.is_loading = False
         self.micro_batch = 0
+        self._thread = get_ident()
         self.outer_lines = 0  # of the user's, around the outermost call
         self._module_names = module_names
         self._names: dict[int, str] = {}
@@ -80,6 +82,15 @@ class Calls:
     def is_training(self) -> bool:
         """Whether what runs now is part of a step."""
         return self.has_begun and not (self.is_evaluating or self.is_loading)
+
+    def is_elsewhere(self, module: Any) -> bool:
+        """For the threads of DataParallel, and those that prepare batches."""
+        if get_ident() == self._thread or is_in_backward():
+            return False
+        if self.running or next(module.parameters(), None) is None:
+            return True
+        self._thread = get_ident()
+        return False
 
     @property
     def module_name(self) -> str | None:

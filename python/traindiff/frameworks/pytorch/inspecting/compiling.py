@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from traindiff.core import imports, inspection, notes, patching, requests, sites
+from traindiff.core import imports, notes, patching, requests, sites
 from traindiff.core.request_types import Compiler, Float64
 from traindiff.frameworks.pytorch import private
 from traindiff.frameworks.pytorch.inspecting import graph_script
@@ -21,8 +21,10 @@ from traindiff.frameworks.pytorch.inspecting import graph_script
 Suspension = Callable[[Any, Any], AbstractContextManager[None]]
 
 _REQUEST = requests.last(Compiler)
+_IS_OFF = requests.has(Float64) or (_REQUEST is not None and _REQUEST.backend == "none")
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 _ops_so_far = 0
+_asked: tuple[str, list[str]] | None = None  # the backend and the lines of a call of compile
 _after_call: list[Callable[[], None]] = []  # Nothing can be compiled within compiled code.
 
 
@@ -96,9 +98,8 @@ def _skip_passes(numbers: tuple[int, ...], module: Any) -> None:
 def _as_asked(options: dict[str, Any]) -> dict[str, Any]:
     for name in ("torch._dynamo", "torch._inductor.config", "torch._functorch.config"):
         importlib.import_module(name)
-    if inspection.ALIGNING:  # Inductor's own generator can be neither seen nor replaced.
-        torch._inductor.config.fallback_random = True
-    if requests.has(Float64) or (_REQUEST is not None and _REQUEST.backend == "none"):
+    torch._inductor.config.fallback_random = True  # Its own generator gives other masks by design.
+    if _IS_OFF:
         torch.compiler.set_stance("force_eager")
     if _REQUEST is None or _REQUEST.backend == "none":
         return options
@@ -118,42 +119,51 @@ def _as_asked(options: dict[str, Any]) -> dict[str, Any]:
     return outer | {"backend": backend}
 
 
-def _compiling(suspend: Suspension, original: Any, /, model: Any = None, **options: Any) -> Any:
+def _compiling(original: Any, /, model: Any = None, **options: Any) -> Any:
+    global _asked
     if model is None:
         return lambda function: torch.compile(function, **options)
     caller = sites.module_of(sites.caller())
     is_scripts = not caller.startswith("torch.") or caller == "torch.nn.modules.module"
-    if private.is_compiling() or options.get("disable") or graph_script.is_trying:
+    if private.is_compiling() or options.get("disable") or graph_script.is_trying or not is_scripts:
         return original(model, **options)
-    backend, stack = options.get("backend") or "inductor", sites.user_stack()
-    if is_scripts:
-        options = _as_asked(options)
-    compiled = original(model, **options)
-    if is_scripts and (requests.has(Float64) or getattr(_REQUEST, "backend", "") == "none"):
-        return compiled
-    inner = compiled.forward if isinstance(compiled, torch.nn.Module) else compiled
+    backend = options.get("backend") or "inductor"
+    _asked = (backend if isinstance(backend, str) else "custom", sites.user_stack())
+    try:
+        return original(model, **_as_asked(options))
+    finally:
+        _asked = None
+
+
+def _applying(suspend: Suspension, original: Any, context: Any, function: Any) -> Any:
+    """Dynamo's context is applied to whatever is to be compiled: by Lightning, again and later."""
+    asked = vars(context).setdefault("_traindiff_asked", _asked)
+    inner = original(context, function)
+    if asked is None or _IS_OFF or isinstance(inner, (type, torch.nn.Module)):
+        return inner
 
     @functools.wraps(inner)
     def call(*args: Any, **kwargs: Any) -> Any:
         if private.is_compiling():
             return inner(*args, **kwargs)
-        if is_scripts:
-            notes.compiled(backend if isinstance(backend, str) else "custom")
-            notes.landmark(what="compile", settings=[], stack=stack)
-        with suspend(model, (args, kwargs)):
+        notes.compiled(asked[0])
+        notes.landmark(what="compile", settings=[], stack=asked[1])
+        with suspend(getattr(function, "__self__", function), (args, kwargs)):
             result = inner(*args, **kwargs)
             while _after_call:
                 _after_call.pop()()
             return result
 
-    if inner is compiled:
-        return call
-    compiled.forward = call
-    return compiled
+    return call
 
 
 def install(suspend: Suspension) -> None:
-    patching.around(torch, "compile", functools.partial(_compiling, suspend))
+    def adapt(dynamo: Any) -> None:
+        applying = functools.partial(_applying, suspend)
+        patching.around(dynamo, "eval_frame.OptimizeContext.__call__", applying)
+
+    patching.around(torch, "compile", _compiling)
+    imports.when_imported("torch._dynamo", adapt)
     if _REQUEST is not None:
         skip = functools.partial(_skip_passes, _REQUEST.passes_off)
         imports.when_imported("torch._inductor.compiler_bisector", skip)

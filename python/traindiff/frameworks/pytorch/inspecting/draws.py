@@ -13,7 +13,7 @@ import torch
 
 from traindiff.core import inspection, notes, recorder, sites, training
 from traindiff.core.snapshot import Snapshot
-from traindiff.frameworks.pytorch import private, tensors
+from traindiff.frameworks.pytorch import cuda, private, tensors
 from traindiff.frameworks.pytorch.inspecting import calls, grafts
 from traindiff.frameworks.pytorch.watching import Watching
 
@@ -79,6 +79,8 @@ class Draws(Watching):
 
     def run(self, op: Any, args: Any, kwargs: Any) -> Any:
         if torch.Tag.nondeterministic_seeded not in op.tags or not self._calls.is_training:
+            return op(*args, **kwargs)
+        if cuda.is_capturing():
             return op(*args, **kwargs)
         with private.without_overrides():
             return self._draw(op, args, kwargs)

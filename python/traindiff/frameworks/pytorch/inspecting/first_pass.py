@@ -85,6 +85,10 @@ class FirstPass:
         self._start(parameters)
         self._started.update((id(parameter), parameter) for parameter in parameters)
 
+    def note_if_drawn(self, op: str, states: list[Any]) -> None:
+        if states and not all(map(torch.equal, states, generator_states())):
+            self._events.append(_Event(private.next_sequence(), "random", None, {"op": op}))
+
     def after_layer(self, name: str) -> None:
         self._events.append(_Event(private.next_sequence(), "layer", name, {}))
 
@@ -139,8 +143,7 @@ class FirstPass:
 
     def _after_op(self, op: _Op, result: Any) -> None:
         name, taken, has_inputs, states, sequence = op
-        if states and not all(map(torch.equal, states, generator_states())):
-            self._events.append(_Event(sequence, "random", None, {"op": name}))
+        self.note_if_drawn(name, states)
         if taken and has_inputs:
             for position, source in taken:
                 fields = {"op": name, "position": position, "transposed": source.transposed}

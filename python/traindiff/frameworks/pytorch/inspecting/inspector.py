@@ -12,7 +12,7 @@ from torch.optim import optimizer as optimizer_hooks
 from traindiff.core import inspection, notes, patching, requests, sites, training
 from traindiff.core.request_types import Float64
 from traindiff.core.snapshot import Snapshot
-from traindiff.frameworks.pytorch import distributed, private, tensors
+from traindiff.frameworks.pytorch import cuda, distributed, private, tensors
 from traindiff.frameworks.pytorch.inspecting import calls, compiling, float64
 from traindiff.frameworks.pytorch.inspecting.batches import Batches
 from traindiff.frameworks.pytorch.inspecting.draws import Draws
@@ -37,6 +37,11 @@ def _first_sequence(roots: list[Any]) -> int:
     return min((node._sequence_nr() for node in seen if hasattr(node, "_sequence_nr")), default=0)
 
 
+def _is_hands_off() -> bool:
+    """While a CUDA graph is captured, nothing may be copied to the host."""
+    return bool(private.is_compiling() or training.state.ended or cuda.is_capturing())
+
+
 def _quietly(work: Callable[..., Any], *args: Any) -> None:
     with private.without_overrides():
         training.attempt(work, *args)
@@ -53,7 +58,7 @@ class _Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         self._run = run
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if private.is_compiling():
+        if _is_hands_off():
             return func(*args, **(kwargs or {}))
         return self._run(func, args, kwargs or {})
 
@@ -72,7 +77,7 @@ class Inspector:
         self._updates = Updates(state)
         self._draws = Draws(self._calls) if inspection.ALIGNING else None
         self._is_updating = False
-        self._is_in_compiled_code = False
+        self._is_in_compiled_code = self._has_compiled = False
         self._generators: list[Any] = []  # their states when the backward pass began
         self._mode = _Mode(self._run_op)
         self._mode.__enter__()
@@ -101,7 +106,7 @@ class Inspector:
         return result
 
     def _call_module(self, original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if private.is_compiling() or training.state.ended or private.is_tracing():
+        if _is_hands_off() or private.is_tracing() or self._calls.is_elsewhere(module):
             return original(module, *args, **kwargs)
         depth = len(self._calls.running)
         _quietly(self._before_module, module, (args, kwargs))
@@ -124,7 +129,8 @@ class Inspector:
         if self._first_pass.is_watching:
             self._first_pass.before_model(parameters)
         self._calls.begin_outermost(model, parameters)
-        if self._calls.is_loading or not parameters:
+        is_frozen = not (torch.is_grad_enabled() or any(each.requires_grad for each in parameters))
+        if self._calls.is_loading or not parameters or is_frozen:  # as a teacher or an average is
             return
         self._loaders.before_model(self._calls.is_training)
         if self._calls.is_training and not private.is_transforming():
@@ -153,7 +159,8 @@ class Inspector:
             _quietly(self._before_model, compiled, self._trained(), arguments)
         is_on_top = torch.overrides._get_current_function_mode() is self._mode
         watched_call, torch.nn.Module.__call__ = torch.nn.Module.__call__, self._plain_call
-        self._is_in_compiled_code = True
+        self._is_in_compiled_code = self._has_compiled = True
+        states = generator_states() if self._first_pass.is_watching and self._calls.is_training else []
         try:
             with torch.overrides._pop_mode_temporarily() if is_on_top else contextlib.nullcontext():
                 yield
@@ -161,6 +168,8 @@ class Inspector:
             self._is_in_compiled_code = False
             torch.nn.Module.__call__ = watched_call
             self._calls.is_evaluating &= bool(self._calls.running)
+            with private.without_overrides():
+                self._first_pass.note_if_drawn("compiled code", states)
 
     def on_new_optimizer(self) -> None:
         self._calls.has_begun = True
@@ -169,7 +178,7 @@ class Inspector:
         notes.landmark(what="backward", settings=[], stack=sites.user_stack())
         is_traced = inspection.is_traced()
         if self._calls.micro_batch == 0 and (is_traced or self._first_pass.is_watching):
-            first = _first_sequence(roots)
+            first = 0 if self._has_compiled else _first_sequence(roots)  # Compiling takes numbers too.
             self._first_pass.end(first)
             self._layers.drop_before(first)
             self._batches.drop_before(first)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from traindiff.frameworks.pytorch.inspecting import grafts
 from traindiff.frameworks.pytorch.inspecting.calls import Calls
 
 
+_MOST_WAITING = 512  # tensors, for a loader that no module of PyTorch's takes from
 _FEWEST_TO_REPEAT = 4  # examples; fewer could come again by chance
 
 
@@ -48,7 +49,7 @@ class Loaders:
         self._epochs: weakref.WeakKeyDictionary[Any, _Epoch] = weakref.WeakKeyDictionary()
         self._delivered: Counter[int] = Counter()
         self._given: dict[tuple[int, ...], list[int]] = {}  # by the loader, the batch and its own
-        self._waiting: list[_Field] = []
+        self._waiting: deque[_Field] = deque(maxlen=_MOST_WAITING)
         self._trained_on: list[_Field] = []
         self._training_loaders: set[int] = set()
         loading = torch.utils.data.dataloader
@@ -123,10 +124,18 @@ class Loaders:
 
     def before_model(self, is_training: bool) -> None:
         """A loader is for the training if its batch goes to a training pass first."""
-        if is_training:
-            self._training_loaders.update(field.loader for field in self._waiting)
-        self._trained_on += [it for it in self._waiting if it.loader in self._training_loaders]
-        self._waiting = []
+        if is_training and self._waiting and not self._training_loaders:
+            # A script may look at a batch, or go through them all, before it trains.
+            last = self._waiting[-1]
+            running = {(each.loader, each.number) for each in self._epochs.values()}
+            running.add((last.loader, last.epoch))
+            latest = dict(sorted(running))
+            waiting = [it for it in self._waiting if latest.get(it.loader) == it.epoch]
+            self._training_loaders = {field.loader for field in waiting}
+            self._trained_on += waiting
+        else:
+            self._trained_on += [it for it in self._waiting if it.loader in self._training_loaders]
+        self._waiting.clear()
 
     def move_to(self, snapshot: Snapshot) -> None:
         for index, field in enumerate(self._trained_on):
