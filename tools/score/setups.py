@@ -28,7 +28,7 @@ def _compare(model: str, setup: str, variant: str) -> Report:
     a = f"python {SCRIPT} {model} loop {precision}"
     b = f"{_TWO_RANKS if setup == 'fsdp2' else 'python'} {SCRIPT} {model} {setup} {precision}"
     with tempfile.TemporaryDirectory() as scratch:
-        options = ("--align", "--disk", "20G", "--out", "out")
+        options = ("--align", "--disk", "20G", "--out", "out", "--budget", os.environ.get("BUDGET", "1h"))
         return report_of(("compare", *options, a, b + " --bug" * (variant == "bug")), Path(scratch))
 
 
@@ -37,16 +37,17 @@ def score(model: str, setup: str, variant: str) -> bool:
     text = f"{report['verdict']}, {report['launches']} launches"
     is_right = report["verdict"] in ("close", "identical")
     if variant == "bug":
-        proved = [cause for cause in report["causes"] if cause["status"] == "proved"]
+        found = [cause for cause in report["causes"] if cause["part"]]
         stage, pattern = BUGS[setup]
-        parts = [cause["part"] for cause in proved]
+        parts = [cause["part"] for cause in found]
         is_right = [(p["stage"], fnmatch.fnmatch(p["names"][0], pattern)) for p in parts] == [(stage, True)]
-        text += "".join(f", line {cause['line']}: {cause['summary']}" for cause in proved)
+        text += "".join(f", {c['status']} at line {c['line']}: {c['summary']}" for c in found)
+        is_right &= "BUDGET" in os.environ or all(c["status"] == "proved" for c in found)
     return show(f"{model}, {setup}, {variant}", is_right, text, report)
 
 
 def main() -> bool:
-    """CASES=gpt2-sdpa-bug,bert-* in the environment chooses some."""
+    """CASES=gpt2-sdpa-bug,bert-* in the environment chooses some. With BUDGET=3m, a bug need only be placed in that time."""
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     patterns = os.environ.get("CASES", "*").split(",")
     results = [

@@ -58,6 +58,15 @@ std::optional<double> beyond_gradient(const FullRun& a, const FullRun& b, const 
   return SmallGradients::distance_beyond(update_a, update_b, *of_a, *of_b);
 }
 
+// As frozen weights are, and most at exit.
+bool is_unchanged(const FullRun& run, const Track& track, Side side, int64_t frame) {
+  const std::vector<compare::Piece>& pieces = side == Side::kA ? track.link.a : track.link.b;
+  return frame > 0 && track.role == Role::kWeights &&
+         std::all_of(pieces.begin(), pieces.end(), [&](const compare::Piece& piece) {
+           return run.digest(frame, Kind::kParameter, piece.name) == run.digest(frame - 1, Kind::kParameter, piece.name);
+         });
+}
+
 // The state at exit follows the last step of each run, which is only the same if their lengths are.
 int64_t last_frame(const FullRun& a, const FullRun& b) {
   return a.steps() == b.steps() ? a.steps() + 1 : std::min(a.steps(), b.steps());
@@ -103,6 +112,10 @@ Measures measure_gaps(const FullRun& a, const FullRun& b, const std::vector<Trac
     std::vector<Measure>& row = measures.frames.emplace_back(tracks.size());
     for (size_t i = 0; i < tracks.size(); ++i) {
       if (tracks[i].role == Role::kOptimizer && (frame == 0 || frame > measures.steps)) continue;
+      if (is_unchanged(a, tracks[i], Side::kA, frame) && is_unchanged(b, tracks[i], Side::kB, frame)) {
+        row[i] = measures.frames[frame - 1][i];
+        continue;
+      }
       const std::optional<compare::Values> of_a = read_track(a, Side::kA, tracks[i], frame);
       const std::optional<compare::Values> of_b =
           of_a ? read_track(b, Side::kB, tracks[i], frame) : std::nullopt;

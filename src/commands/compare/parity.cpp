@@ -1,5 +1,7 @@
 #include "commands/compare/parity.hpp"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -165,7 +167,8 @@ class Comparison {
     if (starts_b()) start_b();
     if (!link_withheld(a(), b())) return std::nullopt;
     if (options_.align) settle_alignment();
-    if (copies_init() && !other_models_) settle_map();
+    if (!study_) study_.emplace(a(), b(), models_->map(), options_.tolerance);
+    if (copies_init()) settle_map();
     return judge();
   }
 
@@ -272,11 +275,7 @@ class Comparison {
   // Tries the other maps that fit the evidence, for as long as the first step is far off.
   void settle_map() {
     std::vector<compare::LayerPair>& pairs = models_->pairs;
-    if (std::all_of(pairs.begin(), pairs.end(), [](const compare::LayerPair& pair) {
-          return pair.matched_by == compare::MatchedBy::kName && pair.a.weight->shape == pair.b.weight->shape &&
-                 compare::layer_layouts(pair.a, pair.b).size() == 1;
-        }))
-      return;
+    if (Fit(*study_, circumstances_.has_aligned_draws).is_good()) return;
     const bool has_same_draws = circumstances_.has_aligned_draws;
     Run trial;
     bool is_whole = false;
@@ -343,6 +342,9 @@ class Comparison {
 
 Report compare_within_noise(experiment::Trials& trials, const std::vector<std::string>& command_a,
                             const std::vector<std::string>& command_b, const Options& options) {
+  // Tensors are read and dropped all the time, and fresh pages would cost as much as the arithmetic.
+  ::mallopt(M_MMAP_MAX, 0);
+  ::mallopt(M_TRIM_THRESHOLD, INT32_MAX);
   Report report;
   try {
     report = Comparison(trials, {command_a, command_b}, options).run();

@@ -37,6 +37,12 @@ class SplitFinder {
  private:
   // The shards of a bias may all start as zeros.
   bool may_be_split(const Declaration& tensor) const {
+    // FSDP1 leaves a rank an empty tensor where it has none of a parameter.
+    for (const int rank : run_.rank_numbers()) {
+      const compare::Sighting* seen = run_.sighting(rank, 0, tensor.kind, tensor.name);
+      if (seen != nullptr && run_.differs_between_ranks(0, tensor.kind, tensor.name) && seen->tensor.shape != tensor.shape)
+        return true;
+    }
     const std::optional<Declaration> namesake = other_.find(0, tensor.kind, tensor.name);
     if (namesake && namesake->shape == tensor.shape) {
       return other_.differs_between_ranks(0, tensor.kind, tensor.name) &&

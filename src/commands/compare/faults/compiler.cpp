@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "causes/locators/place.hpp"
 #include "commands/compare/faults/trace.hpp"
@@ -22,6 +23,8 @@ constexpr std::array<CompilerStage, 4> kStages = {{{"eager", "Dynamo's capture o
                                                    {"aot_eager", "AOTAutograd"},
                                                    {"aot_eager_decomp_partition", "the decompositions and the partitioner"},
                                                    {"inductor", "Inductor"}}};
+
+constexpr int kMostTrialsOfPasses = 16;
 
 class CompilerSearch {
  public:
@@ -98,31 +101,36 @@ class CompilerSearch {
       cause_->fix = "look in the compiled code for Python state that changes between calls, which the compiler takes for constant";
   }
 
+  using Passes = std::span<const note::CompilerPass>;
+
+  // The compiler may fail without one that it needs, so a set that fails is split too.
+  const note::CompilerPass* pass_at_fault(Passes passes, int& launches_left) {
+    if (passes.empty() || launches_left-- <= 0) return nullptr;
+    request::Compiler request{backend_};
+    for (const note::CompilerPass& pass : passes) request.passes_off.push_back(pass.number);
+    const std::optional<bool> is_close = tried(request);
+    if (is_close == true) change_ = "With some of its passes off";
+    if (is_close == false || passes.size() == 1) return is_close == true ? passes.data() : nullptr;
+    const note::CompilerPass* found = pass_at_fault(passes.first(passes.size() / 2), launches_left);
+    return found != nullptr ? found : pass_at_fault(passes.subspan(passes.size() / 2), launches_left);
+  }
+
   void find_pass() {
     std::vector<note::CompilerPass> passes = ops_->notes<note::CompilerPass>();
-    const auto without = [&](size_t first, size_t end) {
-      request::Compiler request{backend_};
-      for (size_t i = first; i < end; ++i) request.passes_off.push_back(passes[i].number);
-      return request;
-    };
+    // Inductor cannot do without its decompositions, and they have been tried already.
+    std::erase_if(passes, [&](const note::CompilerPass& each) { return each.system == "decomposition" && stage_ != &kStages[2]; });
     // Without any lowering nearly nothing is left of the compiler, so the passes are tried first.
     const size_t lowerings = std::stable_partition(passes.begin(), passes.end(), [](const note::CompilerPass& each) {
                                return each.system != "lowerings";
                              }) - passes.begin();
-    size_t first = 0;
-    size_t end = lowerings;
-    if (first == end || !mends(without(first, end))) std::tie(first, end) = std::pair(lowerings, passes.size());
-    if (first == end || (first == lowerings && !mends(without(first, end)))) return;
-    while (end - first > 1) {
-      const size_t middle = (first + end) / 2;
-      (mends(without(first, middle)) ? end : first) = middle;
-    }
-    change_ = "With some of its passes off";
-    if (mending_.passes_off != without(first, end).passes_off && !mends(without(first, end))) return;
-    const std::string pass = fmt::format("{} ({})", passes[first].name, passes[first].system);
+    int launches_left = kMostTrialsOfPasses;
+    const note::CompilerPass* found = pass_at_fault(Passes(passes).first(lowerings), launches_left);
+    if (found == nullptr) found = pass_at_fault(Passes(passes).subspan(lowerings), launches_left);
+    if (found == nullptr) return;
+    const std::string pass = fmt::format("{} ({})", found->name, found->system);
     change_ = "With " + pass + " off";
     cause_->summary += ", at " + pass;
-    cause_->part->names.push_back(passes[first].name);
+    cause_->part->names.push_back(found->name);
     evidence_.push_back(change_ + ", B is close to A");
   }
 

@@ -23,6 +23,7 @@ struct Fault {
   bool is_one_line = false;     // so a proof of the part is one of that line
   bool includes_loss = false;   // whose own value then stays B's, and does not count
   bool is_about_precision = false;
+  bool has_sign = false;  // of its own in the code, for one in the backward pass
   Points widened;                // further results, which its graph did not show
   bool replaces_all = false;     // gradients, which hides any fault before it
   size_t symptom = 0;            // the track at which it first showed

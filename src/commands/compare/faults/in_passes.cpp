@@ -28,6 +28,11 @@ double coarsest_epsilon(const Ops& ops) {
   return epsilon;
 }
 
+bool steers_gradients(const Op& op) {
+  return op.name == "backward" || op.name == "detach" || op.name == "data" || op.name == "stop_gradient" ||
+         op.name == "register_hook" || op.name.starts_with("custom_vjp");
+}
+
 std::string module_phrase(const std::string& name) { return name.empty() ? "the model" : name; }
 
 // One region on each side, and what is to be said of it.
@@ -266,21 +271,29 @@ Fault fault_in_backward_pass(const Scene& scene, size_t anchor) {
       return std::find(region.begin(), region.end(), &op) == region.end();
     });
   };
-  const Ops in_b = paths(Side::kB);
-  Suspicion suspicion(scene, regions, in_b, paths(Side::kA));
-  for (const Op* op : unlike(in_b, paths(Side::kA))) {
-    if (op->name == "backward" || op->name == "detach" || op->name == "stop_gradient" || op->name == "register_hook")
-      suspicion.prefer(op);
+  const auto before = [&](Side side) { return regions.region(side, regions.node_of(side, anchor)); };
+  // A value that needs no gradient was cut off before it got here.
+  const Ops novel = unlike(before(Side::kB), before(Side::kA));
+  const bool is_cut_before = regions.gradient(anchor).is_one_sided &&
+                             std::any_of(novel.begin(), novel.end(), [](const Op* op) { return steers_gradients(*op); });
+  const Ops in_b = is_cut_before ? before(Side::kB) : paths(Side::kB);
+  const Ops in_a = is_cut_before ? before(Side::kA) : paths(Side::kA);
+  Suspicion suspicion(scene, regions, in_b, in_a);
+  bool has_sign = false;
+  for (const Op* op : unlike(in_b, in_a)) {
+    if (steers_gradients(*op)) suspicion.prefer(op);
+    has_sign |= steers_gradients(*op);
   }
   Fault fault = new_fault(
       scene, Stage::kBackward,
       fmt::format("the backward pass of {}{} gives other results from the same gradients",
-                  track.role == Role::kLayerInput ? "" : "the code after ", track.layers[0]),
+                  is_cut_before ? "the code before " : track.role == Role::kLayerInput ? "" : "the code after ", track.layers[0]),
       "look there for a stopped gradient, or a backward pass of the script's own");
   fault.part().names = {track.layers[0]};
   const Measure& gradient = regions.gradient(anchor);
   suspicion.describe(fault, {gradient.is_one_sided ? fmt::format("In {}, no gradient gets through", gradient.norm > 0 ? "B" : "A")
                                                    : "The forward pass and the loss agree"});
+  fault.has_sign = has_sign;
   fault.is_one_line = false;  // Autograd runs other code than that of the line.
   regions.add_backward_results(regions.next_after(Side::kB, anchor), fault.points);
   add_recurrences(scene, regions, suspicion, false, fault);

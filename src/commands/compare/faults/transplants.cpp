@@ -72,8 +72,7 @@ Scope Transplants::scope_of(const Faults& faults, int64_t last_step) const {
       return point.first == Role::kWeights || point.first == Role::kBuffer;
     });
     // An evaluation runs the faulty code too, and gets no transplant.
-    const bool is_evaluated = fault.part().stage == Stage::kForward || fault.includes_loss || fault.part().stage == Stage::kTying;
-    if (is_evaluated || (replaces_state && !study_.b.is_pytorch())) scope.left_out.push_back(Role::kLogged);
+    if (is_in_passes(fault) || (replaces_state && !study_.b.is_pytorch())) scope.left_out.push_back(Role::kLogged);
   }
   return scope;
 }
@@ -185,8 +184,7 @@ bool Transplants::add(const Scene& scene) {
   }
   // A second fault needs a sign of its own.
   const Stage stage = fault->part().stage;
-  const bool touches_graft = stage == Stage::kBackward && is_in_passes(faults_.back()) && fault->cause.op != "backward" &&
-                             fault->cause.op != "detach";
+  const bool touches_graft = stage == Stage::kBackward && is_in_passes(faults_.back()) && !fault->has_sign;
   const bool is_bare_update = stage == Stage::kOptimizer && fault->part().settings.empty() && scene.a.has_ops() &&
                               scene.step == faults_.back().part().step;
   if (!is_new || touches_graft || is_bare_update) return widen(scene);

@@ -29,7 +29,7 @@ _SIZED = frozenset(
     "split unflatten view zeros".split()
 )
 _SHARDING = ("torch.distributed", "deepspeed")
-_LARGEST_MEASURED = 1 << 25  # elements
+_LARGEST_MEASURED = 1 << 23  # elements
 _MOST_RUNS = 100_000
 
 
@@ -150,6 +150,7 @@ class Ops:
         self._runs += 1
         if not outputs or self._runs > _MOST_RUNS:
             return
+        is_moving = is_called_by_sharding()
         name = op_name(function)
         edits = overwrites and bool(self._gradients) and not self._calls.running
         edits = edits and (name == "grad" or not self._gradients.isdisjoint(map(_memory, outputs)))
@@ -162,9 +163,9 @@ class Ops:
                 named = {key: each for key, each in named.items() if isinstance(each, float)}
             node.arguments = inspection.plain_settings(named)
         self._link(node, [t for _, t in tensors.within((args, kwargs), depth=3)], outputs)
-        if overwrites and not edits and not is_called_by_sharding():
+        if overwrites and not edits and not is_moving:
             self._editors.update((_memory(each), node.id) for each in outputs)
-        if not edits and "empty" not in name:
+        if not (edits or is_moving or "empty" in name):
             self._measure(node, outputs)
 
     @staticmethod
