@@ -1,4 +1,4 @@
-"""`compare` on set-ups of one PyTorch training: the sound are close, and each bug is proved."""
+"""`compare` on set-ups of one training: the sound are close, and each bug is proved."""
 
 import re
 import shlex
@@ -6,9 +6,10 @@ import signal
 
 import pytest
 from conftest import SCRIPTS
-from support import start, wait_until
+from support import QUICK_XLA, start, wait_until
 
 SCRIPT = SCRIPTS / "compared_setups.py"
+FLAX = SCRIPTS / "compared_flax.py"
 TWO_RANKS = "torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 
@@ -22,8 +23,8 @@ def compare(work, a, b, *options):
     return work.report("compare", *options, command(a), command(b), env=LOOPBACK)
 
 
-def line_of(bug):
-    lines = SCRIPT.read_text().splitlines()
+def line_of(bug, script=SCRIPT):
+    lines = script.read_text().splitlines()
     return next(number for number, text in enumerate(lines, 1) if text.endswith(f"# {bug}"))
 
 
@@ -134,3 +135,36 @@ def test_ctrl_c_gives_the_place_that_is_yet_to_be_proved(work):
     text = process.communicate()[0]
     assert process.returncode == 1 and "interrupted" in text, text
     assert re.search(rf"likely .*\n.*compared_setups.py:{line_of('halved')}", text), text
+
+
+def compare_flax(work, a, b, *options):
+    commands = [f"python {shlex.quote(str(FLAX))} {words}" for words in (a, b)]
+    return work.report("compare", *options, *commands, env=QUICK_XLA)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("a", "b"), [("", "pmap"), ("", "sharded remat"), ("", "scan"), ("pytorch", "nnx"), ("", "pytorch")])
+def test_jax_is_aligned_in_any_layout_and_with_pytorch(work, a, b):
+    result = compare_flax(work, f"dropout {a}", f"dropout other_seed {b}", "--align")
+    assert result["verdict"] == "close" and "random draw" in result.text, result
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("a", "b", "stage"), [("", "pmap summed", "reduction"), ("", "stopped", "backward"), ("pytorch", "nnx epsilon", "forward")]
+)
+def test_a_bug_in_flax_is_proved_at_its_line(work, a, b, stage):
+    result = compare_flax(work, a, b, "--copy-init")
+    assert proved(result) == [(stage, line_of(b.split()[-1], FLAX))], result
+
+
+@pytest.mark.slow
+def test_aligning_keeps_a_key_that_all_devices_share(work):
+    result = compare_flax(work, "dropout", "dropout pmap one_key", "--align")
+    assert [stage for stage, _ in proved(result)] == ["forward"], result
+
+
+@pytest.mark.slow
+def test_jax_is_run_in_float64_too(work):
+    result = compare_flax(work, "", "bfloat16", "--steps", "2")
+    assert result["verdict"] == "close" and "A is nearer to a float64 run" in result.text, result

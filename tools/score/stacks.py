@@ -69,9 +69,22 @@ def score(python: str, name: str, scratch: Scratch) -> bool:
     )
 
 
+def compares(python: str, stage: int, epsilon: str, scratch: Scratch) -> bool:
+    job = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
+    sides = (f"{python} zero_setups.py", f"{python} {job} zero_setups.py {stage} {epsilon}")
+    report = scratch.report("compare", "--copy-init", *sides)
+    proved = [cause["part"]["names"] for cause in report["causes"] if cause["status"] == "proved"]
+    is_right = proved == [["1"]] if epsilon else report["verdict"] == "close"
+    return show(f"compare, zero{stage} {epsilon}", is_right, report["headline"], report)
+
+
 def run_with(python: str, names: list[str]) -> bool:
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    return run_all("stacks", {name: functools.partial(score, python, name) for name in names})
+    scenarios = {name: functools.partial(score, python, name) for name in names}
+    for stage, epsilon in ((1, ""), (2, ""), (3, ""), (3, "1e-3")) if "zero1" in names else ():
+        name = f"compare_zero{stage}" + "_faulty" * bool(epsilon)
+        scenarios[name] = functools.partial(compares, python, stage, epsilon)
+    return run_all("stacks", scenarios)
 
 
 def main() -> bool:

@@ -14,7 +14,7 @@ constexpr int kLongestConstructor = 80;  // lines
 bool is_plumbing(const Op& op) {
   static const std::set<std::string> kNames = {
       "add", "iadd", "radd", "broadcast_in_dim", "clone", "contiguous", "convert_element_type",
-      "custom_jvp_call", "data", "flatten", "getitem", "pvary", "relu", "reshape", "split",
+      "custom_jvp_call", "data", "flatten", "getitem", "move", "pvary", "relu", "reshape", "split",
       "squeeze", "to", "unsqueeze", "view", "view_as", "chunk"};
   return kNames.contains(op.name);
 }
@@ -66,11 +66,13 @@ std::string Places::of_module(const note::Module& module, const Differences& set
 
 const Op* Places::likeliest(const Ops& suspects, const Ops& counterparts) const {
   const Ops novel = unlike(suspects, counterparts);
+  const bool ends_outside = !suspects.empty() && !suspects.back()->module;
   const auto weight = [&](const Op* op) {
     const bool is_own = !op->stack.empty() && !is_shared(op->stack.front());
     const bool is_novel = std::find(novel.begin(), novel.end(), op) != novel.end();
     // Where values are known, the first that is wrong says more than any likeness of names.
-    return std::tuple(is_own, !is_plumbing(*op), is_novel || (is_own && !op->sums.empty()));
+    // Where they are not, what prepares a model's call, such as its keys, is the least likely.
+    return std::tuple(is_own, !is_plumbing(*op), op->module || !op->sums.empty() || ends_outside, is_novel || (is_own && !op->sums.empty()));
   };
   const auto best = std::max_element(suspects.begin(), suspects.end(),
                                      [&](const Op* x, const Op* y) { return weight(x) < weight(y); });

@@ -89,7 +89,9 @@ void Regions::add_backward_results(const Ops& ends_in_b, Points& points) const {
   const Ops ops = scene_.b.before(ends_in_b, [&](const Op& op) {
     const TrackNumbers calls = anchors_at(op);
     const bool can_replace = !calls.empty() && std::all_of(calls.begin(), calls.end(), [&](size_t i) {
-      return gradient(i).is_present && !gradient(i).is_one_sided;
+      // Where none arrives, the backward pass does not come by.
+      const Measure& own = gradient(i);
+      return own.is_present && !own.is_one_sided && (own.factor != 0 || own.residual != 0);
     });
     for (const size_t i : can_replace ? calls : TrackNumbers())
       points.emplace(Role::kLayerGradient, scene_.track(i).point());

@@ -41,7 +41,7 @@ _made_inside: dict[int, tuple[Any, list[str]]] = {}
 
 def _settings(module: Any) -> list[str]:
     own = {k: v for k, v in vars(module).items() if k not in ("name", "parent", "scope")}
-    return inspection.plain_settings(own)
+    return sorted(inspection.plain_settings(own))
 
 
 def _on_new_module(module: Any) -> None:

@@ -57,6 +57,8 @@ class LayerValues:
                     runs = [_runs(sent.get((tap, kind, device), []), count) for kind in kinds]
                     for run in range(len(runs[0])):
                         values = [each[run] if each else None for each in runs]
+                        if values[-1] is None and tap in site.with_gradients:  # JAX skips zeros.
+                            values[-1] = np.zeros_like(values[0])
                         micro_batch = site.micro_batch(earlier_runs + run)
                         self._add_run(site.key(tap, device, micro_batch), names[tap.call], tap, device, micro_batch, values)
 

@@ -72,6 +72,7 @@ class Site:
         self.shapes = tuple(leaf.array.shape for leaf in leaves)
         self.calls: list[ModuleCall] = []
         self.taps: list[Tap] = []  # in the order of the forward pass
+        self.with_gradients: set[Tap] = set()
         self.random_ops: list[tuple[str, int]] = []  # with the number of taps before
         self.sent: dict[tuple[Any, int], list[list[Any]]] = {}  # by what, and by device
         self.draws: Counter[str] = Counter()  # by their place in the code
@@ -197,6 +198,7 @@ class Site:
             passing.defvjp(lambda x: (x, None), lambda _, it: (self._pass_back(taps, it),))
             value = passing(value)
         taps.append(tap)
+        self.with_gradients.add(tap)
         self._gradient_taps[id(value)] = (value, taps)
         return value
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import weakref
 from _thread import get_ident
+from collections import deque
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple
@@ -14,6 +16,7 @@ import torch
 from traindiff.core import inspection, notes, patching, sites
 from traindiff.frameworks.pytorch import modules, private
 
+_MOST_SPANS = 256
 CHECKPOINTING = ("torch.utils.checkpoint", "deepspeed.runtime.activation_checkpointing")
 
 
@@ -55,6 +58,7 @@ class Calls:
         self.is_evaluating = False
         self.has_begun = False  # the training, or at least the making of its optimizer
         self.is_loading = False
+        self._spans: deque[list[float]] = deque(maxlen=_MOST_SPANS)  # of autograd's numbers
         self.micro_batch = 0
         self._thread = get_ident()
         self.outer_lines = 0  # of the user's, around the outermost call
@@ -101,6 +105,7 @@ class Calls:
         self.is_evaluating = not _is_for_training(parameters)
         self.has_begun |= not (self.is_evaluating or self.is_loading)
         self.outer_lines = len(sites.user_stack())
+        self._spans.append([private.next_sequence(), math.inf])
         if isinstance(model, torch.nn.Module) and id(modules.unwrapped(model)) not in self._names:
             self._names = self._module_names()
 
@@ -114,7 +119,16 @@ class Calls:
 
     def leave(self) -> None:
         self.running.pop()
-        self.is_evaluating &= bool(self.running)
+        self.end_outermost()
+
+    def end_outermost(self) -> None:
+        if not self.running and self._spans and not is_in_backward():
+            self.is_evaluating = False
+            self._spans[-1][1] = private.next_sequence()
+
+    def start_of_pass(self, first_node: int) -> int:
+        """Hooks and compilers take numbers of autograd's before the first node of a pass does."""
+        return int(min([first_node, *(start for start, end in self._spans if end > first_node)]))
 
     def _note(self, name: str, module: Any) -> None:
         settings = inspection.plain_settings(vars(module))

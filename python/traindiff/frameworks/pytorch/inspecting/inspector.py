@@ -77,7 +77,7 @@ class Inspector:
         self._updates = Updates(state)
         self._draws = Draws(self._calls) if inspection.ALIGNING else None
         self._is_updating = False
-        self._is_in_compiled_code = self._has_compiled = False
+        self._is_in_compiled_code = False
         self._generators: list[Any] = []  # their states when the backward pass began
         self._mode = _Mode(self._run_op)
         self._mode.__enter__()
@@ -159,7 +159,7 @@ class Inspector:
             _quietly(self._before_model, compiled, self._trained(), arguments)
         is_on_top = torch.overrides._get_current_function_mode() is self._mode
         watched_call, torch.nn.Module.__call__ = torch.nn.Module.__call__, self._plain_call
-        self._is_in_compiled_code = self._has_compiled = True
+        self._is_in_compiled_code = True
         states = generator_states() if self._first_pass.is_watching and self._calls.is_training else []
         try:
             with torch.overrides._pop_mode_temporarily() if is_on_top else contextlib.nullcontext():
@@ -167,7 +167,7 @@ class Inspector:
         finally:
             self._is_in_compiled_code = False
             torch.nn.Module.__call__ = watched_call
-            self._calls.is_evaluating &= bool(self._calls.running)
+            self._calls.end_outermost()
             with private.without_overrides():
                 self._first_pass.note_if_drawn("compiled code", states)
 
@@ -178,7 +178,7 @@ class Inspector:
         notes.landmark(what="backward", settings=[], stack=sites.user_stack())
         is_traced = inspection.is_traced()
         if self._calls.micro_batch == 0 and (is_traced or self._first_pass.is_watching):
-            first = 0 if self._has_compiled else _first_sequence(roots)  # Compiling takes numbers too.
+            first = self._calls.start_of_pass(_first_sequence(roots))
             self._first_pass.end(first)
             self._layers.drop_before(first)
             self._batches.drop_before(first)

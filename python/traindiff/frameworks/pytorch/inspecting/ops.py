@@ -74,7 +74,7 @@ def _caller() -> tuple[str, tuple[Any, int]]:
         if sites.is_user_file(path):
             return "", (frame.f_code, frame.f_lasti)
         is_plumbing = libraries.is_agent(path) or libraries.is_standard_library(path)
-        if not is_plumbing and module.partition(".")[0] != "torch":
+        if not is_plumbing and module.partition(".")[0] not in ("torch", "deepspeed"):
             return f"{module}:{frame.f_lineno}", (frame.f_code, frame.f_lasti)
         frame = frame.f_back
     return "", (None, 0)
@@ -155,6 +155,7 @@ class Ops:
         edits = overwrites and bool(self._gradients) and not self._calls.running
         edits = edits and (name == "grad" or not self._gradients.isdisjoint(map(_memory, outputs)))
         library, place = _caller()
+        name = "move" if is_moving and not edits else name
         node = self._node("gradients" if edits else "forward", name, place, library)
         if not node.dtype:
             node.dtype = str(outputs[0].dtype).rpartition(".")[2]
