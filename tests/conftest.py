@@ -39,7 +39,7 @@ class Workspace:
         self.root = root
         self.folder = root / "work"
         self.folder.mkdir()
-        inherited = ("NOPROOF", "DBG", "HOME", "LANG", "TMPDIR", "LD_LIBRARY_PATH")
+        inherited = ("HOME", "LANG", "TMPDIR", "LD_LIBRARY_PATH")
         self.environment = {name: os.environ[name] for name in inherited if name in os.environ}
         # Idle threads that spin would otherwise double the cost of each short launch.
         self.environment |= {"OPENBLAS_NUM_THREADS": "1", "GOMP_SPINCOUNT": "0"}

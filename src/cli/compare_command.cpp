@@ -27,7 +27,8 @@ class CompareCommand final : public Command {
     arguments.positional("CMD_B", b_, "The other side");
     arguments.flag("--exact", exact_, "Want equal bits, as of a straight and a resumed run");
     arguments.flag("--copy-init", parity_.copy_init, "Start B from A's initial weights");
-    arguments.flag("--align", parity_.align, "Give B the initial weights, batches and random draws of A");
+    arguments.flag("--align", parity_.align,
+                   "Give B the initial weights, batches and random draws of A");
     arguments.flag("--perturb-init", parity_.perturb_init,
                    "Move both sides off constant initial values, which hide bugs");
     arguments.option("--map", "FILE", map_, "Pair these tensors as the file says");

@@ -190,7 +190,7 @@ struct Report {
   std::vector<ResultTable> tables;
   bool tables_cover_differing = false;  // so `differing` needs no table of its own
   std::vector<ScalarRow> scalars;
-  std::vector<Cause> causes;  // best first
+  std::vector<Cause> causes;   // best first
   std::vector<PartRow> parts;  // in the order in which a step runs them
   std::vector<Experiment> experiments;
   bool experiments_are_result = false;

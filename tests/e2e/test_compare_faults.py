@@ -34,7 +34,9 @@ def proved(result):
 
 
 def test_another_seed_shuffle_and_layout_are_aligned(work):
-    result = compare(work, "dropout shuffle", "dropout shuffle other_seed accumulate scaler", "--align")
+    result = compare(
+        work, "dropout shuffle", "dropout shuffle other_seed accumulate scaler", "--align"
+    )
     assert (result["verdict"], result["steps"], result["launches"]) == ("close", 6, 4), result
 
 
@@ -78,15 +80,21 @@ def test_gradients_that_are_never_cleared_are_proved_at_the_second_step(work):
 @pytest.mark.slow
 def test_it_goes_on_past_the_first_fault_and_marks_both(work):
     result = compare(work, "", "epsilon decay", "--html", "page.html")
-    assert proved(result) == [("forward", line_of("epsilon")), ("optimizer", line_of("decay"))], result
+    assert proved(result) == [("forward", line_of("epsilon")), ("optimizer", line_of("decay"))], (
+        result
+    )
     assert result["causes"][0]["part"]["settings"] == [{"name": "eps", "a": "1e-05", "b": "0.001"}]
-    marked = re.findall(r'<li class="faulty"><code>(.*?)</code>', (work.folder / "page.html").read_text())
+    marked = re.findall(
+        r'<li class="faulty"><code>(.*?)</code>', (work.folder / "page.html").read_text()
+    )
     assert marked == ["norm", "update"]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("words", "stage"), [("", "forward"), ("dropout padding_counts", "loss")], ids=["lost dropout", "collating"]
+    ("words", "stage"),
+    [("", "forward"), ("dropout padding_counts", "loss")],
+    ids=["lost dropout", "collating"],
 )
 def test_aligning_mends_no_bug(work, words, stage):
     result = compare(work, "dropout shuffle", f"shuffle other_seed {words}", "--align")
@@ -110,7 +118,10 @@ def test_the_side_nearer_to_float64_is_named(work):
 def test_a_compilers_pass_is_found_and_reproduced(work):
     result = compare(work, "", "inductor bad_pass", "--steps", "1")
     cause = result["causes"][0]
-    assert (cause["status"], cause["part"]["names"]) == ("proved", ["Inductor", "post_grad_custom_pre_pass"]), result
+    assert (cause["status"], cause["part"]["names"]) == (
+        "proved",
+        ["Inductor", "post_grad_custom_pre_pass"],
+    ), result
 
 
 @pytest.mark.slow
@@ -143,7 +154,10 @@ def compare_flax(work, a, b, *options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("a", "b"), [("", "pmap"), ("", "sharded remat"), ("", "scan"), ("pytorch", "nnx"), ("", "pytorch")])
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [("", "pmap"), ("", "sharded remat"), ("", "scan"), ("pytorch", "nnx"), ("", "pytorch")],
+)
 def test_jax_is_aligned_in_any_layout_and_with_pytorch(work, a, b):
     result = compare_flax(work, f"dropout {a}", f"dropout other_seed {b}", "--align")
     assert result["verdict"] == "close" and "random draw" in result.text, result
@@ -151,7 +165,12 @@ def test_jax_is_aligned_in_any_layout_and_with_pytorch(work, a, b):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("a", "b", "stage"), [("", "pmap summed", "reduction"), ("", "stopped", "backward"), ("pytorch", "nnx epsilon", "forward")]
+    ("a", "b", "stage"),
+    [
+        ("", "pmap summed", "reduction"),
+        ("", "stopped", "backward"),
+        ("pytorch", "nnx epsilon", "forward"),
+    ],
 )
 def test_a_bug_in_flax_is_proved_at_its_line(work, a, b, stage):
     result = compare_flax(work, a, b, "--copy-init")

@@ -92,7 +92,9 @@ def train():
 class Objects(nnx.Module):
     def __init__(self, rngs):
         self.first = nnx.Linear(6, 10, rngs=rngs)
-        self.norm = nnx.LayerNorm(10, epsilon=1e-2 if "epsilon" in WORDS else 1e-6, rngs=rngs)  # epsilon
+        self.norm = nnx.LayerNorm(
+            10, epsilon=1e-2 if "epsilon" in WORDS else 1e-6, rngs=rngs
+        )  # epsilon
         self.up = nnx.Linear(10, 16, rngs=rngs)
         self.drop = nnx.Dropout(RATE, rngs=rngs)
         self.down = nnx.Linear(16, 10, rngs=rngs)
@@ -120,13 +122,22 @@ def train_with_pytorch():
 
     torch.manual_seed(SEED)
     first, last = torch.nn.Linear(6, 10), torch.nn.Linear(10, 4)
-    layers = [torch.nn.LayerNorm(10, 1e-6), torch.nn.Linear(10, 16), torch.nn.SiLU(), torch.nn.Dropout(RATE)]
-    model = torch.nn.ModuleList([first, torch.nn.Sequential(*layers, torch.nn.Linear(16, 10)), last])
+    layers = [
+        torch.nn.LayerNorm(10, 1e-6),
+        torch.nn.Linear(10, 16),
+        torch.nn.SiLU(),
+        torch.nn.Dropout(RATE),
+    ]
+    model = torch.nn.ModuleList(
+        [first, torch.nn.Sequential(*layers, torch.nn.Linear(16, 10)), last]
+    )
     optimizer = torch.optim.SGD(model.parameters(), 0.1, momentum=0.9)
     for x, y in batches():
         hidden = first(torch.from_numpy(x))
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(last(hidden + model[1](hidden)), torch.from_numpy(y)).backward()
+        torch.nn.functional.cross_entropy(
+            last(hidden + model[1](hidden)), torch.from_numpy(y)
+        ).backward()
         optimizer.step()
 
 

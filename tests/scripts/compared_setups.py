@@ -51,7 +51,9 @@ def wrapped(model):
     if "fsdp1" in WORDS:
         from torch.distributed.fsdp import FullyShardedDataParallel
 
-        return FullyShardedDataParallel(model, device_id=torch.device("cpu"), use_orig_params="orig" in WORDS)
+        return FullyShardedDataParallel(
+            model, device_id=torch.device("cpu"), use_orig_params="orig" in WORDS
+        )
     if "bad_pass" in WORDS:
         from torch._inductor import config
 
@@ -70,7 +72,9 @@ def train():
     world = dist.get_world_size() if dist.is_initialized() else 1
     torch.manual_seed(5 if "other_seed" in WORDS else 0)
     model = wrapped(Tagger())
-    optimizer = torch.optim.AdamW(model.parameters(), 0.01, weight_decay=0.3 if "decay" in WORDS else 0.1)  # decay
+    optimizer = torch.optim.AdamW(
+        model.parameters(), 0.01, weight_decay=0.3 if "decay" in WORDS else 0.1
+    )  # decay
     schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.9)
     scaler = torch.amp.GradScaler("cpu", enabled="scaler" in WORDS)
     sampler = DistributedSampler(examples(), shuffle="shuffle" in WORDS) if world > 1 else None

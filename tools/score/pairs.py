@@ -36,13 +36,17 @@ def is_close(case: Case) -> bool:
 def find(case: Case) -> Found:
     report = _compare(case, "command_b")
     causes, step = report["causes"], (report["first_divergence"] or {}).get("step")
-    is_right = [(c["file"] == case.facts["file"] and c["line"] in case.facts["lines"]) for c in causes]
+    is_right = [
+        (c["file"] == case.facts["file"] and c["line"] in case.facts["lines"]) for c in causes
+    ]
     is_proved = report["verdict"] == "different" and step in case.facts["first_step"]
     # Each case has one bug.
     is_proved &= [cause["status"] for cause in causes].count("proved") == 1
     is_proved &= all(right or c["line_status"] != "confirmed" for c, right in zip(causes, is_right))
     found = Found(is_proved, any(is_right[:1]), report["launches"])
-    places = (f"{c['status']} {c['file']}:{c['line']} ({c['line_status']}) {c['summary']}" for c in causes)
+    places = (
+        f"{c['status']} {c['file']}:{c['line']} ({c['line_status']}) {c['summary']}" for c in causes
+    )
     text = f"step {step}, {found.launches} launches, " + "; ".join(places)
     show(f"{case.name}, faulty", found.is_proved and found.has_right_line, text, report)
     return found

@@ -22,7 +22,11 @@ def score(bug: Bug) -> tuple[bool, bool, bool]:
     is_placed = report["verdict"] == "different" and bug.shows_at(report["first_divergence"])
     summary = "; ".join(cause["summary"] for cause in report["causes"])
     evidence = "; ".join(cause["evidence"] for cause in report["causes"])
-    found = (is_placed, bug.signature is None or bug.signature in summary + evidence, is_proved(bug, report))
+    found = (
+        is_placed,
+        bug.signature is None or bug.signature in summary + evidence,
+        is_proved(bug, report),
+    )
     lines = ", ".join(f"{Path(c['file']).name}:{c['line']}" for c in report["causes"] if c["file"])
     text = f"step {first.get('step')} {first.get('kind')} {first.get('name')}, {lines}: {summary}"
     show(bug.name, all(found), f"{report['launches']} launches, {text}", report)

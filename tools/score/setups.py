@@ -28,7 +28,15 @@ def _compare(model: str, setup: str, variant: str) -> Report:
     a = f"python {SCRIPT} {model} loop {precision}"
     b = f"{_TWO_RANKS if setup == 'fsdp2' else 'python'} {SCRIPT} {model} {setup} {precision}"
     with tempfile.TemporaryDirectory() as scratch:
-        options = ("--align", "--disk", "20G", "--out", "out", "--budget", os.environ.get("BUDGET", "1h"))
+        options = (
+            "--align",
+            "--disk",
+            "20G",
+            "--out",
+            "out",
+            "--budget",
+            os.environ.get("BUDGET", "1h"),
+        )
         return report_of(("compare", *options, a, b + " --bug" * (variant == "bug")), Path(scratch))
 
 
@@ -40,7 +48,9 @@ def score(model: str, setup: str, variant: str) -> bool:
         found = [cause for cause in report["causes"] if cause["part"]]
         stage, pattern = BUGS[setup]
         parts = [cause["part"] for cause in found]
-        is_right = [(p["stage"], fnmatch.fnmatch(p["names"][0], pattern)) for p in parts] == [(stage, True)]
+        is_right = [(p["stage"], fnmatch.fnmatch(p["names"][0], pattern)) for p in parts] == [
+            (stage, True)
+        ]
         text += "".join(f", {c['status']} at line {c['line']}: {c['summary']}" for c in found)
         is_right &= "BUDGET" in os.environ or all(c["status"] == "proved" for c in found)
     return show(f"{model}, {setup}, {variant}", is_right, text, report)

@@ -14,7 +14,12 @@ MODELS = {"gpt2": "distilbert/distilgpt2", "bert": "sentence-transformers/all-Mi
 SETUPS = ("loop", "trainer", "sdpa", "checkpointing", "accumulation", "fsdp2")
 BATCH, LENGTH, STEPS, RATE = 4, 16, 2, 2e-5
 
-SUBJECTS = ("The old lighthouse keeper", "A tired violinist", "Our neighbour's dog", "The committee")
+SUBJECTS = (
+    "The old lighthouse keeper",
+    "A tired violinist",
+    "Our neighbour's dog",
+    "The committee",
+)
 DEEDS = ("waited.", "walked home through the rain.", "never said a word about it to anyone at all.")
 
 
@@ -26,11 +31,15 @@ def load(options: argparse.Namespace) -> tuple[Any, list[dict[str, torch.Tensor]
     attention = "sdpa" if options.setup == "sdpa" else "eager"
     model = getattr(transformers, kind).from_pretrained(name, attn_implementation=attention)
     texts = [f"{subject} {deed}" for subject in SUBJECTS for deed in DEEDS]
-    encoded = tokenizer(texts, padding="max_length", max_length=LENGTH, truncation=True, return_tensors="pt")
+    encoded = tokenizer(
+        texts, padding="max_length", max_length=LENGTH, truncation=True, return_tensors="pt"
+    )
     ids, masks = encoded["input_ids"], encoded["attention_mask"]
     labels = ids.masked_fill(masks == 0, -100) if is_causal else torch.arange(len(texts)) % 2
     rows = zip(ids, masks, labels)
-    return model.train(), [dict(zip(("input_ids", "attention_mask", "labels"), row)) for row in rows]
+    return model.train(), [
+        dict(zip(("input_ids", "attention_mask", "labels"), row)) for row in rows
+    ]
 
 
 def blocks_of(model: Any) -> Any:
@@ -65,7 +74,9 @@ def prepare(model: Any, options: argparse.Namespace) -> None:
         block = blocks_of(model)[2]
         (block.attn if hasattr(block, "attn") else block.attention.self).scaling = 1.0
     if options.setup == "checkpointing":
-        model.gradient_checkpointing_enable({"use_reentrant": False, "preserve_rng_state": not options.bug})
+        model.gradient_checkpointing_enable(
+            {"use_reentrant": False, "preserve_rng_state": not options.bug}
+        )
     if options.setup == "fsdp2":
         dist.init_process_group("gloo")
         mesh = dist.init_device_mesh("cpu", (dist.get_world_size(),))
@@ -80,7 +91,9 @@ def with_loop(model: Any, rows: Any, options: argparse.Namespace) -> None:
     optimizer = torch.optim.AdamW(model.parameters(), RATE, weight_decay=0.0)
     for _, batch in zip(range(STEPS), DataLoader(rows, BATCH, shuffle=True)):
         for micro in range(micro_batches):
-            part = {k: v.chunk(micro_batches * world)[micro * world + rank] for k, v in batch.items()}
+            part = {
+                k: v.chunk(micro_batches * world)[micro * world + rank] for k, v in batch.items()
+            }
             with torch.autocast("cpu", torch.bfloat16, enabled=options.bfloat16):
                 loss = model(**part).loss
             share = weight_of(part) / weight_of(batch) * world

@@ -33,7 +33,8 @@ def main(stage: str = "", epsilon: str = "1e-5") -> None:
         "train_micro_batch_size_per_gpu": MICRO_BATCH,
         "gradient_clipping": 0.5,
         "zero_allow_untested_optimizer": True,
-        "zero_optimization": sharding | {"reduce_bucket_size": 10_000, "allgather_bucket_size": 10_000},
+        "zero_optimization": sharding
+        | {"reduce_bucket_size": 10_000, "allgather_bucket_size": 10_000},
     }
     engine, *_ = deepspeed.initialize(model=model, optimizer=optimizer, config=config)
     for batch in batches:

@@ -70,7 +70,9 @@ def _plain_text(name: str, value: object) -> str | None:
 
 def plain_settings(values: Mapping[str, object]) -> list[str]:
     """As "eps=1e-05". Of texts only single words are kept, since others could be secrets."""
-    texts = ((k, _plain_text(k, v)) for k, v in values.items() if isinstance(k, str) and k[:1] != "_")
+    texts = (
+        (k, _plain_text(k, v)) for k, v in values.items() if isinstance(k, str) and k[:1] != "_"
+    )
     return [f"{name}={text}" for name, text in texts if text is not None]
 
 

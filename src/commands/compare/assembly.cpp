@@ -94,7 +94,8 @@ bool reorder(Assembly& assembly, size_t axis, const std::vector<int64_t>& order)
     for (const auto& [begin, count] : share.picks[axis]) {
       for (int64_t row = begin; row < begin + count; ++row) {
         const int64_t to = order[row / rows] * rows + row % rows;
-        if (moved.empty() || moved.back().begin + moved.back().count != to) moved.push_back({to, 0});
+        if (moved.empty() || moved.back().begin + moved.back().count != to)
+          moved.push_back({to, 0});
         ++moved.back().count;
       }
     }

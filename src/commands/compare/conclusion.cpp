@@ -36,7 +36,8 @@ void add_unfollowed(const FullRun& run, const FullRun& other, std::vector<std::s
   }
 }
 
-bool are_batches_to_blame(const BatchCheck& batches, const Circumstances& circumstances, int64_t step) {
+bool are_batches_to_blame(const BatchCheck& batches, const Circumstances& circumstances,
+                          int64_t step) {
   const std::optional<BatchMismatch>& mismatch = batches.first_mismatch;
   return mismatch && mismatch->step <= step && !mismatch->has_same_examples &&
          !(circumstances.has_same_examples && mismatch->step == 1);
@@ -170,7 +171,8 @@ class Conclusion {
       if (!are_draws_to_blame(study_, circumstances_)) return false;
       report_.next = circumstances_.command_to_align;
       doubt(finding::BothUseDropout(),
-            finding::RandomOpsOnBothSides{{in_a->op, in_a->after}, {in_b->op, in_b->after}, circumstances_.is_aligned});
+            finding::RandomOpsOnBothSides{
+                {in_a->op, in_a->after}, {in_b->op, in_b->after}, circumstances_.is_aligned});
       return true;
     }
     const note::RandomOp& random = in_a ? *in_a : *in_b;
@@ -302,7 +304,8 @@ std::optional<Report> report_ranks_apart(const FullRun& a, const FullRun& b) {
       report.causes.push_back(causes::worded(
           causes::new_cause(CauseId::kReplicaDrift, tensor.name + " differs between them", side),
           fmt::format("the ranks of {} start from different weights", side),
-          "seed every rank alike before it makes the model, or broadcast the first rank's weights"));
+          "seed every rank alike before it makes the model, or broadcast the first rank's "
+          "weights"));
       return report;
     }
   }

@@ -92,7 +92,9 @@ Fit::Fit(const Study& study, bool has_same_draws) {
   for (size_t i = 0; i < study.tracks.all.size(); ++i) {
     const Track& track = study.tracks.all[i];
     const Measure& measure = study.measure({1, i});
-    if (!measure.is_present || track.is_evidence || (!has_same_draws && follows_random_op(study, track))) continue;
+    if (!measure.is_present || track.is_evidence ||
+        (!has_same_draws && follows_random_op(study, track)))
+      continue;
     // A constant factor is not a matter of the map.
     squares[track.role].first +=
         std::pow(measure.residual / std::max(std::abs(measure.factor), 1e-9), 2);

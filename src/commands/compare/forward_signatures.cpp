@@ -90,7 +90,8 @@ class ForwardReader {
   // The nearest earlier track of that role.
   const Track* earlier(Role role, size_t most_back) const {
     for (size_t i = position_.track; i-- > 0 && position_.track - i <= most_back;) {
-      if (study_.tracks.all[i].role == role && study_.tracks.all[i].frame == track_.frame) return &study_.tracks.all[i];
+      if (study_.tracks.all[i].role == role && study_.tracks.all[i].frame == track_.frame)
+        return &study_.tracks.all[i];
     }
     return nullptr;
   }
@@ -189,8 +190,10 @@ class ForwardReader {
   }
 
   std::optional<Cause> other_activation(const Track& before, const std::string& premise) const {
-    const std::optional<compare::Values> from_a = read_track(study_.a, Side::kA, before, position_.frame);
-    const std::optional<compare::Values> from_b = read_track(study_.b, Side::kB, before, position_.frame);
+    const std::optional<compare::Values> from_a =
+        read_track(study_.a, Side::kA, before, position_.frame);
+    const std::optional<compare::Values> from_b =
+        read_track(study_.b, Side::kB, before, position_.frame);
     if (!from_a || !from_b || from_a->size() != a_.size() || from_b->size() != b_.size())
       return std::nullopt;
     // Each side in its own layout, which an activation keeps.

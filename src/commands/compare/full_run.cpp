@@ -62,7 +62,8 @@ FullRun::FullRun(Recording recording, Splits splits)
   std::map<int, int> lanes;
   for (const Training& training : recording_.trainings()) {
     if (training.updates == 0) continue;
-    if (lanes.emplace(training.place.rank, training.place.lane).first->second != training.place.lane)
+    if (lanes.emplace(training.place.rank, training.place.lane).first->second !=
+        training.place.lane)
       throw Error("it runs several trainings at once; compare one at a time, or use --exact");
     read_log(training, ranks_[training.place.rank]);
   }
@@ -76,9 +77,10 @@ FullRun::FullRun(Recording recording, Splits splits)
     if (whole.is_whole(whole.shares.front())) continue;
     const std::vector<bool> covered = whole.coverage();
     if (std::find(covered.begin(), covered.end(), false) != covered.end()) {
-      throw Error(fmt::format("the ranks that were recorded hold only a part of {}; run them all "
-                              "under this command, or use --exact",
-                              tensor.name));
+      throw Error(
+          fmt::format("the ranks that were recorded hold only a part of {}; run them all "
+                      "under this command, or use --exact",
+                      tensor.name));
     }
   }
 }
@@ -123,7 +125,8 @@ const compare::Sighting* FullRun::sighting(int rank, int64_t frame, Kind kind,
 FullRun::Seen FullRun::seen_by_ranks(int64_t frame, Kind kind, const std::string& name) const {
   Seen seen;
   for (const auto& [rank, frames] : ranks_) {
-    if (const compare::Sighting* own = sighting(rank, frame, kind, name)) seen.emplace_back(rank, own);
+    if (const compare::Sighting* own = sighting(rank, frame, kind, name))
+      seen.emplace_back(rank, own);
   }
   return seen;
 }
@@ -151,7 +154,8 @@ const Split* FullRun::split_of(int64_t frame, const Seen& seen) const {
 
 Shape FullRun::shape_on_one_device(const Declaration& tensor) const {
   Shape shape = tensor.shape;
-  if (tensor.kind >= Kind::kParameter && !shape.empty() && shape.front() == devices_ && devices_ > 0)
+  if (tensor.kind >= Kind::kParameter && !shape.empty() && shape.front() == devices_ &&
+      devices_ > 0)
     shape.erase(shape.begin());
   if (encoding_of(tensor.dtype).parts == 2) shape.push_back(2);
   return shape;
@@ -170,11 +174,13 @@ std::optional<Assembly> FullRun::assembly(int64_t frame, Kind kind, const std::s
     tensor.kind = kind;
     const Shape shape = shape_on_one_device(tensor);
     const note::Shard* shard = shard_note(rank, tensor);
-    whole.shares.push_back({rank, name, box_at(shard ? numbers_in(shard->origin) : Shape(), shape)});
+    whole.shares.push_back(
+        {rank, name, box_at(shard ? numbers_in(shard->origin) : Shape(), shape)});
     if (shard == nullptr) continue;
     has_notes = true;
     whole.shape = numbers_in(shard->whole);
-    whole.grid = shard->flat ? Shape{static_cast<int64_t>(element_count(whole.shape))} : whole.shape;
+    whole.grid =
+        shard->flat ? Shape{static_cast<int64_t>(element_count(whole.shape))} : whole.shape;
     if (shard->partial) whole.overlap = Assembly::Overlap::kSum;
   }
   if (has_notes) return whole;

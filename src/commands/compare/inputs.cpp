@@ -28,8 +28,11 @@ Batches batches_at(const FullRun& run, int64_t step) {
     if (element_count(tensor.shape) <= run.ranks() || run.find(1, Kind::kBuffer, tensor.name))
       continue;
     const std::string name = tensor.name.substr(0, tensor.name.find('#'));
-    auto batch = std::find_if(batches.begin(), batches.end(), [&](const Batch& each) { return each.name == name; });
-    if (batch == batches.end()) batch = batches.insert(batch, {name, tensor.shape, std::max(1e-5, compare::epsilon_of(tensor.dtype))});
+    auto batch = std::find_if(batches.begin(), batches.end(),
+                              [&](const Batch& each) { return each.name == name; });
+    if (batch == batches.end())
+      batch = batches.insert(
+          batch, {name, tensor.shape, std::max(1e-5, compare::epsilon_of(tensor.dtype))});
     std::set<Digest> digests;
     for (const int rank : run.rank_numbers()) {
       const compare::Sighting* seen = run.sighting(rank, step, Kind::kBatch, tensor.name);
@@ -71,7 +74,8 @@ bool are_alike(const Batch& a, const Batch& b) {
 }
 
 const Batch* named(const Batches& batches, const std::string& name) {
-  const auto found = std::find_if(batches.begin(), batches.end(), [&](const Batch& each) { return each.name == name; });
+  const auto found = std::find_if(batches.begin(), batches.end(),
+                                  [&](const Batch& each) { return each.name == name; });
   return found == batches.end() ? nullptr : &*found;
 }
 
@@ -82,13 +86,15 @@ bool has_same_examples(const Batches& of_a, const Batches& of_b) {
   });
 }
 
-std::map<int, int64_t> shares_by(const FullRun& run, Kind kind, const std::vector<std::string>& names) {
+std::map<int, int64_t> shares_by(const FullRun& run, Kind kind,
+                                 const std::vector<std::string>& names) {
   std::map<std::vector<Digest>, int64_t> numbers;
   std::map<int, int64_t> shares;
   for (const int rank : run.rank_numbers()) {
     std::vector<Digest> digests;
     for (const std::string& name : names) {
-      if (const compare::Sighting* seen = run.sighting(rank, 1, kind, name)) digests.push_back(seen->entry.digest);
+      if (const compare::Sighting* seen = run.sighting(rank, 1, kind, name))
+        digests.push_back(seen->entry.digest);
     }
     shares[rank] = numbers.emplace(std::move(digests), std::ssize(numbers)).first->second;
   }
@@ -121,7 +127,8 @@ BatchCheck check_batches(const Study& study) {
     check.could_compare |= paired.contains(x.name) || !alike.empty();
     const bool is_prepared_otherwise =
         (x.name.starts_with("input") || alike.starts_with("input")) && first_layer_agrees(study);
-    if (!paired.contains(x.name) && !alike.empty() && !is_prepared_otherwise && !check.first_mismatch)
+    if (!paired.contains(x.name) && !alike.empty() && !is_prepared_otherwise &&
+        !check.first_mismatch)
       check.first_mismatch = {1, x.name, alike, has_same_examples(first_a, first_b)};
   }
   // Batches of other sizes, or of other sequences.

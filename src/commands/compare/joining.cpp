@@ -65,7 +65,8 @@ std::optional<Join> join(const Parts& parts, size_t axis, Across across) {
     }
     places.emplace(call, Place{origin, part.shape, part.digest});
     whole.shares.push_back({part.rank, part.name, box_at(origin, part.shape), part.key});
-    for (size_t i = 0; i <= last; ++i) whole.grid[i] = std::max(whole.grid[i], origin[i] + part.shape[i]);
+    for (size_t i = 0; i <= last; ++i)
+      whole.grid[i] = std::max(whole.grid[i], origin[i] + part.shape[i]);
   }
   whole.shape = whole.grid;
   return Join{std::move(whole), axis};
@@ -73,7 +74,8 @@ std::optional<Join> join(const Parts& parts, size_t axis, Across across) {
 
 // Such as positions, which every micro-batch has alike.
 std::optional<Join> as_one(const Parts& parts) {
-  Assembly whole{.grid = parts.front().shape, .shape = parts.front().shape, .dtype = parts.front().dtype};
+  Assembly whole{
+      .grid = parts.front().shape, .shape = parts.front().shape, .dtype = parts.front().dtype};
   for (const Part& part : parts) {
     if (part.digest != parts.front().digest || part.shape != whole.grid) return std::nullopt;
     whole.shares.push_back({part.rank, part.name, box_at({}, part.shape), part.key});
@@ -185,7 +187,8 @@ bool pad_alike(Assembly& x, Assembly& y) {
   return true;
 }
 
-std::optional<std::vector<int64_t>> order_of_examples(const compare::Values& a, const Assembly& of_a,
+std::optional<std::vector<int64_t>> order_of_examples(const compare::Values& a,
+                                                      const Assembly& of_a,
                                                       const compare::Values& b,
                                                       const Assembly& of_b) {
   const int64_t count = of_a.shape.front();
@@ -203,7 +206,8 @@ std::optional<std::vector<int64_t>> order_of_examples(const compare::Values& a, 
     for (int64_t k = 0; k < count && (!nearest || least > 0); ++k) {
       const int64_t place = (i + k) % count;
       const double apart = is_taken[place] ? HUGE_VAL : in_b.distance(i, in_a, place, least);
-      if (apart < least || (apart == least && !nearest)) std::tie(least, nearest) = std::pair(apart, place);
+      if (apart < least || (apart == least && !nearest))
+        std::tie(least, nearest) = std::pair(apart, place);
     }
     if (!nearest) return std::nullopt;
     is_taken[*nearest] = true;

@@ -43,7 +43,8 @@ bool pad_alike(Assembly& x, Assembly& y);
 
 // For each example of `b`, its place in `a`; nothing unless each has its own, told from the others.
 // Both have examples along their first axis.
-std::optional<std::vector<int64_t>> order_of_examples(const compare::Values& a, const Assembly& of_a,
+std::optional<std::vector<int64_t>> order_of_examples(const compare::Values& a,
+                                                      const Assembly& of_a,
                                                       const compare::Values& b,
                                                       const Assembly& of_b);
 

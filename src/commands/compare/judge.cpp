@@ -185,9 +185,7 @@ class Judge {
     const TrackNumbers suspects = outside({backward});
     const TrackNumbers losses = outside({Role::kLoss});
     const bool has_loss = !losses.empty() && !is_scaled(measure(losses.front()));
-    if (suspects.empty() || has_loss ||
-        !flips_.account_for(step(), suspects, frame_ == 1))
-      return;
+    if (suspects.empty() || has_loss || !flips_.account_for(step(), suspects, frame_ == 1)) return;
     result_.flip_steps.push_back(frame_);
     judge_backward_and_update();
     for (const size_t i : suspects) ruling(i).grade = Grade::kWithin;

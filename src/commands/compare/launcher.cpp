@@ -62,7 +62,8 @@ launch::RunRequest SideLauncher::request_for(Side side, const Launch& launch) {
   request.command = commands_.at(static_cast<size_t>(side));
   request.label = name_of(side) + (launch.purpose.empty() ? "" : ", " + launch.purpose);
   request.artifacts.clear();
-  request.describes_files = launch.purpose.empty();  // Only the commands as they are can be identical.
+  request.describes_files =
+      launch.purpose.empty();  // Only the commands as they are can be identical.
   add_comparison_settings(request.setup, scratch() / "jax-cache");
   request.setup.requests.add(conditions_.traced).add(standing(side).requests);
   request.setup.requests.add(launch.requests);

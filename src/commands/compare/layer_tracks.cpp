@@ -44,11 +44,13 @@ std::map<int64_t, Calls> calls_by_step(const FullRun& run) {
     const Edge edge(value.layer, value.name.ends_with(kInputSuffix));
     Parts& own = parts[value.step][edge];
     steps[value.step].order.emplace_back(edge, own.size());
-    own.push_back({static_cast<int>(value.rank), value.member, value.micro_batch, value.name, value.key});
+    own.push_back(
+        {static_cast<int>(value.rank), value.member, value.micro_batch, value.name, value.key});
   }
   for (auto& [step, edges] : parts) {
     for (auto& [edge, own] : edges)
-      steps[step].by_edge[edge] = by_call(stored_parts(run, step, Kind::kActivation, std::move(own)));
+      steps[step].by_edge[edge] =
+          by_call(stored_parts(run, step, Kind::kActivation, std::move(own)));
   }
   return steps;
 }
@@ -86,7 +88,8 @@ std::map<std::string, Partner> pair_layers(const std::map<std::string, LinkSet>&
   for (const auto& [layer, links] : of_a) {
     const auto namesake = of_b.find(layer);
     // A head whose weight is tied has no parameter under its own name.
-    if (namesake != of_b.end() && (namesake->second == links || links.empty() || namesake->second.empty())) {
+    if (namesake != of_b.end() &&
+        (namesake->second == links || links.empty() || namesake->second.empty())) {
       paired[layer] = {layer};
     } else if (!links.empty() && innermost_in_b.contains(links)) {
       paired[layer] = {innermost_in_b[links]};
@@ -96,7 +99,9 @@ std::map<std::string, Partner> pair_layers(const std::map<std::string, LinkSet>&
     const auto inner = paired.lower_bound(layer + ".");
     partner.is_block = inner != paired.end() && inner->first.starts_with(layer + ".");
   }
-  std::erase_if(paired, [](const auto& each) { return each.second.is_block && each.first != each.second.name; });
+  std::erase_if(paired, [](const auto& each) {
+    return each.second.is_block && each.first != each.second.name;
+  });
   return paired;
 }
 
@@ -143,8 +148,10 @@ class StepPairing {
       const std::vector<Parts>& x = of_a.by_edge.at(edge);
       const std::vector<Parts>& y = found->second;
       // One side may run a layer on chunks, or on several micro-batches before one backward pass.
-      const bool is_call_by_call = x.size() == y.size() || !(a_.takes_values() && b_.takes_values());
-      if (call >= (is_call_by_call ? std::min(x.size(), y.size()) : 1) || x.empty() || y.empty()) continue;
+      const bool is_call_by_call =
+          x.size() == y.size() || !(a_.takes_values() && b_.takes_values());
+      if (call >= (is_call_by_call ? std::min(x.size(), y.size()) : 1) || x.empty() || y.empty())
+        continue;
       Track track{.role = is_input ? Role::kLayerInput : Role::kLayerOutput,
                   .name = call == 0 ? layer : layer + "#" + std::to_string(call + 1),
                   .frame = step_,
@@ -208,7 +215,8 @@ class StepPairing {
     if (x.grid == y.grid) {
       std::vector<bool> is_shared = x.coverage();
       const std::vector<bool> in_b = y.coverage();
-      std::transform(in_b.begin(), in_b.end(), is_shared.begin(), is_shared.begin(), std::logical_and());
+      std::transform(in_b.begin(), in_b.end(), is_shared.begin(), is_shared.begin(),
+                     std::logical_and());
       if (std::find(is_shared.begin(), is_shared.end(), false) != is_shared.end()) {
         track.is_shared = std::make_shared<const std::vector<bool>>(std::move(is_shared));
         track.is_evidence = true;
@@ -241,7 +249,8 @@ class StepPairing {
     // Another size of a picture is a difference. Other first extents are parts of the batch.
     const Shape& x = candidate.a.front().shape;
     const Shape& y = candidate.b.front().shape;
-    candidate.track = with(candidate.track, {ways_of_a.front().assembly, ways_of_b.front().assembly});
+    candidate.track =
+        with(candidate.track, {ways_of_a.front().assembly, ways_of_b.front().assembly});
     return x.size() >= 3 && x.size() == y.size() && x[0] == y[0];
   }
 

@@ -63,7 +63,8 @@ bool is_unchanged(const FullRun& run, const Track& track, Side side, int64_t fra
   const std::vector<compare::Piece>& pieces = side == Side::kA ? track.link.a : track.link.b;
   return frame > 0 && track.role == Role::kWeights &&
          std::all_of(pieces.begin(), pieces.end(), [&](const compare::Piece& piece) {
-           return run.digest(frame, Kind::kParameter, piece.name) == run.digest(frame - 1, Kind::kParameter, piece.name);
+           return run.digest(frame, Kind::kParameter, piece.name) ==
+                  run.digest(frame - 1, Kind::kParameter, piece.name);
          });
 }
 
@@ -112,7 +113,8 @@ Measures measure_gaps(const FullRun& a, const FullRun& b, const std::vector<Trac
     std::vector<Measure>& row = measures.frames.emplace_back(tracks.size());
     for (size_t i = 0; i < tracks.size(); ++i) {
       if (tracks[i].role == Role::kOptimizer && (frame == 0 || frame > measures.steps)) continue;
-      if (is_unchanged(a, tracks[i], Side::kA, frame) && is_unchanged(b, tracks[i], Side::kB, frame)) {
+      if (is_unchanged(a, tracks[i], Side::kA, frame) &&
+          is_unchanged(b, tracks[i], Side::kB, frame)) {
         row[i] = measures.frames[frame - 1][i];
         continue;
       }

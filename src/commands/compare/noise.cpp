@@ -19,8 +19,8 @@ constexpr double kBeyondFlips = 0.25;
 // Whether an op of the forward pass has a corner, as far as its ops were seen.
 bool may_have_corners(const FullRun& run) {
   static const std::vector<std::string> kCorners = {
-      "relu", "max",  "min",  "abs",   "clamp", "clip",  "hard",     "where", "sort", "topk",
-      "l1",   "sign", "thre", "hinge", "margin", "select", "round",  "floor", "elu",  "median",
+      "relu", "max",  "min",  "abs",   "clamp",  "clip",   "hard",        "where", "sort", "topk",
+      "l1",   "sign", "thre", "hinge", "margin", "select", "round",       "floor", "elu",  "median",
       "gt",   "lt",   "ge",   "le",    "shrink", "custom", "transformer", "rnn"};
   const std::vector<note::Op> ops = run.recording().notes<note::Op>();
   if (ops.empty() || run.recording().has<note::Compiled>()) return true;
@@ -30,12 +30,15 @@ bool may_have_corners(const FullRun& run) {
   for (const note::Op& op : ops) {
     if (op.step != ops.front().step || op.rank != ops.front().rank) continue;
     if (has_layers && op.role != note::Op::Role::kValue &&
-        std::none_of(op.inputs.begin(), op.inputs.end(), [&](const std::string& id) { return computed.contains(id); }))
+        std::none_of(op.inputs.begin(), op.inputs.end(),
+                     [&](const std::string& id) { return computed.contains(id); }))
       continue;
     computed.insert(std::to_string(op.id));
-    if (op.role != note::Op::Role::kForward || op.name.ends_with("softmax") || op.name == "gelu") continue;
+    if (op.role != note::Op::Role::kForward || op.name.ends_with("softmax") || op.name == "gelu")
+      continue;
     if (std::any_of(kCorners.begin(), kCorners.end(), [&](const std::string& corner) {
-          return corner.size() == 2 && corner != "l1" ? op.name == corner : op.name.find(corner) != std::string::npos;
+          return corner.size() == 2 && corner != "l1" ? op.name == corner
+                                                      : op.name.find(corner) != std::string::npos;
         }))
       return true;
   }
@@ -46,7 +49,8 @@ double median_gap(const Study& study, int64_t frame) {
   std::vector<double> gaps;
   for (size_t i = 0; i < study.tracks.all.size(); ++i) {
     const Measure& measure = study.measure({frame, i});
-    if (study.tracks.all[i].role == Role::kGradient && measure.norm > 0) gaps.push_back(measure.relative());
+    if (study.tracks.all[i].role == Role::kGradient && measure.norm > 0)
+      gaps.push_back(measure.relative());
   }
   return median(gaps);
 }
@@ -95,8 +99,8 @@ bool NoiseMeter::add_sample(Study& study, bool looks_for_flips) {
   const bool may_mirror = study.measures.flip_levels < kFlipSizes.size() && !is_coarse;
   const bool may_flip = looks_for_flips && study.judgement.may_be_flip && may_mirror &&
                         !study.judgement.gradient_factors.contains(first->frame) &&
-                        median_gap(study, first->frame) < kBeyondFlips && may_have_corners(study.a) &&
-                        !study.b.recording().has<note::Recomputed>();
+                        median_gap(study, first->frame) < kBeyondFlips &&
+                        may_have_corners(study.a) && !study.b.recording().has<note::Recomputed>();
   const bool may_be_rounding =
       study.judgement.may_be_magnified && may_mirror && has_b_ && ratio < kNearTheMargin;
   if (reruns_of_a_ < kUsualRerunsOfA && (ratio < kBeyondChance || (may_flip && first->frame > 1))) {

@@ -96,12 +96,14 @@ class Comparison {
   Report known_so_far(bool is_interrupted) {
     if (!is_measured_ && !other_models_) {
       Report report;
-      make_inconclusive(report, finding::EndedBeforeVerdict{
-                                    is_interrupted, study_ ? std::optional(largest_gap(*study_)) : std::nullopt});
+      make_inconclusive(
+          report, finding::EndedBeforeVerdict{
+                      is_interrupted, study_ ? std::optional(largest_gap(*study_)) : std::nullopt});
       return report;
     }
     Report report = full_report();
-    report.warnings.add(is_interrupted ? Finding(finding::WasInterrupted()) : finding::BudgetRanOut());
+    report.warnings.add(is_interrupted ? Finding(finding::WasInterrupted())
+                                       : finding::BudgetRanOut());
     return report;
   }
 
@@ -109,7 +111,8 @@ class Comparison {
     const std::optional<int64_t> one_step = 1;
     for (const Side side : {Side::kA, Side::kB}) {
       launcher_.standing(side) = {};
-      if (options_.align) launcher_.standing(side).requests.add(request::Align()).add(request::Entropy());
+      if (options_.align)
+        launcher_.standing(side).requests.add(request::Align()).add(request::Entropy());
     }
     own_a_ = launcher_.run(Side::kA, {.steps = options_.perturb_init ? one_step : std::nullopt});
     own_b_ = launcher_.run(Side::kB, {.steps = starts_b() ? one_step : steps_for_b()});
@@ -127,7 +130,8 @@ class Comparison {
           return other.find(0, Kind::kParameter, each.name).has_value();
         }))
       return;
-    const Run eager = launcher_.run(side, {.purpose = "not compiled", .steps = 1, .requests = uncompiled()});
+    const Run eager =
+        launcher_.run(side, {.purpose = "not compiled", .steps = 1, .requests = uncompiled()});
     run.take_uses_from(eager->recording());
     eager->remove_values();
   }
@@ -152,14 +156,16 @@ class Comparison {
     look_into_compiled(Side::kB, *own_b_, *own_a_);
     models_.emplace(*own_a_, *own_b_, options_.map, !copies_init());
     circumstances_ = {options_.tolerance, models_->lone_tensors(models_->map())};
-    if (!options_.align) circumstances_.command_to_align = finding::Quoted{options_.command_to_align};
+    if (!options_.align)
+      circumstances_.command_to_align = finding::Quoted{options_.command_to_align};
     if (auto report = report_ranks_apart(a(), b())) return *report;
     other_models_ = report_lone_tensors(a(), b(), models_->map(), circumstances_.lone_tensors);
     if (other_models_ && !are_models_alike()) return other_models_;
     if (!copies_init()) {
       const Study start(a(), b(), models_->map(), options_.tolerance, 0);
       if (!start.map.ambiguities.empty()) circumstances_.doubt = start.map.ambiguities.front();
-      if (start.judgement.first_outside) return other_models_.value_or(report_on(start, circumstances_));
+      if (start.judgement.first_outside)
+        return other_models_.value_or(report_on(start, circumstances_));
     }
 
     if (options_.perturb_init) start_a();
@@ -186,7 +192,8 @@ class Comparison {
 
   Report judge() {
     if (!study_) study_.emplace(a(), b(), models_->map(), options_.tolerance);
-    if (std::optional<Report> report = report_other_inputs()) return other_models_.value_or(*report);
+    if (std::optional<Report> report = report_other_inputs())
+      return other_models_.value_or(*report);
     noise_.emplace(launcher_, b());
     if (study_->judgement.first_outside || largest_gap(*study_) > 0) noise_->measure(*study_);
     is_measured_ = true;
@@ -207,9 +214,9 @@ class Comparison {
   std::optional<Report> report_other_inputs() const {
     const bool both_draw = first_random_op(a()) && first_random_op(b());
     const std::optional<BatchMismatch> mismatch = check_batches(*study_).first_mismatch;
-    const bool may_draw_otherwise = both_draw && !circumstances_.has_aligned_draws && !drew_same_numbers(*study_);
-    if ((!mismatch && !may_draw_otherwise) || study_->is_fixed)
-      return std::nullopt;
+    const bool may_draw_otherwise =
+        both_draw && !circumstances_.has_aligned_draws && !drew_same_numbers(*study_);
+    if ((!mismatch && !may_draw_otherwise) || study_->is_fixed) return std::nullopt;
     const Study coarse(a(), b(), models_->map(), kCoarse);
     if (!is_due_to_inputs(coarse, circumstances_)) return std::nullopt;
     return report_on(coarse, circumstances_);
@@ -217,9 +224,9 @@ class Comparison {
 
   bool is_due_to_code() const {
     const std::optional<Position>& first = study_->judgement.first_outside;
-    return first && first->frame > 0 && first->frame <= study_->measures.steps && b().takes_values() &&
-           !(first->frame == 1 && circumstances_.doubt) && !circumstances_.may_lack_batches &&
-           !is_due_to_inputs(*study_, circumstances_);
+    return first && first->frame > 0 && first->frame <= study_->measures.steps &&
+           b().takes_values() && !(first->frame == 1 && circumstances_.doubt) &&
+           !circumstances_.may_lack_batches && !is_due_to_inputs(*study_, circumstances_);
   }
 
   Report full_report() const {
@@ -252,7 +259,8 @@ class Comparison {
     started_a_ = launcher_.run(Side::kA, {.purpose = "perturbed"});
   }
 
-  Run run_b_under(const compare::TensorMap& map, const std::string& purpose, std::optional<int64_t> steps) {
+  Run run_b_under(const compare::TensorMap& map, const std::string& purpose,
+                  std::optional<int64_t> steps) {
     const fs::path start = launcher_.standing(Side::kB).start = launcher_.scratch() / "b.values";
     write_copied_start(start, a(), *own_b_, map);
     return launcher_.run(Side::kB, {.purpose = purpose, .steps = steps});
@@ -261,11 +269,13 @@ class Comparison {
   void start_b() {
     study_.reset();
     if (started_b_) started_b_->remove_values();
-    started_b_ = run_b_under(models_->map(), options_.align ? "aligned" : "from A's weights", steps_for_b());
+    started_b_ =
+        run_b_under(models_->map(), options_.align ? "aligned" : "from A's weights", steps_for_b());
   }
 
   void settle_alignment() {
-    while (alignment_->improve(study_.emplace(a(), b(), models_->map(), options_.tolerance))) start_b();
+    while (alignment_->improve(study_.emplace(a(), b(), models_->map(), options_.tolerance)))
+      start_b();
     circumstances_.is_aligned = true;
     circumstances_.has_aligned_draws = alignment_->has_aligned_draws(b());
     circumstances_.has_same_examples = alignment_->has_same_examples(b());
@@ -342,7 +352,8 @@ class Comparison {
 
 Report compare_within_noise(experiment::Trials& trials, const std::vector<std::string>& command_a,
                             const std::vector<std::string>& command_b, const Options& options) {
-  // Tensors are read and dropped all the time, and fresh pages would cost as much as the arithmetic.
+  // Tensors are read and dropped all the time, and fresh pages would cost as much as the
+  // arithmetic.
   ::mallopt(M_MMAP_MAX, 0);
   ::mallopt(M_TRIM_THRESHOLD, INT32_MAX);
   Report report;

@@ -13,7 +13,7 @@ namespace traindiff::commands::parity {
 struct Options {
   bool copy_init = false;
   bool perturb_init = false;
-  bool align = false;  // which copies the initial weights too
+  bool align = false;            // which copies the initial weights too
   std::string command_to_align;  // what the user would type for that
   compare::MapFile map;
   Tolerance tolerance;  // with a bound, it stands in for the measured noise

@@ -17,7 +17,8 @@ double epsilon_of_weights(const FullRun& run) {
 bool was_in_float64(const FullRun& run) {
   const std::vector<note::Op> ops = run.recording().notes<note::Op>();
   const auto count = [&](const char* dtype) {
-    return std::count_if(ops.begin(), ops.end(), [&](const note::Op& op) { return op.module && op.dtype == dtype; });
+    return std::count_if(ops.begin(), ops.end(),
+                         [&](const note::Op& op) { return op.module && op.dtype == dtype; });
   };
   return count("float64") > 0 && count("bfloat16") + count("float16") == 0;
 }
@@ -25,13 +26,16 @@ bool was_in_float64(const FullRun& run) {
 }  // namespace
 
 Finding distances_to_float64(SideLauncher& launcher, const Study& study) {
-  const Side side = epsilon_of_weights(study.a) <= epsilon_of_weights(study.b) ? Side::kA : Side::kB;
+  const Side side =
+      epsilon_of_weights(study.a) <= epsilon_of_weights(study.b) ? Side::kA : Side::kB;
   const FullRun& own = side == Side::kA ? study.a : study.b;
   if (!own.takes_values() || study.judgement.gradient_factors.contains(1)) return {};
   Run exact;
   try {
-    exact = launcher.run(side, {.purpose = "in float64", .steps = 1,
-                                .requests = RequestList().add(request::Float64()), .like = &own});
+    exact = launcher.run(side, {.purpose = "in float64",
+                                .steps = 1,
+                                .requests = RequestList().add(request::Float64()),
+                                .like = &own});
   } catch (const SideFailed&) {
     return {};  // Some ops have no such kernel.
   }
@@ -48,7 +52,8 @@ Finding distances_to_float64(SideLauncher& launcher, const Study& study) {
   }
   exact->remove_values();
   if (!(squares[2] > 0) || !was_in_float64(*exact)) return {};
-  return finding::NearerToFloat64{std::sqrt(squares[0] / squares[2]), std::sqrt(squares[1] / squares[2])};
+  return finding::NearerToFloat64{std::sqrt(squares[0] / squares[2]),
+                                  std::sqrt(squares[1] / squares[2])};
 }
 
 }  // namespace traindiff::commands::parity

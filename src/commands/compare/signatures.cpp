@@ -211,7 +211,8 @@ Cause likely_cause(const Study& study) {
     return implementation_cause(
         "the sides do not start from the same weights",
         fmt::format("no tensor of B has the values of {} in any layout", track.name),
-        "add --copy-init, to start B from A's weights; or --align, for its batches and random draws too");
+        "add --copy-init, to start B from A's weights; or --align, for its batches and random "
+        "draws too");
   }
   if (std::isnan(study.measure(position).distance)) {
     return implementation_cause(

@@ -40,7 +40,8 @@ class SplitFinder {
     // FSDP1 leaves a rank an empty tensor where it has none of a parameter.
     for (const int rank : run_.rank_numbers()) {
       const compare::Sighting* seen = run_.sighting(rank, 0, tensor.kind, tensor.name);
-      if (seen != nullptr && run_.differs_between_ranks(0, tensor.kind, tensor.name) && seen->tensor.shape != tensor.shape)
+      if (seen != nullptr && run_.differs_between_ranks(0, tensor.kind, tensor.name) &&
+          seen->tensor.shape != tensor.shape)
         return true;
     }
     const std::optional<Declaration> namesake = other_.find(0, tensor.kind, tensor.name);
@@ -77,7 +78,8 @@ class SplitFinder {
     if (!other_.differs_between_ranks(other_.steps(), tensor.kind, tensor.name) ||
         namesake->shape.size() != tensor.shape.size())
       return std::nullopt;
-    const auto axis = std::mismatch(tensor.shape.begin(), tensor.shape.end(), namesake->shape.begin());
+    const auto axis =
+        std::mismatch(tensor.shape.begin(), tensor.shape.end(), namesake->shape.begin());
     return Split{static_cast<size_t>(axis.first - tensor.shape.begin()) % tensor.shape.size()};
   }
 
@@ -97,8 +99,8 @@ class SplitFinder {
         return false;
       if (!values) values = run_.read(0, tensor.kind, tensor.name);
       if (!values || compare::is_constant(*values)) return false;
-      const auto found = compare::nearest_layout(*other_.read(0, whole.kind, whole.name), whole.shape,
-                                                 *values, joined);
+      const auto found = compare::nearest_layout(*other_.read(0, whole.kind, whole.name),
+                                                 whole.shape, *values, joined);
       return found && found->distance < kSameValues && found->layout.size() < 2 &&
              sorted(whole.shape) == sorted(joined);
     });

@@ -30,7 +30,8 @@ Study::Study(const Study& known, const Rerun& rerun)
       Measure& own = measures.frames[frame][i];
       own.noise = known.measure({frame, i}).noise;
       own.flips = known.measure({frame, i}).flips;
-      if (std::count(rerun.left_out.begin(), rerun.left_out.end(), tracks.all[i].role) > 0) own = {};
+      if (std::count(rerun.left_out.begin(), rerun.left_out.end(), tracks.all[i].role) > 0)
+        own = {};
     }
   }
   rejudge();

@@ -233,23 +233,31 @@ History history_of(const Study& study) {
   return history;
 }
 
-std::vector<PartRow> part_rows(const Study& study, const std::set<std::pair<Role, std::string>>& faulty) {
+std::vector<PartRow> part_rows(const Study& study,
+                               const std::set<std::pair<Role, std::string>>& faulty) {
   const std::optional<Position>& first = study.judgement.first_outside;
   const int64_t step = std::clamp<int64_t>(first ? first->frame : 1, 1, study.measures.steps);
   std::vector<PartRow> rows;
-  for (const auto& [role, title] :
-       {std::pair(Role::kLayerOutput, ""), {Role::kLoss, "loss"}, {Role::kGradient, "gradients"},
-        {Role::kUpdate, "update"}, {Role::kBuffer, "buffers"}, {Role::kLogged, "logged values"}}) {
+  for (const auto& [role, title] : {std::pair(Role::kLayerOutput, ""),
+                                    {Role::kLoss, "loss"},
+                                    {Role::kGradient, "gradients"},
+                                    {Role::kUpdate, "update"},
+                                    {Role::kBuffer, "buffers"},
+                                    {Role::kLogged, "logged values"}}) {
     std::optional<PartRow> whole;
-    for (size_t i = 0; i < study.tracks.all.size() && step < std::ssize(study.measures.frames); ++i) {
+    for (size_t i = 0; i < study.tracks.all.size() && step < std::ssize(study.measures.frames);
+         ++i) {
       const Track& track = study.tracks.all[i];
       const Measure& measure = study.measure({step, i});
-      if (!measure.is_present || (is_of_layer(role) ? !is_of_layer(track.role) : track.role != role)) continue;
+      if (!measure.is_present ||
+          (is_of_layer(role) ? !is_of_layer(track.role) : track.role != role))
+        continue;
       const bool is_faulty = faulty.contains({track.role, is_of_layer(role) ? track.point() : ""});
       PartRow row{title, title,
                   is_faulty ? PartRow::State::kFaulty
-                  : study.judgement.at({step, i}).grade == Grade::kOutside ? PartRow::State::kDiffers
-                                                                           : PartRow::State::kAgrees,
+                  : study.judgement.at({step, i}).grade == Grade::kOutside
+                      ? PartRow::State::kDiffers
+                      : PartRow::State::kAgrees,
                   measure.norm > 0 ? measure.relative() : 0};
       if (!is_of_layer(role)) {
         whole = whole.value_or(row);

@@ -12,7 +12,8 @@ History history_of(const Study& study);
 
 // The layers of the step at which the sides part, or of the first, and then the rest of that step.
 // `faulty` are the places of faults.
-std::vector<PartRow> part_rows(const Study& study, const std::set<std::pair<Role, std::string>>& faulty);
+std::vector<PartRow> part_rows(const Study& study,
+                               const std::set<std::pair<Role, std::string>>& faulty);
 
 // With the deviation of each element, in A's layout.
 TensorRow row_at(const Study& study, Position position);

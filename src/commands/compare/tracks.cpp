@@ -31,7 +31,8 @@ std::optional<compare::Values> read_layer(const FullRun& run, size_t side, const
   std::optional<compare::Values> values =
       run.read(*track.frame, Kind::kActivation, assembly, track.suffixes.at(side));
   if (!values) return values;
-  if (side == 1) values = compare::View(assembly.shape, {}, track.link.layout).gather(*std::move(values));
+  if (side == 1)
+    values = compare::View(assembly.shape, {}, track.link.layout).gather(*std::move(values));
   for (size_t i = 0; track.is_shared && i < values->size(); ++i) {
     if (!(*track.is_shared)[i]) (*values)[i] = 0;
   }
@@ -101,7 +102,8 @@ double coarser_epsilon(const Declaration& x, const Declaration& y) {
 Kind kind_of(Role role) {
   constexpr std::array kKinds = {Kind::kActivation, Kind::kActivation, Kind::kLoss,
                                  Kind::kGradient,   Kind::kParameter,  Kind::kParameter,
-                                 Kind::kBuffer,     Kind::kOptimizer,  Kind::kActivation, Kind::kActivation, Kind::kGradient};
+                                 Kind::kBuffer,     Kind::kOptimizer,  Kind::kActivation,
+                                 Kind::kActivation, Kind::kGradient};
   return kKinds.at(static_cast<size_t>(role));
 }
 
@@ -185,7 +187,8 @@ std::optional<compare::Values> read_track(const FullRun& run, Side side, const T
   if (track.joined) return read_layer(run, index, track);
   const auto read = [&](int64_t at) {
     return read_sum(run, at, kind_of(track.role), side == Side::kA ? track.link.a : track.link.b,
-                    side == Side::kA ? compare::Layout{} : track.link.layout, track.suffixes.at(index));
+                    side == Side::kA ? compare::Layout{} : track.link.layout,
+                    track.suffixes.at(index));
   };
   std::optional<compare::Values> values = read(track.frame ? track.stored_in.at(index) : frame);
   if (values && (track.role == Role::kBuffer || track.role == Role::kLogged))

@@ -79,14 +79,14 @@ std::string cause_html(const Cause& cause) {
       "</article>\n",
       cause.proved ? "proved" : "likely", markup_text(cause.summary),
       element("small", spelling(cause.id)),
-      list_of_facts(fact("where", element("code", place) + element("pre", cause.source)) +
-                    fact("in A", element("code", place_in_a(part)) + element("pre", part.source_in_a)) +
-                    fact("settings", element("pre", joined(setting_phrases(part), "\n"))) +
-                    fact("script", element("code", part.script)) +
-                    fact("op", element("code", cause.op)) +
-                    fact("variables", element("code", joined(cause.variables, " "))) +
-                    fact("evidence", markup_text(cause.evidence)) +
-                    fact("fix", element("pre", cause.fix)) + fact("cost", cost)));
+      list_of_facts(
+          fact("where", element("code", place) + element("pre", cause.source)) +
+          fact("in A", element("code", place_in_a(part)) + element("pre", part.source_in_a)) +
+          fact("settings", element("pre", joined(setting_phrases(part), "\n"))) +
+          fact("script", element("code", part.script)) + fact("op", element("code", cause.op)) +
+          fact("variables", element("code", joined(cause.variables, " "))) +
+          fact("evidence", markup_text(cause.evidence)) + fact("fix", element("pre", cause.fix)) +
+          fact("cost", cost)));
 }
 
 std::string parts_html(const std::vector<PartRow>& parts) {

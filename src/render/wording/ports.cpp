@@ -93,10 +93,9 @@ struct Wording {
                   it.name, kGiveMap);
   }
   std::string operator()(const RandomOpsOnBothSides& it) const {
-    return format(
-        "A draws random numbers in {}, and B in {}; {}", place_of(it.a), place_of(it.b),
-        it.is_aligned ? "B could not be given A's, so set those rates to 0 on both sides"
-                      : "--align gives B those of A");
+    return format("A draws random numbers in {}, and B in {}; {}", place_of(it.a), place_of(it.b),
+                  it.is_aligned ? "B could not be given A's, so set those rates to 0 on both sides"
+                                : "--align gives B those of A");
   }
   std::string operator()(BatchesCannotBeAligned) const {
     return "B could not be given A's batches; make the data and its order on both sides with one "

@@ -182,17 +182,16 @@ struct TryFewerSteps {
   int64_t steps = 0;
 };
 
-using OfPorts =
-    Types<SidesIdentical, SidesClose, StartDiffers, LeavesBound, BatchesDiffer, ModelsDiffer,
-          RanksPart, OtherStepCounts, SharedStepsAgree, MapMayBeAtFault, BothUseDropout,
-          BothReachNan, NoiseSwamps, SideGaveNothing, MoreMapsFit, OrderOfUseUnseen,
-          RandomOpsOnBothSides, TrainingDiverges, RerunsPartAsFar, EmptyMap, LoopOfUpdates,
-          NoStepToCompare, AllowedVariance, AllowedFlip, AllowedMagnification,
-          AllowedSmallGradients, AllowedGradientFactor, AllowedUnits, AllowedLayerEdges, LossUnseen,
-          GradientsUnseen, ParameterAndBuffer, UnpairedOptimizerState, LoneLoggedValues,
-          ExtraLoggedValues, UntrainedLoneTensors, UnfollowedState, ValuesDoNotFit, LaterSteps,
-          BatchesUnseen, EachCallIsAStep, CoarseUpdates, Aligned, NearerToFloat64, WasInterrupted, BatchesCannotBeAligned, UnknownShards, EndedBeforeVerdict,
-          AllowedLoss, LargeOptimizerState, BatchesReplaced, MapWritten, Perturbed,
-          IdleGradients, TryFewerSteps>;
+using OfPorts = Types<
+    SidesIdentical, SidesClose, StartDiffers, LeavesBound, BatchesDiffer, ModelsDiffer, RanksPart,
+    OtherStepCounts, SharedStepsAgree, MapMayBeAtFault, BothUseDropout, BothReachNan, NoiseSwamps,
+    SideGaveNothing, MoreMapsFit, OrderOfUseUnseen, RandomOpsOnBothSides, TrainingDiverges,
+    RerunsPartAsFar, EmptyMap, LoopOfUpdates, NoStepToCompare, AllowedVariance, AllowedFlip,
+    AllowedMagnification, AllowedSmallGradients, AllowedGradientFactor, AllowedUnits,
+    AllowedLayerEdges, LossUnseen, GradientsUnseen, ParameterAndBuffer, UnpairedOptimizerState,
+    LoneLoggedValues, ExtraLoggedValues, UntrainedLoneTensors, UnfollowedState, ValuesDoNotFit,
+    LaterSteps, BatchesUnseen, EachCallIsAStep, CoarseUpdates, Aligned, NearerToFloat64,
+    WasInterrupted, BatchesCannotBeAligned, UnknownShards, EndedBeforeVerdict, AllowedLoss,
+    LargeOptimizerState, BatchesReplaced, MapWritten, Perturbed, IdleGradients, TryFewerSteps>;
 
 }  // namespace traindiff::inline result::finding

@@ -320,10 +320,12 @@ def _watch_deepspeed(hooks: Hooks, module: Any) -> None:
         hooks.steps.losses.scale = training.attempt(deepspeed.loss_scale, engine)
         return hooks.in_one_update(Extent.ENGINE, original, engine, *args, **kwargs)
 
+    def made(_: Any, engine: Any, /, *__: Any, **___: Any) -> None:
+        hooks.steps.losses.has_engine = True
+        deepspeed.pair_masters(engine)
+
     patching.around(module, "DeepSpeedEngine.__init__", making)
-    patching.after(
-        module, "DeepSpeedEngine.__init__", lambda _, it, *a, **k: deepspeed.pair_masters(it)
-    )
+    patching.after(module, "DeepSpeedEngine.__init__", made)
     patching.around(module, "DeepSpeedEngine._take_model_step", updating)
 
 

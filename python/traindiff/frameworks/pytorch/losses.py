@@ -27,10 +27,11 @@ class Losses:
         self._kept: list[Any] = []
         self._are_provisional = False  # they come from autograd.grad
         self.witness: Any = None  # a parameter whose gradient shows whether they still count
+        self.has_engine = False  # DeepSpeed takes the gradients away, and still counts them
         self.scale: Any = None  # what they were multiplied by, against underflow
 
     def keep(self, roots: list[Any], accumulates: bool) -> None:
-        cleared = self.witness is not None and self.witness.grad is None
+        cleared = self.witness is not None and self.witness.grad is None and not self.has_engine
         if accumulates and (cleared or self._are_provisional):
             self._kept = []
         elif not accumulates and self._kept and not self._are_provisional:

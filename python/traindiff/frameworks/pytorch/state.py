@@ -52,7 +52,9 @@ def _withhold_if_large(name: str, state: Any, item: Item) -> None:
     if state.numel() >= LARGE_TENSOR and (item.shares or state.shape == item.tensor.shape):
         own = getattr(state, "_local_tensor", state)
         if tensors.is_plain(own):
-            tensor_id = recorder.declare(name, recorder.OPTIMIZER, own.dtype, own.shape, item.bystander)
+            tensor_id = recorder.declare(
+                name, recorder.OPTIMIZER, own.dtype, own.shape, item.bystander
+            )
             inspection.mark_frozen(tensor_id)
 
 

@@ -92,12 +92,13 @@ bool Alignment::has_same_examples(const FullRun& b) const {
 bool Alignment::improve(const Study& study) {
   const std::optional<BatchMismatch> mismatch = check_batches(study).first_mismatch;
   const bool is_random = a_.recording().has<note::RandomFetch>();
-  const bool lacks_batches =
-      mismatch && !has_same_examples(study.b) && (!mismatch->has_same_examples || is_random) &&
-      (mismatch->step == 1 || !repeats_its_order(study.b));
+  const bool lacks_batches = mismatch && !has_same_examples(study.b) &&
+                             (!mismatch->has_same_examples || is_random) &&
+                             (mismatch->step == 1 || !repeats_its_order(study.b));
   if (lacks_batches && !std::exchange(has_tried_batches_, true)) {
     given_.batches = write_batches(launcher_.given() / "batches", a_, own_b_);
-    may_be_partial_ = given_.batches && own_b_.is_pytorch() && !own_b_.recording().has<note::Fetched>();
+    may_be_partial_ =
+        given_.batches && own_b_.is_pytorch() && !own_b_.recording().has<note::Fetched>();
     if (given_.batches) return true;
   }
   const auto& orders = study.tracks.example_orders;

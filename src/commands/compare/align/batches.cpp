@@ -45,7 +45,8 @@ std::vector<Field> fields_of(const FullRun& run) {
   };
   for (const note::Fetched& it : run.recording().notes<note::Fetched>()) {
     const int rank = static_cast<int>(it.rank);
-    add(it.field, it.loader, {rank, it.step, it.batch, run.sighting(rank, it.step, Kind::kActivation, it.name)});
+    add(it.field, it.loader,
+        {rank, it.step, it.batch, run.sighting(rank, it.step, Kind::kActivation, it.name)});
   }
   for (Field& field : fields) {
     std::stable_sort(field.blocks.begin(), field.blocks.end(),
@@ -63,7 +64,9 @@ std::vector<Field> fields_of(const FullRun& run) {
   return fields;
 }
 
-uint64_t example_size(const Shape& shape) { return element_count(shape) / std::max<int64_t>(shape[0], 1); }
+uint64_t example_size(const Shape& shape) {
+  return element_count(shape) / std::max<int64_t>(shape[0], 1);
+}
 
 // A's examples, handed out in turn.
 class Stream {
@@ -72,8 +75,9 @@ class Stream {
     const std::map<int, int64_t> shares = loader_shares(run);
     std::map<int64_t, int> speakers;
     for (const auto& [rank, share] : shares) speakers.emplace(share, rank);
-    std::copy_if(field.blocks.begin(), field.blocks.end(), std::back_inserter(blocks_),
-                 [&](const Block& block) { return speakers.at(shares.at(block.rank)) == block.rank; });
+    std::copy_if(
+        field.blocks.begin(), field.blocks.end(), std::back_inserter(blocks_),
+        [&](const Block& block) { return speakers.at(shares.at(block.rank)) == block.rank; });
   }
 
   // Fewer at the end of an epoch, and none at the end of all.
@@ -83,7 +87,9 @@ class Stream {
     while (next_ < blocks_.size()) {
       const Block& block = blocks_[next_];
       if (shape.empty()) (shape = block.shape()).front() = 0;
-      if (!std::equal(shape.begin() + 1, shape.end(), block.shape().begin() + 1, block.shape().end())) break;
+      if (!std::equal(shape.begin() + 1, shape.end(), block.shape().begin() + 1,
+                      block.shape().end()))
+        break;
       const int64_t rows = std::min(count - shape.front(), block.shape().front() - row_);
       const auto size = static_cast<int64_t>(example_size(block.shape()));
       const compare::Values all = run_.values_of(*block.seen);
@@ -103,18 +109,23 @@ class Stream {
 };
 
 // By its name, or else the first of its kind that is still free.
-const Field* source_of(const Field& wanted, const std::vector<Field>& fields, std::set<const Field*>& taken) {
+const Field* source_of(const Field& wanted, const std::vector<Field>& fields,
+                       std::set<const Field*>& taken) {
   const auto fits = [&](const Field& field) {
     const bool is_as_large = example_size(field.shape()) == example_size(wanted.shape());
     const bool are_sequences = field.shape().size() == wanted.shape().size() && !field.is_float();
-    const bool is_mapped = !wanted.loader && element_count(field.shape()) == element_count(wanted.shape());
+    const bool is_mapped =
+        !wanted.loader && element_count(field.shape()) == element_count(wanted.shape());
     return field.is_float() == wanted.is_float() && (is_as_large || are_sequences || is_mapped);
   };
   for (const bool by_name : {true, false}) {
     for (const Field& field : fields) {
       const bool is_namesake = compare::leaf_of(field.name) == compare::leaf_of(wanted.name);
-      const bool has_word = compare::leaf_of(field.name).size() > 1 && compare::leaf_of(wanted.name).size() > 1;
-      if (fits(field) && (by_name ? is_namesake && has_word : !(has_word && wanted.loader && field.name.find('.') != std::string::npos)) &&
+      const bool has_word =
+          compare::leaf_of(field.name).size() > 1 && compare::leaf_of(wanted.name).size() > 1;
+      if (fits(field) &&
+          (by_name ? is_namesake && has_word
+                   : !(has_word && wanted.loader && field.name.find('.') != std::string::npos)) &&
           taken.insert(&field).second)
         return &field;
     }
@@ -127,25 +138,32 @@ void write_field(GivenValues& given, const FullRun& a, const Field& source, cons
   const std::map<int, int64_t> shares = loader_shares(own_b);
   const Shape& own = field.shape();
   // JAX may have the devices on an axis of their own.
-  const bool is_mapped = own.size() > source.shape().size() && example_size(own) % example_size(source.shape()) == 0;
-  const auto count = static_cast<int64_t>(is_mapped ? element_count(own) / example_size(source.shape()) : own.front());
+  const bool is_mapped =
+      own.size() > source.shape().size() && example_size(own) % example_size(source.shape()) == 0;
+  const auto count = static_cast<int64_t>(
+      is_mapped ? element_count(own) / example_size(source.shape()) : own.front());
   Stream stream(a, source);
   std::vector<Block> pattern = field.blocks;  // of one step, or of one batch of a loader
-  if (field.loader) std::erase_if(pattern, [&](const Block& each) { return each.batch != field.blocks.front().batch; });
+  if (field.loader)
+    std::erase_if(pattern,
+                  [&](const Block& each) { return each.batch != field.blocks.front().batch; });
   for (int64_t turn = 0;; ++turn) {
     std::map<std::pair<std::string, int64_t>, std::pair<Shape, compare::Values>> dealt;
     for (const Block& block : pattern) {
       const std::string& name = block.seen->tensor.name;
-      const auto [each, is_new] = dealt.try_emplace({field.loader ? "" : name, shares.at(block.rank)});
+      const auto [each, is_new] =
+          dealt.try_emplace({field.loader ? "" : name, shares.at(block.rank)});
       if (is_new) each->second = stream.take(count);
       const auto& [shape, values] = each->second;
       if (shape.empty()) return;
       const std::vector<compare::Layout> layouts = compare::axis_layouts(shape, own);
       const compare::View view(shape, {}, layouts.empty() ? compare::Layout() : layouts.front());
       given.add(block.rank, field.loader ? 0 : turn + 1,
-                field.loader ? fmt::format("fetched {} {} {}", *field.loader, block.batch + turn, field.name)
-                             : "batch " + name,
-                source.blocks.front().seen->tensor.dtype, layouts.empty() ? shape : own, view.gather(values));
+                field.loader
+                    ? fmt::format("fetched {} {} {}", *field.loader, block.batch + turn, field.name)
+                    : "batch " + name,
+                source.blocks.front().seen->tensor.dtype, layouts.empty() ? shape : own,
+                view.gather(values));
     }
   }
 }

@@ -18,7 +18,8 @@ struct Loader {
 std::vector<Loader> training_loaders(const FullRun& run) {
   std::vector<Loader> loaders;
   for (const note::Fetched& batch : run.recording().notes<note::Fetched>()) {
-    auto loader = std::find_if(loaders.begin(), loaders.end(), [&](const Loader& each) { return each.number == batch.loader; });
+    auto loader = std::find_if(loaders.begin(), loaders.end(),
+                               [&](const Loader& each) { return each.number == batch.loader; });
     if (loader == loaders.end()) loader = loaders.insert(loader, {batch.loader});
     loader->epochs.insert(batch.epoch);
   }

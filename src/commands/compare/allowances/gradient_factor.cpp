@@ -31,8 +31,8 @@ bool GradientFactor::reaches_second_moments(const JudgedStep& step) const {
   const TrackNumbers state = step.present({Role::kOptimizer});
   return std::any_of(state.begin(), state.end(), [&](size_t i) {
     const Measure& moment = step.measures[i];
-    return moment.norm > 0 && std::abs(moment.factor - value * value) <
-                                  0.1 * std::abs(value * value - value) &&
+    return moment.norm > 0 &&
+           std::abs(moment.factor - value * value) < 0.1 * std::abs(value * value - value) &&
            std::abs(value - 1) > kNoiseMargin * step.rulings[i].noise / moment.norm;
   });
 }

@@ -30,12 +30,14 @@ std::optional<double> ScaledLoss::excuse(const JudgedStep& step) {
   if (!(loss.relative() > std::max(kGross, 16 * step.rulings[losses.front()].noise / loss.norm)))
     return std::nullopt;
   const bool is_scale = is_whole_ratio(loss.factor) && std::abs(loss.factor - 1) > 0.25;
-  // Where the gradients are so noisy that they could hide the same gap, their agreement says nothing.
+  // Where the gradients are so noisy that they could hide the same gap, their agreement says
+  // nothing.
   const bool could_show = loss.relative() > 4 * kNoiseMargin * median(noises) || is_scale;
-  const bool all_agree = could_show && step.outside(step.present({Role::kGradient, Role::kUpdate})).empty();
+  const bool all_agree =
+      could_show && step.outside(step.present({Role::kGradient, Role::kUpdate})).empty();
   // Beside a fault of the backward pass, a loss scale is still not the first difference.
-  const bool is_scaled_back = is_scale && std::abs(std::log(of_b / squares)) <
-                                                                 std::abs(std::log(loss.factor));
+  const bool is_scaled_back =
+      is_scale && std::abs(std::log(of_b / squares)) < std::abs(std::log(loss.factor));
   if (!all_agree && !is_scaled_back) return std::nullopt;
   step.rulings[losses.front()].grade = Grade::kExcused;
   return loss.factor;

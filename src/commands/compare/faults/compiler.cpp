@@ -19,17 +19,20 @@ struct CompilerStage {
   const char* backend;
   const char* title;
 };
-constexpr std::array<CompilerStage, 4> kStages = {{{"eager", "Dynamo's capture of the graph"},
-                                                   {"aot_eager", "AOTAutograd"},
-                                                   {"aot_eager_decomp_partition", "the decompositions and the partitioner"},
-                                                   {"inductor", "Inductor"}}};
+constexpr std::array<CompilerStage, 4> kStages = {
+    {{"eager", "Dynamo's capture of the graph"},
+     {"aot_eager", "AOTAutograd"},
+     {"aot_eager_decomp_partition", "the decompositions and the partitioner"},
+     {"inductor", "Inductor"}}};
 
 constexpr int kMostTrialsOfPasses = 16;
 
 class CompilerSearch {
  public:
   CompilerSearch(Laboratory& laboratory, std::optional<Cause>& cause)
-      : laboratory_(laboratory), b_(laboratory.study().b), cause_(cause),
+      : laboratory_(laboratory),
+        b_(laboratory.study().b),
+        cause_(cause),
         scope_{laboratory.study().judgement.first_outside->frame} {}
 
   void run() {
@@ -40,20 +43,25 @@ class CompilerSearch {
       if (stage_ == nullptr || stage_ >= &kStages[2]) find_pass();
       find_op();
     }
-    const experiment::Proof proof = laboratory_.prove({.purpose = "as it is"}, variation(mending_), *close_, scope_);
+    const experiment::Proof proof =
+        laboratory_.prove({.purpose = "as it is"}, variation(mending_), *close_, scope_);
     if (!proof.holds) return;
     cause_->proved = true;
-    cause_->line_confirmed = !mending_.eager_ops.empty() && mending_.eager_ops[1] - mending_.eager_ops[0] == 1 && has_line_of_op_;
+    cause_->line_confirmed = !mending_.eager_ops.empty() &&
+                             mending_.eager_ops[1] - mending_.eager_ops[0] == 1 && has_line_of_op_;
     evidence_.push_back(about_proof(change_, proof));
     cause_->evidence = joined(evidence_, ". ");
   }
 
  private:
   static Variation variation(const request::Compiler& request) {
-    std::string purpose = request.backend == "none" ? "not compiled" : "compiled with the backend " + request.backend;
+    std::string purpose =
+        request.backend == "none" ? "not compiled" : "compiled with the backend " + request.backend;
     if (!request.eager_ops.empty())
-      purpose += fmt::format(", but for ops {} to {}", request.eager_ops[0] + 1, request.eager_ops[1]);
-    if (!request.passes_off.empty()) purpose += ", without " + counted(request.passes_off.size(), "pass", "passes");
+      purpose +=
+          fmt::format(", but for ops {} to {}", request.eager_ops[0] + 1, request.eager_ops[1]);
+    if (!request.passes_off.empty())
+      purpose += ", without " + counted(request.passes_off.size(), "pass", "passes");
     return {.purpose = purpose, .requests = RequestList().add(request)};
   }
 
@@ -70,18 +78,22 @@ class CompilerSearch {
   bool mends(const request::Compiler& request) { return tried(request).value_or(false); }
 
   void describe_compiler() {
-    cause_ = implementation_cause("torch.compile changes the results", "Run eagerly, B is close to A",
-                                  "leave that code out with torch.compiler.disable, and report it to PyTorch");
+    cause_ = implementation_cause(
+        "torch.compile changes the results", "Run eagerly, B is close to A",
+        "leave that code out with torch.compiler.disable, and report it to PyTorch");
     cause_->part = FaultyPart{.stage = FaultyPart::Stage::kCompiler, .step = scope_.last_step};
     change_ = "With torch.compile off";
     for (const note::Landmark& each : Trace(b_, 1).landmarks(Trace::What::kCompile)) {
-      if (!each.stack.empty()) causes::place_at(*cause_, site_of(each.stack.front()), b_.recording());
+      if (!each.stack.empty())
+        causes::place_at(*cause_, site_of(each.stack.front()), b_.recording());
     }
   }
 
   void find_stage() {
     const std::string own = b_.recording().first<note::Compiled>()->backend;
-    const bool is_known = std::any_of(kStages.begin(), kStages.end(), [&](const CompilerStage& each) { return each.backend == own; });
+    const bool is_known =
+        std::any_of(kStages.begin(), kStages.end(),
+                    [&](const CompilerStage& each) { return each.backend == own; });
     for (const CompilerStage& stage : kStages) {
       const bool is_last = stage.backend == own || (!is_known && &stage != kStages.data());
       backend_ = is_last ? "own" : stage.backend;
@@ -98,7 +110,9 @@ class CompilerSearch {
     cause_->summary = "torch.compile changes the results, in " + title;
     cause_->part->names = {title};
     if (stage_ == kStages.data())
-      cause_->fix = "look in the compiled code for Python state that changes between calls, which the compiler takes for constant";
+      cause_->fix =
+          "look in the compiled code for Python state that changes between calls, which the "
+          "compiler takes for constant";
   }
 
   using Passes = std::span<const note::CompilerPass>;
@@ -112,17 +126,22 @@ class CompilerSearch {
     if (is_close == true) change_ = "With some of its passes off";
     if (is_close == false || passes.size() == 1) return is_close == true ? passes.data() : nullptr;
     const note::CompilerPass* found = pass_at_fault(passes.first(passes.size() / 2), launches_left);
-    return found != nullptr ? found : pass_at_fault(passes.subspan(passes.size() / 2), launches_left);
+    return found != nullptr ? found
+                            : pass_at_fault(passes.subspan(passes.size() / 2), launches_left);
   }
 
   void find_pass() {
     std::vector<note::CompilerPass> passes = ops_->notes<note::CompilerPass>();
     // Inductor cannot do without its decompositions, and they have been tried already.
-    std::erase_if(passes, [&](const note::CompilerPass& each) { return each.system == "decomposition" && stage_ != &kStages[2]; });
+    std::erase_if(passes, [&](const note::CompilerPass& each) {
+      return each.system == "decomposition" && stage_ != &kStages[2];
+    });
     // Without any lowering nearly nothing is left of the compiler, so the passes are tried first.
-    const size_t lowerings = std::stable_partition(passes.begin(), passes.end(), [](const note::CompilerPass& each) {
-                               return each.system != "lowerings";
-                             }) - passes.begin();
+    const size_t lowerings = std::stable_partition(passes.begin(), passes.end(),
+                                                   [](const note::CompilerPass& each) {
+                                                     return each.system != "lowerings";
+                                                   }) -
+                             passes.begin();
     int launches_left = kMostTrialsOfPasses;
     const note::CompilerPass* found = pass_at_fault(Passes(passes).first(lowerings), launches_left);
     if (found == nullptr) found = pass_at_fault(Passes(passes).subspan(lowerings), launches_left);
@@ -149,13 +168,16 @@ class CompilerSearch {
     const bool is_alone = mends({backend_, {enough - 1, enough}});
     fs::remove(wish);
     if (!is_alone && mending_.eager_ops.empty()) return;
-    change_ = fmt::format("With {}{} left to eager PyTorch", is_alone ? "" : "the ops up to ", op.name);
+    change_ =
+        fmt::format("With {}{} left to eager PyTorch", is_alone ? "" : "the ops up to ", op.name);
     cause_->op = op.name;
     cause_->summary += ", at the op " + op.name;
     has_line_of_op_ = !op.stack.empty();
     if (has_line_of_op_) causes::place_at(*cause_, site_of(op.stack.front()), b_.recording());
     if (op.name.find('.') != std::string::npos && !op.name.starts_with("aten."))
-      cause_->fix = "check what this custom op declares: mutates_args, and the shapes and strides of its fake; torch.library.opcheck tests them";
+      cause_->fix =
+          "check what this custom op declares: mutates_args, and the shapes and strides of its "
+          "fake; torch.library.opcheck tests them";
     keep_script();
   }
 
@@ -165,7 +187,8 @@ class CompilerSearch {
     if (!script || !fs::exists(inputs)) return;
     const fs::path path = laboratory_.launcher().folder() / "compiler_fault.py";
     fs::rename(inputs, fs::path(path).replace_extension(".pt"));
-    write_file_atomically(path, launch::without_secrets(script->text, launch::current_environment(), TextKind::kCode));
+    write_file_atomically(path, launch::without_secrets(script->text, launch::current_environment(),
+                                                        TextKind::kCode));
     cause_->part->script = path.string();
   }
 
@@ -188,6 +211,8 @@ class CompilerSearch {
 
 RequestList uncompiled() { return RequestList().add(request::Compiler{"none"}); }
 
-void blame_compiler(Laboratory& laboratory, std::optional<Cause>& cause) { CompilerSearch(laboratory, cause).run(); }
+void blame_compiler(Laboratory& laboratory, std::optional<Cause>& cause) {
+  CompilerSearch(laboratory, cause).run();
+}
 
 }  // namespace traindiff::commands::parity

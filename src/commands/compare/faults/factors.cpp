@@ -25,7 +25,8 @@ Tokens tokens_of(const FullRun& run, int64_t step) {
       if (seen == nullptr || tensor.shape.empty() || encoding_of(tensor.dtype).is_float()) continue;
       const compare::Values labels = run.values_of(*seen);
       Tokens& tokens = by_name[tensor.name.substr(0, tensor.name.find('#'))];
-      tokens.labelled.push_back(static_cast<double>(std::count_if(labels.begin(), labels.end(), [](double x) { return x >= 0; })));
+      tokens.labelled.push_back(static_cast<double>(
+          std::count_if(labels.begin(), labels.end(), [](double x) { return x >= 0; })));
       tokens.all += static_cast<double>(labels.size());
     }
   }
@@ -39,7 +40,8 @@ Tokens tokens_of(const FullRun& run, int64_t step) {
 
 Spread spread_of(const FullRun& run, int64_t step) {
   Spread spread;
-  for (const auto& [rank, share] : data_shares(run)) spread.members = std::max(spread.members, share + 1);
+  for (const auto& [rank, share] : data_shares(run))
+    spread.members = std::max(spread.members, share + 1);
   for (const note::LayerValue& value : run.recording().notes<note::LayerValue>()) {
     if (!run.is_pytorch()) spread.members = std::max(spread.members, value.member + 1);
   }
@@ -54,15 +56,20 @@ std::string about_factor(const Scene& scene, const std::string& values, double f
     const auto [members, micro_batches] = spread_of(*run, scene.step);
     const int64_t ranks = std::max<int64_t>(members, static_cast<int64_t>(run->ranks()));
     meanings.emplace_back(ranks, fmt::format("{}'s world size, {}", side, ranks));
-    meanings.emplace_back(micro_batches, fmt::format("{}'s number of micro-batches, {}", side, micro_batches));
-    meanings.emplace_back(ranks * micro_batches, fmt::format("{}'s world size times its micro-batches", side));
+    meanings.emplace_back(micro_batches,
+                          fmt::format("{}'s number of micro-batches, {}", side, micro_batches));
+    meanings.emplace_back(ranks * micro_batches,
+                          fmt::format("{}'s world size times its micro-batches", side));
     const Tokens tokens = tokens_of(*run, scene.step);
     const double labelled = std::reduce(tokens.labelled.begin(), tokens.labelled.end());
-    meanings.emplace_back(tokens.all / labelled, fmt::format("the ratio of all {} positions to the {} labelled tokens", tokens.all, labelled));
+    meanings.emplace_back(tokens.all / labelled,
+                          fmt::format("the ratio of all {} positions to the {} labelled tokens",
+                                      tokens.all, labelled));
     meanings.emplace_back(labelled, fmt::format("the number of labelled tokens, {}", labelled));
     for (const Declaration& batch : run->tensors(scene.step, Kind::kBatch)) {
       if (!batch.shape.empty())
-        meanings.emplace_back(batch.shape.front(), fmt::format("the number of examples, {}", batch.shape.front()));
+        meanings.emplace_back(batch.shape.front(),
+                              fmt::format("the number of examples, {}", batch.shape.front()));
     }
   }
   std::string text = fmt::format("B's {} {:.6g} times A's", values, factor);

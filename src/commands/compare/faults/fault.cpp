@@ -13,8 +13,11 @@ namespace {
 // A gradient that only one side has is no measure of the study, and shows first in the update.
 bool has_lone_gradient(const Scene& scene) {
   for (size_t i = 0; i < scene.study.tracks.all.size(); ++i) {
-    if (scene.track(i).role != Role::kGradient || scene.measure(i).is_present || !scene.is_update_off(i)) continue;
-    const Measure gradient = measure_track(scene.study.a, scene.study.b, scene.track(i), scene.step);
+    if (scene.track(i).role != Role::kGradient || scene.measure(i).is_present ||
+        !scene.is_update_off(i))
+      continue;
+    const Measure gradient =
+        measure_track(scene.study.a, scene.study.b, scene.track(i), scene.step);
     if (gradient.distance > 0 && (gradient.norm > 0 ? scene.study.b : scene.study.a).is_pytorch() &&
         !scene.present({Role::kGradient}).empty())
       return true;
@@ -22,7 +25,8 @@ bool has_lone_gradient(const Scene& scene) {
   return false;
 }
 
-// Those that are replicated, and that each rank has its own of, from the backward pass to the update.
+// Those that are replicated, and that each rank has its own of, from the backward pass to the
+// update.
 TrackNumbers unreduced_gradients(const Scene& scene) {
   const FullRun& b = scene.study.b;
   TrackNumbers gradients = scene.present({Role::kGradient});
@@ -62,7 +66,8 @@ std::optional<Fault> find_fault(const Scene& scene) {
   if (is_of_layer(role)) {
     if (std::optional<Fault> fault = fault_in_forward_pass(scene)) return fault;
   }
-  if (const TrackNumbers own = unreduced_gradients(scene); !own.empty()) return missing_reduction(scene, own);
+  if (const TrackNumbers own = unreduced_gradients(scene); !own.empty())
+    return missing_reduction(scene, own);
   if (role <= Role::kGradient || has_lone_gradient(scene)) return fault_in_gradients(scene);
   if (role == Role::kBuffer) return fault_in_buffers(scene);
   if (role == Role::kLogged) return fault_in_logged_value(scene);

@@ -16,17 +16,17 @@ using Points = std::set<Point>;
 
 // A part of B that is suspected of giving other results from the same inputs.
 struct Fault {
-  Cause cause;    // not yet proved
-  Points points;  // its results, forward and backward
-  Points marks;   // the values of layers among them that were seen to be wrong
+  Cause cause;                  // not yet proved
+  Points points;                // its results, forward and backward
+  Points marks;                 // the values of layers among them that were seen to be wrong
   std::set<std::string> lines;  // of B's code that it spans
   bool is_one_line = false;     // so a proof of the part is one of that line
   bool includes_loss = false;   // whose own value then stays B's, and does not count
   bool is_about_precision = false;
-  bool has_sign = false;  // of its own in the code, for one in the backward pass
-  Points widened;                // further results, which its graph did not show
-  bool replaces_all = false;     // gradients, which hides any fault before it
-  size_t symptom = 0;            // the track at which it first showed
+  bool has_sign = false;      // of its own in the code, for one in the backward pass
+  Points widened;             // further results, which its graph did not show
+  bool replaces_all = false;  // gradients, which hides any fault before it
+  size_t symptom = 0;         // the track at which it first showed
 
   FaultyPart& part() { return *cause.part; }
   const FaultyPart& part() const { return *cause.part; }
@@ -49,7 +49,8 @@ struct Scene {
   TrackNumbers outside(std::initializer_list<Role> roles) const;
   // For the track of a gradient. Under a fixed tolerance it is the weights that are judged.
   bool is_update_off(size_t gradient) const {
-    return ruling(gradient - 1).grade == Grade::kOutside || ruling(gradient - 2).grade == Grade::kOutside;
+    return ruling(gradient - 1).grade == Grade::kOutside ||
+           ruling(gradient - 2).grade == Grade::kOutside;
   }
 
   const Study& study;

@@ -36,11 +36,13 @@ class GraftWriter {
   void add_logged(const Track& track) {
     const std::optional<compare::Values> values = read_track(study_.a, Side::kA, track, step_);
     const std::string& name = track.link.b.front().name;
-    const std::optional<Declaration> in_b = study_.b.find(track.stored_in.back(), Kind::kActivation, name);
+    const std::optional<Declaration> in_b =
+        study_.b.find(track.stored_in.back(), Kind::kActivation, name);
     if (!values || !in_b || values->size() != element_count(in_b->shape)) return;
     compare::Values whole(values->size());
     compare::View(in_b->shape, {}, track.link.layout).scatter(*values, whole);
-    for (const int rank : study_.b.rank_numbers()) given_.add(rank, 0, "logged " + name, in_b->dtype, in_b->shape, whole);
+    for (const int rank : study_.b.rank_numbers())
+      given_.add(rank, 0, "logged " + name, in_b->dtype, in_b->shape, whole);
   }
 
   // Several tracks may be pieces of one tensor of B's, so these are written by `flush`.
@@ -52,7 +54,8 @@ class GraftWriter {
       // B may have given that parameter no gradient.
       if (!assembly) assembly = study_.b.assembly(step_, Kind::kParameter, piece.name);
       if (!assembly) continue;
-      Pending& pending = pending_.try_emplace({prefix, piece.name}, Pending{*assembly}).first->second;
+      Pending& pending =
+          pending_.try_emplace({prefix, piece.name}, Pending{*assembly}).first->second;
       pending.whole.resize(element_count(assembly->shape), NAN);
       const compare::View view(assembly->shape, piece.ranges, track.link.layout);
       // Of pieces that add up, the first takes it all.
@@ -71,7 +74,9 @@ class GraftWriter {
     }
   }
 
-  static std::string state_prefix(Kind kind) { return fmt::format("state {} ", static_cast<int>(kind)); }
+  static std::string state_prefix(Kind kind) {
+    return fmt::format("state {} ", static_cast<int>(kind));
+  }
 
  private:
   struct Pending {
@@ -91,7 +96,8 @@ bool Units::is_near(const Units& other) const {
   return std::abs(layers / other.layers - 1) < kGross && std::abs(raw / other.raw - 1) < kGross;
 }
 
-void write_grafts(const fs::path& file, const Study& study, const Points& points, const Units& units, int64_t last) {
+void write_grafts(const fs::path& file, const Study& study, const Points& points,
+                  const Units& units, int64_t last) {
   GivenValues given(file);
   for (int64_t step = 1; step <= last; ++step) {
     GraftWriter writer(study, step, given);
@@ -103,8 +109,11 @@ void write_grafts(const fs::path& file, const Study& study, const Points& points
         if (has(Role::kLayerGradient)) writer.add_layer(layer_gradient_of(track), units.layers);
       } else if (track.role == Role::kGradient) {
         const bool is_raw = has(Role::kRawGradient) && (has_raw || !study.b.is_pytorch());
-        if (is_raw) writer.add_state(has_raw ? raw_gradient_of(track, study.a, study.b) : track, "raw ", units.raw);
-        if (has(Role::kGradient) || (has(Role::kRawGradient) && !is_raw)) writer.add_state(track, "gradient ", 1);
+        if (is_raw)
+          writer.add_state(has_raw ? raw_gradient_of(track, study.a, study.b) : track, "raw ",
+                           units.raw);
+        if (has(Role::kGradient) || (has(Role::kRawGradient) && !is_raw))
+          writer.add_state(track, "gradient ", 1);
       } else if (track.role == Role::kLogged) {
         if (has(track.role)) writer.add_logged(track);
       } else if (has(track.role)) {

@@ -4,7 +4,8 @@
 
 namespace traindiff::commands::parity {
 
-// How many times A's gradients B's are meant to be, at the layers and as a backward pass leaves them.
+// How many times A's gradients B's are meant to be, at the layers and as a backward pass leaves
+// them.
 struct Units {
   double layers = 1;
   double raw = 1;
@@ -13,6 +14,7 @@ struct Units {
 };
 
 // Writes A's values at these points, in the steps up to `last`, as side B lays them out.
-void write_grafts(const fs::path& file, const Study& study, const Points& points, const Units& units, int64_t last);
+void write_grafts(const fs::path& file, const Study& study, const Points& points,
+                  const Units& units, int64_t last);
 
 }  // namespace traindiff::commands::parity

@@ -36,26 +36,34 @@ Lines clip_settings(const Trace& trace) {
 std::string line_of_edit(const Trace& own, const Trace& other) {
   const Places places(own, other);
   const Op* edit = places.likeliest(edits_in(own), edits_in(other));
-  return edit != nullptr && !edit->stack.empty() ? edit->stack.front() : places.of_landmark(What::kUpdate);
+  return edit != nullptr && !edit->stack.empty() ? edit->stack.front()
+                                                 : places.of_landmark(What::kUpdate);
 }
 
 Fault fault_in_clipping(const Scene& scene) {
-  Fault fault = new_fault(scene, Stage::kClipping,
-                          "the gradients are clipped or scaled otherwise between the backward pass and the update",
-                          "clip by the norm over all ranks and parameters, once for each update, after any loss scale is taken out");
+  Fault fault = new_fault(
+      scene, Stage::kClipping,
+      "the gradients are clipped or scaled otherwise between the backward pass and the update",
+      "clip by the norm over all ranks and parameters, once for each update, after any loss scale "
+      "is taken out");
   fault.part().names = {"gradients"};
   fault.cause.evidence = "They agree as the backward pass leaves them";
   if (const auto factor = scene.study.judgement.gradient_factors.find(scene.step);
       factor != scene.study.judgement.gradient_factors.end())
-    fault.cause.evidence += ". At the update, " + about_factor(scene, "gradients are", factor->second);
+    fault.cause.evidence +=
+        ". At the update, " + about_factor(scene, "gradients are", factor->second);
   // A script may clip with code of its own.
-  const auto is_known = [](const Trace& trace) { return !trace.landmarks(What::kClip).empty() || edits_in(trace).empty(); };
+  const auto is_known = [](const Trace& trace) {
+    return !trace.landmarks(What::kClip).empty() || edits_in(trace).empty();
+  };
   if (is_known(scene.a) && is_known(scene.b))
     fault.part().settings = differing_settings(clip_settings(scene.a), clip_settings(scene.b));
   std::string line = line_of_edit(scene.b, scene.a);
   const std::string clip = Places(scene.b, scene.a).of_landmark(What::kClip);
   const Ops novel = own_edits(scene);
-  const bool only_unscales = std::all_of(novel.begin(), novel.end(), [](const Op* op) { return op->name.find("unscale") != std::string::npos; });
+  const bool only_unscales = std::all_of(novel.begin(), novel.end(), [](const Op* op) {
+    return op->name.find("unscale") != std::string::npos;
+  });
   if (!clip.empty() && (only_unscales || !fault.part().settings.empty())) line = clip;
   place(fault, scene, line, line_of_edit(scene.a, scene.b));
   add_all(scene, Role::kGradient, fault);
@@ -64,19 +72,24 @@ Fault fault_in_clipping(const Scene& scene) {
 
 // The gradients that reach these layers agree, as far as they were seen.
 Fault fault_in_parameters(const Scene& scene, const TrackNumbers& off) {
-  const Track& last = scene.track(std::find(off.begin(), off.end(), scene.symptom.track) != off.end() ? scene.symptom.track : off.back());
-  Fault fault = new_fault(scene, Stage::kBackward,
-                          fmt::format("the backward pass gives {} another gradient", last.name),
-                          "look there for a stopped or scaled gradient, a parameter that is frozen or applied at "
-                          "another point, or a gradient that is not summed over the ranks");
-  fault.cause.evidence = "The forward pass and the loss agree, and so do the gradients of the layers after it";
+  const Track& last = scene.track(
+      std::find(off.begin(), off.end(), scene.symptom.track) != off.end() ? scene.symptom.track
+                                                                          : off.back());
+  Fault fault = new_fault(
+      scene, Stage::kBackward,
+      fmt::format("the backward pass gives {} another gradient", last.name),
+      "look there for a stopped or scaled gradient, a parameter that is frozen or applied at "
+      "another point, or a gradient that is not summed over the ranks");
+  fault.cause.evidence =
+      "The forward pass and the loss agree, and so do the gradients of the layers after it";
   fault.part().names = {last.name};
   for (const size_t i : off) {
     fault.points.emplace(Role::kRawGradient, scene.track(i).name);
     add_once(fault.part().names, scene.track(i).name);
   }
   const auto line_in = [&](Side side, const Trace& own, const Trace& other) -> std::string {
-    const std::string owner = own.owner_of((side == Side::kA ? last.link.a : last.link.b).front().name);
+    const std::string owner =
+        own.owner_of((side == Side::kA ? last.link.a : last.link.b).front().name);
     Ops ops = own.with_role(note::Op::Role::kForward);
     std::erase_if(ops, [&](const Op* op) { return op->module.value_or("") != owner; });
     const Places places(own, other);
@@ -88,15 +101,18 @@ Fault fault_in_parameters(const Scene& scene, const TrackNumbers& off) {
 }
 
 // The last anchor whose gradient is off, and on the way to a parameter's that is.
-std::optional<size_t> last_anchor_off(const Scene& scene, const Regions& regions, const Gradients& gradients,
-                                      double unit, const TrackNumbers& off) {
+std::optional<size_t> last_anchor_off(const Scene& scene, const Regions& regions,
+                                      const Gradients& gradients, double unit,
+                                      const TrackNumbers& off) {
   const TrackNumbers& anchors = gradients.anchors();
-  const auto is_off = [&](size_t k) { return gradients.is_off(regions.gradient(anchors[k]), unit); };
+  const auto is_off = [&](size_t k) {
+    return gradients.is_off(regions.gradient(anchors[k]), unit);
+  };
   const auto has_parameter_off = [&](size_t k) {
     const Track& anchor = scene.track(anchors[k]);
     return anchor.role == Role::kLayerOutput && std::any_of(off.begin(), off.end(), [&](size_t i) {
-      return scene.track(i).name.starts_with(anchor.layers[0] + ".");
-    });
+             return scene.track(i).name.starts_with(anchor.layers[0] + ".");
+           });
   };
   for (size_t k = anchors.size(); k-- > 0;) {
     if (!is_off(k)) continue;
@@ -104,7 +120,8 @@ std::optional<size_t> last_anchor_off(const Scene& scene, const Regions& regions
       if (has_parameter_off(earlier)) return anchors[k];
     }
     // The gradient of a residual stream passes by the layers of a branch.
-    if (scene.track(anchors[k]).role == Role::kLayerInput && k > 0 && is_off(k - 1)) return anchors[k];
+    if (scene.track(anchors[k]).role == Role::kLayerInput && k > 0 && is_off(k - 1))
+      return anchors[k];
   }
   return std::nullopt;
 }
@@ -112,28 +129,36 @@ std::optional<size_t> last_anchor_off(const Scene& scene, const Regions& regions
 Fault fault_in_reduction(const Scene& scene) {
   const Spread spread = spread_of(scene.study.b, scene.step);
   const bool has_members = spread.members > 1 || scene.study.b.ranks() > 1;
-  Fault fault = new_fault(
-      scene, Stage::kReduction,
-      has_members ? "the gradients are put together otherwise over the ranks or devices"
-                  : "the gradients are accumulated otherwise",
-      has_members ? "look for a sum against a mean, a reduction that is missing, or a gather that passes no gradient back"
-                  : "clear the gradients once for each update, and divide by the number of micro-batches once");
+  Fault fault =
+      new_fault(scene, Stage::kReduction,
+                has_members ? "the gradients are put together otherwise over the ranks or devices"
+                            : "the gradients are accumulated otherwise",
+                has_members ? "look for a sum against a mean, a reduction that is missing, or a "
+                              "gather that passes no gradient back"
+                            : "clear the gradients once for each update, and divide by the number "
+                              "of micro-batches once");
   fault.part().names = {"gradients"};
   fault.cause.evidence = "The forward pass agrees";
   if (const auto factor = scene.study.judgement.gradient_factors.find(scene.step);
       factor != scene.study.judgement.gradient_factors.end())
-    fault.cause.evidence += ", and by a constant factor " + about_factor(scene, "gradients are", factor->second);
+    fault.cause.evidence +=
+        ", and by a constant factor " + about_factor(scene, "gradients are", factor->second);
   const auto line_in = [&](const Trace& own, const Trace& other) {
     const Places places(own, other);
     const Ops edits = unlike(edits_in(own), edits_in(other));
-    const auto clears = std::find_if(edits.begin(), edits.end(), [](const Op* op) { return op->name == "grad" && !op->stack.empty(); });
+    const auto clears = std::find_if(edits.begin(), edits.end(), [](const Op* op) {
+      return op->name == "grad" && !op->stack.empty();
+    });
     if (clears != edits.end()) return (*clears)->stack.front();
     // Gradients that are left from the step before show only after the first.
-    const std::string clear = scene.step > 1 && !has_members ? places.of_landmark(What::kClear) : "";
+    const std::string clear =
+        scene.step > 1 && !has_members ? places.of_landmark(What::kClear) : "";
     // DDP by itself takes the mean; a hook or no_sync may not.
     const bool is_plain = own.run().is_pytorch() && own.landmarks(What::kCollective).size() < 2;
     const std::string collective = is_plain ? "" : places.of_landmark(What::kCollective);
-    return !clear.empty() ? clear : !collective.empty() ? collective : places.of_landmark(What::kBackward);
+    return !clear.empty()        ? clear
+           : !collective.empty() ? collective
+                                 : places.of_landmark(What::kBackward);
   };
   place(fault, scene, line_in(scene.b, scene.a), line_in(scene.a, scene.b));
   add_all(scene, Role::kRawGradient, fault);
@@ -143,23 +168,27 @@ Fault fault_in_reduction(const Scene& scene) {
 }  // namespace
 
 Fault missing_reduction(const Scene& scene, const TrackNumbers& gradients) {
-  Fault fault = new_fault(scene, Stage::kReduction, "",
-                          "reduce them in every step that updates. DDP knows only the parameters that needed gradients "
-                          "when it was made, and reduces nothing under no_sync or past its own forward");
+  Fault fault = new_fault(
+      scene, Stage::kReduction, "",
+      "reduce them in every step that updates. DDP knows only the parameters that needed gradients "
+      "when it was made, and reduces nothing under no_sync or past its own forward");
   for (const size_t i : gradients) {
     fault.points.emplace(Role::kGradient, scene.track(i).name);
     fault.part().names.push_back(scene.track(i).name);
   }
-  fault.cause.summary = fmt::format("the gradients of {} are not reduced over the ranks", listed(fault.part().names, 2));
+  fault.cause.summary = fmt::format("the gradients of {} are not reduced over the ranks",
+                                    listed(fault.part().names, 2));
   fault.cause.evidence = "Each rank updates with its own, so the ranks part from each other";
   // What clips them has seen other values, and so has scaled all of them otherwise.
   if (!scene.b.landmarks(What::kClip).empty()) add_all(scene, Role::kGradient, fault);
   const Places places(scene.b, scene.a);
   const std::vector<note::Landmark> reductions = scene.b.landmarks(What::kCollective);
-  std::string line = reductions.empty() || reductions.back().stack.empty() ? places.of_landmark(What::kBackward)
-                                                                           : reductions.back().stack.front();
+  std::string line = reductions.empty() || reductions.back().stack.empty()
+                         ? places.of_landmark(What::kBackward)
+                         : reductions.back().stack.front();
   for (const Op* edit : edits_in(scene.b)) {
-    if (edit->name.find("reduce") != std::string::npos && !edit->stack.empty()) line = edit->stack.front();
+    if (edit->name.find("reduce") != std::string::npos && !edit->stack.empty())
+      line = edit->stack.front();
   }
   place(fault, scene, line, Places(scene.a, scene.b).of_landmark(What::kBackward));
   return fault;
@@ -176,23 +205,30 @@ std::optional<Fault> fault_in_gradients(const Scene& scene) {
   const TrackNumbers off = gradients.raw_off(unit.value_or(1));
   if (unit && off.empty()) {
     const bool is_edited_otherwise = !own_edits(scene).empty();
-    if (const double scale = loss_scale(scene); scale != 1 && !is_near(*unit, scale)) return fault_in_loss(scene);
+    if (const double scale = loss_scale(scene); scale != 1 && !is_near(*unit, scale))
+      return fault_in_loss(scene);
     const bool can_edit = scene.study.a.is_pytorch() && scene.study.b.is_pytorch();
-    if (can_edit && (is_near(*unit, 1) || (is_edited_otherwise && is_whole_ratio(*unit)))) return fault_in_clipping(scene);
-    if (is_loss_off || (is_near(*unit, loss_factor) && !is_near(*unit, 1))) return fault_in_loss(scene);
+    if (can_edit && (is_near(*unit, 1) || (is_edited_otherwise && is_whole_ratio(*unit))))
+      return fault_in_clipping(scene);
+    if (is_loss_off || (is_near(*unit, loss_factor) && !is_near(*unit, 1)))
+      return fault_in_loss(scene);
     return fault_in_reduction(scene);
   }
   if (is_loss_off) return fault_in_loss(scene);
-  const std::vector<note::Recomputed> recomputed = scene.study.b.recording().notes<note::Recomputed>();
-  if (std::any_of(recomputed.begin(), recomputed.end(), [&](const note::Recomputed& each) { return each.step == scene.step; })) {
+  const std::vector<note::Recomputed> recomputed =
+      scene.study.b.recording().notes<note::Recomputed>();
+  if (std::any_of(recomputed.begin(), recomputed.end(),
+                  [&](const note::Recomputed& each) { return each.step == scene.step; })) {
     if (Fault fault = fault_in_recomputation(scene); fault.cause.line > 0) return fault;
   }
   const std::optional<double> layer_unit = gradients.layer_unit();
   if (!gradients.anchors().empty() && !layer_unit) return fault_in_loss(scene);
-  if (const auto anchor = layer_unit ? last_anchor_off(scene, regions, gradients, *layer_unit, off) : std::nullopt)
+  if (const auto anchor =
+          layer_unit ? last_anchor_off(scene, regions, gradients, *layer_unit, off) : std::nullopt)
     return fault_in_backward_pass(scene, *anchor);
   if (off.empty()) return std::nullopt;
-  if (layer_unit && static_cast<double>(off.size()) >= kNearlyAll * static_cast<double>(gradients.raw().size()))
+  if (layer_unit &&
+      static_cast<double>(off.size()) >= kNearlyAll * static_cast<double>(gradients.raw().size()))
     return fault_in_reduction(scene);
   return fault_in_parameters(scene, off);
 }
@@ -202,16 +238,19 @@ std::optional<Fault> lost_tie(const Scene& scene) {
   const auto tie = std::find_if(links.begin(), links.end(), [](const compare::Link& link) {
     return link.matched_by == compare::MatchedBy::kTie;
   });
-  if (tie == links.end() || scene.grafted.contains({Role::kRawGradient, tie->a.front().text()})) return std::nullopt;
+  if (tie == links.end() || scene.grafted.contains({Role::kRawGradient, tie->a.front().text()}))
+    return std::nullopt;
   const std::string& name = tie->a.front().name;
   const auto other = std::find_if(links.begin(), links.end(), [&](const compare::Link& link) {
     return link.a.front().name == name && &link != &*tie;
   });
   const std::vector<std::string> names = {other->b.front().name, tie->b.front().name};
-  Fault fault = new_fault(scene, Stage::kTying,
-                          fmt::format("weights that A ties are apart in B: {} and {}", names[0], names[1]),
-                          "tie them again after whatever copies, resizes, loads or shards the model");
-  fault.cause.evidence = fmt::format("A uses {} in both places, so it gets the sum of their gradients", name);
+  Fault fault =
+      new_fault(scene, Stage::kTying,
+                fmt::format("weights that A ties are apart in B: {} and {}", names[0], names[1]),
+                "tie them again after whatever copies, resizes, loads or shards the model");
+  fault.cause.evidence =
+      fmt::format("A uses {} in both places, so it gets the sum of their gradients", name);
   fault.part().names = {name};
   fault.points = {{Role::kRawGradient, name}};
   // Whatever reads all gradients now counts that one twice.
@@ -220,7 +259,8 @@ std::optional<Fault> lost_tie(const Scene& scene) {
   std::string line;
   for (const std::string& each : names) {
     const note::Module* module = scene.b.module(scene.b.owner_of(each));
-    if (module != nullptr && (line.empty() || places.is_shared(line))) line = places.of_module(*module);
+    if (module != nullptr && (line.empty() || places.is_shared(line)))
+      line = places.of_module(*module);
   }
   // Where the code that makes the model is shared, B does something to it afterwards.
   if (const note::Module* model = scene.b.module(""); model != nullptr && places.is_shared(line))

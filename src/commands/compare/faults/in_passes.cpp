@@ -15,7 +15,8 @@ namespace {
 std::vector<std::string> names_of(const Ops& ops, const Ops& others) {
   std::vector<std::string> names;
   for (const Op* op : ops) {
-    const bool is_in_others = std::any_of(others.begin(), others.end(), [&](const Op* other) { return other->name == op->name; });
+    const bool is_in_others = std::any_of(others.begin(), others.end(),
+                                          [&](const Op* other) { return other->name == op->name; });
     if (!is_in_others && !is_plumbing(*op)) add_once(names, op->name);
   }
   return names;
@@ -29,8 +30,9 @@ double coarsest_epsilon(const Ops& ops) {
 }
 
 bool steers_gradients(const Op& op) {
-  return op.name == "backward" || op.name == "detach" || op.name == "data" || op.name == "stop_gradient" ||
-         op.name == "register_hook" || op.name.starts_with("custom_vjp");
+  return op.name == "backward" || op.name == "detach" || op.name == "data" ||
+         op.name == "stop_gradient" || op.name == "register_hook" ||
+         op.name.starts_with("custom_vjp");
 }
 
 std::string module_phrase(const std::string& name) { return name.empty() ? "the model" : name; }
@@ -66,29 +68,37 @@ class Suspicion {
     if (changed_ != nullptr) settings = settings_of(*changed_);
     const bool is_mode = settings.size() == 1 && settings.front().name == "training";
     if (is_mode) {
-      evidence = {fmt::format("{} is in training mode on one side only", module_phrase(changed_->name))};
-      place(fault, scene_, in_b.of_landmark(Trace::What::kMode), in_a.of_landmark(Trace::What::kMode));
+      evidence = {
+          fmt::format("{} is in training mode on one side only", module_phrase(changed_->name))};
+      place(fault, scene_, in_b.of_landmark(Trace::What::kMode),
+            in_a.of_landmark(Trace::What::kMode));
     } else if (changed_ != nullptr && !changed_->stack.empty()) {
       place(fault, scene_, in_b.of_module(*changed_, settings),
             in_a.of_module(*scene_.a.module(regions_.name_in_a(changed_->name)), settings));
     }
     if (fault.cause.line == 0 && op_ != nullptr) {
-      place(fault, scene_, in_b.of_op(*op_), counterpart_ != nullptr ? in_a.of_op(*counterpart_) : "");
+      place(fault, scene_, in_b.of_op(*op_),
+            counterpart_ != nullptr ? in_a.of_op(*counterpart_) : "");
       fault.is_one_line = is_one_line(Site{fault.cause.file, fault.cause.line}.text());
     }
     for (const Op* op : in_b_) {
-      if (!op->stack.empty() && op->library.empty() && !is_plumbing(*op)) fault.lines.insert(op->stack.front());
+      if (!op->stack.empty() && op->library.empty() && !is_plumbing(*op))
+        fault.lines.insert(op->stack.front());
     }
     if (settings.empty()) settings = differing_arguments();
-    if (op_ != nullptr) fault.cause.op = op_->name + (op_->library.empty() ? "" : " in " + op_->library);
+    if (op_ != nullptr)
+      fault.cause.op = op_->name + (op_->library.empty() ? "" : " in " + op_->library);
     add_ops(fault, evidence);
     fault.cause.evidence = joined(evidence, ". ");
     if (!settings.empty() && !settings.front().name.starts_with("argument"))
-      fault.cause.fix = is_mode ? "call train() again after an evaluation" : "give both sides the same " + settings.front().name;
+      fault.cause.fix = is_mode ? "call train() again after an evaluation"
+                                : "give both sides the same " + settings.front().name;
   }
 
  private:
-  bool is_one_framework() const { return scene_.study.a.is_pytorch() == scene_.study.b.is_pytorch() && scene_.a.has_ops(); }
+  bool is_one_framework() const {
+    return scene_.study.a.is_pytorch() == scene_.study.b.is_pytorch() && scene_.a.has_ops();
+  }
 
   Differences settings_of(const note::Module& module) const {
     const note::Module* other = scene_.a.module(regions_.name_in_a(module.name));
@@ -128,8 +138,10 @@ class Suspicion {
 
   // A call of a library's module says little, and other labels could be all that is wrong.
   bool is_one_line(const std::string& line) const {
-    if (Places(scene_.b, scene_.a).is_shared(line) || check_batches(scene_.study).first_mismatch) return false;
-    const bool is_of_loss = std::none_of(in_b_.begin(), in_b_.end(), [](const Op* op) { return op->module; });
+    if (Places(scene_.b, scene_.a).is_shared(line) || check_batches(scene_.study).first_mismatch)
+      return false;
+    const bool is_of_loss =
+        std::none_of(in_b_.begin(), in_b_.end(), [](const Op* op) { return op->module; });
     if (unlike(in_b_, in_a_).empty() || (is_of_loss && !is_one_framework())) return false;
     return std::all_of(in_b_.begin(), in_b_.end(), [&](const Op* op) {
       const note::Module* module = op->module ? scene_.b.module(*op->module) : nullptr;
@@ -139,13 +151,18 @@ class Suspicion {
   }
 
   void add_ops(Fault& fault, std::vector<std::string>& evidence) const {
-    if (coarsest_epsilon(in_b_) != coarsest_epsilon(in_a_) && coarsest_epsilon(in_a_) * coarsest_epsilon(in_b_) > 0) {
+    if (coarsest_epsilon(in_b_) != coarsest_epsilon(in_a_) &&
+        coarsest_epsilon(in_a_) * coarsest_epsilon(in_b_) > 0) {
       fault.is_about_precision = true;
-      evidence.push_back(fmt::format("{} computes in a narrower type here", coarsest_epsilon(in_b_) > coarsest_epsilon(in_a_) ? "B" : "A"));
+      evidence.push_back(
+          fmt::format("{} computes in a narrower type here",
+                      coarsest_epsilon(in_b_) > coarsest_epsilon(in_a_) ? "B" : "A"));
     }
     if (!is_one_framework()) return;
-    for (const auto& [side, names] : {std::pair("A", names_of(in_a_, in_b_)), std::pair("B", names_of(in_b_, in_a_))}) {
-      if (!names.empty()) evidence.push_back(fmt::format("Here only {} runs {}", side, listed(names, 4)));
+    for (const auto& [side, names] :
+         {std::pair("A", names_of(in_a_, in_b_)), std::pair("B", names_of(in_b_, in_a_))}) {
+      if (!names.empty())
+        evidence.push_back(fmt::format("Here only {} runs {}", side, listed(names, 4)));
     }
   }
 
@@ -204,7 +221,8 @@ std::optional<Fault> fault_in_forward_pass(const Scene& scene) {
   Fault fault = new_fault(
       scene, Stage::kForward,
       track.role == Role::kLayerOutput
-          ? fmt::format("the forward pass of {} gives other results from the same inputs", track.layers[0])
+          ? fmt::format("the forward pass of {} gives other results from the same inputs",
+                        track.layers[0])
           : fmt::format("the code that leads to {} gives it other values", track.layers[0]),
       signature.fix);
   fault.part().names = {track.layers[0]};
@@ -213,12 +231,17 @@ std::optional<Fault> fault_in_forward_pass(const Scene& scene) {
   const Spread of_a = spread_of(scene.study.a, scene.step);
   const TrackNumbers buffers = scene.present({Role::kBuffer});
   if (spread.members * spread.micro_batches != of_a.members * of_a.micro_batches &&
-      std::any_of(buffers.begin(), buffers.end(), [&](size_t i) { return is_buffer_of(scene.track(i).name, track.layers[0]); })) {
-    evidence.emplace_back("This layer takes statistics over the examples that it sees, and the sides divide the batch otherwise");
-    fault.cause.fix = "take them over the whole batch: SyncBatchNorm in PyTorch, or axis_name in Flax";
+      std::any_of(buffers.begin(), buffers.end(),
+                  [&](size_t i) { return is_buffer_of(scene.track(i).name, track.layers[0]); })) {
+    evidence.emplace_back(
+        "This layer takes statistics over the examples that it sees, and the sides divide the "
+        "batch otherwise");
+    fault.cause.fix =
+        "take them over the whole batch: SyncBatchNorm in PyTorch, or axis_name in Flax";
   }
   suspicion.describe(fault, evidence);
-  if (fault.cause.line == 0 && !end.empty()) place(fault, scene, Places(scene.b, scene.a).in_stack(end.front()->stack), "");
+  if (fault.cause.line == 0 && !end.empty())
+    place(fault, scene, Places(scene.b, scene.a).in_stack(end.front()->stack), "");
   fault.points.emplace(track.role, track.point());
   regions.add_backward_results(end, fault.points);
   add_recurrences(scene, regions, suspicion, true, fault);
@@ -231,29 +254,36 @@ Fault fault_in_loss(const Scene& scene) {
   const Suspicion suspicion(scene, regions, regions.suspects(Side::kB, ends),
                             regions.suspects(Side::kA, regions.losses(Side::kA)));
   const Op* op = suspicion.op();
-  const bool is_in_model = op != nullptr && op->module && op->name.find("loss") == std::string::npos &&
+  const bool is_in_model = op != nullptr && op->module &&
+                           op->name.find("loss") == std::string::npos &&
                            op->name != "cross_entropy";
   const bool is_value_off = !scene.outside({Role::kLoss}).empty();
   const Cause signature = likely_cause(scene.study);
-  Fault fault = new_fault(scene, is_value_off ? Stage::kLoss : Stage::kBackward,
-                          regions.anchors().empty() ? "the forward pass or the loss gives other results"
-                          : is_in_model ? fmt::format("the end of {} or the loss gives other results from the same layers' outputs",
-                                                      module_phrase(regions.name_in_a(*op->module)))
-                          : is_value_off ? "the loss is computed otherwise from the same outputs"
-                                         : "the loss has other gradients, from the same outputs",
-                          signature.fix);
+  Fault fault = new_fault(
+      scene, is_value_off ? Stage::kLoss : Stage::kBackward,
+      regions.anchors().empty() ? "the forward pass or the loss gives other results"
+      : is_in_model
+          ? fmt::format(
+                "the end of {} or the loss gives other results from the same layers' outputs",
+                module_phrase(regions.name_in_a(*op->module)))
+      : is_value_off ? "the loss is computed otherwise from the same outputs"
+                     : "the loss has other gradients, from the same outputs",
+      signature.fix);
   fault.part().names = {"loss"};
   fault.includes_loss = true;
   std::vector<std::string> evidence;
   if (const auto factor = scene.study.judgement.gradient_factors.find(scene.step);
       factor != scene.study.judgement.gradient_factors.end()) {
-    evidence.push_back("By a constant factor, " + about_factor(scene, "gradients are", factor->second));
+    evidence.push_back("By a constant factor, " +
+                       about_factor(scene, "gradients are", factor->second));
   } else if (const std::string counts = about_token_counts(scene); !counts.empty()) {
     evidence.push_back(counts);
     fault.cause.fix = "sum the losses of all tokens, and divide by their number in the whole batch";
   }
-  if (const auto mismatch = check_batches(scene.study).first_mismatch; mismatch && mismatch->step <= scene.step)
-    evidence.push_back(fmt::format("The examples are the same, but {} in B is not {} in A", mismatch->name_in_b, mismatch->name_in_a));
+  if (const auto mismatch = check_batches(scene.study).first_mismatch;
+      mismatch && mismatch->step <= scene.step)
+    evidence.push_back(fmt::format("The examples are the same, but {} in B is not {} in A",
+                                   mismatch->name_in_b, mismatch->name_in_a));
   suspicion.describe(fault, evidence);
   if (fault.cause.line == 0)
     place(fault, scene, Places(scene.b, scene.a).of_landmark(Trace::What::kBackward), "");
@@ -271,11 +301,14 @@ Fault fault_in_backward_pass(const Scene& scene, size_t anchor) {
       return std::find(region.begin(), region.end(), &op) == region.end();
     });
   };
-  const auto before = [&](Side side) { return regions.region(side, regions.node_of(side, anchor)); };
+  const auto before = [&](Side side) {
+    return regions.region(side, regions.node_of(side, anchor));
+  };
   // A value that needs no gradient was cut off before it got here.
   const Ops novel = unlike(before(Side::kB), before(Side::kA));
-  const bool is_cut_before = regions.gradient(anchor).is_one_sided &&
-                             std::any_of(novel.begin(), novel.end(), [](const Op* op) { return steers_gradients(*op); });
+  const bool is_cut_before =
+      regions.gradient(anchor).is_one_sided &&
+      std::any_of(novel.begin(), novel.end(), [](const Op* op) { return steers_gradients(*op); });
   const Ops in_b = is_cut_before ? before(Side::kB) : paths(Side::kB);
   const Ops in_a = is_cut_before ? before(Side::kA) : paths(Side::kA);
   Suspicion suspicion(scene, regions, in_b, in_a);
@@ -284,14 +317,18 @@ Fault fault_in_backward_pass(const Scene& scene, size_t anchor) {
     if (steers_gradients(*op)) suspicion.prefer(op);
     has_sign |= steers_gradients(*op);
   }
-  Fault fault = new_fault(
-      scene, Stage::kBackward,
-      fmt::format("the backward pass of {}{} gives other results from the same gradients",
-                  is_cut_before ? "the code before " : track.role == Role::kLayerInput ? "" : "the code after ", track.layers[0]),
-      "look there for a stopped gradient, or a backward pass of the script's own");
+  Fault fault =
+      new_fault(scene, Stage::kBackward,
+                fmt::format("the backward pass of {}{} gives other results from the same gradients",
+                            is_cut_before                     ? "the code before "
+                            : track.role == Role::kLayerInput ? ""
+                                                              : "the code after ",
+                            track.layers[0]),
+                "look there for a stopped gradient, or a backward pass of the script's own");
   fault.part().names = {track.layers[0]};
   const Measure& gradient = regions.gradient(anchor);
-  suspicion.describe(fault, {gradient.is_one_sided ? fmt::format("In {}, no gradient gets through", gradient.norm > 0 ? "B" : "A")
+  suspicion.describe(fault, {gradient.is_one_sided ? fmt::format("In {}, no gradient gets through",
+                                                                 gradient.norm > 0 ? "B" : "A")
                                                    : "The forward pass and the loss agree"});
   fault.has_sign = has_sign;
   fault.is_one_line = false;  // Autograd runs other code than that of the line.
@@ -302,20 +339,24 @@ Fault fault_in_backward_pass(const Scene& scene, size_t anchor) {
 
 Fault fault_in_recomputation(const Scene& scene) {
   const Regions regions(scene);
-  Fault fault = new_fault(scene, Stage::kRecomputation,
-                          "checkpointed code gives other results when it is run again for the backward pass",
-                          "let it draw the same random numbers both times (preserve_rng_state=True, and "
-                          "no generator of its own), and let it change no state");
-  fault.cause.evidence = "The forward pass and the loss agree, but the gradients belong to other values";
+  Fault fault =
+      new_fault(scene, Stage::kRecomputation,
+                "checkpointed code gives other results when it is run again for the backward pass",
+                "let it draw the same random numbers both times (preserve_rng_state=True, and "
+                "no generator of its own), and let it change no state");
+  fault.cause.evidence =
+      "The forward pass and the loss agree, but the gradients belong to other values";
   Ops ends;
   for (const note::Op::Role role : {note::Op::Role::kForward, note::Op::Role::kValue}) {
     for (const Op* op : scene.b.with_role(role)) {
       if (op->checkpoint.empty()) continue;
       if (fault.cause.line == 0) place(fault, scene, op->checkpoint.front(), "");
-      if (op->module && fault.part().names.empty()) fault.part().names = {regions.name_in_a(*op->module)};
+      if (op->module && fault.part().names.empty())
+        fault.part().names = {regions.name_in_a(*op->module)};
       ends.push_back(op);
       for (const Track& track : scene.study.tracks.all) {
-        if (track.role == Role::kGradient && op->module == scene.b.owner_of(track.link.b.front().name))
+        if (track.role == Role::kGradient &&
+            op->module == scene.b.owner_of(track.link.b.front().name))
           fault.points.emplace(Role::kRawGradient, track.name);
       }
     }

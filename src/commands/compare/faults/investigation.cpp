@@ -13,15 +13,21 @@ bool is_compiled(const FullRun& run) { return run.recording().has<note::Compiled
 // The row that stands for a stage after the layers.
 std::optional<Role> role_of(Stage stage) {
   switch (stage) {
-    case Stage::kLoss: return Role::kLoss;
+    case Stage::kLoss:
+      return Role::kLoss;
     case Stage::kReduction:
     case Stage::kClipping:
-    case Stage::kTying: return Role::kGradient;
+    case Stage::kTying:
+      return Role::kGradient;
     case Stage::kSchedule:
-    case Stage::kOptimizer: return Role::kUpdate;
-    case Stage::kBuffer: return Role::kBuffer;
-    case Stage::kLogged: return Role::kLogged;
-    default: return std::nullopt;
+    case Stage::kOptimizer:
+      return Role::kUpdate;
+    case Stage::kBuffer:
+      return Role::kBuffer;
+    case Stage::kLogged:
+      return Role::kLogged;
+    default:
+      return std::nullopt;
   }
 }
 
@@ -30,7 +36,8 @@ Points marks_of(const Fault& fault, const Study& study) {
   Points marks = fault.marks;
   for (const Track& track : study.tracks.all) {
     const std::string& name = fault.part().names.empty() ? track.name : fault.part().names.front();
-    if (fault.marks.empty() && track.role == Role::kLayerOutput && (name == track.name || compare::parent_of(name) == track.name))
+    if (fault.marks.empty() && track.role == Role::kLayerOutput &&
+        (name == track.name || compare::parent_of(name) == track.name))
       marks.emplace(track.role, track.point());
   }
   return marks.empty() ? Points{{Role::kGradient, ""}} : marks;
@@ -40,12 +47,15 @@ Points marks_of(const Fault& fault, const Study& study) {
 
 void Investigation::look_closer() {
   const int64_t step = study_->judgement.first_outside->frame;
-  if (step > std::min(last_traced_step(study_->a), last_traced_step(study_->b))) launcher_.trace(step, step);
-  const Launch launch{.purpose = "for a closer look", .steps = std::max(step, std::min<int64_t>(study_->measures.steps, 3))};
+  if (step > std::min(last_traced_step(study_->a), last_traced_step(study_->b)))
+    launcher_.trace(step, step);
+  const Launch launch{.purpose = "for a closer look",
+                      .steps = std::max(step, std::min<int64_t>(study_->measures.steps, 3))};
   for (const Side side : {Side::kA, Side::kB}) launcher_.standing(side).requests.add(uncompiled());
   closer_.a = launcher_.run(Side::kA, launch);
   closer_.b = launcher_.run(Side::kB, launch);
-  Study& study = closer_.study.emplace(*closer_.a, *closer_.b, study_->map, study_->tolerance, launch.steps);
+  Study& study =
+      closer_.study.emplace(*closer_.a, *closer_.b, study_->map, study_->tolerance, launch.steps);
   closer_.noise.emplace(launcher_, *closer_.b).measure(study);
   study_ = &study;
   noise_ = &*closer_.noise;
@@ -54,10 +64,12 @@ void Investigation::look_closer() {
 void Investigation::run() {
   const SideLauncher::Conditions usual = launcher_.conditions();
   const Position first = *study_->judgement.first_outside;
-  if (is_compiled(study_->b)) blame_compiler(laboratory_.emplace(launcher_, *noise_, *study_, prover_), compiler_);
+  if (is_compiled(study_->b))
+    blame_compiler(laboratory_.emplace(launcher_, *noise_, *study_, prover_), compiler_);
   if (compiler_) return;
   const bool is_only_a_compiled = is_compiled(study_->a) && !is_compiled(study_->b);
-  const bool lacks_layers = study_->track(first).role <= Role::kGradient && first.frame > last_traced_step(study_->b);
+  const bool lacks_layers =
+      study_->track(first).role <= Role::kGradient && first.frame > last_traced_step(study_->b);
   try {
     if (is_compiled(study_->a) || is_compiled(study_->b) || lacks_layers) look_closer();
   } catch (const SideFailed&) {
@@ -66,7 +78,8 @@ void Investigation::run() {
   if (study_->judgement.first_outside) {
     transplants_.emplace(laboratory_.emplace(launcher_, *noise_, *study_, prover_), lone_).run();
   } else if (is_only_a_compiled && study_->is_close()) {
-    compiler_ = implementation_cause("torch.compile changes the results of A", "run eagerly, A is close to B",
+    compiler_ = implementation_cause("torch.compile changes the results of A",
+                                     "run eagerly, A is close to B",
                                      "swap the two commands, to find the compiler's stage and op");
   }
   launcher_.restore(usual);

@@ -9,7 +9,8 @@ namespace traindiff::commands::parity {
 class Investigation {
  public:
   // `lone` names the trained tensors that only one side has.
-  Investigation(SideLauncher& launcher, NoiseMeter& noise, const Study& study, std::vector<std::string> lone)
+  Investigation(SideLauncher& launcher, NoiseMeter& noise, const Study& study,
+                std::vector<std::string> lone)
       : launcher_(launcher), noise_(&noise), study_(&study), lone_(std::move(lone)) {}
 
   void run();
@@ -20,7 +21,9 @@ class Investigation {
   void add_to(Report& report) const;
 
  private:
-  std::vector<Fault> faults() const { return transplants_ ? transplants_->faults() : std::vector<Fault>(); }
+  std::vector<Fault> faults() const {
+    return transplants_ ? transplants_->faults() : std::vector<Fault>();
+  }
   // Runs both sides again, uncompiled, with the layers of the faulty step recorded.
   void look_closer();
 

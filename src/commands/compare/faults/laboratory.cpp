@@ -40,7 +40,8 @@ Run Laboratory::launch(const Variation& variation, const Scope& scope, const Ful
 
 std::unique_ptr<Trial> Laboratory::run(const Variation& variation, const Scope& scope) {
   Run run = launch(variation, scope, known_.b);
-  experiments_.push_back({.change = "B " + variation.purpose, .runs = 1, .outcome = Experiment::Outcome::kFails});
+  experiments_.push_back(
+      {.change = "B " + variation.purpose, .runs = 1, .outcome = Experiment::Outcome::kFails});
   if (!run) return nullptr;
   auto trial = std::make_unique<Trial>(std::move(run), known_, scope, false);
   noise_.measure(trial->study, scope.looks_for_flips);
@@ -49,7 +50,6 @@ std::unique_ptr<Trial> Laboratory::run(const Variation& variation, const Scope& 
                                 : trial->study.is_close() ? Experiment::Outcome::kAgrees
                                                           : Experiment::Outcome::kInconclusive;
   if (first) experiments_.back().first_step = first->frame;
-  if (first && std::getenv("DBG")) { const auto& t = trial->study.track(*first); const auto& m = trial->study.measure(*first); fmt::print(stderr, "DBG {} role {} step {} rel {} factor {} resid {} ratio {}\n", t.point(), int(t.role), first->frame, m.relative(), m.factor, m.residual / m.norm, trial->study.judgement.at(*first).ratio()); } // DBG
   for (size_t frame = 0; frame < trial->study.measures.frames.size(); ++frame) {
     for (size_t i = 0; i < known_.tracks.all.size(); ++i) {
       double& noise = known_.measures.frames[frame][i].noise;
@@ -59,25 +59,26 @@ std::unique_ptr<Trial> Laboratory::run(const Variation& variation, const Scope& 
   return trial;
 }
 
-experiment::Proof Laboratory::prove(const Variation& faulty, const Variation& mended, const Trial& close,
-                                    const Scope& scope) {
+experiment::Proof Laboratory::prove(const Variation& faulty, const Variation& mended,
+                                    const Trial& close, const Scope& scope) {
   using experiment::RunOutcome;
-  if (std::getenv("NOPROOF")) return {true}; // DBG
   std::map<Digest, RunOutcome> judged;  // Equal bits need not be measured again.
   return prover_.prove(
       [&](bool with_cause) {
         Run run = launch(with_cause ? faulty : mended, scope, *close.run);
         if (!run) return RunOutcome::kUnclear;
-        const auto [known, is_new] = judged.try_emplace(run->digest_through(scope.last_step + (scope.logs_later ? 1 : 0)));
+        const auto [known, is_new] =
+            judged.try_emplace(run->digest_through(scope.last_step + (scope.logs_later ? 1 : 0)));
         if (!is_new) {
           run->remove_values();
           return known->second;
         }
         const Trial trial(std::move(run), close.study, scope, true);
-        const bool differs = trial.study.judgement.first_outside || (scope.also_differs && scope.also_differs(trial.study));
-        return known->second = differs ? RunOutcome::kOdd
-                               : trial.study.is_close()            ? RunOutcome::kUsual
-                                                                   : RunOutcome::kUnclear;
+        const bool differs = trial.study.judgement.first_outside ||
+                             (scope.also_differs && scope.also_differs(trial.study));
+        return known->second = differs                  ? RunOutcome::kOdd
+                               : trial.study.is_close() ? RunOutcome::kUsual
+                                                        : RunOutcome::kUnclear;
       },
       kAlwaysOdd);
 }

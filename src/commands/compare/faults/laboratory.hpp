@@ -36,7 +36,8 @@ struct Trial {
 // Runs changed versions of B, and judges each against A by the noise of one study.
 class Laboratory {
  public:
-  Laboratory(SideLauncher& launcher, NoiseMeter& noise, const Study& study, experiment::Prover& prover)
+  Laboratory(SideLauncher& launcher, NoiseMeter& noise, const Study& study,
+             experiment::Prover& prover)
       : launcher_(launcher), noise_(noise), known_(study), prover_(prover) {}
 
   const Study& study() const { return known_; }
@@ -49,7 +50,8 @@ class Laboratory {
   const std::vector<Experiment>& experiments() const { return experiments_; }
 
   // `close` is a trial of `mended`, whose measure of the noise is used.
-  experiment::Proof prove(const Variation& faulty, const Variation& mended, const Trial& close, const Scope& scope);
+  experiment::Proof prove(const Variation& faulty, const Variation& mended, const Trial& close,
+                          const Scope& scope);
 
  private:
   Run launch(const Variation& variation, const Scope& scope, const FullRun& like);

@@ -12,10 +12,28 @@ constexpr int kLongestConstructor = 80;  // lines
 }  // namespace
 
 bool is_plumbing(const Op& op) {
-  static const std::set<std::string> kNames = {
-      "add", "iadd", "radd", "broadcast_in_dim", "clone", "contiguous", "convert_element_type",
-      "custom_jvp_call", "data", "flatten", "getitem", "move", "pvary", "relu", "reshape", "split",
-      "squeeze", "to", "unsqueeze", "view", "view_as", "chunk"};
+  static const std::set<std::string> kNames = {"add",
+                                               "iadd",
+                                               "radd",
+                                               "broadcast_in_dim",
+                                               "clone",
+                                               "contiguous",
+                                               "convert_element_type",
+                                               "custom_jvp_call",
+                                               "data",
+                                               "flatten",
+                                               "getitem",
+                                               "move",
+                                               "pvary",
+                                               "relu",
+                                               "reshape",
+                                               "split",
+                                               "squeeze",
+                                               "to",
+                                               "unsqueeze",
+                                               "view",
+                                               "view_as",
+                                               "chunk"};
   return kNames.contains(op.name);
 }
 
@@ -28,7 +46,8 @@ Ops unlike(const Ops& ops, const Ops& others) {
 }
 
 std::string Places::in_stack(const Lines& stack) const {
-  const auto own = std::find_if(stack.begin(), stack.end(), [&](const std::string& line) { return !is_shared(line); });
+  const auto own = std::find_if(stack.begin(), stack.end(),
+                                [&](const std::string& line) { return !is_shared(line); });
   // The outermost only starts the program.
   const bool is_start = stack.size() > 1 && own == stack.end() - 1;
   return stack.empty() ? "" : own == stack.end() || is_start ? stack.front() : *own;
@@ -52,15 +71,17 @@ std::string Places::of_module(const note::Module& module, const Differences& set
       if (text.starts_with("def ")) break;
       for (const FaultyPart::Setting& setting : settings) {
         const size_t at = text.find("self." + setting.name);
-        if (at != std::string::npos && text.find('=', at) != std::string::npos) assignment = site.text();
+        if (at != std::string::npos && text.find('=', at) != std::string::npos)
+          assignment = site.text();
       }
     }
     stack.erase(stack.begin());
   }
   if (assignment.empty()) return in_stack(stack);
   // A constructor that both sides share is given the setting by its caller.
-  const bool is_passed = !stack.empty() && (site_of(assignment).file != site_of(stack.back()).file ||
-                                            !is_shared(stack.front()));
+  const bool is_passed =
+      !stack.empty() &&
+      (site_of(assignment).file != site_of(stack.back()).file || !is_shared(stack.front()));
   return is_passed ? in_stack(stack) : assignment;
 }
 
@@ -72,27 +93,35 @@ const Op* Places::likeliest(const Ops& suspects, const Ops& counterparts) const 
     const bool is_novel = std::find(novel.begin(), novel.end(), op) != novel.end();
     // Where values are known, the first that is wrong says more than any likeness of names.
     // Where they are not, what prepares a model's call, such as its keys, is the least likely.
-    return std::tuple(is_own, !is_plumbing(*op), op->module || !op->sums.empty() || ends_outside, is_novel || (is_own && !op->sums.empty()));
+    return std::tuple(is_own, !is_plumbing(*op), op->module || !op->sums.empty() || ends_outside,
+                      is_novel || (is_own && !op->sums.empty()));
   };
-  const auto best = std::max_element(suspects.begin(), suspects.end(),
-                                     [&](const Op* x, const Op* y) { return weight(x) < weight(y); });
+  const auto best =
+      std::max_element(suspects.begin(), suspects.end(),
+                       [&](const Op* x, const Op* y) { return weight(x) < weight(y); });
   return best == suspects.end() ? nullptr : *best;
 }
 
 std::string Places::of_op(const Op& op) const {
   const note::Module* module = op.module ? own_.module(*op.module) : nullptr;
   const bool is_of_library = module != nullptr && module->is_library && !module->stack.empty();
-  if (is_of_library && (op.depth == 0 || !is_shared(module->stack.front()))) return of_module(*module);
+  if (is_of_library && (op.depth == 0 || !is_shared(module->stack.front())))
+    return of_module(*module);
   // Around a model, every line may differ without a reason.
   Lines stack = op.stack;
-  if (op.module) stack.resize(std::clamp<size_t>(op.depth, std::min<size_t>(stack.size(), 1), stack.size()));
-  const auto own = std::find_if(stack.begin(), stack.end(), [&](const std::string& line) { return !is_shared(line); });
+  if (op.module)
+    stack.resize(std::clamp<size_t>(op.depth, std::min<size_t>(stack.size(), 1), stack.size()));
+  const auto own = std::find_if(stack.begin(), stack.end(),
+                                [&](const std::string& line) { return !is_shared(line); });
   if (own != stack.end()) return op.module ? *own : in_stack(stack);
-  if (module != nullptr && !module->stack.empty() && !is_shared(of_module(*module))) return of_module(*module);
+  if (module != nullptr && !module->stack.empty() && !is_shared(of_module(*module)))
+    return of_module(*module);
   // The code is the same on both sides, so what differs is how this side's script sets it up.
   const note::Module* model = own_.module("");
-  const bool is_in_script = stack.empty() || site_of(stack.front()).file == site_of(op.stack.back()).file;
-  if (model != nullptr && op.module && !is_in_script && !model->stack.empty()) return of_module(*model);
+  const bool is_in_script =
+      stack.empty() || site_of(stack.front()).file == site_of(op.stack.back()).file;
+  if (model != nullptr && op.module && !is_in_script && !model->stack.empty())
+    return of_module(*model);
   return stack.empty() ? "" : stack.front();
 }
 

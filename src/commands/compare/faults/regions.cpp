@@ -23,7 +23,8 @@ bool is_buffer_of(const std::string& buffer, const std::string& module) {
   const auto collection = std::find(path.begin(), path.end(), "params");
   if (own == path || collection == path.end()) return own == path;
   const auto length = path.end() - collection - 1;
-  return length > 0 && std::ssize(own) > length && std::equal(collection + 1, path.end(), own.end() - length) &&
+  return length > 0 && std::ssize(own) > length &&
+         std::equal(collection + 1, path.end(), own.end() - length) &&
          std::ssize(own) - length <= collection - path.begin() + 2;
 }
 
@@ -36,7 +37,8 @@ Regions::Regions(const Scene& scene)
 }
 
 bool Regions::is_anchor(Side side, const Op& op) const {
-  return op.role == note::Op::Role::kValue && by_name_.at(static_cast<size_t>(side)).contains(op.name);
+  return op.role == note::Op::Role::kValue &&
+         by_name_.at(static_cast<size_t>(side)).contains(op.name);
 }
 
 Ops Regions::node_of(Side side, size_t anchor) const {
@@ -56,7 +58,8 @@ Ops Regions::next_after(Side side, size_t anchor) const {
 
 TrackNumbers Regions::anchors_at(const Op& in_b) const {
   TrackNumbers found;
-  for (auto [each, end] = by_name_[1].equal_range(in_b.name); each != end && is_anchor(Side::kB, in_b); ++each)
+  for (auto [each, end] = by_name_[1].equal_range(in_b.name);
+       each != end && is_anchor(Side::kB, in_b); ++each)
     found.push_back(each->second);
   return found;
 }
@@ -79,20 +82,23 @@ const Measure& Regions::gradient(size_t anchor) const {
   const auto [known, is_new] = gradients_.try_emplace(anchor);
   const Study& study = scene_.study;
   if (is_new && study.a.takes_values())
-    known->second = measure_track(study.a, study.b, layer_gradient_of(scene_.track(anchor)), scene_.step);
+    known->second =
+        measure_track(study.a, study.b, layer_gradient_of(scene_.track(anchor)), scene_.step);
   // Only between two of PyTorch's does a missing gradient mean that there is none.
-  if (known->second.is_one_sided && !(study.a.is_pytorch() && study.b.is_pytorch())) known->second = {};
+  if (known->second.is_one_sided && !(study.a.is_pytorch() && study.b.is_pytorch()))
+    known->second = {};
   return known->second;
 }
 
 void Regions::add_backward_results(const Ops& ends_in_b, Points& points) const {
   const Ops ops = scene_.b.before(ends_in_b, [&](const Op& op) {
     const TrackNumbers calls = anchors_at(op);
-    const bool can_replace = !calls.empty() && std::all_of(calls.begin(), calls.end(), [&](size_t i) {
-      // Where none arrives, the backward pass does not come by.
-      const Measure& own = gradient(i);
-      return own.is_present && !own.is_one_sided && (own.factor != 0 || own.residual != 0);
-    });
+    const bool can_replace =
+        !calls.empty() && std::all_of(calls.begin(), calls.end(), [&](size_t i) {
+          // Where none arrives, the backward pass does not come by.
+          const Measure& own = gradient(i);
+          return own.is_present && !own.is_one_sided && (own.factor != 0 || own.residual != 0);
+        });
     for (const size_t i : can_replace ? calls : TrackNumbers())
       points.emplace(Role::kLayerGradient, scene_.track(i).point());
     return can_replace;
@@ -103,10 +109,12 @@ void Regions::add_backward_results(const Ops& ends_in_b, Points& points) const {
   for (const Op* op : region(Side::kB, ends_in_b)) own_modules.insert(op->module.value_or(""));
   for (const Track& track : scene_.study.tracks.all) {
     const std::string& name = track.link.b.front().name;
-    if (track.role == Role::kGradient && (ends_in_b.empty() || modules.contains(scene_.b.owner_of(name))))
+    if (track.role == Role::kGradient &&
+        (ends_in_b.empty() || modules.contains(scene_.b.owner_of(name))))
       points.emplace(Role::kRawGradient, track.name);
-    if (track.role == Role::kBuffer && std::any_of(own_modules.begin(), own_modules.end(),
-                                                   [&](const std::string& module) { return is_buffer_of(name, module); }))
+    if (track.role == Role::kBuffer &&
+        std::any_of(own_modules.begin(), own_modules.end(),
+                    [&](const std::string& module) { return is_buffer_of(name, module); }))
       points.emplace(Role::kBuffer, track.name);
   }
 }

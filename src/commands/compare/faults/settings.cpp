@@ -10,14 +10,15 @@ namespace traindiff::commands::parity {
 namespace {
 
 Entries parsed(const Lines& settings) {
-  static const Entries kUsualNames = {{"epsilon", "eps"}, {"learning_rate", "lr"}, {"rate", "p"},
-                                      {"b1", "beta1"},    {"b2", "beta2"}};
+  static const Entries kUsualNames = {
+      {"epsilon", "eps"}, {"learning_rate", "lr"}, {"rate", "p"}, {"b1", "beta1"}, {"b2", "beta2"}};
   Entries entries;
   for (const std::string& setting : settings) {
     const size_t equals = std::min(setting.find('='), setting.size() - 1);
     const std::string name = setting.substr(0, equals);
     const std::string value = setting.substr(equals + 1);
-    const std::vector<std::string> parts = split(replaced(value, {{"(", ""}, {")", ""}, {" ", ""}}), ',');
+    const std::vector<std::string> parts =
+        split(replaced(value, {{"(", ""}, {")", ""}, {" ", ""}}), ',');
     if (name == "betas" && parts.size() == 2) {
       entries.insert({{"beta1", parts[0]}, {"beta2", parts[1]}});
     } else {
@@ -53,7 +54,9 @@ Differences differing_settings(const Lines& a, const Lines& b) {
 
 Differences differing_across_frameworks(const Lines& a, const Lines& b) {
   Differences found = differing_settings(a, b);
-  std::erase_if(found, [](const FaultyPart::Setting& each) { return each.name != "eps" && each.name != "p"; });
+  std::erase_if(found, [](const FaultyPart::Setting& each) {
+    return each.name != "eps" && each.name != "p";
+  });
   Entries of_a = parsed(a);
   Entries of_b = parsed(b);
   const std::optional<double> x = number_in(of_a["momentum"]);

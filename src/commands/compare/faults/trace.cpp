@@ -27,7 +27,8 @@ std::string Op::signature() const { return name + "(" + joined(arguments, ", ") 
 
 bool Op::is_at_place_of(const Op& other) const {
   return role == other.role && name == other.name && library == other.library &&
-         stack.empty() == other.stack.empty() && (stack.empty() || stack.front() == other.stack.front());
+         stack.empty() == other.stack.empty() &&
+         (stack.empty() || stack.front() == other.stack.front());
 }
 
 Site site_of(const std::string& line) {
@@ -70,9 +71,11 @@ void Trace::read_ops(int64_t step) {
       places[key] = ops_.size();
       ops_.push_back({op});
       if (!op.moments.empty()) ops_.back().sums.assign(2, moments_of(op));
-    } else if (const auto place = places.find(key); place != places.end() && !ops_[place->second].sums.empty()) {
+    } else if (const auto place = places.find(key);
+               place != places.end() && !ops_[place->second].sums.empty()) {
       Moments& total = ops_[place->second].sums.back();
-      std::transform(total.begin(), total.end(), moments_of(op).begin(), total.begin(), std::plus());
+      std::transform(total.begin(), total.end(), moments_of(op).begin(), total.begin(),
+                     std::plus());
     }
   }
   for (Op& op : ops_) {

@@ -16,6 +16,7 @@ constexpr int kMostProbes = 10;
 constexpr int kMostRefinements = 3;
 constexpr size_t kMostFaults = 4;
 constexpr int64_t kStepsToGoOn = 5;
+constexpr double kFaint = 8 * kNoiseMargin;
 
 Points points_of(const std::vector<Fault>& faults) {
   Points points;
@@ -30,14 +31,18 @@ bool is_in_passes(const Fault& fault) {
   return fault.part().stage <= Stage::kReduction || fault.part().stage == Stage::kTying;
 }
 
-bool sets_units(const Fault& fault) { return fault.includes_loss || fault.part().stage == Stage::kReduction; }
+bool sets_units(const Fault& fault) {
+  return fault.includes_loss || fault.part().stage == Stage::kReduction;
+}
 
 bool share_a_line(const Fault& x, const Fault& y) {
-  return std::any_of(x.lines.begin(), x.lines.end(), [&](const std::string& line) { return y.lines.contains(line); });
+  return std::any_of(x.lines.begin(), x.lines.end(),
+                     [&](const std::string& line) { return y.lines.contains(line); });
 }
 
 void blame_lone_tensors(Fault& fault, const std::vector<std::string>& lone) {
-  fault.cause.summary = fmt::format("only one side has {}, and {}", listed(lone, 2), fault.cause.summary);
+  fault.cause.summary =
+      fmt::format("only one side has {}, and {}", listed(lone, 2), fault.cause.summary);
   fault.cause.evidence.clear();
   fault.cause.fix = "compare the numbers of layers, their sizes and their biases";
   fault.part().names.insert(fault.part().names.begin(), lone.begin(), lone.end());
@@ -49,13 +54,16 @@ Units usual_units(const Scene& scene) {
   const auto scale = scene.study.judgement.loss_factors.find(scene.step);
   const bool may_scale_back = !scene.study.b.is_pytorch() || !own_edits(scene).empty();
   const double raw = loss_scale(scene) != 1 ? loss_scale(scene)
-                     : may_scale_back && scale != scene.study.judgement.loss_factors.end() ? scale->second : 1;
+                     : may_scale_back && scale != scene.study.judgement.loss_factors.end()
+                         ? scale->second
+                         : 1;
   const double members = static_cast<double>(spread_of(scene.study.b, scene.step).members) /
                          static_cast<double>(spread_of(scene.study.a, scene.step).members);
   // JAX may take the mean over the devices within the loss.
   const Regions regions(scene);
-  const bool is_global = !scene.study.b.is_pytorch() && !regions.anchors().empty() &&
-                         std::abs(regions.gradient(regions.anchors().back()).factor / raw - 1) < 0.25;
+  const bool is_global =
+      !scene.study.b.is_pytorch() && !regions.anchors().empty() &&
+      std::abs(regions.gradient(regions.anchors().back()).factor / raw - 1) < 0.25;
   return {is_global ? raw : raw * members, raw};
 }
 
@@ -68,11 +76,13 @@ Scope Transplants::scope_of(const Faults& faults, int64_t last_step) const {
     scope.looks_for_flips &= !is_in_passes(fault);  // Its part is widened to take one in.
     scope.logs_later |= fault.part().stage == Stage::kLogged;
     // JAX's state can be replaced only when the next step begins, after any evaluation.
-    const bool replaces_state = std::any_of(fault.points.begin(), fault.points.end(), [](const Point& point) {
-      return point.first == Role::kWeights || point.first == Role::kBuffer;
-    });
+    const bool replaces_state =
+        std::any_of(fault.points.begin(), fault.points.end(), [](const Point& point) {
+          return point.first == Role::kWeights || point.first == Role::kBuffer;
+        });
     // An evaluation runs the faulty code too, and gets no transplant.
-    if (is_in_passes(fault) || (replaces_state && !study_.b.is_pytorch())) scope.left_out.push_back(Role::kLogged);
+    if (is_in_passes(fault) || (replaces_state && !study_.b.is_pytorch()))
+      scope.left_out.push_back(Role::kLogged);
   }
   return scope;
 }
@@ -100,11 +110,14 @@ Variation Transplants::with(const Faults& faults, int64_t last_step, const std::
   std::vector<std::string> parts;
   for (const Fault& fault : faults) {
     const std::vector<std::string>& names = fault.part().names;
-    parts.push_back(fmt::format("{} ({})", names.empty() ? "" : names.front(), spelling(fault.part().stage)));
+    parts.push_back(
+        fmt::format("{} ({})", names.empty() ? "" : names.front(), spelling(fault.part().stage)));
   }
-  Variation variation{"with A's results at " + joined(parts, ", "), laboratory_.launcher().scratch() / file};
+  Variation variation{"with A's results at " + joined(parts, ", "),
+                      laboratory_.launcher().scratch() / file};
   write_grafts(variation.grafts, study_, points_of(faults), units_, last_step);
-  if (std::any_of(faults.begin(), faults.end(), [](const Fault& each) { return each.part().stage == Stage::kTying; })) {
+  if (std::any_of(faults.begin(), faults.end(),
+                  [](const Fault& each) { return each.part().stage == Stage::kTying; })) {
     variation.start = laboratory_.launcher().scratch() / "tied.values";
     write_copied_start(variation.start, study_.a, study_.b, study_.map);
   }
@@ -113,7 +126,6 @@ Variation Transplants::with(const Faults& faults, int64_t last_step, const std::
 
 void Transplants::probe() {
   probe_.reset();
-  if (std::getenv("DBG")) { std::string s; for (const auto& p : points_of(faults_)) s += fmt::format(" {}:{}", int(p.first), p.second); fmt::print(stderr, "DBG probe {} faults, units {} {}:{}\n", faults_.size(), units_.layers, units_.raw, s.substr(0, 900)); } // DBG
   probe_ = laboratory_.run(with(faults_, horizon(), "mended.values"), scope_of(faults_, horizon()));
 }
 
@@ -129,11 +141,15 @@ bool Transplants::refine_units(const Scene& scene) {
   Units better = units_;
   const auto factor = scene.study.judgement.gradient_factors.find(scene.step);
   if (std::none_of(faults_.begin(), faults_.end(), sets_units)) {
-    better = {gradients.layer_unit().value_or(units_.layers), gradients.raw_unit().value_or(units_.raw)};
-  } else if (const std::optional<double> raw = gradients.raw_unit(); raw && !Units{1, *raw}.is_near({1, units_.raw})) {
+    better = {gradients.layer_unit().value_or(units_.layers),
+              gradients.raw_unit().value_or(units_.raw)};
+  } else if (const std::optional<double> raw = gradients.raw_unit();
+             raw && !Units{1, *raw}.is_near({1, units_.raw})) {
     better.layers *= units_.raw / *raw;
   } else if (factor != scene.study.judgement.gradient_factors.end() &&
-             scene.b.with_role(note::Op::Role::kGradients).size() + (scene.study.b.is_pytorch() ? 0 : 1) > 0 &&
+             scene.b.with_role(note::Op::Role::kGradients).size() +
+                     (scene.study.b.is_pytorch() ? 0 : 1) >
+                 0 &&
              is_whole_ratio(factor->second)) {
     better = {units_.layers / factor->second, units_.raw / factor->second};
   }
@@ -151,8 +167,11 @@ bool Transplants::widen(const Scene& scene) {
   const Role role = scene.track(scene.symptom.track).role;
   if (role == Role::kGradient || role == Role::kUpdate || role == Role::kBuffer) {
     for (const size_t i : scene.outside({role})) {
-      const Role replaced = role == Role::kGradient ? Role::kRawGradient : role == Role::kUpdate ? Role::kWeights : role;
-      if (!fault.points.contains({replaced, scene.track(i).name})) fault.widened.emplace(replaced, scene.track(i).name);
+      const Role replaced = role == Role::kGradient ? Role::kRawGradient
+                            : role == Role::kUpdate ? Role::kWeights
+                                                    : role;
+      if (!fault.points.contains({replaced, scene.track(i).name}))
+        fault.widened.emplace(replaced, scene.track(i).name);
     }
   }
   fault.is_one_line = false;
@@ -160,7 +179,8 @@ bool Transplants::widen(const Scene& scene) {
 }
 
 bool Transplants::add(const Scene& scene) {
-  const bool is_traced = scene.b.has_ops() || scene.track(scene.symptom.track).role > Role::kGradient;
+  const bool is_traced =
+      scene.b.has_ops() || scene.track(scene.symptom.track).role > Role::kGradient;
   std::optional<Fault> fault = is_traced || faults_.empty() ? find_fault(scene) : std::nullopt;
   if (!fault) return false;
   if (faults_.empty()) {
@@ -169,11 +189,13 @@ bool Transplants::add(const Scene& scene) {
     faults_.push_back(*std::move(fault));
     return true;
   }
-  const bool is_new = std::any_of(fault->points.begin(), fault->points.end(),
-                                  [&](const Point& point) { return !scene.grafted.contains(point); });
+  const bool is_new =
+      std::any_of(fault->points.begin(), fault->points.end(),
+                  [&](const Point& point) { return !scene.grafted.contains(point); });
   const auto same = std::find_if(faults_.begin(), faults_.end(), [&](const Fault& known) {
     // A missing layer shows wherever its results would have gone.
-    return (share_a_line(known, *fault) || !lone_.empty()) && is_in_passes(known) == is_in_passes(*fault);
+    return (share_a_line(known, *fault) || !lone_.empty()) &&
+           is_in_passes(known) == is_in_passes(*fault);
   });
   if (is_new && same != faults_.end()) {
     same->points.insert(fault->points.begin(), fault->points.end());
@@ -184,11 +206,15 @@ bool Transplants::add(const Scene& scene) {
   }
   // A second fault needs a sign of its own.
   const Stage stage = fault->part().stage;
-  const bool touches_graft = stage == Stage::kBackward && is_in_passes(faults_.back()) && !fault->has_sign;
-  const bool is_bare_update = stage == Stage::kOptimizer && fault->part().settings.empty() && scene.a.has_ops() &&
-                              scene.step == faults_.back().part().step;
+  const bool touches_graft =
+      stage == Stage::kBackward && is_in_passes(faults_.back()) && !fault->has_sign;
+  const bool is_bare_update = stage == Stage::kOptimizer && fault->part().settings.empty() &&
+                              scene.a.has_ops() && scene.step == faults_.back().part().step;
   if (!is_new || touches_graft || is_bare_update) return widen(scene);
-  if (faults_.size() == kMostFaults) return false;
+  // What the known ones leave below the noise adds up over the steps.
+  const bool is_faint = scene.step > faults_.back().part().step && fault->part().settings.empty() &&
+                        scene.study.judgement.at(scene.symptom).ratio() < kFaint;
+  if (is_faint || faults_.size() == kMostFaults) return false;
   faults_.push_back(*std::move(fault));
   return true;
 }
@@ -197,23 +223,28 @@ void Transplants::search() {
   if (const Points none; !add(Scene(study_, none))) return;
   for (int probes = 0; probes < kMostProbes; ++probes) {
     probe();
-    if (!probe_ || !probe_->study.judgement.first_outside || probe_->study.judgement.first_outside->frame == 0) return;
+    if (!probe_ || !probe_->study.judgement.first_outside ||
+        probe_->study.judgement.first_outside->frame == 0)
+      return;
     const Points grafted = points_of(faults_);
     const Scene scene(probe_->study, grafted);
     if (probes + 1 == kMostProbes || (!refine_units(scene) && !add(scene))) return;
   }
 }
 
-// A harmless difference at the edge of a layer, once replaced, needs a second transplant to undo it.
+// A harmless difference at the edge of a layer, once replaced, needs a second transplant to undo
+// it.
 void Transplants::drop_needless() {
   for (const size_t count : {1, 2}) {
     for (size_t first = 0; first + count <= faults_.size() && count < faults_.size(); ++first) {
       Faults others = faults_;
-      others.erase(others.begin() + static_cast<ptrdiff_t>(first), others.begin() + static_cast<ptrdiff_t>(first + count));
+      others.erase(others.begin() + static_cast<ptrdiff_t>(first),
+                   others.begin() + static_cast<ptrdiff_t>(first + count));
       const int64_t last = close_through();
       // Without the latest, it has been seen not to be close.
       if (first + count == faults_.size() || is_hidden(first)) continue;
-      std::unique_ptr<Trial> trial = laboratory_.run(with(others, last, "mended.values"), scope_of(others, last));
+      std::unique_ptr<Trial> trial =
+          laboratory_.run(with(others, last, "mended.values"), scope_of(others, last));
       if (!trial || !trial->study.is_close()) continue;
       faults_ = std::move(others);
       probe_ = std::move(trial);
@@ -228,23 +259,28 @@ void Transplants::name_layers(Fault& fault) const {
   const Study& study = probe_->study;
   for (size_t i = 0; i < study.tracks.all.size(); ++i) {
     Track track = study.tracks.all[i];
-    if (!is_of_layer(track.role) || track.frame != step || !fault.points.contains({track.role, track.point()})) continue;
+    if (!is_of_layer(track.role) || track.frame != step ||
+        !fault.points.contains({track.role, track.point()}))
+      continue;
     track.suffixes.back() = kOwnSuffix;
     const Measure own = measure_track(study.a, study.b, track, step);
-    if (!own.is_one_sided && !(own.distance <= kNoiseMargin * study.judgement.at({step, i}).noise)) {
+    if (!own.is_one_sided &&
+        !(own.distance <= kNoiseMargin * study.judgement.at({step, i}).noise)) {
       add_once(fault.part().names, track.layers[0]);
       fault.marks.emplace(track.role, track.point());
     }
   }
   if (fault.part().stage == Stage::kForward && fault.part().names.size() > 1 && lone_.empty())
-    fault.cause.summary += fmt::format(", as at {}", counted(fault.part().names.size() - 1, "other layer"));
+    fault.cause.summary +=
+        fmt::format(", as at {}", counted(fault.part().names.size() - 1, "other layer"));
 }
 
 bool Transplants::is_hidden(size_t index) const {
   return is_in_passes(faults_[index]) &&
-         std::any_of(faults_.begin() + static_cast<ptrdiff_t>(index) + 1, faults_.end(), [&](const Fault& later) {
-           return later.replaces_all && later.part().step <= faults_[index].part().step;
-         });
+         std::any_of(faults_.begin() + static_cast<ptrdiff_t>(index) + 1, faults_.end(),
+                     [&](const Fault& later) {
+                       return later.replaces_all && later.part().step <= faults_[index].part().step;
+                     });
 }
 
 // Before the gradients are replaced: at its own layer, or in the gradients as the pass leaves them.
@@ -254,10 +290,13 @@ bool Transplants::still_shows(const Fault& fault, const Study& study) const {
     return !(study.judgement.at({step, fault.symptom}).ratio() <= kNoiseMargin);
   for (size_t i = 0; i < study.tracks.all.size(); ++i) {
     if (study.tracks.all[i].role != Role::kGradient) continue;
-    const Measure raw = measure_track(study.a, study.b, raw_gradient_of(study.tracks.all[i], study.a, study.b), step);
+    const Measure raw = measure_track(study.a, study.b,
+                                      raw_gradient_of(study.tracks.all[i], study.a, study.b), step);
     const Measure& given = study.measure({step, i});
-    const double noise = study.judgement.at({step, i}).noise * (given.norm > 0 ? raw.norm / given.norm : 1);
-    if (!raw.is_one_sided && !(distance_beyond(raw, units_.raw) <= 2 * kNoiseMargin * noise)) return true;
+    const double noise =
+        study.judgement.at({step, i}).noise * (given.norm > 0 ? raw.norm / given.norm : 1);
+    if (!raw.is_one_sided && !(distance_beyond(raw, units_.raw) <= 2 * kNoiseMargin * noise))
+      return true;
   }
   return false;
 }
@@ -274,13 +313,16 @@ void Transplants::prove(size_t index) {
     return each.part().step > step || each.points.size() + each.widened.size() == 0;
   });
   Scope scope = scope_of(all, step);
-  if (is_hidden(index)) scope.also_differs = [&](const Study& study) { return still_shows(faults_[index], study); };
-  const experiment::Proof proof = laboratory_.prove(with(others, step, "faulty.values"), with(all, step, "mended.values"), *probe_, scope);
+  if (is_hidden(index))
+    scope.also_differs = [&](const Study& study) { return still_shows(faults_[index], study); };
+  const experiment::Proof proof = laboratory_.prove(
+      with(others, step, "faulty.values"), with(all, step, "mended.values"), *probe_, scope);
   if (!proof.holds) return;
   Cause& cause = faults_[index].cause;
   cause.proved = true;
   cause.line_confirmed = faults_[index].is_one_line;
-  std::string change = all.size() == 1 ? "With A's results put in here" : "With A's results put in here too";
+  std::string change =
+      all.size() == 1 ? "With A's results put in here" : "With A's results put in here too";
   if (const size_t more = faults_[index].widened.size(); more > 0)
     change += fmt::format(", and for {} that it reaches", counted(more, "tensor"));
   const std::string outcome = about_proof(change, proof);

@@ -54,7 +54,9 @@ class Binds:
             else:
                 result = self.unwatched(original_bind, primitive, *args, **params)
             for listener in self._listeners:
-                with contextlib.suppress(Exception):  # It costs only what that listener would learn.
+                with contextlib.suppress(
+                    Exception
+                ):  # It costs only what that listener would learn.
                     listener(primitive, params, args, result)
             return result
 

@@ -72,7 +72,9 @@ def aligned(site: Site, name: str, original: Any, /, *args: Any, **kwargs: Any) 
         if is_given:
             values = wanted.reshape(values.shape).astype(values.dtype)
         if not is_again:
-            drawn.append(Draw(site, order, device, micro_batch, unit, family, module, values, is_given))
+            drawn.append(
+                Draw(site, order, device, micro_batch, unit, family, module, values, is_given)
+            )
         return values
 
     def answer(device: int, key: Any, values: Any) -> list[Any]:
@@ -81,7 +83,9 @@ def aligned(site: Site, name: str, original: Any, /, *args: Any, **kwargs: Any) 
         return [values if found is None else found]
 
     def asked() -> Any:
-        key = jax.random.key_data(given["key"]) if trees.is_typed_key(given["key"]) else given["key"]
+        key = (
+            jax.random.key_data(given["key"]) if trees.is_typed_key(given["key"]) else given["key"]
+        )
         # Through `where`, it varies over a mesh as the script's own numbers do.
         return jnp.where(True, host.ask(answer, [own], key, own)[0], own)
 

@@ -56,7 +56,9 @@ def _on_new_module(module: Any) -> None:
 def _described(module: Any, parameters: list[Any], path: tuple[str, ...]) -> Described:
     settings, kind = _settings(module), type(module)
     stack = _made_inside.get(id(module), (None, _made.get((kind, tuple(settings)), [])))[1]
-    is_library = not sites.is_user_file(getattr(sys.modules.get(kind.__module__), "__file__", "") or "")
+    is_library = not sites.is_user_file(
+        getattr(sys.modules.get(kind.__module__), "__file__", "") or ""
+    )
     return Described(parameters, path, kind.__name__, is_library, settings, stack)
 
 

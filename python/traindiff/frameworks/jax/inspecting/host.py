@@ -53,7 +53,9 @@ def grafted(arrays: list[Any], keys: Callable[[int], list[str]]) -> list[Any]:
     forms = [(each.shape, each.dtype) for each in arrays]
 
     def answer(device: int, _: Any) -> list[Any]:
-        found = training.attempt(lambda: list(map(given_array, keys(device)))) or [None] * len(forms)
+        found = training.attempt(lambda: list(map(given_array, keys(device)))) or [None] * len(
+            forms
+        )
         return [
             value.reshape(shape).astype(dtype)
             if value is not None and value.size == np.prod(shape)

@@ -61,7 +61,9 @@ def _in_float64(gradient: Any, /, *arguments: Any, **keywords: Any) -> Any:
         is_float = trees.is_array(leaf) and jnp.issubdtype(leaf.dtype, jnp.floating)
         return jnp.asarray(leaf).astype(dtype) if is_float else leaf
 
-    result = gradient(*jax.tree_util.tree_map(functools.partial(cast, "float64"), arguments), **keywords)
+    result = gradient(
+        *jax.tree_util.tree_map(functools.partial(cast, "float64"), arguments), **keywords
+    )
     return jax.tree_util.tree_map(functools.partial(cast, "float32"), result)
 
 

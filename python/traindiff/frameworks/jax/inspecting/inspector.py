@@ -113,7 +113,9 @@ class Inspector:
             if names := [owner.name for owner in owners.of(site)]:
                 modules[site] = layer_values.module_names(site, names)
                 self._note_site(site, modules, layers, runs)
-            for (what, device), sent in sorted(site.sent.items(), key=lambda it: it[0][1]) if names else ():
+            for (what, device), sent in (
+                sorted(site.sent.items(), key=lambda it: it[0][1]) if names else ()
+            ):
                 losses += [values[0] for values in sent] if what == "loss" else []
                 for values in sent if what == "gradient" else ():
                     for name, value in zip(names, values):
@@ -133,7 +135,10 @@ class Inspector:
 
     @staticmethod
     def _note_site(
-        site: Site, modules: dict[Site, list[str]], layers: layer_values.LayerValues, runs: Counter[int]
+        site: Site,
+        modules: dict[Site, list[str]],
+        layers: layer_values.LayerValues,
+        runs: Counter[int],
     ) -> None:
         names, found = modules[site], owners.of(site)
         if inspection.is_traced():

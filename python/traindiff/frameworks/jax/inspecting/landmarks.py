@@ -10,10 +10,24 @@ import jax
 
 from traindiff.core import imports, inspection, notes, patching, sites
 
-_OPTIMIZERS = (
-    "adabelief adadelta adafactor adagrad adam adamax adamw add_decayed_weights amsgrad lamb lars "
-    "lion radam rmsprop scale_by_adam sgd".split()
-)
+_OPTIMIZERS = [
+    "adabelief",
+    "adadelta",
+    "adafactor",
+    "adagrad",
+    "adam",
+    "adamax",
+    "adamw",
+    "add_decayed_weights",
+    "amsgrad",
+    "lamb",
+    "lars",
+    "lion",
+    "radam",
+    "rmsprop",
+    "scale_by_adam",
+    "sgd",
+]
 _CLIPPING = ("clip", "clip_by_global_norm", "clip_by_block_rms", "adaptive_grad_clip")
 _COLLECTIVES = ("psum", "pmean", "pmax", "all_gather", "psum_scatter")
 

@@ -17,7 +17,9 @@ def module_names(site: Site, parameter_names: list[str]) -> list[str]:
     """A module is named after its parameters, or else after the module around it."""
     names: list[str] = []
     for call in site.calls:
-        paths = [parameter_names[leaf].removesuffix(".value").split(".")[:-1] for leaf in call.leaves]
+        paths = [
+            parameter_names[leaf].removesuffix(".value").split(".")[:-1] for leaf in call.leaves
+        ]
         name = ".".join(os.path.commonprefix(paths))
         if call.parent is None and not call.is_layer:
             name = ""
@@ -60,7 +62,14 @@ class LayerValues:
                         if values[-1] is None and tap in site.with_gradients:  # JAX skips zeros.
                             values[-1] = np.zeros_like(values[0])
                         micro_batch = site.micro_batch(earlier_runs + run)
-                        self._add_run(site.key(tap, device, micro_batch), names[tap.call], tap, device, micro_batch, values)
+                        self._add_run(
+                            site.key(tap, device, micro_batch),
+                            names[tap.call],
+                            tap,
+                            device,
+                            micro_batch,
+                            values,
+                        )
 
     def _add_run(
         self, key: str, layer: str, tap: Tap, device: int, micro_batch: int, values: list[Any]

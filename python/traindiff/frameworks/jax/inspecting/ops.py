@@ -12,8 +12,23 @@ Role = Literal["forward", "value", "loss"]
 
 # These say how an op is compiled or how large its result is, and not what it computes.
 _NO_SETTINGS = frozenset(
-    "name inline keep_unused donated_invars shape new_sizes sizes slice_sizes limit_indices "
-    "start_indices symbolic_zeros weak_type in_layouts out_layouts compiler_options_kvs".split()
+    [
+        "name",
+        "inline",
+        "keep_unused",
+        "donated_invars",
+        "shape",
+        "new_sizes",
+        "sizes",
+        "slice_sizes",
+        "limit_indices",
+        "start_indices",
+        "symbolic_zeros",
+        "weak_type",
+        "in_layouts",
+        "out_layouts",
+        "compiler_options_kvs",
+    ]
 )
 
 

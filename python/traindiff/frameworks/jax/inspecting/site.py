@@ -111,8 +111,12 @@ class Site:
         self.random_ops.append((op, len(self.taps)))
 
     def _leaves_of(self, described: Described) -> list[int]:
-        own = [self._indices[id(each)] for each in described.parameters if id(each) in self._indices]
-        if described.parameters and described.path and not own:  # Under an inner jit they are others.
+        own = [
+            self._indices[id(each)] for each in described.parameters if id(each) in self._indices
+        ]
+        if (
+            described.parameters and described.path and not own
+        ):  # Under an inner jit they are others.
             within = f".{'.'.join(described.path)}."
             own = [index for index, each in enumerate(self.paths) if within in f".{each}"]
         return own
@@ -150,7 +154,11 @@ class Site:
             return tree
         arrays = list(_arrays_in(tree))
         floats = [(path, array) for path, array in arrays if trees.is_inexact(array)]
-        integers = [(path, array) for path, array in arrays if getattr(array.dtype, "kind", "") in ("i", "u")]
+        integers = [
+            (path, array)
+            for path, array in arrays
+            if getattr(array.dtype, "kind", "") in ("i", "u")
+        ]
         if not (chosen := floats or (integers if tap.is_input else [])):
             return tree
         path, given = chosen[0]
@@ -178,7 +186,10 @@ class Site:
 
     def _with_given(self, tap: Tap, is_gradient: bool, value: Any) -> Any:
         prefix = self.key(tap, 0, 0).removesuffix("0 0")
-        if not (trees.is_inexact(value) and given.has_any(prefix, inspection.gradient_name("") if is_gradient else "")):
+        if not (
+            trees.is_inexact(value)
+            and given.has_any(prefix, inspection.gradient_name("") if is_gradient else "")
+        ):
             return value
         if not is_gradient:
             self.send((tap, "own"), [value])

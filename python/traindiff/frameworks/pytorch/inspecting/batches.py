@@ -48,7 +48,11 @@ class Batches:
             for name, tensor in tensors.within(value, role):
                 size = tensor.numel() * tensor.element_size()
                 is_data = type(tensor) is torch.Tensor and tensors.grad_fn(tensor) is None
-                if is_data and size <= inspection.LARGEST_BATCH_BYTES and id(tensor) not in self._kept:
+                if (
+                    is_data
+                    and size <= inspection.LARGEST_BATCH_BYTES
+                    and id(tensor) not in self._kept
+                ):
                     name = self._names.unique(name)
                     grafts.replace(tensor, f"batch {name}")
                     copy = tensor.detach().to("cpu", copy=True)

@@ -42,7 +42,9 @@ class _CompiledPart(torch.nn.Module):  # type: ignore[misc]
         self._compiled: dict[str, Any] = {}
 
     def forward(self, *inputs: Any) -> Any:
-        form = repr([(x.shape, x.stride(), x.requires_grad) if torch.is_tensor(x) else x for x in inputs])
+        form = repr(
+            [(x.shape, x.stride(), x.requires_grad) if torch.is_tensor(x) else x for x in inputs]
+        )
         if form not in self._compiled:
             self._compiled[form] = self._compile(list(inputs))
         return self._compiled[form](*inputs)
@@ -75,7 +77,9 @@ def _cut_and_compile(backend: Any, name: str, eager: range, graph: Any, inputs: 
     def run(*given: Any) -> Any:
         if wants_script and wants_script.pop():
             copies = graph_script.copies(given)
-            _after_call.append(functools.partial(graph_script.write, graph, chosen[0], name, copies))
+            _after_call.append(
+                functools.partial(graph_script.write, graph, chosen[0], name, copies)
+            )
         return parts(*given)
 
     return run
@@ -107,7 +111,9 @@ def _as_asked(options: dict[str, Any]) -> dict[str, Any]:
     torch._functorch.config.enable_autograd_cache = False
     name = (options.get("backend") or "inductor") if _REQUEST.backend == "own" else _REQUEST.backend
     if name == "inductor":
-        inner = torch._TorchCompileInductorWrapper(*map(options.get, ("mode", "options", "dynamic")))
+        inner = torch._TorchCompileInductorWrapper(
+            *map(options.get, ("mode", "options", "dynamic"))
+        )
     else:
         inner = torch._dynamo.lookup_backend(name)
     outer = {key: each for key, each in options.items() if key not in ("mode", "options")}

@@ -94,11 +94,16 @@ class Draws(Watching):
             return op(*args, **kwargs)
         state = generator.get_state()
         origin = (tensors.fingerprint(state), family)
-        place = (self._calls.micro_batch, f"{self._calls.module_name} {sites.user_stack()} {family}")
+        place = (
+            self._calls.micro_batch,
+            f"{self._calls.module_name} {sites.user_stack()} {family}",
+        )
         unit = f"{sites.number_of((place[1], 0))}.{self._counts[place]}"
         is_new = not calls.is_in_backward()
         key = self._keys.get(origin)
-        key = key or ((f"draw {inspection.rank()} {place[0]} {unit}", inspection.step()) if is_new else None)
+        key = key or (
+            (f"draw {inspection.rank()} {place[0]} {unit}", inspection.step()) if is_new else None
+        )
         wanted = None if key is None else grafts.given_tensor(*key)
         by_state = family.startswith(_BY_STATE)
         if by_state and wanted is not None and wanted.numel() == state.numel():
@@ -108,7 +113,9 @@ class Draws(Watching):
         if torch.equal(before, generator.get_state()):  # as attention does without dropout
             generator.set_state(state)
             return result
-        values = before if by_state else grafts.local(result[-1] if type(result) is tuple else result)
+        values = (
+            before if by_state else grafts.local(result[-1] if type(result) is tuple else result)
+        )
         if values is None:
             return result
         is_given = wanted is not None and (by_state or _copy_overlap(values, wanted))

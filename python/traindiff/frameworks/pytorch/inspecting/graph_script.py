@@ -72,7 +72,9 @@ def split(graph: Any, first: int, end: int) -> Any:
     from torch.fx.passes.split_module import split_module
 
     parts = {node: (i >= first) + (i >= end) for i, node in enumerate(ops_of(graph))}
-    return split_module(graph, graph, lambda node: parts.get(node, 0), keep_original_order=True, tuple_return=True)
+    return split_module(
+        graph, graph, lambda node: parts.get(node, 0), keep_original_order=True, tuple_return=True
+    )
 
 
 def _names_in(statement: ast.stmt) -> set[str]:

@@ -92,10 +92,19 @@ class Inspector:
 
     def _is_tracing(self) -> bool:
         is_plain = not (self._is_updating or private.is_transforming())
-        return self._calls.has_begun and not self._calls.is_evaluating and is_plain and inspection.is_traced()
+        return (
+            self._calls.has_begun
+            and not self._calls.is_evaluating
+            and is_plain
+            and inspection.is_traced()
+        )
 
     def _run_op(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if _IN_FLOAT64 and self._first_pass.is_watching and self._calls.running + self._layers.values:
+        if (
+            _IN_FLOAT64
+            and self._first_pass.is_watching
+            and self._calls.running + self._layers.values
+        ):
             function, args, kwargs = float64.widened(function, args, kwargs)
         if self._first_pass.is_watching:
             result = self._first_pass.run(function, args, kwargs)
@@ -160,7 +169,9 @@ class Inspector:
         is_on_top = torch.overrides._get_current_function_mode() is self._mode
         watched_call, torch.nn.Module.__call__ = torch.nn.Module.__call__, self._plain_call
         self._is_in_compiled_code = True
-        states = generator_states() if self._first_pass.is_watching and self._calls.is_training else []
+        states = (
+            generator_states() if self._first_pass.is_watching and self._calls.is_training else []
+        )
         try:
             with torch.overrides._pop_mode_temporarily() if is_on_top else contextlib.nullcontext():
                 yield

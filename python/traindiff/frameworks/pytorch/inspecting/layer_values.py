@@ -115,7 +115,9 @@ class LayerValues:
         key, other = inspection.gradient_name(kept.key), None
         with private.without_overrides(), torch.no_grad():
             if given.has(key):  # Of several passes through one graph, the first takes it all.
-                other = torch.zeros_like(gradient) if kept.gradient is not None else gradient.clone()
+                other = (
+                    torch.zeros_like(gradient) if kept.gradient is not None else gradient.clone()
+                )
                 if kept.gradient is None:
                     grafts.put(other, key)
             copy = _copy(gradient if other is None else other)

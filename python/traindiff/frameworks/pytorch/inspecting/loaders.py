@@ -15,7 +15,6 @@ from traindiff.frameworks.pytorch import private, tensors
 from traindiff.frameworks.pytorch.inspecting import grafts
 from traindiff.frameworks.pytorch.inspecting.calls import Calls
 
-
 _MOST_WAITING = 512  # tensors, for a loader that no module of PyTorch's takes from
 _FEWEST_TO_REPEAT = 4  # examples; fewer could come again by chance
 

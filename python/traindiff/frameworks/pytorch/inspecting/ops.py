@@ -25,8 +25,26 @@ _AUGMENTED = ("__iadd__", "__isub__", "__imul__", "__itruediv__", "__ipow__")
 _OVERWRITING = ("__setitem__", "__set__", "all_reduce", "all_gather", "reduce", "broadcast")
 # Their integers are sizes, which differ with the size of a micro-batch.
 _SIZED = frozenset(
-    "arange chunk empty expand full getitem narrow ones rand randint randn repeat reshape setitem "
-    "split unflatten view zeros".split()
+    [
+        "arange",
+        "chunk",
+        "empty",
+        "expand",
+        "full",
+        "getitem",
+        "narrow",
+        "ones",
+        "rand",
+        "randint",
+        "randn",
+        "repeat",
+        "reshape",
+        "setitem",
+        "split",
+        "unflatten",
+        "view",
+        "zeros",
+    ]
 )
 _SHARDING = ("torch.distributed", "deepspeed")
 _LARGEST_MEASURED = 1 << 23  # elements

@@ -49,7 +49,9 @@ class Start:
             now = [(t, _fingerprint(t)) for t in used if not torch.nn.parameter.is_lazy(t)]
             real = [(t, fingerprint) for t, fingerprint in now if fingerprint is not None]
             if self._as_started and self._state.has_shards():  # Gathered copies come and go.
-                real = [it for it in real if id(it[0]) in self._as_started or shards.is_shard(it[0])]
+                real = [
+                    it for it in real if id(it[0]) in self._as_started or shards.is_shard(it[0])
+                ]
             if all(self._as_started.get(id(t)) == fingerprint for t, fingerprint in real):
                 return False
             self._state.refresh(self._trained() or [t for t, _ in real if t.requires_grad])

@@ -58,7 +58,10 @@ class Updates:
             notes.landmark(what="clear", settings=[], stack=sites.user_stack())
 
     def _on_new_schedule(self, schedule: Any, *_: Any, **__: Any) -> None:
-        settings = [f"schedule={type(schedule).__name__}", *inspection.plain_settings(vars(schedule))]
+        settings = [
+            f"schedule={type(schedule).__name__}",
+            *inspection.plain_settings(vars(schedule)),
+        ]
         notes.landmark(what="schedule", settings=settings, stack=sites.user_stack())
 
     def _on_schedule_step(self, schedule: Any, *_: Any, **__: Any) -> None:
@@ -92,7 +95,9 @@ class Updates:
         if not given.has_any(prefix):
             return
         for item in self._state.items:
-            is_lacking = item.tensor.requires_grad and item.tensor.is_leaf and item.tensor.grad is None
+            is_lacking = (
+                item.tensor.requires_grad and item.tensor.is_leaf and item.tensor.grad is None
+            )
             if is_lacking and given.has(prefix + item.name):
                 item.tensor.grad = torch.zeros_like(item.tensor)
         for name, gradient in self.gradients():
