@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -62,7 +62,7 @@ def expect(label: str, report: Report, start: str, *phrases: str) -> bool:
     return show(label, is_right, outline(report), report)
 
 
-def run_all(workloads: str, scenarios: dict[str, Scenario]) -> bool:
+def run_all(workloads: str, scenarios: Mapping[str, Scenario]) -> bool:
     """CASES=name,name in the environment chooses some."""
     chosen = os.environ.get("CASES", "")
     results = []

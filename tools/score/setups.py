@@ -57,7 +57,8 @@ def score(model: str, setup: str, variant: str) -> bool:
 
 
 def main() -> bool:
-    """CASES=gpt2-sdpa-bug,bert-* in the environment chooses some. With BUDGET=3m, a bug need only be placed in that time."""
+    """CASES=gpt2-sdpa-bug,bert-* in the environment chooses some. With BUDGET=3m, a bug need
+    only be placed in that time, not proved."""
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     patterns = os.environ.get("CASES", "*").split(",")
     results = [

@@ -20,12 +20,12 @@ _WORD = re.compile(r"[A-Za-z_]{1,24}")
 _SECRET_NAME = re.compile("key|token|secret|pass|auth|credential", re.IGNORECASE)
 
 has_started = False  # the parameters have taken the launcher's values, if it has any
-framework_rank: Callable[[], int | None] = lambda: None
+framework_rank: Callable[[], int | None] | None = None
 _last_traced = 0 if _REQUEST is None else _REQUEST.last
 
 
 def rank() -> int:
-    known = framework_rank()
+    known = None if framework_rank is None else framework_rank()
     return settings.rank_from_environment() if known is None else known
 
 

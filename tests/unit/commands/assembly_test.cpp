@@ -106,3 +106,15 @@ TEST_CASE("settings are compared under the names and conventions of each framewo
             .empty());
   CHECK(differing_across_frameworks({{"momentum=0.1"}}, {{"momentum=0.1"}}).size() == 1);
 }
+
+TEST_CASE("a line spells out a setting only by its name and B's value") {
+  const FaultyPart::Setting eps{"eps", "1e-08", "1e-06"};
+  CHECK(spells_out("adam_epsilon=1e-6,", eps));
+  CHECK(spells_out("config = {\"eps\": 0.000001, \"lr\": 3}", eps));
+  CHECK(spells_out("parser.add_argument(\"--adam-eps\", type=float, default=1E-6)", eps));
+  CHECK_FALSE(spells_out("adam_epsilon=1e-8,", eps));
+  CHECK_FALSE(spells_out("steps = 1e-6", eps));
+  CHECK_FALSE(spells_out("x = 1  # eps=1e-6", eps));
+  CHECK(spells_out("LEARNING_RATE = 3e-4", {"lr", "0.001", "0.0003"}));
+  CHECK_FALSE(spells_out("limit = 1", {"clipping limit", "none", "1"}));
+}

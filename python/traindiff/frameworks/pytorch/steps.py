@@ -128,7 +128,7 @@ class Steps(training.Trainer):
 
     def after_backward(self, gradients: dict[int, Any] | None) -> None:
         if self._inspector is not None:
-            self._inspector.after_backward()
+            self._inspector.after_backward(self.losses.has_engine)
         if self.update is not None:
             self.end_update_in_pass()
         if self._watched and not self._is_accumulating:

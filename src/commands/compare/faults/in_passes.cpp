@@ -118,9 +118,9 @@ class Suspicion {
     for (const Op* op : in_b_) {
       const note::Module* module = op->module ? scene_.b.module(*op->module) : nullptr;
       if (module == nullptr || settings_of(*module).empty()) continue;
+      if (changed_ != nullptr && (module != changed_ || !is_plumbing(*op_))) return;
       changed_ = module;
       op_ = op;
-      return;
     }
   }
 

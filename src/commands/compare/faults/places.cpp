@@ -8,33 +8,16 @@ namespace traindiff::commands::parity {
 namespace {
 
 constexpr int kLongestConstructor = 80;  // lines
+constexpr int64_t kNearby = 150;
 
 }  // namespace
 
 bool is_plumbing(const Op& op) {
-  static const std::set<std::string> kNames = {"add",
-                                               "iadd",
-                                               "radd",
-                                               "broadcast_in_dim",
-                                               "clone",
-                                               "contiguous",
-                                               "convert_element_type",
-                                               "custom_jvp_call",
-                                               "data",
-                                               "flatten",
-                                               "getitem",
-                                               "move",
-                                               "pvary",
-                                               "relu",
-                                               "reshape",
-                                               "split",
-                                               "squeeze",
-                                               "to",
-                                               "unsqueeze",
-                                               "view",
-                                               "view_as",
-                                               "chunk"};
-  return kNames.contains(op.name);
+  static const std::vector<std::string> kNames = split(
+      "add iadd radd broadcast_in_dim clone contiguous convert_element_type custom_jvp_call data "
+      "flatten getitem move pvary relu reshape split squeeze to unsqueeze view view_as chunk",
+      ' ');
+  return std::find(kNames.begin(), kNames.end(), op.name) != kNames.end();
 }
 
 Ops unlike(const Ops& ops, const Ops& others) {
@@ -132,6 +115,20 @@ void place(Fault& fault, const Scene& scene, const std::string& in_b, const std:
   fault.part().file_in_a = beside.file;
   fault.part().line_in_a = beside.line;
   fault.part().source_in_a = beside.source;
+}
+
+void move_to_setting(Fault& fault, const Scene& scene) {
+  const Cause& cause = fault.cause;
+  const Differences& settings = fault.part().settings;
+  if (fault.is_one_line || cause.line == 0 || settings.size() != 1 ||
+      mentions(cause.source, settings.front()))
+    return;
+  std::vector<Site> found;
+  for (Site site{cause.file, std::max<int64_t>(cause.line - kNearby, 1)};
+       site.line < cause.line + kNearby; ++site.line) {
+    if (spells_out(scene.b.text_of(site.text()), settings.front())) found.push_back(site);
+  }
+  if (found.size() == 1) causes::place_at(fault.cause, found.front(), scene.study.b.recording());
 }
 
 }  // namespace traindiff::commands::parity

@@ -31,6 +31,10 @@ class Places {
 // Gives the fault B's line, as a guess, and A's beside it.
 void place(Fault& fault, const Scene& scene, const std::string& in_b, const std::string& in_a);
 
+// A part that is made from a configuration has its fault on the one line nearby that spells out the
+// setting.
+void move_to_setting(Fault& fault, const Scene& scene);
+
 // Those of `ops` that are like none of `others`, by their names and arguments.
 Ops unlike(const Ops& ops, const Ops& others);
 

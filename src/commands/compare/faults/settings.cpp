@@ -3,15 +3,20 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <regex>
 
 #include "base/text.hpp"
 
 namespace traindiff::commands::parity {
 namespace {
 
-Entries parsed(const Lines& settings) {
-  static const Entries kUsualNames = {
+const Entries& usual_names() {
+  static const Entries kNames = {
       {"epsilon", "eps"}, {"learning_rate", "lr"}, {"rate", "p"}, {"b1", "beta1"}, {"b2", "beta2"}};
+  return kNames;
+}
+
+Entries parsed(const Lines& settings) {
   Entries entries;
   for (const std::string& setting : settings) {
     const size_t equals = std::min(setting.find('='), setting.size() - 1);
@@ -22,7 +27,7 @@ Entries parsed(const Lines& settings) {
     if (name == "betas" && parts.size() == 2) {
       entries.insert({{"beta1", parts[0]}, {"beta2", parts[1]}});
     } else {
-      entries[kUsualNames.contains(name) ? kUsualNames.at(name) : name] = value;
+      entries[usual_names().contains(name) ? usual_names().at(name) : name] = value;
     }
   }
   return entries;
@@ -36,6 +41,19 @@ std::optional<double> number_in(const std::string& text) {
 }
 
 bool are_near(double x, double y) { return std::abs(x - y) <= 1e-6 * std::abs(x); }
+
+// What follows the name of a setting in a line of code, up to any comment.
+std::optional<std::string> after_name(const std::string& code, const std::string& name) {
+  static const std::regex kWord("[a-z0-9_]+");
+  if (!std::regex_match(name, kWord)) return std::nullopt;
+  std::string names = name;
+  for (const auto& [other, usual] : usual_names()) names += usual == name ? "|" + other : "";
+  const std::string text = lower_case(code.substr(0, code.find('#')));
+  std::smatch match;
+  if (!std::regex_search(text, match, std::regex("(^|[^a-z])(" + names + ")(?![a-z0-9])")))
+    return std::nullopt;
+  return match.suffix();
+}
 
 }  // namespace
 
@@ -64,6 +82,20 @@ Differences differing_across_frameworks(const Lines& a, const Lines& b) {
   if (x && y && !are_near(*x, 1 - *y))
     found.push_back({"momentum (the two should add up to 1)", of_a["momentum"], of_b["momentum"]});
   return found;
+}
+
+bool mentions(const std::string& code, const FaultyPart::Setting& setting) {
+  return after_name(code, setting.name).has_value();
+}
+
+bool spells_out(const std::string& code, const FaultyPart::Setting& setting) {
+  static const std::regex kValue(R"((=|:) *(-?[0-9.]+(e[-+]?[0-9]+)?))");
+  const std::string rest = after_name(code, setting.name).value_or("");
+  std::smatch match;
+  if (!std::regex_search(rest, match, kValue)) return false;
+  const std::optional<double> written = number_in(match[2]);
+  const std::optional<double> value = number_in(setting.b);
+  return written && value && are_near(*written, *value);
 }
 
 }  // namespace traindiff::commands::parity

@@ -13,4 +13,9 @@ Differences differing_settings(const Lines& a, const Lines& b);
 // Between frameworks, few of a module's settings mean the same, and its momentum is the opposite.
 Differences differing_across_frameworks(const Lines& a, const Lines& b);
 
+// Whether a line of code names the setting, also as part of a name: "adam_epsilon=" for "eps".
+bool mentions(const std::string& code, const FaultyPart::Setting& setting);
+// Whether it goes on to spell out B's value of it, which is a number.
+bool spells_out(const std::string& code, const FaultyPart::Setting& setting);
+
 }  // namespace traindiff::commands::parity

@@ -7,6 +7,7 @@
 #include "commands/compare/allowances/scaled_loss.hpp"
 #include "commands/compare/faults/factors.hpp"
 #include "commands/compare/faults/gradients.hpp"
+#include "commands/compare/faults/places.hpp"
 #include "commands/compare/starts.hpp"
 
 namespace traindiff::commands::parity {
@@ -179,10 +180,17 @@ bool Transplants::widen(const Scene& scene) {
 }
 
 bool Transplants::add(const Scene& scene) {
+  // An engine takes gradients as they are made, so the faulty ones have gone into its clipping.
+  const bool has_leaked = !faults_.empty() && is_in_passes(faults_.back()) &&
+                          scene.track(scene.symptom.track).role == Role::kGradient &&
+                          scene.study.b.is_pytorch() && scene.b.has_ops() &&
+                          !has_raw_gradients(scene.study.b, scene.step);
+  if (has_leaked) return widen(scene);
   const bool is_traced =
       scene.b.has_ops() || scene.track(scene.symptom.track).role > Role::kGradient;
   std::optional<Fault> fault = is_traced || faults_.empty() ? find_fault(scene) : std::nullopt;
   if (!fault) return false;
+  move_to_setting(*fault, scene);
   if (faults_.empty()) {
     units_ = usual_units(scene);
     if (!lone_.empty()) blame_lone_tensors(*fault, lone_);

@@ -16,7 +16,7 @@ from traindiff.core import given, training
 
 def member() -> Any:
     """The number of the device, among those that a map runs this code on."""
-    names = getattr(sys.modules["jax._src.core"], "unsafe_get_axis_names", list)()
+    names: Any = getattr(sys.modules["jax._src.core"], "unsafe_get_axis_names", list)()
     number: Any = np.int32(0)
     for name in names:
         number = number * jax.lax.psum(1, name) + jax.lax.axis_index(name)

@@ -158,7 +158,7 @@ class Inspector:
 
     @staticmethod
     def _draws(modules: dict[Site, list[str]]) -> list[Item]:
-        items = []
+        items: list[Item] = []
         for draw in sorted(draws.drawn, key=lambda it: (it.micro_batch, it.device, it.order)):
             name, names = f"(draw {len(items)})", modules.get(draw.site)
             items.append(Item(name, recorder.ACTIVATION, draw.values))

@@ -16,7 +16,7 @@ from traindiff.core import notes, settings, sites, training
 _NEIGHBOURS = (0, 1, 4, 16, 1 << 30)  # ops on each side that the script may need
 _LARGEST_INPUTS = 256 << 20
 
-_SCRIPT = '''"""Runs a part of the model's graph with and without torch.compile. The results should agree."""
+_SCRIPT = '''"""Runs a part of the model with and without torch.compile. The two should agree."""
 
 import math
 import operator
@@ -35,7 +35,9 @@ class Graph(torch.nn.Module):
 def results(graph, saved):
     """The outputs, the inputs as they are left, and the gradients."""
     torch.manual_seed(0)
-    leaves = [x.detach().requires_grad_(x.requires_grad) if torch.is_tensor(x) else x for x in saved]
+    leaves = [
+        x.detach().requires_grad_(x.requires_grad) if torch.is_tensor(x) else x for x in saved
+    ]
     inputs = [x.clone() if torch.is_tensor(x) else x for x in leaves]
     outputs = torch.utils._pytree.tree_leaves([graph(*inputs), inputs])
     outputs = [x for x in outputs if torch.is_tensor(x)]

@@ -198,11 +198,12 @@ class Inspector:
             self._generators = generator_states()
         self._layers.is_in_scripts_pass = True
 
-    def after_backward(self) -> None:
+    def after_backward(self, has_engine: bool) -> None:
         self._layers.is_in_scripts_pass = False
         self._calls.micro_batch += 1
         with tensors.unobserved(), private.without_overrides():
-            self._updates.after_backward()
+            if not has_engine:  # What DeepSpeed leaves on the parameters is not the gradient.
+                self._updates.after_backward()
             if inspection.is_traced():
                 self._ops.watch_gradients([each for _, each in self._updates.gradients()])
                 has_drawn = not all(map(torch.equal, self._generators, generator_states()))

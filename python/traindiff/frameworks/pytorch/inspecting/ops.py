@@ -7,6 +7,7 @@ one side's results the other side has too, however each divides its work.
 from __future__ import annotations
 
 import dis
+import re
 import sys
 from dataclasses import dataclass, field
 from types import FrameType
@@ -24,29 +25,12 @@ Role = Literal["forward", "value", "loss", "gradients"]
 _AUGMENTED = ("__iadd__", "__isub__", "__imul__", "__itruediv__", "__ipow__")
 _OVERWRITING = ("__setitem__", "__set__", "all_reduce", "all_gather", "reduce", "broadcast")
 # Their integers are sizes, which differ with the size of a micro-batch.
-_SIZED = frozenset(
-    [
-        "arange",
-        "chunk",
-        "empty",
-        "expand",
-        "full",
-        "getitem",
-        "narrow",
-        "ones",
-        "rand",
-        "randint",
-        "randn",
-        "repeat",
-        "reshape",
-        "setitem",
-        "split",
-        "unflatten",
-        "view",
-        "zeros",
-    ]
+_SIZED = re.compile(
+    "arange|chunk|empty|expand|full|[gs]etitem|narrow|ones|rand(int|n)?|repeat|reshape|split"
+    "|unflatten|view|zeros"
 )
 _SHARDING = ("torch.distributed", "deepspeed")
+_ZERO = "deepspeed.runtime.zero"
 _LARGEST_MEASURED = 1 << 23  # elements
 _MOST_RUNS = 100_000
 
@@ -67,9 +51,12 @@ def is_called_by_sharding() -> bool:
     """Whether a library is only moving parameters about."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and not sites.is_user_file(frame.f_code.co_filename):
+        module = sites.module_of(frame)
+        if module.startswith(_ZERO):  # Its hooks are autograd functions, with a `forward`.
+            return not module.endswith(".linear")
         if frame.f_code.co_name in ("forward", "_call_impl"):
             return False
-        if sites.module_of(frame).startswith(_SHARDING):
+        if module.startswith(_SHARDING):
             return True
         frame = frame.f_back
     return False
@@ -158,7 +145,7 @@ class Ops:
 
     def _link(self, node: _Node, inputs: list[Any], outputs: list[Any]) -> None:
         makers = (self._maker(tensor) for tensor in inputs)
-        node.inputs.update(maker for maker in makers if maker not in (None, node.id))  # type: ignore[misc]
+        node.inputs.update(maker for maker in makers if maker not in (None, node.id))
         for tensor in outputs:
             self._makers[tensor] = self._writers[_memory(tensor)] = node.id
 
@@ -178,7 +165,7 @@ class Ops:
         if not node.dtype:
             node.dtype = str(outputs[0].dtype).rpartition(".")[2]
             named = {f"argument {i}": each for i, each in enumerate(args)} | kwargs
-            if name in _SIZED:
+            if _SIZED.fullmatch(name):
                 named = {key: each for key, each in named.items() if isinstance(each, float)}
             node.arguments = inspection.plain_settings(named)
         self._link(node, [t for _, t in tensors.within((args, kwargs), depth=3)], outputs)

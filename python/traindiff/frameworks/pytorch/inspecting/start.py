@@ -56,7 +56,7 @@ class Start:
                 return False
             self._state.refresh(self._trained() or [t for t, _ in real if t.requires_grad])
             inspection.has_started = True
-            return any([self._take_item(item) for item in self._state.items])
+            return sum(map(self._take_item, self._state.items)) > 0
 
     def _take_item(self, item: Any) -> bool:
         is_buffer = item.kind == recorder.BUFFER
@@ -65,7 +65,7 @@ class Start:
         parts = list(item.values())
         if (whole := shards.gathered_copy(item.tensor)) is not None:
             parts.append((item.name + GATHERED, whole))
-        changed = any([_take_value(name, part) for name, part in parts])
+        changed = sum(_take_value(name, part) for name, part in parts) > 0
         if not is_buffer:
             self._as_started[id(item.tensor)] = _fingerprint(item.tensor)
         elif type(item.tensor) in tensors.PLAIN_TYPES and not item.tensor.is_meta:

@@ -1,4 +1,4 @@
-"""Follows the gradients from the backward pass to the update, and notes the optimizers' settings."""
+"""Follows the gradients from the backward pass to the update, and notes optimizers' settings."""
 
 from __future__ import annotations
 
@@ -91,15 +91,16 @@ class Updates:
         with tensors.unobserved(), private.without_overrides():
             self._earlier[suffix] = {name: it.detach().clone() for name, it in self.gradients()}
 
-    def _put_gradients(self, prefix: str) -> None:
+    def _put_gradients(self, prefix: str, optimizer: Any = None) -> None:
         if not given.has_any(prefix):
             return
+        # Where an optimizer updates copies, the parameters themselves rightly have no gradient.
+        held = None if optimizer is None else set(map(id, optimizers.parameters_of(optimizer)))
         for item in self._state.items:
-            is_lacking = (
-                item.tensor.requires_grad and item.tensor.is_leaf and item.tensor.grad is None
-            )
-            if is_lacking and given.has(prefix + item.name):
-                item.tensor.grad = torch.zeros_like(item.tensor)
+            tensor = item.tensor
+            is_lacking = tensor.requires_grad and tensor.is_leaf and tensor.grad is None
+            if is_lacking and given.has(prefix + item.name) and (not held or id(tensor) in held):
+                tensor.grad = torch.zeros_like(tensor)
         for name, gradient in self.gradients():
             grafts.put(gradient, prefix + name)
 
@@ -109,7 +110,7 @@ class Updates:
             self._keep(_RAW)
 
     def before_step(self, optimizer: Any) -> None:
-        self._put_gradients("gradient ")
+        self._put_gradients("gradient ", optimizer)
         notes.landmark(what="update", settings=[], stack=sites.user_stack())
         for index, group in enumerate(optimizer.param_groups):
             values = {k: v for k, v in group.items() if k not in _OF_KERNELS and k != "params"}
