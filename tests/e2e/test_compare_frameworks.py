@@ -35,12 +35,14 @@ def test_bare_tensors_get_their_layouts_from_their_use(work):
     }
 
 
+@pytest.mark.slow
 def test_branches_in_another_order_are_sorted_out_and_an_epsilon_is_found(work):
     result = compare(work, "gated", "gated 0 1e-6", *FIXED)
     first = result["first_divergence"]
     assert (result.status, first["kind"], first["name"]) == (1, "activation", "norm"), result
     assert result["skipped"] == []
-    assert "epsilon" in result["causes"][0]["summary"]
+    cause = result["causes"][0]
+    assert (cause["status"], cause["part"]["settings"][0]["name"]) == ("proved", "eps"), result
     assert layouts(result)["gate.weight"][0] == "params.params.Dense_1.kernel"
     step = result["tables"]["steps"][0]
     assert abs(step["eval_loss_a"] - step["eval_loss_b"]) < 1e-3

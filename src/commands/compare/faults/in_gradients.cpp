@@ -262,9 +262,17 @@ std::optional<Fault> lost_tie(const Scene& scene) {
     if (module != nullptr && (line.empty() || places.is_shared(line)))
       line = places.of_module(*module);
   }
-  // Where the code that makes the model is shared, B does something to it afterwards.
-  if (const note::Module* model = scene.b.module(""); model != nullptr && places.is_shared(line))
-    line = places.of_module(*model);
+  // Where the model's own code is shared, B does something to it right after making it.
+  const note::Module* model = scene.b.module("");
+  for (size_t i = model == nullptr ? 0 : model->stack.size(); i-- > 0;) {
+    const std::string& caller = model->stack[i];
+    if (site_of(caller).file != site_of(model->stack.back()).file ||
+        scene.b.text_of(caller).find("__init__") != std::string::npos)
+      break;
+    const bool is_further_out = std::find(model->stack.begin() + static_cast<ptrdiff_t>(i),
+                                          model->stack.end(), line) != model->stack.end();
+    if (is_further_out || places.is_shared(line)) line = caller;
+  }
   place(fault, scene, line, "");
   return fault;
 }
