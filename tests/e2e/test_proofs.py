@@ -57,7 +57,7 @@ def test_the_hooks_of_compare_never_crash_a_script(work, is_broken):
         f"""
         import sys, torch
         if {is_broken}:
-            sys.modules["traindiff.frameworks.pytorch.first_pass"]._op_name = None
+            sys.modules["traindiff.frameworks.pytorch.inspecting.ops"].op_name = None
         torch.manual_seed(0)
         net = torch.nn.Embedding(10, 4, padding_idx=0)
         net(torch.tensor([1, 2])).square().sum().backward()

@@ -110,7 +110,7 @@ void blame_schedule(const Scene& scene, Fault& fault) {
   const auto line_in = [&](const Trace& own, const Trace& other) {
     const Places places(own, other);
     const std::string made = places.of_landmark(What::kSchedule);
-    const std::string stepped = places.of_landmark(What::kScheduleStep);
+    std::string stepped = places.of_landmark(What::kScheduleStep);
     const std::vector<note::Landmark> steps = own.landmarks(What::kScheduleStep);
     const bool is_often = std::any_of(steps.begin(), steps.end(), [](const note::Landmark& each) {
       return !each.settings.front().ends_with("=1");
