@@ -91,6 +91,12 @@ def test_it_goes_on_past_the_first_fault_and_marks_both(work):
 
 
 @pytest.mark.slow
+def test_a_transplant_of_the_update_hides_no_factor_on_the_gradients(work):
+    result = compare(work, "", "tight decay", "--steps", "2")
+    assert [stage for stage, _ in proved(result)] == ["clipping", "optimizer"], result
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "stage"),
     [("", "forward"), ("dropout padding_counts", "loss")],

@@ -92,9 +92,8 @@ def train():
 class Objects(nnx.Module):
     def __init__(self, rngs):
         self.first = nnx.Linear(6, 10, rngs=rngs)
-        self.norm = nnx.LayerNorm(
-            10, epsilon=1e-2 if "epsilon" in WORDS else 1e-6, rngs=rngs
-        )  # epsilon
+        small = 1e-2 if "epsilon" in WORDS else 1e-6
+        self.norm = nnx.LayerNorm(10, epsilon=small, rngs=rngs)  # epsilon
         self.up = nnx.Linear(10, 16, rngs=rngs)
         self.drop = nnx.Dropout(RATE, rngs=rngs)
         self.down = nnx.Linear(16, 10, rngs=rngs)

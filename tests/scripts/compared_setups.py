@@ -72,9 +72,9 @@ def train():
     world = dist.get_world_size() if dist.is_initialized() else 1
     torch.manual_seed(5 if "other_seed" in WORDS else 0)
     model = wrapped(Tagger())
-    optimizer = torch.optim.AdamW(
-        model.parameters(), 0.01, weight_decay=0.3 if "decay" in WORDS else 0.1
-    )  # decay
+    config = {"weight_decay": 0.3 if "decay" in WORDS else 0.1}  # decay
+    limit = 0.05 if "tight" in WORDS else 0.5
+    optimizer = torch.optim.AdamW(model.parameters(), 0.01, **config)
     schedule = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.9)
     scaler = torch.amp.GradScaler("cpu", enabled="scaler" in WORDS)
     sampler = DistributedSampler(examples(), shuffle="shuffle" in WORDS) if world > 1 else None
@@ -100,7 +100,7 @@ def train():
             if "fsdp1" in WORDS:
                 model.clip_grad_norm_(0.5)
             else:
-                nn.utils.clip_grad_norm_(model.parameters(), 0.5)  # scaled_clip
+                nn.utils.clip_grad_norm_(model.parameters(), limit)  # scaled_clip
             scaler.step(optimizer)
             scaler.update()
             if "hasty" not in WORDS:

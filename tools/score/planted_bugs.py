@@ -22,9 +22,11 @@ def score(bug: Bug) -> tuple[bool, bool, bool]:
     is_placed = report["verdict"] == "different" and bug.shows_at(report["first_divergence"])
     summary = "; ".join(cause["summary"] for cause in report["causes"])
     evidence = "; ".join(cause["evidence"] for cause in report["causes"])
+    parts = [cause["part"] for cause in report["causes"] if cause["part"]]
+    settings = [setting["name"] for part in parts for setting in part["settings"]]
     found = (
         is_placed,
-        bug.signature is None or bug.signature in summary + evidence,
+        bug.signature is None or bug.signature in summary + evidence or bug.signature in settings,
         is_proved(bug, report),
     )
     lines = ", ".join(f"{Path(c['file']).name}:{c['line']}" for c in report["causes"] if c["file"])

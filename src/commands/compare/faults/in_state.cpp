@@ -192,9 +192,11 @@ Fault fault_in_update(const Scene& scene) {
                                : places.in_stack(rule.stack_for(settings));
   };
   place(fault, scene, line_in(scene.b, scene.a, of_b), line_in(scene.a, scene.b, of_a));
-  if (!settings.empty())
+  if (!settings.empty()) {
+    fault.cause.evidence.clear();  // What is known beats a reading of the numbers.
     fault.cause.fix =
         fmt::format("give these tensors the same {} on both sides", settings.front().name);
+  }
   if (of_b.groups.empty() && scene.study.b.is_pytorch() &&
       scene.study.b.recording().has<note::Group>()) {
     fault.cause.evidence = "No optimizer of B's holds " + first->link.b.front().name;

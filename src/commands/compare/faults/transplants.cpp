@@ -253,7 +253,7 @@ void Transplants::drop_needless() {
       if (first + count == faults_.size() || is_hidden(first)) continue;
       std::unique_ptr<Trial> trial =
           laboratory_.run(with(others, last, "mended.values"), scope_of(others, last));
-      if (!trial || !trial->study.is_close()) continue;
+      if (!trial || !trial->study.is_close() || has_further_factor(trial->study)) continue;
       faults_ = std::move(others);
       probe_ = std::move(trial);
       return drop_needless();
@@ -291,6 +291,13 @@ bool Transplants::is_hidden(size_t index) const {
                      });
 }
 
+bool Transplants::has_further_factor(const Study& study) const {
+  const auto& factors = study.judgement.gradient_factors;
+  return std::any_of(factors.begin(), factors.end(), [&](const auto& factor) {
+    return !probe_->study.judgement.gradient_factors.contains(factor.first);
+  });
+}
+
 // Before the gradients are replaced: at its own layer, or in the gradients as the pass leaves them.
 bool Transplants::still_shows(const Fault& fault, const Study& study) const {
   const int64_t step = fault.part().step;
@@ -321,8 +328,9 @@ void Transplants::prove(size_t index) {
     return each.part().step > step || each.points.size() + each.widened.size() == 0;
   });
   Scope scope = scope_of(all, step);
-  if (is_hidden(index))
-    scope.also_differs = [&](const Study& study) { return still_shows(faults_[index], study); };
+  scope.also_differs = [&](const Study& study) {
+    return has_further_factor(study) || (is_hidden(index) && still_shows(faults_[index], study));
+  };
   const experiment::Proof proof = laboratory_.prove(
       with(others, step, "faulty.values"), with(all, step, "mended.values"), *probe_, scope);
   if (!proof.holds) return;

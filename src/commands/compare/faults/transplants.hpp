@@ -29,6 +29,8 @@ class Transplants {
   void prove(size_t index);
   // Whether the transplant of a later fault replaces all that this one leads to.
   bool is_hidden(size_t index) const;
+  // A factor on the gradients counts only through the update, which a transplant may replace.
+  bool has_further_factor(const Study& study) const;
   bool still_shows(const Fault& fault, const Study& study) const;
 
   Scope scope_of(const Faults& faults, int64_t last_step) const;
