@@ -10,6 +10,7 @@ from support import QUICK_XLA, start, wait_until
 
 SCRIPT = SCRIPTS / "compared_setups.py"
 FLAX = SCRIPTS / "compared_flax.py"
+BY_HAND = SCRIPTS / "compared_by_hand.py"
 TWO_RANKS = "torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 
@@ -152,6 +153,20 @@ def test_ctrl_c_gives_the_place_that_is_yet_to_be_proved(work):
     text = process.communicate()[0]
     assert process.returncode == 1 and "interrupted" in text, text
     assert re.search(rf"likely .*\n.*compared_setups.py:{line_of('halved')}", text), text
+
+
+def compare_by_hand(work, words):
+    script = shlex.quote(str(BY_HAND))
+    return work.report("compare", f"python {script} optimizer", f"python {script} {words}")
+
+
+@pytest.mark.slow
+def test_an_update_by_hand_ends_its_step_before_the_next_forward_pass(work):
+    result = compare_by_hand(work, "")
+    assert (result.status, result["steps"]) == (0, 4), result
+    result = compare_by_hand(work, "hasty")
+    assert result["first_divergence"]["kind"] == "parameter", result
+    assert proved(result) == [("optimizer", line_of("hasty", BY_HAND))], result
 
 
 def compare_flax(work, a, b, *options):

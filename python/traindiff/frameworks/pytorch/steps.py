@@ -94,7 +94,7 @@ class Steps(training.Trainer):
         def trained() -> list[Any]:
             return [each for made in self.made_optimizers for each in parameters_of(made)]
 
-        self._inspector = Inspector(self._state, trained)
+        self._inspector = Inspector(self._state, trained, self._end_manual_update)
 
     def before_backward(
         self, roots: list[Any], inputs: list[Any] | None, accumulates: bool
@@ -382,9 +382,27 @@ class Steps(training.Trainer):
         self._scope = None if kept or in_place else variables.Scope()
         variables.keep(self._scope)
 
-    def _is_excursion(self) -> bool:
+    def _end_manual_update(self) -> None:
+        """Before a model runs, for one who would take its layers' values as the last step's."""
+        watched = self._watched
+        if not watched or self.update is not None or self._may_be_excursion():
+            return
+        with tensors.unobserved():
+            if (
+                all(isinstance(each, torch.nn.Parameter) for each in watched)
+                and self._has_changed()
+            ):
+                self._state.refresh(watched)
+                self._commit_manual_update()
+                self._as_watched = tensors.Fingerprints(watched)
+
+    def _may_be_excursion(self) -> bool:
         """Before an optimizer's first step, SAM and the like move the weights there and back."""
-        if self._optimizer_steps or not self.made_optimizers or training.state.has_step_zero:
+        has_stepped = self._optimizer_steps or training.state.has_step_zero
+        return bool(self.made_optimizers) and not has_stepped
+
+    def _is_excursion(self) -> bool:
+        if not self._may_be_excursion():
             return False
         self._excursions += 1
         if self._excursions > _MOST_EXCURSIONS:

@@ -94,8 +94,9 @@ int64_t Transplants::horizon() const {
   int64_t last = std::min(study_.measures.steps, last_fault + kStepsToGoOn);
   if (std::any_of(faults_.begin(), faults_.end(), is_in_passes))
     last = std::min({last, last_traced_step(study_.a), last_traced_step(study_.b)});
-  // An update by hand is noticed only once the next forward pass has run.
-  if (study_.b.is_pytorch() && !study_.b.recording().has<note::Group>()) last = last_fault;
+  // Without a module, an update by hand is noticed only once the next forward pass has run.
+  const Recording& b = study_.b.recording();
+  if (study_.b.is_pytorch() && !b.has<note::Group>() && !b.has<note::Module>()) last = last_fault;
   return std::max(last, last_fault);
 }
 

@@ -64,8 +64,11 @@ class _Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
 
 class Inspector:
-    def __init__(self, state: State, trained: Callable[[], list[Any]]) -> None:
+    def __init__(
+        self, state: State, trained: Callable[[], list[Any]], end_manual_update: Callable[[], None]
+    ) -> None:
         self._state = state
+        self._end_manual_update = end_manual_update
         self._trained = trained
         self._calls = calls.Calls(state.module_names)
         self._start = Start(state, trained)
@@ -134,6 +137,8 @@ class Inspector:
         self._tap(self._calls.enter(module), True, arguments)
 
     def _before_model(self, model: Any, parameters: list[Any], arguments: Any) -> None:
+        if not private.is_transforming():
+            self._end_manual_update()
         self._is_updating = False  # A scaler may have skipped the last update.
         if self._first_pass.is_watching:
             self._first_pass.before_model(parameters)
@@ -205,7 +210,8 @@ class Inspector:
             if not has_engine:  # What DeepSpeed leaves on the parameters is not the gradient.
                 self._updates.after_backward()
             if inspection.is_traced():
-                self._ops.watch_gradients([each for _, each in self._updates.gradients()])
+                weights = [item.tensor for item in self._state.items if item.tensor.requires_grad]
+                self._ops.watch([each for _, each in self._updates.gradients()], weights)
                 has_drawn = not all(map(torch.equal, self._generators, generator_states()))
                 self._layers.recomputes_otherwise |= has_drawn
 

@@ -110,8 +110,11 @@ class Ops:
         self._editors: dict[int, int] = {}  # and that last did so in place
         self._runs = 0
         self._gradients: set[int] = set()  # their memory, once there are any
+        self._weights: set[int] = set()
 
-    def watch_gradients(self, gradients: list[Any]) -> None:
+    def watch(self, gradients: list[Any], weights: list[Any]) -> None:
+        """From the end of a backward pass, for what the script does to them by hand."""
+        self._weights = set(map(_memory, weights)) - {0}
         self._gradients = set(map(_memory, gradients)) - {0}
 
     def _node(self, role: Role, name: str, place: Any = None, library: str = "") -> _Node:
@@ -163,6 +166,9 @@ class Ops:
         name = "move" if is_moving and not edits else name
         node = self._node("gradients" if edits else "forward", name, place, library)
         if not node.dtype:
+            changes = overwrites and "grad" not in name  # as setting .grad does not
+            if changes and not self._calls.running and _memory(outputs[0]) in self._weights:
+                notes.landmark(what="update", settings=[], stack=node.stack)
             node.dtype = str(outputs[0].dtype).rpartition(".")[2]
             named = {f"argument {i}": each for i, each in enumerate(args)} | kwargs
             if _SIZED.fullmatch(name):
