@@ -169,6 +169,12 @@ def test_an_update_by_hand_ends_its_step_before_the_next_forward_pass(work):
     assert proved(result) == [("optimizer", line_of("hasty", BY_HAND))], result
 
 
+@pytest.mark.slow
+def test_clipping_is_proved_before_an_update_by_hand(work):
+    result = compare_by_hand(work, "tight")
+    assert proved(result) == [("clipping", line_of("tight", BY_HAND))], result
+
+
 def compare_flax(work, a, b, *options):
     commands = [f"python {shlex.quote(str(FLAX))} {words}" for words in (a, b)]
     return work.report("compare", *options, *commands, env=QUICK_XLA)

@@ -12,6 +12,7 @@ rate = 0.2 if "hasty" in sys.argv else 0.1
 for batch in torch.randn(4, 6, 4):
     model.zero_grad()
     model(batch).square().mean().backward()
+    nn.utils.clip_grad_norm_(model.parameters(), 0.01 if "tight" in sys.argv else 0.1)  # tight
     if optimizer is not None:
         optimizer.step()
         continue

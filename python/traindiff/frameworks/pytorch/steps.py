@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from traindiff.core import notes, problems, recorder, sites, training, variables
+from traindiff.core import notes, patching, problems, recorder, sites, training, variables
 from traindiff.core.snapshot import Snapshot
 from traindiff.frameworks.pytorch import (
     batches,
@@ -23,6 +23,7 @@ from traindiff.frameworks.pytorch import (
     graphs,
     modules,
     optimizers,
+    private,
     shards,
     switches,
     tensors,
@@ -95,6 +96,8 @@ class Steps(training.Trainer):
             return [each for made in self.made_optimizers for each in parameters_of(made)]
 
         self._inspector = Inspector(self._state, trained, self._end_manual_update)
+        for name in ("clip_grad_norm_", "clip_grad_value_"):
+            patching.after(torch.nn.utils, name, self._after_clipping)
 
     def before_backward(
         self, roots: list[Any], inputs: list[Any] | None, accumulates: bool
@@ -132,19 +135,31 @@ class Steps(training.Trainer):
         if self.update is not None:
             self.end_update_in_pass()
         if self._watched and not self._is_accumulating:
-            # By the time that a manual update is noticed, the gradients are gone.
-            snapshot = training.restart(recorder.UPDATE)
-            snapshot.may_be_dropped = bool(self.made_optimizers)
-            with tensors.unobserved():
-                self._state.add_gradients(snapshot, gradients)
-                self._state.add_tensors(snapshot, recorder.BUFFER)
-            snapshot.flush(waits=not snapshot.may_be_dropped)
+            self._read_gradients_ahead(gradients)
         if gradients is None:
             trained = (item.tensor for item in self._state.items if not item.bystander)
             self.losses.witness = next(
                 (t for t in trained if t.is_leaf and t.grad is not None), None
             )
         self._as_left = self._signs_of_update()
+
+    def _read_gradients_ahead(self, gradients: dict[int, Any] | None) -> None:
+        """By the time that a manual update is noticed, they are gone."""
+        snapshot = training.restart(recorder.UPDATE)
+        snapshot.may_be_dropped = bool(self.made_optimizers)
+        with tensors.unobserved():
+            self._state.add_gradients(snapshot, gradients)
+            self._state.add_tensors(snapshot, recorder.BUFFER)
+        snapshot.flush(waits=not snapshot.may_be_dropped)
+
+    def _after_clipping(self, *_: Any, **__: Any) -> None:
+        """A comparison is of what reaches the update, also where that is made by hand."""
+        if private.is_compiling() or self._inspector is None:
+            return
+        if self._watched and not self.made_optimizers:
+            with private.without_overrides():
+                self._inspector.before_manual_update()
+                self._read_gradients_ahead(None)
 
     def _signs_of_update(self) -> list[object]:
         """To look at a device's tensors is to wait for it. Where the script has an optimizer, a

@@ -217,8 +217,13 @@ bool Transplants::add(const Scene& scene) {
   const Stage stage = fault->part().stage;
   const bool touches_graft =
       stage == Stage::kBackward && is_in_passes(faults_.back()) && !fault->has_sign;
-  const bool is_bare_update = stage == Stage::kOptimizer && fault->part().settings.empty() &&
-                              scene.a.has_ops() && scene.step == faults_.back().part().step;
+  const Points& widened = faults_.back().widened;
+  const bool has_reached_weights =
+      std::any_of(widened.begin(), widened.end(),
+                  [](const Point& each) { return each.first == Role::kWeights; });
+  const bool is_bare_update =
+      stage == Stage::kOptimizer && fault->part().settings.empty() &&
+      (has_reached_weights || (scene.a.has_ops() && scene.step == faults_.back().part().step));
   if (!is_new || touches_graft || is_bare_update) return widen(scene);
   // What the known ones leave below the noise adds up over the steps.
   const bool is_faint = scene.step > faults_.back().part().step && fault->part().settings.empty() &&

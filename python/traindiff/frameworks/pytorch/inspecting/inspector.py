@@ -220,6 +220,10 @@ class Inspector:
         with tensors.unobserved(), private.without_overrides():
             self._updates.before_step(optimizer)
 
+    def before_manual_update(self) -> None:
+        with tensors.unobserved():
+            self._updates.put_gradients("gradient ")
+
     def _with_closure(self, optimizer: Any, args: Any, kwargs: Any) -> Any:
         """A step that is given a closure makes its gradients only once it has begun."""
         closure = args[1] if len(args) > 1 else kwargs.get("closure")

@@ -91,7 +91,7 @@ class Updates:
         with tensors.unobserved(), private.without_overrides():
             self._earlier[suffix] = {name: it.detach().clone() for name, it in self.gradients()}
 
-    def _put_gradients(self, prefix: str, optimizer: Any = None) -> None:
+    def put_gradients(self, prefix: str, optimizer: Any = None) -> None:
         if not given.has_any(prefix):
             return
         # Where an optimizer updates copies, the parameters themselves rightly have no gradient.
@@ -105,12 +105,12 @@ class Updates:
             grafts.put(gradient, prefix + name)
 
     def after_backward(self) -> None:
-        self._put_gradients("raw ")
+        self.put_gradients("raw ")
         if inspection.is_traced():
             self._keep(_RAW)
 
     def before_step(self, optimizer: Any) -> None:
-        self._put_gradients("gradient ", optimizer)
+        self.put_gradients("gradient ", optimizer)
         notes.landmark(what="update", settings=[], stack=sites.user_stack())
         for index, group in enumerate(optimizer.param_groups):
             values = {k: v for k, v in group.items() if k not in _OF_KERNELS and k != "params"}
