@@ -145,7 +145,7 @@ def test_compare_stores_frozen_weights_only_if_they_differ(work, way):
     if way == "scaled":
         assert (result["verdict"], result["first_divergence"]["name"]) == ("different", "0.weight")
     else:
-        assert (result["verdict"], result["launches"]) == ("close", 5), result
+        assert (result["verdict"], result["launches"]) == ("close", 3), result
         assert tensors_in(work, "out") == 0
 
 
