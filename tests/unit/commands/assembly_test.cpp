@@ -118,3 +118,10 @@ TEST_CASE("a line spells out a setting only by its name and B's value") {
   CHECK(spells_out("LEARNING_RATE = 3e-4", {"lr", "0.001", "0.0003"}));
   CHECK_FALSE(spells_out("limit = 1", {"clipping limit", "none", "1"}));
 }
+
+TEST_CASE("a group has B's value of a setting only under that name") {
+  const FaultyPart::Setting decay{"weight_decay", "0", "0.1"};
+  CHECK(has_value_of_b(Lines{{"lr=0.01", "weight_decay=1e-1"}}, decay));
+  CHECK_FALSE(has_value_of_b(Lines{{"lr=0.1", "weight_decay=0"}}, decay));
+  CHECK_FALSE(has_value_of_b(Lines{{"lr=0.1"}}, decay));
+}

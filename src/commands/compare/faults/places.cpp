@@ -123,6 +123,10 @@ void move_to_setting(Fault& fault, const Scene& scene) {
   if (fault.is_one_line || cause.line == 0 || settings.size() != 1 ||
       mentions(cause.source, settings.front()))
     return;
+  // If A gives B's value to other tensors, the fault is in the choice of those that get it.
+  for (const note::Group& group : scene.study.a.recording().notes<note::Group>()) {
+    if (group.step <= fault.part().step && has_value_of_b(group.settings, settings.front())) return;
+  }
   std::vector<Site> found;
   for (Site site{cause.file, std::max<int64_t>(cause.line - kNearby, 1)};
        site.line < cause.line + kNearby; ++site.line) {

@@ -84,6 +84,11 @@ Differences differing_across_frameworks(const Lines& a, const Lines& b) {
   return found;
 }
 
+bool has_value_of_b(const Lines& settings, const FaultyPart::Setting& setting) {
+  return parsed(settings).contains(setting.name) &&
+         differing_settings(settings, Lines{{setting.name + "=" + setting.b}}).empty();
+}
+
 bool mentions(const std::string& code, const FaultyPart::Setting& setting) {
   return after_name(code, setting.name).has_value();
 }
