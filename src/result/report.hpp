@@ -66,7 +66,6 @@ struct ScalarRow {
 // The part of side B at which a comparison has placed a fault.
 struct FaultyPart {
   enum class Stage : uint8_t {
-    kBatches,
     kForward,
     kLoss,
     kBackward,
@@ -97,9 +96,8 @@ struct FaultyPart {
 };
 
 constexpr auto spellings(FaultyPart::Stage) {
-  return std::array{"batches",   "forward",  "loss",     "backward",  "recomputation",
-                    "reduction", "clipping", "schedule", "optimizer", "buffer",
-                    "logged",    "tying",    "compiler"};
+  return std::array{"forward",  "loss",      "backward", "recomputation", "reduction", "clipping",
+                    "schedule", "optimizer", "buffer",   "logged",        "tying",     "compiler"};
 }
 
 // A layer, or a later part of a step, on the two sides of a comparison.
