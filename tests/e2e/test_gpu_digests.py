@@ -146,7 +146,7 @@ def test_what_cannot_be_read_is_never_identical(work, words, fault, reason):
     assert result.status == 2 and reason in result.text
 
 
-@pytest.mark.parametrize("framework", ["torch", "jax"])
+@pytest.mark.parametrize("framework", slow_but(["torch"], ["torch", "jax"]))
 def test_the_agent_has_device_arrays_hashed_where_they_are(work, framework):
     command = ("python", SCRIPTS / "posing_as_gpu.py", framework)
     record(work, "host", *command, "host")

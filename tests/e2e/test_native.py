@@ -131,6 +131,7 @@ class TestLibTorch:
         assert "layer2.0.bn1.running_mean" in [row["name"] for row in result["differing"]]
         assert result["causes"][0]["variables"] == ["--seed"]
 
+    @pytest.mark.slow
     @needs_two_cores
     def test_a_varying_op_is_named_with_its_module(self, work):
         result = work.report(

@@ -113,6 +113,7 @@ def test_explain_reports_drift_without_experiments(work):
     assert result["launches"] <= 3 and "the runs agree" in result["headline"]
 
 
+@pytest.mark.slow
 def test_codebook_dp(work):
     case = copy_case(work, "codebook_dp")
 
