@@ -11,6 +11,7 @@ from support import QUICK_XLA, start, wait_until
 SCRIPT = SCRIPTS / "compared_setups.py"
 FLAX = SCRIPTS / "compared_flax.py"
 BY_HAND = SCRIPTS / "compared_by_hand.py"
+SUMS = SCRIPTS / "compared_sums.py"
 TWO_RANKS = "torchrun --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo"}
 
@@ -119,6 +120,29 @@ def test_aligning_keeps_an_order_that_every_epoch_repeats(work):
 def test_the_side_nearer_to_float64_is_named(work):
     result = compare(work, "bfloat16", "", "--steps", "2")
     assert result["verdict"] == "close" and "B is nearer to a float64 run" in result.text, result
+
+
+def compare_sums(work, a, b):
+    return work.report("compare", *(f"python {shlex.quote(str(SUMS))} {each}" for each in (a, b)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("a", "b"), [("", "in_turn"), ("in_turn", "")])
+def test_a_sum_that_always_loses_its_small_terms_is_rounding(work, a, b):
+    result = compare_sums(work, a, b)
+    assert result["verdict"] == "close" and "the gap in step 1 is no more" in result.text, result
+
+
+@pytest.mark.slow
+def test_the_same_bits_are_a_bug_where_the_code_leaves_the_terms_out(work):
+    result = compare_sums(work, "", "left_out")
+    assert result["verdict"] == "different", result
+
+
+@pytest.mark.slow
+def test_such_rounding_is_no_second_cause_beside_a_bug(work):
+    result = compare_sums(work, "", "in_turn hasty")
+    assert [stage for stage, _ in proved(result)] == ["optimizer"], result
 
 
 @pytest.mark.slow

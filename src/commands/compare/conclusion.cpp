@@ -248,6 +248,7 @@ class Conclusion {
       notes.add(finding::AllowedFlip{judgement_.flip_steps.front()});
     if (judgement_.small_gradients_step)
       notes.add(finding::AllowedSmallGradients{*judgement_.small_gradients_step});
+    if (judgement_.bias > 1) notes.add(finding::AllowedBias{judgement_.bias});
     if (judgement_.magnification > 1)
       notes.add(finding::AllowedMagnification{judgement_.magnification});
     if (exit_status(report_.verdict) != 0) return;

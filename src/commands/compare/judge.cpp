@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/median.hpp"
+#include "commands/compare/allowances/biased_rounding.hpp"
 #include "commands/compare/allowances/flips.hpp"
 #include "commands/compare/allowances/gradient_factor.hpp"
 #include "commands/compare/allowances/inherited_noise.hpp"
@@ -43,6 +44,7 @@ class Judge {
       }
     }
     result_.magnification = std::max(magnifying_.factor(), long_sums_.factor());
+    result_.bias = biased_.factor();
     return std::move(result_);
   }
 
@@ -54,13 +56,15 @@ class Judge {
   TrackNumbers outside(std::initializer_list<Role> roles) { return step().outside(present(roles)); }
   bool is_open() const { return !result_.first_outside && !result_.swamped_from; }
   double measured_noise(size_t track) const {
-    return std::max(flips_.noise_of(measure(track)), long_sums_.noise_of(track, measure(track)));
+    return std::max({flips_.noise_of(measure(track)), long_sums_.noise_of(track, measure(track)),
+                     biased_.factor() * measure(track).noise});
   }
 
   // At least one ULP of each value.
   double noise_of(size_t track, double magnification = 1) const {
-    return std::max(magnification * measured_noise(track),
-                    (tracks_[track].epsilon + coefficients_.drift()) * measure(track).norm);
+    return std::max(
+        magnification * measured_noise(track),
+        (biased_.factor() * tracks_[track].epsilon + coefficients_.drift()) * measure(track).norm);
   }
 
   double noise_of_state(size_t track) const {
@@ -85,14 +89,19 @@ class Judge {
     note_first(outside({Role::kWeights, Role::kBuffer}));
   }
 
-  void judge_step() {
+  void judge_forward() {
     for (const size_t i : present({Role::kLayerInput, Role::kLayerOutput, Role::kLoss}))
       rule(i, measure(i).distance, inherited_.factor() * noise_of(i));
+  }
+
+  void judge_step() {
+    judge_forward();
     const Role backward = present({Role::kGradient}).empty() ? Role::kUpdate : Role::kGradient;
     gradient_factor_ = fixed_ ? std::nullopt : GradientFactor::of(step());
     if (gradient_factor_) result_.gradient_factors[frame_] = gradient_factor_->value;
     judge_backward_and_update();
     if (is_open() && !fixed_) {
+      allow_for_bias();
       allow_for_magnification();
       allow_for_flips(backward);
       allow_for_small_gradients();
@@ -163,6 +172,12 @@ class Judge {
     for (const size_t i : updates) {
       if (growth(i) > bound) ruling(i).grade = Grade::kOutside;
     }
+  }
+
+  void allow_for_bias() {
+    if (frame_ != 1 || !biased_.account_for(step())) return;
+    judge_forward();
+    judge_backward_and_update();
   }
 
   void allow_for_magnification() {
@@ -296,6 +311,7 @@ class Judge {
   bool fixed_;
   std::vector<double> gradient_gaps_;  // by update: the largest share by which its gradient was off
   int64_t frame_ = 0;
+  BiasedRounding biased_;
   Flips flips_;
   InheritedNoise inherited_;
   RoundedCoefficients coefficients_;

@@ -21,6 +21,7 @@ struct Judgement {
   bool may_be_flip = false;             // more flips might account for it
   bool may_be_magnified = false;        // or rounding that the optimizer's state magnifies
   double magnification = 1;             // of the noise of that state and of updates
+  double bias = 1;                      // of all noise: see BiasedRounding
   std::optional<int64_t> swamped_from;  // before anything was outside
   bool is_lost = false;                 // and by NaN on both sides
   double first_update_tolerance = 0;    // as a share of the update; the median

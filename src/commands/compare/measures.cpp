@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include "commands/compare/allowances/biased_rounding.hpp"
 #include "commands/compare/allowances/small_gradients.hpp"
 
 namespace traindiff::commands::parity {
@@ -140,6 +141,19 @@ void add_noise(Measures& measures, const std::vector<Track>& tracks, Side side, 
     measure.noise =
         std::max(measure.noise,
                  finite_or_infinity(compare::norm(change_in(rerun, side, track, frame, values))));
+  });
+}
+
+void add_rounding(Measures& measures, const std::vector<Track>& tracks, Side side,
+                  const FullRun& base, const FullRun& exact) {
+  for_each_present(measures, tracks, [&](int64_t frame, const Track& track, Measure& measure) {
+    if (frame != 1 || track.role > Role::kGradient) return;
+    const compare::Values values = read_track(base, side, track, frame).value_or(compare::Values());
+    const double distance = compare::norm(change_in(exact, side, track, frame, values));
+    // A run that is much further off has drawn other numbers, or taken another path.
+    if (distance <=
+        BiasedRounding::kMostRatio * std::max(measure.noise, track.epsilon * measure.norm))
+      measure.rounding = std::max(measure.rounding, distance);
   });
 }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "base/median.hpp"
+#include "commands/compare/allowances/biased_rounding.hpp"
+#include "commands/compare/precision.hpp"
 #include "commands/compare/starts.hpp"
 
 namespace traindiff::commands::parity {
@@ -90,6 +92,17 @@ void NoiseMeter::add_mirrored_reruns(Study& study) {
   study.rejudge();
 }
 
+void NoiseMeter::add_float64_run(Study& study) {
+  const Side side = to_widen_.back();
+  to_widen_.pop_back();
+  const FullRun& base = side == Side::kA ? study.a : b_;
+  const Run exact = has_wide_ops(base) ? run_in_float64(launcher_, side, base) : nullptr;
+  if (!exact) return;
+  add_rounding(study.measures, study.tracks.all, side, base, *exact);
+  exact->remove_values();
+  study.rejudge();
+}
+
 bool NoiseMeter::add_sample(Study& study, bool looks_for_flips) {
   const std::optional<Position> first = study.judgement.first_outside;
   if (!first || first->frame == 0) return false;
@@ -103,10 +116,15 @@ bool NoiseMeter::add_sample(Study& study, bool looks_for_flips) {
                         may_have_corners(study.a) && !study.b.recording().has<note::Recomputed>();
   const bool may_be_rounding =
       study.judgement.may_be_magnified && may_mirror && has_b_ && ratio < kNearTheMargin;
+  const bool may_be_biased = first->frame == 1 && study.track(*first).role <= Role::kGradient &&
+                             ratio <= BiasedRounding::kMostRatio && !is_coarse &&
+                             !to_widen_.empty();
   if (reruns_of_a_ < kUsualRerunsOfA && (ratio < kBeyondChance || (may_flip && first->frame > 1))) {
     add_reruns(study, Side::kA, kUsualRerunsOfA - reruns_of_a_);
   } else if (may_be_rounding || (may_flip && (has_b_ || ratio > kNearTheMargin))) {
     add_mirrored_reruns(study);
+  } else if (may_be_biased && !may_flip) {
+    add_float64_run(study);
   } else if (!has_b_ && ratio < kBeyondChance) {
     has_b_ = true;
     add_reruns(study, Side::kB, kRerunsOfB);

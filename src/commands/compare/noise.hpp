@@ -21,6 +21,7 @@ class NoiseMeter {
   Run rerun(const Study& study, Side side, double size, uint64_t seed);
   void add_reruns(Study& study, Side side, int count);
   void add_mirrored_reruns(Study& study);
+  void add_float64_run(Study& study);
   bool add_sample(Study& study, bool looks_for_flips);
 
   SideLauncher& launcher_;
@@ -28,6 +29,7 @@ class NoiseMeter {
   uint64_t seed_ = 0;
   int reruns_of_a_ = 0;
   bool has_b_ = false;
+  std::vector<Side> to_widen_ = {Side::kA, Side::kB};  // the last is next
 };
 
 }  // namespace traindiff::commands::parity

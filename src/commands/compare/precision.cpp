@@ -25,20 +25,35 @@ bool was_in_float64(const FullRun& run) {
 
 }  // namespace
 
+Run run_in_float64(SideLauncher& launcher, Side side, const FullRun& own) {
+  if (!own.takes_values()) return nullptr;
+  try {
+    Run exact = launcher.run(side, {.purpose = "in float64",
+                                    .steps = 1,
+                                    .requests = RequestList().add(request::Float64()),
+                                    .like = &own});
+    if (was_in_float64(*exact)) return exact;
+    exact->remove_values();
+  } catch (const SideFailed&) {  // NOLINT(bugprone-empty-catch): some ops have no such kernel
+  }
+  return nullptr;
+}
+
+bool has_wide_ops(const FullRun& run) {
+  const std::vector<note::Op> ops = run.recording().notes<note::Op>();
+  return !ops.empty() && !run.recording().has<note::Compiled>() &&
+         std::none_of(ops.begin(), ops.end(), [](const note::Op& op) {
+           return op.dtype == "bfloat16" || op.dtype == "float16";
+         });
+}
+
 Finding distances_to_float64(SideLauncher& launcher, const Study& study) {
   const Side side =
       epsilon_of_weights(study.a) <= epsilon_of_weights(study.b) ? Side::kA : Side::kB;
   const FullRun& own = side == Side::kA ? study.a : study.b;
-  if (!own.takes_values() || study.judgement.gradient_factors.contains(1)) return {};
-  Run exact;
-  try {
-    exact = launcher.run(side, {.purpose = "in float64",
-                                .steps = 1,
-                                .requests = RequestList().add(request::Float64()),
-                                .like = &own});
-  } catch (const SideFailed&) {
-    return {};  // Some ops have no such kernel.
-  }
+  if (study.judgement.gradient_factors.contains(1)) return {};
+  const Run exact = run_in_float64(launcher, side, own);
+  if (!exact) return {};
   std::array<double, 3> squares{};
   for (const Track& track : study.tracks.all) {
     if (track.role != Role::kGradient) continue;
@@ -51,7 +66,7 @@ Finding distances_to_float64(SideLauncher& launcher, const Study& study) {
     squares[2] += compare::dot(*wanted, *wanted);
   }
   exact->remove_values();
-  if (!(squares[2] > 0) || !was_in_float64(*exact)) return {};
+  if (!(squares[2] > 0)) return {};
   return finding::NearerToFloat64{std::sqrt(squares[0] / squares[2]),
                                   std::sqrt(squares[1] / squares[2])};
 }

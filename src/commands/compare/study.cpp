@@ -29,6 +29,7 @@ Study::Study(const Study& known, const Rerun& rerun)
     for (size_t i = 0; i < tracks.all.size(); ++i) {
       Measure& own = measures.frames[frame][i];
       own.noise = known.measure({frame, i}).noise;
+      own.rounding = known.measure({frame, i}).rounding;
       own.flips = known.measure({frame, i}).flips;
       if (std::count(rerun.left_out.begin(), rerun.left_out.end(), tracks.all[i].role) > 0)
         own = {};

@@ -143,6 +143,12 @@ struct Wording {
         "allowed for: a ReLU or a maximum flips on rounding at step {}, as it does in reruns of A",
         it.step);
   }
+  std::string operator()(const AllowedBias& it) const {
+    return format(
+        "allowed for: the gap in step 1 is no more than a side's own distance from a float64 run, "
+        "as when a long sum rounds alike in every rerun, so the noise counts {:.1f} times",
+        it.factor);
+  }
   std::string operator()(const AllowedMagnification& it) const {
     return format(
         "allowed for: the optimizer's state magnifies rounding, as it does in reruns of A, so its "

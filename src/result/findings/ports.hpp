@@ -105,6 +105,9 @@ struct AllowedVariance : NameList {};
 struct AllowedFlip {
   int64_t step = 0;
 };
+struct AllowedBias {
+  double factor = 0;
+};
 struct AllowedMagnification {
   double factor = 0;
 };
@@ -187,7 +190,7 @@ using OfPorts = Types<
     OtherStepCounts, SharedStepsAgree, MapMayBeAtFault, BothUseDropout, BothReachNan, NoiseSwamps,
     SideGaveNothing, MoreMapsFit, OrderOfUseUnseen, RandomOpsOnBothSides, TrainingDiverges,
     RerunsPartAsFar, EmptyMap, LoopOfUpdates, NoStepToCompare, AllowedVariance, AllowedFlip,
-    AllowedMagnification, AllowedSmallGradients, AllowedGradientFactor, AllowedUnits,
+    AllowedBias, AllowedMagnification, AllowedSmallGradients, AllowedGradientFactor, AllowedUnits,
     AllowedLayerEdges, LossUnseen, GradientsUnseen, ParameterAndBuffer, UnpairedOptimizerState,
     LoneLoggedValues, ExtraLoggedValues, UntrainedLoneTensors, UnfollowedState, ValuesDoNotFit,
     LaterSteps, BatchesUnseen, EachCallIsAStep, CoarseUpdates, Aligned, NearerToFloat64,

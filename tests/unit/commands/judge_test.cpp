@@ -257,6 +257,21 @@ TEST_CASE("an element of an update may turn with its own gradient, and with no o
   CHECK(pair.first_differs_in(1, Role::kUpdate));
 }
 
+TEST_CASE("gradients may be as far apart as a side is from float64, and no further") {
+  Pair pair;
+  for (int step = 1; step <= kSteps; ++step) pair.part(step, Role::kGradient, 0, 20 * kNoise);
+  CHECK(pair.first_differs_in(1, Role::kGradient));
+  pair.at(1, Role::kGradient).rounding = 20 * kNoise;
+  CHECK(pair.is_close());
+  CHECK(std::lround(pair.judged().bias) == 10);
+
+  Pair other_gradient = pair;
+  other_gradient.part(1, Role::kGradient, 1, 20 * kNoise);
+  CHECK(other_gradient.first_differs_in(1, Role::kGradient, 1));
+  pair.part(1, Role::kUpdate, 2, 200 * kNoise);
+  CHECK(pair.first_differs_in(1, Role::kUpdate, 2));
+}
+
 TEST_CASE("only a side that keeps an unbiased variance may have the larger one") {
   const launch::Framework* torch = launch::find_framework("torch");
   const launch::Framework* jax = launch::find_framework("jax");

@@ -52,8 +52,10 @@ std::unique_ptr<Trial> Laboratory::run(const Variation& variation, const Scope& 
   if (first) experiments_.back().first_step = first->frame;
   for (size_t frame = 0; frame < trial->study.measures.frames.size(); ++frame) {
     for (size_t i = 0; i < known_.tracks.all.size(); ++i) {
-      double& noise = known_.measures.frames[frame][i].noise;
-      noise = std::max(noise, trial->study.measures.frames[frame][i].noise);
+      Measure& known = known_.measures.frames[frame][i];
+      const Measure& latest = trial->study.measures.frames[frame][i];
+      known.noise = std::max(known.noise, latest.noise);
+      known.rounding = std::max(known.rounding, latest.rounding);
     }
   }
   return trial;
