@@ -13,14 +13,15 @@ double epsilon_of_weights(const FullRun& run) {
   return run.takes_values() ? epsilon : HUGE_VAL;
 }
 
+bool is_narrow(const note::Op& op) { return op.dtype == "bfloat16" || op.dtype == "float16"; }
+
 // A script may name a narrower type where the agent cannot widen it.
 bool was_in_float64(const FullRun& run) {
   const std::vector<note::Op> ops = run.recording().notes<note::Op>();
-  const auto count = [&](const char* dtype) {
-    return std::count_if(ops.begin(), ops.end(),
-                         [&](const note::Op& op) { return op.module && op.dtype == dtype; });
-  };
-  return count("float64") > 0 && count("bfloat16") + count("float16") == 0;
+  return std::any_of(ops.begin(), ops.end(),
+                     [](const note::Op& op) { return op.module && op.dtype == "float64"; }) &&
+         std::none_of(ops.begin(), ops.end(),
+                      [](const note::Op& op) { return op.module && is_narrow(op); });
 }
 
 }  // namespace
@@ -42,9 +43,7 @@ Run run_in_float64(SideLauncher& launcher, Side side, const FullRun& own) {
 bool has_wide_ops(const FullRun& run) {
   const std::vector<note::Op> ops = run.recording().notes<note::Op>();
   return !ops.empty() && !run.recording().has<note::Compiled>() &&
-         std::none_of(ops.begin(), ops.end(), [](const note::Op& op) {
-           return op.dtype == "bfloat16" || op.dtype == "float16";
-         });
+         std::none_of(ops.begin(), ops.end(), is_narrow);
 }
 
 Finding distances_to_float64(SideLauncher& launcher, const Study& study) {
