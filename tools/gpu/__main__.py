@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from gpu import digests, faults, pack
+from gpu import digests, faults, pack, variants
 from gpu.session import Outcome, Session
 
 LONGEST_PART = 600  # seconds
@@ -28,8 +28,15 @@ PARTS: dict[str, Callable[[Session], Iterator[Outcome]]] = {
     **{name: partial(faults.explained, name) for name in faults.FAULTS},
     "tf32": faults.tf32,
     "settings": faults.settings,
+    "graphs": variants.graphs,
+    "sound": partial(variants.compared, variants.SOUND),
+    "faulty": partial(variants.compared, variants.FAULTY),
 }
-GROUPS = {"workloads": ["libtorch", "jax"], "faults": [*faults.FAULTS, "tf32"]}
+GROUPS = {
+    "workloads": ["libtorch", "jax"],
+    "faults": [*faults.FAULTS, "tf32"],
+    "compare": ["sound", "faulty"],
+}
 
 
 def timed(part: str, session: Session) -> Iterator[Outcome]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gpu.session import HERE, Outcome, Session, fault_in, judged
+from gpu.session import HERE, Outcome, Session, fault_in, judged, proved
 
 BUDGET = ("--budget", "8m")
 
@@ -45,10 +45,6 @@ def _training(name: str) -> tuple[str, ...]:
     return ("--", sys.executable, str(HERE / "trainings.py"), name)
 
 
-def _proved(report: dict[str, Any]) -> list[dict[str, Any]]:
-    return [cause for cause in report["causes"] if cause["status"] == "proved"]
-
-
 def explained(name: str, session: Session) -> Iterator[Outcome]:
     label, fault = f"explain: {name}", FAULTS[name]
     if obstacle := session.obstacle("PyTorch"):
@@ -60,7 +56,7 @@ def explained(name: str, session: Session) -> Iterator[Outcome]:
         return
     is_right = [
         cause["id"] == fault.cause and fault.fix in cause["fix"] and fault.op in (cause["op"] or "")
-        for cause in _proved(report)
+        for cause in proved(report)
     ]
     wrong = "" if is_right == [True] else f"not just the right cause was proved; see {name}.log"
     yield judged(label, fault_in(report, "different") or wrong)
@@ -78,7 +74,7 @@ def tf32(session: Session) -> Iterator[Outcome]:
     (session.results / "bad.env").write_text("UNRELATED=2\n")
     sides = ("--good", "good.env", "--bad", "bad.env", "--budget", "6m")
     report = session.report("tf32-bisect", "bisect", *sides, *_training("tf32"), show=True)
-    is_right = [cause["variables"] for cause in _proved(report)] == [["NVIDIA_TF32_OVERRIDE"]]
+    is_right = [cause["variables"] for cause in proved(report)] == [["NVIDIA_TF32_OVERRIDE"]]
     yield judged(labels[1], "" if is_right else "see tf32-bisect.log")
 
 

@@ -27,10 +27,14 @@ def judged(name: str, fault: str) -> Outcome:
     return Outcome(name, "FAILED" if fault else "passed", fault)
 
 
-def fault_in(report: dict[str, Any], verdict: str = "identical") -> str:
+def proved(report: dict[str, Any]) -> list[dict[str, Any]]:
+    return [cause for cause in report["causes"] if cause["status"] == "proved"]
+
+
+def fault_in(report: dict[str, Any], *verdicts: str) -> str:
     """A fall-back to host copies would hide a broken kernel, so it fails here."""
     copies = [text for text in report["warnings"] if "copied to the host" in text]
-    if report["verdict"] != verdict:
+    if report["verdict"] not in (verdicts or ("identical",)):
         return f"{report['verdict']}: {report['error'] or report['headline']}"
     return copies[0] if copies else ""
 
