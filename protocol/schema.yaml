@@ -348,7 +348,7 @@ causes:
           the ops from the first number up to the second to eager PyTorch, and skip these passes.
         fields: {backend: text, eager_ops: ints, passes_off: ints}
         read_by_others: true
-      float64: {about: Compute the first step in float64., read_by_others: true}
+      float64: {about: Compute the forward and backward passes in float64., read_by_others: true}
   parallel-kernel:
     requests:
       hold:

@@ -142,7 +142,7 @@ struct Compiler {
   }
 };
 
-// Compute the first step in float64.
+// Compute the forward and backward passes in float64.
 struct Float64 {
   static constexpr std::string_view kName = "float64";
   static void fields(auto&, auto&&) {}

@@ -127,16 +127,20 @@ def compare_sums(work, a, b):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("a", "b"), [("", "in_turn"), ("in_turn", "")])
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [("", "in_turn"), ("in_turn", ""), ("late", "late in_turn"), ("", "thrifty in_turn")],
+)
 def test_a_sum_that_always_loses_its_small_terms_is_rounding(work, a, b):
     result = compare_sums(work, a, b)
-    assert result["verdict"] == "close" and "the gap in step 1 is no more" in result.text, result
+    assert result["verdict"] == "close" and "a gap is no more" in result.text, result
 
 
 @pytest.mark.slow
-def test_the_same_bits_are_a_bug_where_the_code_leaves_the_terms_out(work):
-    result = compare_sums(work, "", "left_out")
-    assert result["verdict"] == "different", result
+@pytest.mark.parametrize(("when", "step"), [("", 1), ("late", 5)])
+def test_the_same_bits_are_a_bug_where_the_code_leaves_the_terms_out(work, when, step):
+    result = compare_sums(work, when, f"{when} left_out")
+    assert (result["verdict"], result["first_divergence"]["step"]) == ("different", step), result
 
 
 @pytest.mark.slow

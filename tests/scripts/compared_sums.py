@@ -4,18 +4,23 @@ import sys
 
 import torch
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 torch.manual_seed(0)
 hidden, head = nn.Linear(4, 16), nn.Linear(16, 65)
 model = nn.Sequential(hidden, nn.Tanh(), head, nn.Sigmoid())
 optimizer = torch.optim.SGD(model.parameters(), 0.2 if "hasty" in sys.argv else 0.1)
-for batch in torch.randn(4, 32, 4):
+for step, batch in enumerate(torch.randn(6, 32, 4), 1):
     optimizer.zero_grad()
-    scores = model(batch)
-    total, small = 1 + scores[:, 0], 5e-8 * scores[:, 1:]
-    if "in_turn" in sys.argv:
-        total = sum(small.unbind(1), total)
-    elif "left_out" not in sys.argv:
-        total = total + small.sum(1)
-    (total - 1).square().mean().backward()
+    for part in batch.chunk(2 if "thrifty" in sys.argv else 1):
+        scores = (
+            checkpoint(model, part, use_reentrant=False) if "thrifty" in sys.argv else model(part)
+        )
+        size = 0 if "late" in sys.argv and step < 5 else 5e-8
+        total, small = 1 + scores[:, 0], size * scores[:, 1:]
+        if "in_turn" in sys.argv:
+            total = sum(small.unbind(1), total)
+        elif "left_out" not in sys.argv:
+            total = total + small.sum(1)
+        ((total - 1).square().sum() / len(batch)).backward()
     optimizer.step()

@@ -112,7 +112,7 @@ class Compiler(NamedTuple):
 
 
 class Float64(NamedTuple):
-    """Compute the first step in float64."""
+    """Compute the forward and backward passes in float64."""
 
 
 class Hold(NamedTuple):

@@ -175,7 +175,7 @@ class Judge {
   }
 
   void allow_for_bias() {
-    if (frame_ != 1 || !biased_.account_for(step())) return;
+    if (!biased_.account_for(step())) return;
     judge_forward();
     judge_backward_and_update();
   }

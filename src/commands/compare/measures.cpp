@@ -147,7 +147,7 @@ void add_noise(Measures& measures, const std::vector<Track>& tracks, Side side, 
 void add_rounding(Measures& measures, const std::vector<Track>& tracks, Side side,
                   const FullRun& base, const FullRun& exact) {
   for_each_present(measures, tracks, [&](int64_t frame, const Track& track, Measure& measure) {
-    if (frame != 1 || track.role > Role::kGradient) return;
+    if (frame > exact.steps() || track.role > Role::kGradient) return;
     const compare::Values values = read_track(base, side, track, frame).value_or(compare::Values());
     const double distance = compare::norm(change_in(exact, side, track, frame, values));
     // A run that is much further off has drawn other numbers, or taken another path.

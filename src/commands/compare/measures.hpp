@@ -27,7 +27,7 @@ struct Measure {
   bool within_fixed = true;
 
   double noise = 0;  // the farthest that a rerun of either side, from weights one ULP off, has come
-  double rounding = 0;  // in step 1: how far a side is from its own run in float64, if measured
+  double rounding = 0;  // how far a side is from its own run in float64, if measured
 
   // A smooth response to two mirrored moves cancels in their sum. What is left are the jumps of
   // ReLUs and maxima that have flipped.
@@ -57,7 +57,7 @@ Measures measure_gaps(const FullRun& a, const FullRun& b, const std::vector<Trac
 void add_noise(Measures& measures, const std::vector<Track>& tracks, Side side, const FullRun& base,
                const FullRun& rerun);
 
-// From the first step of `base` in float64.
+// From the steps that `exact`, which is `base` in float64, has taken.
 void add_rounding(Measures& measures, const std::vector<Track>& tracks, Side side,
                   const FullRun& base, const FullRun& exact);
 

@@ -92,11 +92,19 @@ void NoiseMeter::add_mirrored_reruns(Study& study) {
   study.rejudge();
 }
 
-void NoiseMeter::add_float64_run(Study& study) {
-  const Side side = to_widen_.back();
-  to_widen_.pop_back();
+std::optional<Side> NoiseMeter::side_to_widen(int64_t step) const {
+  for (const Side side : {Side::kB, Side::kA}) {
+    if (steps_in_float64_.at(static_cast<size_t>(side)) < step) return side;
+  }
+  return std::nullopt;
+}
+
+// What step 1 shows mostly holds for the others, so they are only run once one of them differs.
+void NoiseMeter::add_float64_run(Study& study, Side side) {
   const FullRun& base = side == Side::kA ? study.a : b_;
-  const Run exact = has_wide_ops(base) ? run_in_float64(launcher_, side, base) : nullptr;
+  const int64_t steps = study.judgement.first_outside->frame == 1 ? 1 : study.measures.steps;
+  const Run exact = has_wide_ops(base) ? run_in_float64(launcher_, side, base, steps) : nullptr;
+  steps_in_float64_.at(static_cast<size_t>(side)) = exact ? steps : INT64_MAX;
   if (!exact) return;
   add_rounding(study.measures, study.tracks.all, side, base, *exact);
   exact->remove_values();
@@ -116,15 +124,16 @@ bool NoiseMeter::add_sample(Study& study, bool looks_for_flips) {
                         may_have_corners(study.a) && !study.b.recording().has<note::Recomputed>();
   const bool may_be_rounding =
       study.judgement.may_be_magnified && may_mirror && has_b_ && ratio < kNearTheMargin;
-  const bool may_be_biased = first->frame == 1 && study.track(*first).role <= Role::kGradient &&
-                             ratio <= BiasedRounding::kMostRatio && !is_coarse &&
-                             !to_widen_.empty();
+  const std::optional<Side> to_widen = side_to_widen(first->frame);
+  const bool may_be_biased = first->frame <= study.measures.steps &&
+                             study.track(*first).role <= Role::kGradient &&
+                             ratio <= BiasedRounding::kMostRatio && !is_coarse;
   if (reruns_of_a_ < kUsualRerunsOfA && (ratio < kBeyondChance || (may_flip && first->frame > 1))) {
     add_reruns(study, Side::kA, kUsualRerunsOfA - reruns_of_a_);
   } else if (may_be_rounding || (may_flip && (has_b_ || ratio > kNearTheMargin))) {
     add_mirrored_reruns(study);
-  } else if (may_be_biased && !may_flip) {
-    add_float64_run(study);
+  } else if (may_be_biased && !may_flip && to_widen) {
+    add_float64_run(study, *to_widen);
   } else if (!has_b_ && ratio < kBeyondChance) {
     has_b_ = true;
     add_reruns(study, Side::kB, kRerunsOfB);

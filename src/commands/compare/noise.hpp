@@ -21,7 +21,8 @@ class NoiseMeter {
   Run rerun(const Study& study, Side side, double size, uint64_t seed);
   void add_reruns(Study& study, Side side, int count);
   void add_mirrored_reruns(Study& study);
-  void add_float64_run(Study& study);
+  std::optional<Side> side_to_widen(int64_t step) const;
+  void add_float64_run(Study& study, Side side);
   bool add_sample(Study& study, bool looks_for_flips);
 
   SideLauncher& launcher_;
@@ -29,7 +30,7 @@ class NoiseMeter {
   uint64_t seed_ = 0;
   int reruns_of_a_ = 0;
   bool has_b_ = false;
-  std::vector<Side> to_widen_ = {Side::kA, Side::kB};  // the last is next
+  std::array<int64_t, 2> steps_in_float64_{};  // by side
 };
 
 }  // namespace traindiff::commands::parity

@@ -26,11 +26,11 @@ bool was_in_float64(const FullRun& run) {
 
 }  // namespace
 
-Run run_in_float64(SideLauncher& launcher, Side side, const FullRun& own) {
+Run run_in_float64(SideLauncher& launcher, Side side, const FullRun& own, int64_t steps) {
   if (!own.takes_values()) return nullptr;
   try {
     Run exact = launcher.run(side, {.purpose = "in float64",
-                                    .steps = 1,
+                                    .steps = steps,
                                     .requests = RequestList().add(request::Float64()),
                                     .like = &own});
     if (was_in_float64(*exact)) return exact;
@@ -51,7 +51,7 @@ Finding distances_to_float64(SideLauncher& launcher, const Study& study) {
       epsilon_of_weights(study.a) <= epsilon_of_weights(study.b) ? Side::kA : Side::kB;
   const FullRun& own = side == Side::kA ? study.a : study.b;
   if (study.judgement.gradient_factors.contains(1)) return {};
-  const Run exact = run_in_float64(launcher, side, own);
+  const Run exact = run_in_float64(launcher, side, own, 1);
   if (!exact) return {};
   std::array<double, 3> squares{};
   for (const Track& track : study.tracks.all) {

@@ -5,8 +5,8 @@
 
 namespace traindiff::commands::parity {
 
-// The first step of `own` in float64. Null where it cannot be run so.
-Run run_in_float64(SideLauncher& launcher, Side side, const FullRun& own);
+// The first steps of `own`, with their passes in float64. Null where it cannot be run so.
+Run run_in_float64(SideLauncher& launcher, Side side, const FullRun& own, int64_t steps);
 
 // Whether all its ops were seen, and none is narrower than float32.
 bool has_wide_ops(const FullRun& run);

@@ -145,8 +145,7 @@ struct Wording {
   }
   std::string operator()(const AllowedBias& it) const {
     return format(
-        "allowed for: the gap in step 1 is no more than about twice a side's own distance from a "
-        "float64 run, "
+        "allowed for: a gap is no more than about twice a side's own distance from a float64 run, "
         "as when a long sum rounds alike in every rerun, so the noise counts {:.1f} times",
         it.factor);
   }

@@ -272,6 +272,17 @@ TEST_CASE("gradients may be as far apart as a side is from float64, and no furth
   CHECK(pair.first_differs_in(1, Role::kUpdate, 2));
 }
 
+TEST_CASE("such rounding may begin in a later step, and excuses no other step's gap") {
+  Pair pair;
+  pair.part(2, Role::kGradient, 0, 20 * kNoise);
+  pair.at(1, Role::kGradient).rounding = 20 * kNoise;
+  CHECK(pair.first_differs_in(2, Role::kGradient));
+  pair.at(2, Role::kGradient).rounding = 20 * kNoise;
+  CHECK(pair.is_close());
+  pair.part(1, Role::kGradient, 1, 20 * kNoise);
+  CHECK(pair.first_differs_in(1, Role::kGradient, 1));
+}
+
 TEST_CASE("only a side that keeps an unbiased variance may have the larger one") {
   const launch::Framework* torch = launch::find_framework("torch");
   const launch::Framework* jax = launch::find_framework("jax");

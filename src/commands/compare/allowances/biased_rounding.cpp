@@ -24,8 +24,9 @@ bool BiasedRounding::account_for(const JudgedStep& step) {
       return false;
     widest = std::max(widest, ruling.ratio());
   }
-  factor_ = std::max(1.0, widest / kRatioLeft);
-  return factor_ > 1;
+  if (widest <= kRatioLeft) return false;
+  factor_ *= widest / kRatioLeft;
+  return true;
 }
 
 }  // namespace traindiff::commands::parity

@@ -11,7 +11,7 @@ class BiasedRounding {
   // How many times the noise a distance may be, to be put down to this.
   static constexpr double kMostRatio = 128;
 
-  // Of the first step. True if the noise of all steps was raised.
+  // True if the noise was raised, from this step on.
   bool account_for(const JudgedStep& step);
 
   double factor() const { return factor_; }

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import torch
 from torch.utils._pytree import tree_map
 
+from traindiff.core import imports, patching
+from traindiff.frameworks.pytorch.inspecting.calls import is_in_backward
 from traindiff.frameworks.pytorch.inspecting.ops import is_in_place, op_name
 
 _NARROWING = {"float", "half", "bfloat16"}
@@ -30,3 +33,24 @@ def widened(function: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any,
     if op_name(function) in _NARROWING:
         function = torch.Tensor.double
     return (function, *tree_map(_wide, (args, kwargs)))
+
+
+class _Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        func, args, kwargs = widened(func, args, kwargs or {})
+        return func(*args, **kwargs)
+
+
+def _checkpoint(original: Any, function: Any = None, /, *args: Any, **kwargs: Any) -> Any:
+    def run(*given: Any, **named: Any) -> Any:
+        with _Widening() if is_in_backward() else contextlib.nullcontext():
+            return function(*given, **named)
+
+    return original(**kwargs) if function is None else original(run, *args, **kwargs)
+
+
+def widen_recomputations() -> None:
+    """The mode that widens the forward pass is off in the backward pass."""
+    imports.when_imported(
+        "torch.utils.checkpoint", lambda it: patching.around(it, "checkpoint", _checkpoint)
+    )

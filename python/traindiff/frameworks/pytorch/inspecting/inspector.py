@@ -80,6 +80,7 @@ class Inspector:
         self._updates = Updates(state)
         self._draws = Draws(self._calls) if inspection.ALIGNING else None
         self._is_updating = False
+        self._is_widening = False  # to float64, from a model's call until the backward pass
         self._is_in_compiled_code = False
         self._generators: list[Any] = []  # their states when the backward pass began
         self._mode = _Mode(self._run_op)
@@ -91,6 +92,8 @@ class Inspector:
         patching.after(torch.autocast, "__init__", lambda _, it, *a, **k: _note_autocast(it))
         optimizer_hooks.register_optimizer_step_pre_hook(self._with_closure)
         compiling.install(self._in_compiled_code)
+        if _IN_FLOAT64:
+            float64.widen_recomputations()
         inspection.framework_rank = lambda: distributed.rank_and_world()[0]
 
     def _is_tracing(self) -> bool:
@@ -103,11 +106,7 @@ class Inspector:
         )
 
     def _run_op(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if (
-            _IN_FLOAT64
-            and self._first_pass.is_watching
-            and self._calls.running + self._layers.values
-        ):
+        if self._is_widening:
             function, args, kwargs = float64.widened(function, args, kwargs)
         if self._first_pass.is_watching:
             result = self._first_pass.run(function, args, kwargs)
@@ -143,6 +142,7 @@ class Inspector:
         if self._first_pass.is_watching:
             self._first_pass.before_model(parameters)
         self._calls.begin_outermost(model, parameters)
+        self._is_widening |= _IN_FLOAT64 and self._calls.is_training and bool(parameters)
         is_frozen = not (torch.is_grad_enabled() or any(each.requires_grad for each in parameters))
         if self._calls.is_loading or not parameters or is_frozen:  # as a teacher or an average is
             return
@@ -192,6 +192,7 @@ class Inspector:
 
     def before_backward(self, roots: list[Any]) -> None:
         notes.landmark(what="backward", settings=[], stack=sites.user_stack())
+        self._is_widening = False
         is_traced = inspection.is_traced()
         if self._calls.micro_batch == 0 and (is_traced or self._first_pass.is_watching):
             first = self._calls.start_of_pass(_first_sequence(roots))
@@ -216,7 +217,7 @@ class Inspector:
                 self._layers.recomputes_otherwise |= has_drawn
 
     def before_step(self, optimizer: Any) -> None:
-        self._is_updating = True
+        self._is_updating, self._is_widening = True, False
         with tensors.unobserved(), private.without_overrides():
             self._updates.before_step(optimizer)
 
@@ -258,5 +259,5 @@ class Inspector:
         self._calls.micro_batch, self._is_updating = 0, False
         # Under a mode of the script's own, ours stays and passes every call on.
         is_on_top = torch.overrides._get_current_function_mode() is self._mode
-        if is_on_top and inspection.is_past_tracing():
+        if is_on_top and inspection.is_past_tracing() and not _IN_FLOAT64:
             self._mode.__exit__(None, None, None)
