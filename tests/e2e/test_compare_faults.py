@@ -129,7 +129,13 @@ def compare_sums(work, a, b):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("a", "b"),
-    [("", "in_turn"), ("in_turn", ""), ("late", "late in_turn"), ("", "thrifty in_turn")],
+    [
+        ("", "in_turn"),
+        ("in_turn", ""),
+        ("late", "late in_turn"),
+        ("", "thrifty in_turn"),
+        ("", "compiled in_turn"),
+    ],
 )
 def test_a_sum_that_always_loses_its_small_terms_is_rounding(work, a, b):
     result = compare_sums(work, a, b)
@@ -141,6 +147,12 @@ def test_a_sum_that_always_loses_its_small_terms_is_rounding(work, a, b):
 def test_the_same_bits_are_a_bug_where_the_code_leaves_the_terms_out(work, when, step):
     result = compare_sums(work, when, f"{when} left_out")
     assert (result["verdict"], result["first_divergence"]["step"]) == ("different", step), result
+
+
+@pytest.mark.slow
+def test_a_compilers_fault_as_small_as_such_rounding_is_still_found(work):
+    result = compare_sums(work, "", "compiled skewed")
+    assert [stage for stage, _ in proved(result)] == ["compiler"], result
 
 
 @pytest.mark.slow

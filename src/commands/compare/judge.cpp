@@ -55,16 +55,17 @@ class Judge {
   TrackNumbers present(std::initializer_list<Role> roles) { return step().present(roles); }
   TrackNumbers outside(std::initializer_list<Role> roles) { return step().outside(present(roles)); }
   bool is_open() const { return !result_.first_outside && !result_.swamped_from; }
+  double bias_of(size_t track) const { return biased_.factor_of(track, tracks_[track]); }
   double measured_noise(size_t track) const {
     return std::max({flips_.noise_of(measure(track)), long_sums_.noise_of(track, measure(track)),
-                     biased_.factor() * measure(track).noise});
+                     bias_of(track) * measure(track).noise});
   }
 
   // At least one ULP of each value.
   double noise_of(size_t track, double magnification = 1) const {
     return std::max(
         magnification * measured_noise(track),
-        (biased_.factor() * tracks_[track].epsilon + coefficients_.drift()) * measure(track).norm);
+        (bias_of(track) * tracks_[track].epsilon + coefficients_.drift()) * measure(track).norm);
   }
 
   double noise_of_state(size_t track) const {

@@ -150,9 +150,7 @@ void add_rounding(Measures& measures, const std::vector<Track>& tracks, Side sid
     if (frame > exact.steps() || track.role > Role::kGradient) return;
     const compare::Values values = read_track(base, side, track, frame).value_or(compare::Values());
     const double distance = compare::norm(change_in(exact, side, track, frame, values));
-    // A run that is much further off has drawn other numbers, or taken another path.
-    if (distance <=
-        BiasedRounding::kMostRatio * std::max(measure.noise, track.epsilon * measure.norm))
+    if (BiasedRounding::may_be_rounding(distance, track, measure))
       measure.rounding = std::max(measure.rounding, distance);
   });
 }

@@ -103,7 +103,7 @@ std::optional<Side> NoiseMeter::side_to_widen(int64_t step) const {
 void NoiseMeter::add_float64_run(Study& study, Side side) {
   const FullRun& base = side == Side::kA ? study.a : b_;
   const int64_t steps = study.judgement.first_outside->frame == 1 ? 1 : study.measures.steps;
-  const Run exact = has_wide_ops(base) ? run_in_float64(launcher_, side, base, steps) : nullptr;
+  const Run exact = run_without_rounding(launcher_, side, base, steps);
   steps_in_float64_.at(static_cast<size_t>(side)) = exact ? steps : INT64_MAX;
   if (!exact) return;
   add_rounding(study.measures, study.tracks.all, side, base, *exact);

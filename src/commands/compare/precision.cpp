@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "commands/compare/faults/compiler.hpp"
+
 namespace traindiff::commands::parity {
 namespace {
 
@@ -24,26 +26,26 @@ bool was_in_float64(const FullRun& run) {
                       [](const note::Op& op) { return op.module && is_narrow(op); });
 }
 
-}  // namespace
-
-Run run_in_float64(SideLauncher& launcher, Side side, const FullRun& own, int64_t steps) {
+Run run_in_float64(SideLauncher& launcher, Side side, const FullRun& own, int64_t steps,
+                   RequestList requests) {
   if (!own.takes_values()) return nullptr;
   try {
-    Run exact = launcher.run(side, {.purpose = "in float64",
-                                    .steps = steps,
-                                    .requests = RequestList().add(request::Float64()),
-                                    .like = &own});
-    if (was_in_float64(*exact)) return exact;
-    exact->remove_values();
-  } catch (const SideFailed&) {  // NOLINT(bugprone-empty-catch): some ops have no such kernel
+    return launcher.run(side, {.purpose = "in float64",
+                               .steps = steps,
+                               .requests = requests.add(request::Float64()),
+                               .like = &own});
+  } catch (const SideFailed&) {
+    return nullptr;  // Some ops have no such kernel.
   }
-  return nullptr;
 }
 
-bool has_wide_ops(const FullRun& run) {
-  const std::vector<note::Op> ops = run.recording().notes<note::Op>();
-  return !ops.empty() && !run.recording().has<note::Compiled>() &&
-         std::none_of(ops.begin(), ops.end(), is_narrow);
+}  // namespace
+
+Run run_without_rounding(SideLauncher& launcher, Side side, const FullRun& own, int64_t steps) {
+  const std::vector<note::Op> ops = own.recording().notes<note::Op>();
+  const bool has_ops = !ops.empty() || own.recording().has<note::Compiled>();
+  if (!has_ops || std::any_of(ops.begin(), ops.end(), is_narrow)) return nullptr;
+  return run_in_float64(launcher, side, own, steps, {});
 }
 
 Finding distances_to_float64(SideLauncher& launcher, const Study& study) {
@@ -51,7 +53,7 @@ Finding distances_to_float64(SideLauncher& launcher, const Study& study) {
       epsilon_of_weights(study.a) <= epsilon_of_weights(study.b) ? Side::kA : Side::kB;
   const FullRun& own = side == Side::kA ? study.a : study.b;
   if (study.judgement.gradient_factors.contains(1)) return {};
-  const Run exact = run_in_float64(launcher, side, own, 1);
+  const Run exact = run_in_float64(launcher, side, own, 1, uncompiled());
   if (!exact) return {};
   std::array<double, 3> squares{};
   for (const Track& track : study.tracks.all) {
@@ -65,7 +67,7 @@ Finding distances_to_float64(SideLauncher& launcher, const Study& study) {
     squares[2] += compare::dot(*wanted, *wanted);
   }
   exact->remove_values();
-  if (!(squares[2] > 0)) return {};
+  if (!(squares[2] > 0) || !was_in_float64(*exact)) return {};
   return finding::NearerToFloat64{std::sqrt(squares[0] / squares[2]),
                                   std::sqrt(squares[1] / squares[2])};
 }

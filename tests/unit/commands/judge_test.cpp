@@ -283,6 +283,17 @@ TEST_CASE("such rounding may begin in a later step, and excuses no other step's 
   CHECK(pair.first_differs_in(1, Role::kGradient, 1));
 }
 
+TEST_CASE("a gradient may magnify such rounding of the loss, which widens no other's noise") {
+  Pair pair;
+  pair.part(1, Role::kGradient, 0, 2000 * kNoise).rounding = 2000 * kNoise;
+  pair.part(1, Role::kOptimizer, 0, 2000 * kNoise);
+  CHECK(pair.first_differs_in(1, Role::kGradient));
+  pair.part(1, Role::kLoss, 0, 20 * kNoise).rounding = 20 * kNoise;
+  CHECK(pair.is_close());
+  pair.part(2, Role::kGradient, 1, 200 * kNoise);
+  CHECK(pair.first_differs_in(2, Role::kGradient, 1));
+}
+
 TEST_CASE("only a side that keeps an unbiased variance may have the larger one") {
   const launch::Framework* torch = launch::find_framework("torch");
   const launch::Framework* jax = launch::find_framework("jax");

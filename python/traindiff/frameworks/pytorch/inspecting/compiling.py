@@ -15,13 +15,13 @@ import torch
 from traindiff.core import imports, notes, patching, requests, sites
 from traindiff.core.request_types import Compiler, Float64
 from traindiff.frameworks.pytorch import private
-from traindiff.frameworks.pytorch.inspecting import graph_script
+from traindiff.frameworks.pytorch.inspecting import float64, graph_script
 
 # It is given the compiled module or function and its arguments, and lasts as long as the call.
 Suspension = Callable[[Any, Any], AbstractContextManager[None]]
 
 _REQUEST = requests.last(Compiler)
-_IS_OFF = requests.has(Float64) or (_REQUEST is not None and _REQUEST.backend == "none")
+_IS_OFF = _REQUEST is not None and _REQUEST.backend == "none"
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 _ops_so_far = 0
 _asked: tuple[str, list[str]] | None = None  # the backend and the lines of a call of compile
@@ -99,24 +99,40 @@ def _skip_passes(numbers: tuple[int, ...], module: Any) -> None:
     patching.replace(module, "CompilerBisector.disable_subsystem", staticmethod(is_skipped))
 
 
+def _compile_in_float64(backend: Any, graph: Any, inputs: Any) -> Any:
+    """The compiler stays on, so that its faults are not taken for rounding."""
+    is_pass = torch.is_grad_enabled()  # and no update, which must change the very weights
+    return (
+        _compile_copy(float64.widened_graph(graph), backend, inputs)
+        if is_pass
+        else backend(graph, inputs)
+    )
+
+
+def _backend_named(name: Any, options: dict[str, Any]) -> Any:
+    if name != "inductor":
+        return torch._dynamo.lookup_backend(name)
+    return torch._TorchCompileInductorWrapper(*map(options.get, ("mode", "options", "dynamic")))
+
+
 def _as_asked(options: dict[str, Any]) -> dict[str, Any]:
     for name in ("torch._dynamo", "torch._inductor.config", "torch._functorch.config"):
         importlib.import_module(name)
     torch._inductor.config.fallback_random = True  # Its own generator gives other masks by design.
     if _IS_OFF:
         torch.compiler.set_stance("force_eager")
-    if _REQUEST is None or _REQUEST.backend == "none":
+        return options
+    own = options.get("backend") or "inductor"
+    outer = {key: each for key, each in options.items() if key not in ("mode", "options")}
+    if requests.has(Float64):
+        widening = functools.partial(_compile_in_float64, _backend_named(own, options))
+        return outer | {"backend": widening}
+    if _REQUEST is None:
         return options
     torch._inductor.config.fx_graph_cache = False  # A cached graph would skip every pass.
     torch._functorch.config.enable_autograd_cache = False
-    name = (options.get("backend") or "inductor") if _REQUEST.backend == "own" else _REQUEST.backend
-    if name == "inductor":
-        inner = torch._TorchCompileInductorWrapper(
-            *map(options.get, ("mode", "options", "dynamic"))
-        )
-    else:
-        inner = torch._dynamo.lookup_backend(name)
-    outer = {key: each for key, each in options.items() if key not in ("mode", "options")}
+    name = own if _REQUEST.backend == "own" else _REQUEST.backend
+    inner = _backend_named(name, options)
     eager = range(*_REQUEST.eager_ops) if _REQUEST.eager_ops else range(0)
 
     def backend(graph: Any, inputs: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Runs an op in float64, whatever it is given."""
+"""Runs an op or a graph in float64, whatever it is given."""
 
 from __future__ import annotations
 
@@ -54,3 +54,40 @@ def widen_recomputations() -> None:
     imports.when_imported(
         "torch.utils.checkpoint", lambda it: patching.around(it, "checkpoint", _checkpoint)
     )
+
+
+def _is_float32(node: Any) -> bool:
+    value = node.meta.get("example_value")
+    return isinstance(value, torch.Tensor) and value.dtype == torch.float32
+
+
+def widened_graph(module: Any) -> Any:
+    """Dynamo's graph, with float64 for float32 between its inputs and its outputs.
+
+    Narrower types stay, since no one has seen that the compiled code uses them.
+    """
+    graph, copies = torch.fx.Graph(), {}
+    for node in module.graph.nodes:
+        if node.op == "placeholder":
+            copies[node] = graph.node_copy(node)
+    for node in module.graph.nodes:
+        if node.op == "output":
+            graph.output(
+                torch.fx.map_arg(
+                    node.args[0],
+                    lambda it: (
+                        graph.call_method("float", (copies[it],)) if _is_float32(it) else copies[it]
+                    ),
+                )
+            )
+            continue
+        copy = copies[node] if node in copies else graph.node_copy(node, copies.__getitem__)
+        copy.args, copy.kwargs = torch.fx.node.map_aggregate(
+            (copy.args, copy.kwargs), lambda it: torch.float64 if it is torch.float32 else it
+        )
+        if node.op == "call_method" and node.target == "float":
+            copy.target = "double"
+        elif _is_float32(node) and not any(map(_is_float32, node.all_input_nodes)):
+            copy = graph.call_method("double", (copy,))
+        copies[node] = copy
+    return torch.fx.GraphModule(module, graph)
