@@ -24,9 +24,10 @@ def build(work):
 
 
 def test_without_a_gpu_nothing_passes(work, build):
-    result = dev_gpu(work, "tests", "workloads", "faults", "settings", "overhead", build=build)
+    parts = ("tests", "workloads", "faults", "settings", "overhead", "graphs", "compare")
+    result = dev_gpu(work, *parts, build=build)
 
-    assert result.returncode == 2 and "0 passed, 0 failed, 38 skipped" in result.stdout
+    assert result.returncode == 2 and "0 passed, 0 failed, 48 skipped" in result.stdout
 
 
 def test_a_kernel_that_falls_back_fails_the_device_tests(work, build):
