@@ -30,7 +30,7 @@ jax:
   title: JAX
   module: jax
   adapter: jax
-  packages: [jax, jaxlib, flax, optax]
+  packages: [jax, jaxlib, optax]
   seeding: {jax.random: [key, PRNGKey]}
   running_variance: biased
 
@@ -75,3 +75,34 @@ python:
   restore_fix: "random.getstate() and random.setstate(...)  # save it, and restore it last of all"
   entropy_sources: random
   entropy_fix: "random.Random(0)  # a seed, in place of None"
+
+flax:
+  title: Flax
+  module: flax
+  adapter: flax
+  packages: [flax]
+  running_variance: biased
+
+sklearn:
+  title: scikit-learn
+  module: sklearn.base
+  adapter: sklearn
+  packages: [sklearn]
+
+xgboost:
+  title: XGBoost
+  module: xgboost
+  adapter: xgboost
+  packages: [xgboost]
+
+lightgbm:
+  title: LightGBM
+  module: lightgbm
+  adapter: lightgbm
+  packages: [lightgbm]
+
+onnxruntime:
+  title: ONNX Runtime
+  module: onnxruntime
+  adapter: onnxruntime
+  packages: [onnxruntime]

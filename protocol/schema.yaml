@@ -81,8 +81,9 @@ notes:
   unseeded:
     about: >-
       A global generator was drawn from before the script seeded it: by `step`, or else before this
-      line. It is `pinned` if the launcher had seeded it.
-    fields: {generator: text, step: "int|null", pinned: bool}
+      line. It is `pinned` if the launcher had seeded it. Before any training, `passes` counts the
+      forward passes so far.
+    fields: {generator: text, step: "int|null", pinned: bool, passes: "int?"}
     site: true
   entropy:
     about: A seed was taken from the system.
@@ -202,8 +203,16 @@ notes:
   module:
     about: >-
       A module's class, its attributes that are plain values, and the user's lines that made it. A
-      `stack` has the innermost line first.
-    fields: {step: int, name: text, kind: text, is_library: bool, settings: lines, stack: lines}
+      `stack` has the innermost line first. `weights` are the count, sum and sum of squares of its
+      own parameters.
+    fields:
+      step: int
+      name: text
+      kind: text
+      is_library: bool
+      settings: lines
+      stack: lines
+      weights: "words?"
   op:
     about: >-
       All the runs, in one step, of one op at one place in the code; or a layer's value or a loss
@@ -283,6 +292,48 @@ notes:
   graph-script:
     about: A script that runs the graph which holds the chosen op, compiled and not.
     fields: {text: text}
+  calls-model:
+    about: The process has called a model outside any training.
+  outputs:
+    about: A checksum of what a model gave in a thread or a worker, whose calls have no fixed order.
+    fields: {model: text, digest: digits}
+  forward-pass:
+    about: >-
+      The next snapshot is of this call of a model. It is given state that the step `continues` left,
+      if that is not 0. `precision` is the narrowest type that the model computes in.
+    fields:
+      step: int
+      model: text
+      continues: int
+      precision: text
+      may_be_time_major: bool
+      has_layers: bool
+      stack: lines
+  node:
+    about: >-
+      In the next snapshot, the activation `key` is a layer's input or output, or the result of an op
+      in the layer or `after` the model. `inputs` are the numbers of the nodes that it is made from.
+    fields:
+      step: int
+      id: int
+      role: {input: input, output: output, op: op, after: after}
+      key: text
+      layer: text
+      op: text
+      inputs: words
+      stack: lines
+      is_view: bool
+      is_random: bool
+  varied-rows:
+    about: >-
+      The next snapshot is of the script's `call` with these of its `rows` along `axis`; -1 stands for
+      another row.
+    fields:
+      step: int
+      call: int
+      axis: int
+      variant: {own: own, again: again, alone: alone, reordered: reordered, beside: beside}
+      rows: words
 
 # Each cause is defined in src/causes, in the file of its name. Each request is applied by the module
 # of its name in python/traindiff/interventions, unless it is `read_by_others`.
@@ -349,6 +400,29 @@ causes:
         fields: {backend: text, eager_ops: ints, passes_off: ints}
         read_by_others: true
       float64: {about: Compute the forward and backward passes in float64., read_by_others: true}
+      passes:
+        about: >-
+          Record the inputs of forward passes. If any steps are named, record the layers of the first
+          list, the ops of the second, and no other's outputs. Take the values that the launcher gives.
+        fields: {with_layers: ints, with_ops: ints}
+        read_by_others: true
+      jitter:
+        about: Move the output of each layer by chance, by up to 2 to the power of -`bits` of itself.
+        fields: {bits: int}
+        read_by_others: true
+  batch-dependence:
+    requests:
+      rows:
+        about: >-
+          Run this call again with its rows varied in this way, and end. For call 0, vary the first
+          calls in every way.
+        fields:
+          call: int
+          axis: int
+          variant: {again: again, alone: alone, reordered: reordered, beside: beside}
+          row: int
+          with_ops: bool
+        read_by_others: true
   parallel-kernel:
     requests:
       hold:

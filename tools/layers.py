@@ -34,7 +34,8 @@ AGENT_FOLDERS = {
     "core": [],
     "observe": ["core"],
     "interventions": ["observe"],
-    "frameworks": ["interventions"],
+    "passes": ["interventions"],
+    "frameworks": ["passes"],
     "": ["frameworks"],  # the public names
 }
 

@@ -52,6 +52,19 @@ def _apply_requests() -> None:
             recorder.fail(f"the agent could not apply the request '{name}': {error!r}")
 
 
+def _study_passes() -> None:
+    if (rows := requests.last(request_types.Rows)) is not None:
+        from traindiff.passes import calls
+        from traindiff.passes.rows import Varying
+
+        calls.study = Varying(rows)
+    elif (passes := requests.last(request_types.Passes)) is not None:
+        from traindiff.passes import calls
+        from traindiff.passes.comparing import Comparing
+
+        calls.study = Comparing(passes, requests.last(request_types.Jitter))
+
+
 def start_without_launcher() -> None:
     """For marked trainings. It watches the frameworks, and sets no seed or switch."""
     settings.RECORDING = "marks"
@@ -69,3 +82,4 @@ def start() -> None:
         kernel_caches.install()
     _adapt_frameworks()
     _apply_requests()
+    _study_passes()

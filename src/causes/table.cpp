@@ -17,6 +17,7 @@ Definition define_software();
 Definition define_hardware();
 Definition define_algorithm_choice();
 Definition define_implementation();
+Definition define_batch_dependence();
 Definition define_parallel_kernel();
 Definition define_address_order();
 Definition define_lost_state();
@@ -38,6 +39,7 @@ const Definition& definition_of(CauseId id) {
       define_hardware(),
       define_algorithm_choice(),
       define_implementation(),
+      define_batch_dependence(),
       define_parallel_kernel(),
       define_address_order(),
       define_lost_state(),

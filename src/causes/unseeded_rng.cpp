@@ -42,7 +42,8 @@ std::string evidence_of(const note::Unseeded& draw, const Evidence& evidence) {
 }
 
 void suspect(const Evidence& evidence, Suspects& suspects) {
-  for (const auto& draw : evidence.a.notes<note::Unseeded>()) {
+  for (note::Unseeded draw : evidence.a.notes<note::Unseeded>()) {
+    if (draw.passes && evidence.a.is_of_passes()) draw.step = draw.passes;
     const launch::Framework* framework = launch::find_framework(draw.generator);
     if (draw.pinned || framework == nullptr) continue;
     Suspect suspect{tier_of(draw, *framework, evidence),

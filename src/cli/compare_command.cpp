@@ -19,7 +19,7 @@ class CompareCommand final : public Command {
  public:
   std::string name() const override { return "compare"; }
   std::string summary() const override {
-    return "Say whether two commands train alike, and if not, at which line";
+    return "Say whether two commands train or run a model alike, and if not, where";
   }
 
   void declare(Arguments& arguments) override {
@@ -43,6 +43,7 @@ class CompareCommand final : public Command {
         "  traindiff compare --copy-init 'python torch_train.py' 'python flax_train.py'\n"
         "  traindiff compare --align 'python loop.py' 'torchrun --nproc-per-node 2 trainer.py'\n"
         "  traindiff compare 'old/bin/python train.py' 'new/bin/python train.py'\n"
+        "  traindiff compare 'python reference.py' 'python serve.py'\n"
         "  traindiff compare --exact 'python train.py' "
         "'python train.py --stop 5 && python train.py --resume'");
   }

@@ -25,7 +25,8 @@ void print_summary(const Recording& recording, const Settings& environment) {
         render::words_for(failure.headline));
   } else if (!recording.defect().empty()) {
     say("warning: the recording is incomplete: " + recording.defect());
-  } else if (recording.steps() == 0 && manifest.artifacts.saved == 0) {
+  } else if (recording.steps() == 0 && recording.loose_outputs().empty() &&
+             manifest.artifacts.saved == 0) {
     say("warning: no step or saved file was seen; name the result's files with --artifacts");
   }
   const size_t files = manifest.artifacts.saved;

@@ -20,6 +20,12 @@ Trials::Trials(launch::RunRequest request, const std::string& out, bool keep, Cl
 
 Recording Trials::run(const launch::RunRequest& request, const Recording* after) {
   Recording recording = launch(request, after);
+  // Only its end has shown that the command does not train, so the limit was not applied.
+  const bool is_first =
+      has_passes_only_.try_emplace(request.command, recording.is_of_passes()).second;
+  if (is_first && recording.is_of_passes() && request.plan.step_limit &&
+      recording.steps() > *request.plan.step_limit && after == nullptr)
+    recording = launch(request, after);
   if (!request.plan.reference.empty()) settle_durations(request, recording);
   return recording;
 }
@@ -30,6 +36,8 @@ Recording Trials::launch(launch::RunRequest request, const Recording* after) {
   if (ends_with_budget) request.timeout = left;
   if (steps_ > 0 && !request.plan.step_limit) request.expected_steps = steps_;
   request.durations = request_.durations;
+  if (const auto known = has_passes_only_.find(request.command); known != has_passes_only_.end())
+    request.plan.passes_are_steps |= known->second;
   request.is_rerun_later = request.plan.reference.empty() && request.plan.value_budget == 0;
   if (after == nullptr || !has_left_files(*after)) {
     guard_.reset();
@@ -109,7 +117,7 @@ bool was_put_off(const Recording& first, const Recording& later) {
   const Manifest& manifest = later.manifest();
   if (!manifest.artifacts.used_leftovers) return false;
   if (manifest.outcome.failed()) return !manifest.outcome.timed_out;
-  if (later.steps() > 0) return false;
+  if (later.has_trained() || (later.steps() > 0 && later.steps() == first.steps())) return false;
   const Facts files = compare::compare_files(first, later).report.facts;
   return !files.differs &&
          (first.steps() > 0 || !files.compared || !manifest.artifacts.idle_on.empty());

@@ -58,6 +58,7 @@ class Trials {
   std::map<fs::path, workspace::FileGuard::Launch> held_;
   std::set<fs::path> left_files_;  // the recordings of runs that did
   std::map<fs::path, Digest> possible_downloads_;
+  std::map<std::vector<std::string>, bool> has_passes_only_;  // by command, as its first run had
   std::set<std::string> tested_as_durations_;
 };
 

@@ -32,7 +32,8 @@ constexpr auto kTimeToLeave = 5s;
 // The final state of a large model takes a while to write.
 bool final_states_written(const fs::path& folder) {
   for (const auto& log : fs::directory_iterator(layout::logs(folder))) {
-    if (!Place::parse(log.path().stem())) continue;
+    const std::optional<Place> place = Place::parse(log.path().stem());
+    if (!place || place->is_passes) continue;
     LogReader reader(log.path());
     while (reader.next()) {
     }
@@ -129,7 +130,7 @@ void collect(const workspace::LaunchLedger& ledger, const workspace::NamedFiles&
        .reference = request.plan.reference,
        .keeps_copies = request.plan.store_final_values,
        .room = room_for(request),
-       .has_steps = so_far.steps() > 0,
+       .has_trained = so_far.has_trained(),
        .made_optimizer = so_far.has<note::Optimizer>(),
        .logs = std::move(logs),
        .uuids = std::move(uuids),

@@ -214,17 +214,20 @@ struct Seed {
 };
 
 // A global generator was drawn from before the script seeded it: by `step`, or else before this
-// line. It is `pinned` if the launcher had seeded it.
+// line. It is `pinned` if the launcher had seeded it. Before any training, `passes` counts the
+// forward passes so far.
 struct Unseeded {
   static constexpr std::string_view kName = "unseeded";
   std::string generator;
   std::optional<int64_t> step;
   bool pinned = false;
+  std::optional<int64_t> passes;
   Site at;
   static void fields(auto& self, auto&& visit) {
     visit("generator", self.generator);
     visit("step", self.step);
     visit("pinned", self.pinned);
+    visit("passes", self.passes);
     visit("", self.at);
   }
 };
@@ -568,7 +571,8 @@ struct LayerValue {
 };
 
 // A module's class, its attributes that are plain values, and the user's lines that made it. A
-// `stack` has the innermost line first.
+// `stack` has the innermost line first. `weights` are the count, sum and sum of squares of its own
+// parameters.
 struct Module {
   static constexpr std::string_view kName = "module";
   int64_t step = 0;
@@ -577,6 +581,7 @@ struct Module {
   bool is_library = false;
   Lines settings;
   Lines stack;
+  Words weights;
   static void fields(auto& self, auto&& visit) {
     visit("step", self.step);
     visit("name", self.name);
@@ -584,6 +589,7 @@ struct Module {
     visit("is_library", self.is_library);
     visit("settings", self.settings);
     visit("stack", self.stack);
+    visit("weights", self.weights);
   }
 };
 
@@ -804,6 +810,97 @@ struct GraphScript {
   static constexpr std::string_view kName = "graph-script";
   std::string text;
   static void fields(auto& self, auto&& visit) { visit("text", self.text); }
+};
+
+// The process has called a model outside any training.
+struct CallsModel {
+  static constexpr std::string_view kName = "calls-model";
+  static void fields(auto&, auto&&) {}
+};
+
+// A checksum of what a model gave in a thread or a worker, whose calls have no fixed order.
+struct Outputs {
+  static constexpr std::string_view kName = "outputs";
+  std::string model;
+  std::string digest;
+  static void fields(auto& self, auto&& visit) {
+    visit("model", self.model);
+    visit("digest", self.digest);
+  }
+};
+
+// The next snapshot is of this call of a model. It is given state that the step `continues` left,
+// if that is not 0. `precision` is the narrowest type that the model computes in.
+struct ForwardPass {
+  static constexpr std::string_view kName = "forward-pass";
+  int64_t step = 0;
+  std::string model;
+  int64_t continues = 0;
+  std::string precision;
+  bool may_be_time_major = false;
+  bool has_layers = false;
+  Lines stack;
+  static void fields(auto& self, auto&& visit) {
+    visit("step", self.step);
+    visit("model", self.model);
+    visit("continues", self.continues);
+    visit("precision", self.precision);
+    visit("may_be_time_major", self.may_be_time_major);
+    visit("has_layers", self.has_layers);
+    visit("stack", self.stack);
+  }
+};
+
+// In the next snapshot, the activation `key` is a layer's input or output, or the result of an op
+// in the layer or `after` the model. `inputs` are the numbers of the nodes that it is made from.
+struct Node {
+  static constexpr std::string_view kName = "node";
+  int64_t step = 0;
+  int64_t id = 0;
+  enum class Role : uint8_t { kInput, kOutput, kOp, kAfter };
+  friend constexpr auto spellings(Role) { return std::array{"input", "output", "op", "after"}; }
+  Role role{};
+  std::string key;
+  std::string layer;
+  std::string op;
+  Words inputs;
+  Lines stack;
+  bool is_view = false;
+  bool is_random = false;
+  static void fields(auto& self, auto&& visit) {
+    visit("step", self.step);
+    visit("id", self.id);
+    visit("role", self.role);
+    visit("key", self.key);
+    visit("layer", self.layer);
+    visit("op", self.op);
+    visit("inputs", self.inputs);
+    visit("stack", self.stack);
+    visit("is_view", self.is_view);
+    visit("is_random", self.is_random);
+  }
+};
+
+// The next snapshot is of the script's `call` with these of its `rows` along `axis`; -1 stands for
+// another row.
+struct VariedRows {
+  static constexpr std::string_view kName = "varied-rows";
+  int64_t step = 0;
+  int64_t call = 0;
+  int64_t axis = 0;
+  enum class Variant : uint8_t { kOwn, kAgain, kAlone, kReordered, kBeside };
+  friend constexpr auto spellings(Variant) {
+    return std::array{"own", "again", "alone", "reordered", "beside"};
+  }
+  Variant variant{};
+  Words rows;
+  static void fields(auto& self, auto&& visit) {
+    visit("step", self.step);
+    visit("call", self.call);
+    visit("axis", self.axis);
+    visit("variant", self.variant);
+    visit("rows", self.rows);
+  }
 };
 
 }  // namespace traindiff::inline protocol::note

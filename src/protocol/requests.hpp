@@ -148,6 +148,47 @@ struct Float64 {
   static void fields(auto&, auto&&) {}
 };
 
+// Record the inputs of forward passes. If any steps are named, record the layers of the first list,
+// the ops of the second, and no other's outputs. Take the values that the launcher gives.
+struct Passes {
+  static constexpr std::string_view kName = "passes";
+  std::vector<int64_t> with_layers;
+  std::vector<int64_t> with_ops;
+  static void fields(auto& self, auto&& visit) {
+    visit("with_layers", self.with_layers);
+    visit("with_ops", self.with_ops);
+  }
+};
+
+// Move the output of each layer by chance, by up to 2 to the power of -`bits` of itself.
+struct Jitter {
+  static constexpr std::string_view kName = "jitter";
+  int64_t bits = 0;
+  static void fields(auto& self, auto&& visit) { visit("bits", self.bits); }
+};
+
+// Run this call again with its rows varied in this way, and end. For call 0, vary the first calls
+// in every way.
+struct Rows {
+  static constexpr std::string_view kName = "rows";
+  int64_t call = 0;
+  int64_t axis = 0;
+  enum class Variant : uint8_t { kAgain, kAlone, kReordered, kBeside };
+  friend constexpr auto spellings(Variant) {
+    return std::array{"again", "alone", "reordered", "beside"};
+  }
+  Variant variant{};
+  int64_t row = 0;
+  bool with_ops = false;
+  static void fields(auto& self, auto&& visit) {
+    visit("call", self.call);
+    visit("axis", self.axis);
+    visit("variant", self.variant);
+    visit("row", self.row);
+    visit("with_ops", self.with_ops);
+  }
+};
+
 // Keep the script from undoing this setting.
 struct Hold {
   static constexpr std::string_view kName = "hold";

@@ -34,13 +34,35 @@ int traindiff_agent_start(int rank, int world) {
   });
 }
 
+int traindiff_agent_start_passes(int rank, int cannot_train) {
+  return with_recorder([&](ProcessState& state) {
+    state.session.start_passes(rank, cannot_train != 0);
+    return status_of(state.session);
+  });
+}
+
+// For a forward pass that is no step. One that `is_unordered` belongs to no step either.
+int traindiff_agent_add_outputs(const char* model, uint64_t digest, int is_unordered) {
+  return with_recorder([&](ProcessState& state) {
+    if (is_unordered != 0) {
+      state.session.note(json_of(note::Outputs{model, std::to_string(digest)}));
+    } else {
+      state.session.add_evaluation(model, digest);
+    }
+    return TRAINDIFF_OK;
+  });
+}
+
 int traindiff_agent_knows_dtype(const char* name) { return dtype_named(name) ? 1 : 0; }
 
 // Returns the id.
 int traindiff_agent_declare(const char* name, int kind, const char* dtype, const int64_t* shape,
                             int ndim, int bystander) {
   return with_recorder([&](ProcessState& state) {
-    Declaration declaration = checked_declaration(name, kind, dtype, shape, ndim);
+    // Outputs are no kind of the public API.
+    const bool is_output = kind == static_cast<int>(Kind::kOutput);
+    Declaration declaration = checked_declaration(name, is_output ? static_cast<int>(Kind::kActivation) : kind, dtype, shape, ndim);
+    if (is_output) declaration.kind = Kind::kOutput;
     declaration.bystander = bystander != 0;
     return static_cast<int>(state.session.declare(declaration));
   });

@@ -9,7 +9,8 @@
 
 namespace traindiff::recorder {
 
-Lane::Lane(const fs::path& recording, int rank) : place_{.rank = rank} {
+Lane::Lane(const fs::path& recording, int rank, bool is_passes)
+    : place_{.rank = rank, .is_passes = is_passes} {
   for (;; ++place_.lane) {
     file_ = open_file(layout::lanes(recording) / place_.name(), O_RDWR | O_CREAT);
     // Unlike flock, this lock is not inherited by forked workers, which may outlive us.

@@ -8,7 +8,7 @@ namespace traindiff::recorder {
 // ends, and the next process to train there continues the count of steps.
 class Lane {
  public:
-  Lane(const fs::path& recording, int rank);
+  Lane(const fs::path& recording, int rank, bool is_passes);
 
   const Place& place() const { return place_; }
   int64_t steps() const { return state_.steps; }

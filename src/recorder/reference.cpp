@@ -25,7 +25,7 @@ void Reference::open(Place place) {
 std::optional<Snapshot> Reference::next() {
   while (reader_) {
     if (std::optional<Snapshot> snapshot = reader_->next()) return snapshot;
-    open({place_.rank, place_.lane, place_.part + 1});
+    open({place_.rank, place_.lane, place_.part + 1, place_.is_passes});
   }
   return std::nullopt;
 }

@@ -30,7 +30,8 @@ void divide(std::array<std::byte, 8>& value, double divisor) {
 }  // namespace
 
 bool is_searched_for_nans(const Declaration& tensor, Phase phase) {
-  return tensor.kind == Kind::kLoss || (phase != Phase::kUpdate && tensor.kind == Kind::kParameter);
+  return tensor.kind == Kind::kLoss || tensor.kind == Kind::kOutput ||
+         (phase != Phase::kUpdate && tensor.kind == Kind::kParameter);
 }
 
 bool has_value_in_log(const Declaration& tensor) {
@@ -60,8 +61,44 @@ void Session::skip(const std::string& text) {
 }
 
 void Session::start_training(int rank, int world) {
+  if (lane_ && lane_->place().is_passes && !finished_) end_passes();
+  claim_lane(rank, world, /*is_passes=*/false);
+}
+
+void Session::start_passes(int rank, bool cannot_train) {
+  if (!lane_) may_stop_ = cannot_train || plan_.passes_are_steps;
+  claim_lane(rank, 1, /*is_passes=*/true);
+}
+
+// The agent keeps its ids, so the next log declares the same tensors in the same order.
+void Session::end_passes() {
+  discard(Phase::kUpdate);
+  log().snapshot({.moment = moment_of(Phase::kFinal)});
+  log().end();
+  log_.reset();
+  values_.reset();
+  lane_.reset();
+  may_stop_ = true;
+  for (const Declaration& declaration : declarations_) log().declare(declaration);
+}
+
+void Session::add_evaluation(const std::string& model, uint64_t digest) {
+  Digest& sum = evaluations_[model];
+  sum = {sum.high + 1, sum.low + digest};
+}
+
+void Session::enter_evaluations(Phase phase) {
+  if (phase == Phase::kInitial) return;
+  for (const auto& [model, sum] : std::exchange(evaluations_, {})) {
+    const Entry entry{
+        declare({model, Kind::kOutput, DType::kUInt8, {static_cast<int64_t>(sum.high), 0}}), sum};
+    enter(phase, {&entry, 1}, {});
+  }
+}
+
+void Session::claim_lane(int rank, int world, bool is_passes) {
   if (lane_ || finished_) return;
-  lane_.emplace(recording_, rank);
+  lane_.emplace(recording_, rank, is_passes);
   if (lane_->stopped()) {  // An earlier process of this lane has fulfilled the plan.
     finished_ = true;
     return;
@@ -183,6 +220,8 @@ void Session::skip_logged_values() {
 
 void Session::observe_logged(Phase phase) {
   if (logged_.empty() || phase == Phase::kInitial) return;
+  if (!is_training() && phase == Phase::kUpdate)
+    return;  // They may be for a training's first step.
   std::vector<Observation> observations;
   observations.reserve(logged_.size());
   for (const auto& [tensor, bytes] : logged_)
@@ -194,6 +233,7 @@ void Session::observe_logged(Phase phase) {
 void Session::commit(Phase phase) {
   if (finished_) return;
   observe_logged(phase);
+  enter_evaluations(phase);
   enter_due(phase);
   const auto now = std::chrono::steady_clock::now();
   const std::chrono::duration<double> elapsed = now - std::exchange(last_commit_, now);
@@ -215,8 +255,9 @@ void Session::commit(Phase phase) {
   values_->commit(snapshot, declarations_);
   discard(phase);
   if (phase == Phase::kUpdate) lane_->count_step();
+  if (!may_stop_) return;
   if (phase == Phase::kUpdate && std::exchange(plan_.stale_byte, 0) != 0) fill_new_memory({});
-  if (phase == Phase::kUpdate && ++updates_ == 2) keep_heap_between_steps();
+  if (phase == Phase::kUpdate && is_training() && ++updates_ == 2) keep_heap_between_steps();
   if ((values_->has_diverged() && plan_.stop_at_difference) ||
       (phase == Phase::kUpdate && values_->is_full()) ||
       (plan_.step_limit && lane_->steps() >= *plan_.step_limit)) {
@@ -249,7 +290,7 @@ void Session::discard(Phase phase) {
 void Session::fail(std::string_view reason) noexcept {
   try {
     // A failure must have a place among the trainings, or the others would pass for the whole.
-    start_training(0, 1);
+    claim_lane(0, 1, /*is_passes=*/false);
     log().failure(reason);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "traindiff: %s\n", error.what());

@@ -44,7 +44,13 @@ class Session {
 
   // Claims a lane. A process that never calls this leaves only notes.
   void start_training(int rank, int world);
-  bool is_training() const { return lane_.has_value(); }
+  bool is_training() const { return lane_ && !lane_->place().is_passes; }
+  // Claims a lane for forward passes, which ends if a training starts. A plan stops the process
+  // there only if it, or the launcher, knows that no training will follow.
+  void start_passes(int rank, bool cannot_train);
+  const Plan& plan() const { return plan_; }
+  // Counts an evaluation pass toward the next update, or else the final state.
+  void add_evaluation(const std::string& model, uint64_t digest);
 
   // The same declaration gives the same id.
   uint32_t declare(const Declaration& declaration);
@@ -94,6 +100,9 @@ class Session {
 
   Pending& pending(Phase phase) { return pending_.at(static_cast<size_t>(phase)); }
   LogWriter& log();
+  void claim_lane(int rank, int world, bool is_passes);
+  void end_passes();
+  void enter_evaluations(Phase phase);
   Moment moment_of(Phase phase) const;
   bool is_dropped(Phase phase, uint32_t id) const;
   // Enters the entries that were read; `source_of` takes a position among them.
@@ -119,6 +128,9 @@ class Session {
   std::vector<std::pair<Declaration, std::string>> logged_;
   std::map<std::string, int> times_logged_;
   std::set<std::string> skipped_;
+  std::map<std::string, Digest>
+      evaluations_;  // by model: their count, and the sum of their digests
+  bool may_stop_ = true;
   bool finished_ = false;
 };
 

@@ -11,6 +11,7 @@ namespace {
 
 // Of values that no figure needs now. With them, `diff` can do more with a small model's runs.
 constexpr uint64_t kSmallBytes = 8U << 20U;
+constexpr int64_t kFirstPassesKept = 4;
 
 // A file that is read this way is not mapped, which would need a handler for SIGBUS.
 SourcePtr read_in_order(const SourcePtr& source) {
@@ -48,10 +49,15 @@ bool ValueKeeper::departs(const Moment& moment, const Declaration& tensor, const
   return expected(moment, tensor).value_or(entry.digest) != entry.digest;
 }
 
+// Forward passes leave no final state, so the first few stand in for it.
+bool ValueKeeper::keeps_pass() const {
+  return place_.is_passes && plan_.store_final_values && commits_ < kFirstPassesKept;
+}
+
 bool ValueKeeper::is_attentive(Phase phase) const {
   if (plan_.value_budget > 0) return true;
   if (phase == Phase::kFinal) return plan_.store_final_values || !plan_.sought.empty();
-  return !plan_.reference.empty() && !has_diverged_;
+  return keeps_pass() || (!plan_.reference.empty() && !has_diverged_);
 }
 
 ValueKeeper::Need ValueKeeper::need_for(const Moment& moment, const SeenTensor& seen) {
@@ -61,7 +67,8 @@ ValueKeeper::Need ValueKeeper::need_for(const Moment& moment, const SeenTensor& 
                                                                             : Need::kValue;
   }
   if (moment.phase != Phase::kFinal) {
-    if (!departs(moment, *tensor, entry)) return Need::kNone;
+    if (has_diverged_ || !departs(moment, *tensor, entry))
+      return keeps_pass() && tensor->kind == Kind::kOutput ? Need::kIfSmall : Need::kNone;
     // The report sizes one tensor: of the kind that a step computes first, the first declared.
     uint32_t& first =
         pending(moment.phase).first_departing.try_emplace(tensor->kind, entry.id).first->second;
@@ -183,12 +190,14 @@ void ValueKeeper::commit(const Snapshot& snapshot, const std::deque<Declaration>
          return departs(moment, declarations[each.id], each);
        }));
   // Half-accumulated gradients can differ from the reference's finished ones: those values go.
-  if (Pending& ended = pending(moment.phase); has_diverged_ || plan_.value_budget > 0) {
+  if (Pending& ended = pending(moment.phase);
+      has_diverged_ || plan_.value_budget > 0 || keeps_pass()) {
     ended.files.clear();
     const uint64_t bytes = std::exchange(ended.new_bytes, 0);
     committed_bytes_ += bytes;
     if (moment.phase == Phase::kUpdate) last_step_bytes_ = bytes;
   }
+  ++commits_;
   discard(moment.phase);
 }
 

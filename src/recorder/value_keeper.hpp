@@ -60,6 +60,7 @@ class ValueKeeper {
   Pending& pending(Phase phase) { return pending_.at(static_cast<size_t>(phase)); }
   std::optional<Digest> expected(const Moment& moment, const Declaration& tensor);
   bool departs(const Moment& moment, const Declaration& tensor, const Entry& entry);
+  bool keeps_pass() const;
   Need need_for(const Moment& moment, const SeenTensor& seen);
   bool measure(const Declaration& tensor, const Digest& theirs, const Digest& ours,
                const SourcePtr& bytes);
@@ -82,6 +83,7 @@ class ValueKeeper {
   uint64_t small_bytes_ = 0;
   uint64_t committed_bytes_ = 0;
   uint64_t last_step_bytes_ = 0;
+  int64_t commits_ = 0;
   int files_ = 0;
   bool has_diverged_ = false;
 };

@@ -46,13 +46,18 @@ struct Declaration {
   std::string key() const { return std::string(kind_name(kind)) + "/" + name; }
   // A number that steers an optimizer, as "optimizer:lr". Like a generator, it is evidence.
   bool is_setting() const { return kind == Kind::kGenerator && name.starts_with(kSettingPrefix); }
+  // One digest for what a model gave in all its evaluation passes of a step. It has no values, and
+  // its first extent counts the passes.
+  bool is_evaluation() const {
+    return kind == Kind::kOutput && dtype == DType::kUInt8 && shape.size() == 2 && shape[1] == 0;
+  }
   bool operator==(const Declaration&) const = default;
 };
 
 struct Entry {
   uint32_t id = 0;  // the position of the tensor's declaration in the log
   Digest digest;
-  bool has_nan = false;  // looked for in losses, and in the first and final state
+  bool has_nan = false;  // looked for in losses and outputs, and in the first and final state
   std::optional<std::array<std::byte, 8>> value;  // a scalar loss
 };
 
@@ -80,9 +85,11 @@ struct Place {
   int rank = 0;
   int lane = 0;
   int part = 0;
+  bool is_passes = false;  // its steps are forward passes and fits, made before any update
 
   auto operator<=>(const Place&) const = default;
-  // "rank0-lane0-part0", the name of the log and of the folder of values.
+  // "rank0-lane0-part0" or "passes-rank0-lane0-part0", the name of the log and of the folder of
+  // values.
   std::string name() const;
   static std::optional<Place> parse(const std::string& name);
 };

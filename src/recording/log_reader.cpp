@@ -41,7 +41,7 @@ Declaration parse_declaration(Cursor cursor) {
   declaration.bystander = cursor.get<uint8_t>() != 0;
   declaration.name = cursor.text();
   const std::optional<DType> dtype = dtype_named(cursor.text());
-  if (!dtype || declaration.kind > Kind::kFile) throw MalformedFrame();
+  if (!dtype || declaration.kind > Kind::kOutput) throw MalformedFrame();
   declaration.dtype = *dtype;
   for (auto axes = cursor.get<uint32_t>(); axes > 0; --axes) {
     declaration.shape.push_back(cursor.get<int64_t>());

@@ -21,7 +21,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, command, directory, profile, enviro
 namespace {
 
 constexpr const char* kFormat = "traindiff recording";
-constexpr int kVersion = 2;
 
 // The fields that a recording of version 1 may lack.
 void add_later_fields(nlohmann::json& json) {
@@ -51,7 +50,7 @@ std::string Outcome::description() const {
 void Manifest::save(const fs::path& recording) const {
   nlohmann::json json = *this;
   json["format"] = kFormat;
-  json["version"] = kVersion;
+  json["version"] = kRecordingVersion;
   json["seed"] = seed ? nlohmann::json(*seed) : nlohmann::json();
   write_file_atomically(layout::manifest(recording),
                         json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
@@ -62,13 +61,14 @@ Manifest Manifest::load(const fs::path& recording) {
   try {
     nlohmann::json json = nlohmann::json::parse(read_file(path));
     if (json.at("format") != kFormat) throw Error(path.string() + " is not a traindiff manifest");
-    if (json.at("version") != 1 && json.at("version") != kVersion) {
+    if (json.at("version") != 1 && json.at("version") != kRecordingVersion) {
       throw Error(recording.string() + " has format version " + json.at("version").dump() +
-                  ", and this traindiff reads up to " + std::to_string(kVersion) +
+                  ", and this traindiff reads up to " + std::to_string(kRecordingVersion) +
                   "; upgrade traindiff");
     }
     add_later_fields(json);
     auto manifest = json.get<Manifest>();
+    manifest.version = json.at("version").get<int>();
     if (!json.at("seed").is_null()) manifest.seed = json.at("seed").get<int64_t>();
     return manifest;
   } catch (const nlohmann::json::exception& error) {

@@ -49,6 +49,8 @@ struct ArtifactList {
   Settings outside_verdict;            // in version 1: other files, each with a digest
 };
 
+inline constexpr int kRecordingVersion = 2;
+
 struct Manifest {
   std::vector<std::string> command;
   std::string directory;
@@ -69,6 +71,7 @@ struct Manifest {
   ArtifactList artifacts;
   std::map<std::string, uint64_t> logs;  // name and size, so that a lost log is noticed
   bool complete = false;                 // written last
+  int version = kRecordingVersion;
 
   void save(const fs::path& recording) const;
   static Manifest load(const fs::path& recording);

@@ -23,6 +23,7 @@ struct PlanHeader {
   int64_t room = 0;
   int64_t is_guest = 0;
   int64_t sought = 0;  // the number of pairs of digests, which end at `size`
+  int64_t passes_are_steps = 0;
 };
 
 using DigestPair = std::array<Digest, 2>;
@@ -43,7 +44,8 @@ void Plan::save(const fs::path& recording) const {
       .store_frozen_values = store_frozen_values ? 1 : 0,
       .room = room,
       .is_guest = is_guest ? 1 : 0,
-      .sought = static_cast<int64_t>(sought.size())};
+      .sought = static_cast<int64_t>(sought.size()),
+      .passes_are_steps = passes_are_steps ? 1 : 0};
   if (!start.empty()) fs::create_symlink(fs::absolute(start), start_link(recording));
   if (!given.empty())
     fs::create_directory_symlink(fs::absolute(given), layout::live(recording) / "given");
@@ -74,6 +76,7 @@ Plan Plan::load(const fs::path& recording) {
             .is_guest = header.is_guest != 0,
             .stale_byte = static_cast<int>(header.stale_byte),
             .every = header.every,
+            .passes_are_steps = header.passes_are_steps != 0,
             .value_budget = header.value_budget,
             .start = start_link(recording)};
   std::vector<DigestPair> pairs(header.sought);

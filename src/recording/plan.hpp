@@ -29,6 +29,8 @@ struct Plan {
   // holds is luck, which the agent's own allocations change, so reruns do not leave it to luck.
   int stale_byte = 0;
   int64_t every = 1;  // see thinning.hpp
+  // The command is known not to train, so it may be stopped at a forward pass.
+  bool passes_are_steps = false;
 
   // Unless 0, every step's values are stored, and it stops before they would take more bytes.
   int64_t value_budget = 0;

@@ -28,19 +28,25 @@ Digest state_digest(const Snapshot& snapshot, const std::vector<Declaration>& de
 
 void note_nans(Training& training, const Snapshot& snapshot,
                const std::vector<Declaration>& declarations) {
-  const auto is_loss = [](const NanSighting& seen) { return seen.tensor.kind == Kind::kLoss; };
+  const auto is_result = [](Kind kind) { return kind == Kind::kLoss || kind == Kind::kOutput; };
+  const auto is_known = [&](const NanSighting& seen) { return is_result(seen.tensor.kind); };
   for (const Entry& entry : snapshot.entries) {
     if (!entry.has_nan) continue;
     const Declaration& tensor = declarations[entry.id];
-    const bool first_loss = tensor.kind == Kind::kLoss &&
-                            std::none_of(training.nans.begin(), training.nans.end(), is_loss);
-    if (first_loss || (tensor.kind == Kind::kParameter && !tensor.bystander)) {
+    const bool is_first = is_result(tensor.kind) &&
+                          std::none_of(training.nans.begin(), training.nans.end(), is_known);
+    if (is_first || (tensor.kind == Kind::kParameter && !tensor.bystander)) {
       training.nans.push_back({snapshot.moment, tensor});
     }
   }
 }
 
-Training summarise(const Place& place, LogReader& reader) {
+void add_to(Digest& sum, const Digest& digest) {
+  sum = {sum.high + digest.high, sum.low + digest.low};
+}
+
+// The results of all its steps are added to `sums`, if that is given.
+Training summarise(const Place& place, LogReader& reader, std::map<std::string, Digest>* sums) {
   Training training{.place = place};
   std::vector<double> durations;
   while (const std::optional<Snapshot> snapshot = reader.next()) {
@@ -52,6 +58,11 @@ Training summarise(const Place& place, LogReader& reader) {
     if (snapshot->moment.phase == Phase::kUpdate) durations.push_back(snapshot->seconds);
     training.last_step = snapshot->moment.step;
     note_nans(training, *snapshot, reader.declarations());
+    for (size_t i = 0; sums != nullptr && i < snapshot->entries.size(); ++i) {
+      const Entry& entry = snapshot->entries[i];
+      const Declaration& tensor = reader.declarations()[entry.id];
+      if (is_training_state(tensor.kind)) add_to((*sums)[tensor.name], entry.digest);
+    }
   }
   training.updates = static_cast<int64_t>(durations.size());
   training.step_seconds = median(std::move(durations));
@@ -68,6 +79,8 @@ class RecordingLoader {
   void load(const std::vector<fs::path>& folders, bool is_whole) {
     for (const fs::path& folder : folders) add_launcher(folder);
     std::sort(logs_.begin(), logs_.end());
+    trains_ = std::any_of(logs_.begin(), logs_.end(),
+                          [](const Log& log) { return !log.is_other && !log.place.is_passes; });
     for (const Log& log : logs_) read_log(log);
     if (is_whole) recording_.lost_ranks_ = lost_ranks();
     add_defect(recording_.lost_ranks_);
@@ -115,11 +128,17 @@ class RecordingLoader {
   void read_log(const Log& log) {
     const Launcher& launcher = recording_.launchers_[log.launcher];
     LogReader reader(layout::logs(launcher.folder) / log.name);
-    Training training = summarise(log.place, reader);
+    const bool is_loose = trains_ && log.place.is_passes;
+    Training training =
+        summarise(log.place, reader, is_loose ? &recording_.loose_outputs_ : nullptr);
     training.folder = launcher.folder;
     for (const std::string& json : reader.notes()) {
       std::optional<StoredNote> note = StoredNote::parse(json);
       if (!note || note->as<note::Replicas>()) continue;  // Those are read beside the steps.
+      if (const auto outputs = note->as<note::Outputs>()) {
+        add_to(recording_.loose_outputs_[outputs->model], digest_of_text(outputs->digest));
+        continue;
+      }
       if (const auto rank = note->as<note::Rank>(); rank && is_rank(rank->world)) {
         roster_.add(*rank, launcher.manifest);
         training.world = static_cast<int>(rank->world);
@@ -128,7 +147,10 @@ class RecordingLoader {
       if (sources_of_notes_.emplace(digest_of_text(json), source).first->second == source)
         recording_.notes_.push_back(std::move(*note));
     }
-    if (log.is_other) return;
+    // A training may well kill a process that only serves it.
+    if (is_loose && reader.has_ended() && !launcher.manifest.outcome.stopped)
+      add_defect(reader.defect());
+    if (log.is_other || is_loose) return;
     if (first_log_defect_.empty()) first_log_defect_ = reader.defect();
     if (!reader.defect().empty()) {
       ranks_by_fate_[reader.defect() + " (after step " + std::to_string(training.last_step) + ")"]
@@ -182,6 +204,7 @@ class RecordingLoader {
   std::map<std::string, std::vector<int>> ranks_by_fate_;
   std::string first_log_defect_;
   bool is_distributed_ = false;
+  bool trains_ = false;
 };
 
 std::vector<fs::path> launcher_folders(const fs::path& root) {
@@ -220,6 +243,13 @@ int64_t Recording::steps() const {
     steps = std::max(steps, manifest().marked ? training.updates : last);
   }
   return steps;
+}
+
+Recording Recording::without_passes() const {
+  Recording rest = *this;
+  if (is_of_passes()) rest.trainings_.clear();
+  rest.loose_outputs_.clear();
+  return rest;
 }
 
 size_t Recording::rank_count() const {

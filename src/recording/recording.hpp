@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,8 +26,9 @@ struct Training {
   int64_t updates = 0;
   Digest initial_state;  // these two tell apart processes that train at the same time
   Digest all_state;
-  double step_seconds = 0;        // the median
-  std::vector<NanSighting> nans;  // the first NaN loss, and parameters that start or end as NaN
+  double step_seconds = 0;  // the median
+  std::vector<NanSighting>
+      nans;  // the first NaN loss or output, and parameters that start or end as NaN
   // Set by `Recording::resume_at`: what to add to its steps, and the last that no later part redid.
   int64_t shift = 0;
   std::optional<int64_t> last_kept_step;
@@ -58,6 +60,16 @@ class Recording {
   int64_t every_of(const Training& training) const;  // the --every of its launcher
   int64_t steps() const;
   size_t rank_count() const;
+
+  // Whether its steps are forward passes and fits, as they are where no process takes a gradient.
+  bool is_of_passes() const { return !trainings_.empty() && trainings_.front().place.is_passes; }
+  bool has_trained() const { return steps() > 0 && !is_of_passes(); }
+  // By name, the sums of the digests of all outputs that belong to no step: those of threads and
+  // workers, and in a run that trains, those from before the training or from other processes.
+  const std::map<std::string, Digest>& loose_outputs() const { return loose_outputs_; }
+  // Whether the release that made it recorded forward passes.
+  bool covers_passes() const { return manifest().version > 1; }
+  Recording without_passes() const;
 
   // The notes of one type from all processes, training processes first. One that repeats a note
   // of a lower rank is left out.
@@ -103,6 +115,7 @@ class Recording {
   std::vector<Launcher> launchers_;
   std::vector<Training> trainings_;
   std::vector<StoredNote> notes_;
+  std::map<std::string, Digest> loose_outputs_;
   std::string defect_;
   std::string lost_ranks_;
 };

@@ -15,7 +15,8 @@ constexpr bool is_thinned(int64_t step, int64_t every) {
 // These few digests cost nothing, and the loss still tells at which step two runs part.
 // Activations are the values that a script logs.
 constexpr bool outlasts_thinning(Kind kind) {
-  return kind == Kind::kLoss || kind == Kind::kActivation || !is_training_state(kind);
+  return kind == Kind::kLoss || kind == Kind::kActivation || kind == Kind::kOutput ||
+         !is_training_state(kind);
 }
 
 }  // namespace traindiff::inline recording

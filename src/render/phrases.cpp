@@ -102,7 +102,9 @@ std::string cost_phrase(const Cause& cause) {
 
 std::string scope_phrase(const finding::Scope& scope) {
   std::vector<std::string> parts;
-  if (scope.steps > 0) parts.push_back(counted(scope.steps, "step"));
+  if (scope.steps > 0)
+    parts.push_back(counted(scope.steps, "step") +
+                    (scope.steps_are_passes ? " with no gradient" : ""));
   if (scope.tensors > 0 || scope.files == 0)
     parts.insert(parts.end(), {counted(scope.tensors, "tensor"), counted(scope.elements, "value")});
   if (scope.files > 0) parts.push_back(counted(scope.files, "file"));

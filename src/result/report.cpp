@@ -6,8 +6,9 @@
 namespace traindiff::inline result {
 
 finding::Scope scope_of(const Report& report) {
-  return {report.profile, report.rests_on_our_seed, report.steps.value_or(0),
-          report.tensors, report.elements,          report.files};
+  return {report.profile,         report.rests_on_our_seed, report.steps.value_or(0),
+          report.tensors,         report.elements,          report.files,
+          report.steps_are_passes};
 }
 
 void conclude(Report& report) {
@@ -45,6 +46,14 @@ bool deviates_more(const TensorRow& left, const TensorRow& right) {
   if (!left.deviation || !right.deviation) return left.deviation && !right.deviation;
   if (std::isnan(right.deviation->max_abs)) return false;
   return std::isnan(left.deviation->max_abs) || left.deviation->max_abs > right.deviation->max_abs;
+}
+
+void bound_by_first_divergence(Report& report) {
+  if (report.differing.empty()) report.max_abs.reset();
+  if (!report.first_divergence || !report.first_divergence->tensor.deviation) return;
+  const double first = report.first_divergence->tensor.deviation->max_abs;
+  if (!report.max_abs || *report.max_abs < first) report.max_abs = first;
+  report.max_abs_is_bound = true;
 }
 
 const TensorRow* worst_row(const std::vector<TensorRow>& rows) {

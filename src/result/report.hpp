@@ -178,6 +178,7 @@ struct Report {
   int runs = 0;
   int launches = 0;
   std::optional<int64_t> steps;
+  bool steps_are_passes = false;  // forward passes and fits, and no updates
   uint64_t tensors = 0;
   uint64_t elements = 0;
   uint64_t files = 0;  // that the runs saved, and the verdict rests on
@@ -223,6 +224,10 @@ int exit_status(Verdict verdict);
 
 // Sets `max_abs` to the largest deviation in `differing`; NaN outranks every number.
 void update_max_abs(Report& report);
+
+// Where no final state shows how far the runs have come apart, `max_abs` is at least the first
+// deviation, and unknown without one.
+void bound_by_first_divergence(Report& report);
 
 // The row with the largest measured deviation, or null.
 const TensorRow* worst_row(const std::vector<TensorRow>& rows);

@@ -18,11 +18,12 @@ enum class Kind : uint8_t {
   kBuffer = 6,
   kOptimizer = 7,
   kFile = 8,
+  kOutput = 9,  // of a forward pass that trains nothing
 };
 
-inline constexpr std::array<std::string_view, 9> kKindNames = {
+inline constexpr std::array<std::string_view, 10> kKindNames = {
     "generator", "batch",  "activation", "loss", "gradient",
-    "parameter", "buffer", "optimizer",  "file"};
+    "parameter", "buffer", "optimizer",  "file", "output"};
 
 constexpr std::string_view kind_name(Kind kind) { return kKindNames[static_cast<size_t>(kind)]; }
 

@@ -139,7 +139,7 @@ class Collector {
 
     std::vector<SavedFile> files;
     for (auto& [order, file] : saved_) files.push_back(std::move(file));
-    if (!request_.has_steps)
+    if (!request_.has_trained)
       list_.idle_on = finished_checkpoints(launch_, files, request_.made_optimizer);
     write_saved_files(request_.recording, files);
     list_.saved = files.size();
@@ -330,7 +330,8 @@ class Collector {
     const formats::PlainValue whole =
         formats::value_of_bytes(content, formats::Standing::kBookkeeping);
     if (saved.role == formats::FileRole::kLog) {
-      if (!request_.has_steps) saved.content.values = formats::results_in_log(content, saved.name);
+      if (!request_.has_trained)
+        saved.content.values = formats::results_in_log(content, saved.name);
       return saved.content.values.push_back(whole);
     }
     // Like a table of metrics, a database gains rows with each run.
@@ -346,7 +347,7 @@ class Collector {
 
   void keep_copy(SavedFile& saved, const formats::FoundCheckpoint& found) {
     if (saved.is_cached && !saved.is_named) return;
-    const bool is_wanted = saved.is_named || !request_.has_steps ||
+    const bool is_wanted = saved.is_named || !request_.has_trained ||
                            (request_.keeps_copies && !in_reference_.contains(saved.digest()));
     std::error_code error;
     if (!is_wanted) return;

@@ -15,7 +15,7 @@ struct OutputRequest {
   fs::path reference;
   bool keeps_copies = true;  // of checkpoints, to size differences with
   uint64_t room = 0;         // for those, in bytes; without a copy, a difference is still found
-  bool has_steps = false;
+  bool has_trained = false;
   bool made_optimizer = false;
   std::set<fs::path> logs;         // files that Python's logging module wrote, whatever their names
   std::vector<std::string> uuids;  // the first digits of those that Python made up

@@ -33,7 +33,7 @@ class GlobalGenerator:
     def overlook_draws(self) -> None:
         self._untouched = self.fingerprint() if settings.RECORDING else 0
 
-    def note_if_drawn(self, step: int | None, fingerprint: int) -> bool:
+    def note_if_drawn(self, step: int | None, fingerprint: int, passes: int | None = None) -> bool:
         """Whether it has been used without the script having seeded it."""
         if self.seeded_by_script or fingerprint == self._untouched:
             return False
@@ -41,7 +41,7 @@ class GlobalGenerator:
             _reported.add(self.name)
             later = sites.user_line() if step is None else None
             pinned = self._launcher_seed is not None
-            notes.unseeded(generator=self.name, step=step, pinned=pinned, at=later)
+            notes.unseeded(generator=self.name, step=step, pinned=pinned, passes=passes, at=later)
         return True
 
     def watch_seeding(self, owner: Any, function: str) -> None:
@@ -80,13 +80,13 @@ def forget_seeding() -> None:
     overlook_draws()
 
 
-def fingerprints(step: int) -> list[tuple[str, int]]:
+def fingerprints(step: int, passes: int | None = None) -> list[tuple[str, int]]:
     """The states of the generators that are in use."""
     states = [(generator, generator.fingerprint()) for generator in known.values()]
     return [
         (generator.name, state)
         for generator, state in states
-        if generator.seeded_by_script or generator.note_if_drawn(step, state)
+        if generator.seeded_by_script or generator.note_if_drawn(step, state, passes)
     ]
 
 

@@ -149,13 +149,22 @@ def seed(*, generator: str, value: int, time_ns: int, pid: int, at: sites.Line |
     )
 
 
-def unseeded(*, generator: str, step: int | None, pinned: bool, at: sites.Line | None) -> None:
+def unseeded(
+    *,
+    generator: str,
+    step: int | None,
+    pinned: bool,
+    passes: int | None = None,
+    at: sites.Line | None,
+) -> None:
     """A global generator was drawn from before the script seeded it: by `step`, or else before
-    this line. It is `pinned` if the launcher had seeded it.
+    this line. It is `pinned` if the launcher had seeded it. Before any training, `passes`
+    counts the forward passes so far.
     """
-    recorder.note(
-        "unseeded", {"generator": generator, "step": step, "pinned": pinned} | sites.describe(at)
-    )
+    fields: dict[str, object] = {"generator": generator, "step": step, "pinned": pinned}
+    if passes is not None:
+        fields["passes"] = passes
+    recorder.note("unseeded", fields | sites.describe(at))
 
 
 def entropy(*, source: str, at: sites.Line | None) -> None:
@@ -389,22 +398,30 @@ def layer_value(
 
 
 def module(
-    *, step: int, name: str, kind: str, is_library: bool, settings: list[str], stack: list[str]
+    *,
+    step: int,
+    name: str,
+    kind: str,
+    is_library: bool,
+    settings: list[str],
+    stack: list[str],
+    weights: list[str] | None = None,
 ) -> None:
     """A module's class, its attributes that are plain values, and the user's lines that made it.
-    A `stack` has the innermost line first.
+    A `stack` has the innermost line first. `weights` are the count, sum and sum of squares of
+    its own parameters.
     """
-    recorder.note(
-        "module",
-        {
-            "step": step,
-            "name": name,
-            "kind": kind,
-            "is_library": is_library,
-            "settings": "\n".join(settings),
-            "stack": "\n".join(stack),
-        },
-    )
+    fields: dict[str, object] = {
+        "step": step,
+        "name": name,
+        "kind": kind,
+        "is_library": is_library,
+        "settings": "\n".join(settings),
+        "stack": "\n".join(stack),
+    }
+    if weights is not None:
+        fields["weights"] = " ".join(weights)
+    recorder.note("module", fields)
 
 
 def op(
@@ -577,3 +594,91 @@ def compiler_pass(*, number: int, system: str, name: str) -> None:
 def graph_script(text: str) -> None:
     """A script that runs the graph which holds the chosen op, compiled and not."""
     recorder.note("graph-script", {"text": text})
+
+
+def calls_model() -> None:
+    """The process has called a model outside any training."""
+    recorder.note("calls-model", {})
+
+
+def outputs(*, model: str, digest: int) -> None:
+    """A checksum of what a model gave in a thread or a worker, whose calls have no fixed order."""
+    recorder.note("outputs", {"model": model, "digest": digest})
+
+
+def forward_pass(
+    *,
+    step: int,
+    model: str,
+    continues: int,
+    precision: str,
+    may_be_time_major: bool,
+    has_layers: bool,
+    stack: list[str],
+) -> None:
+    """The next snapshot is of this call of a model. It is given state that the step `continues`
+    left, if that is not 0. `precision` is the narrowest type that the model computes in.
+    """
+    recorder.note(
+        "forward-pass",
+        {
+            "step": step,
+            "model": model,
+            "continues": continues,
+            "precision": precision,
+            "may_be_time_major": may_be_time_major,
+            "has_layers": has_layers,
+            "stack": "\n".join(stack),
+        },
+    )
+
+
+def node(
+    *,
+    step: int,
+    id: int,
+    role: Literal["input", "output", "op", "after"],
+    key: str,
+    layer: str,
+    op: str,
+    inputs: list[str],
+    stack: list[str],
+    is_view: bool,
+    is_random: bool,
+) -> None:
+    """In the next snapshot, the activation `key` is a layer's input or output, or the result of
+    an op in the layer or `after` the model. `inputs` are the numbers of the nodes that it is
+    made from.
+    """
+    recorder.note(
+        "node",
+        {
+            "step": step,
+            "id": id,
+            "role": role,
+            "key": key,
+            "layer": layer,
+            "op": op,
+            "inputs": " ".join(inputs),
+            "stack": "\n".join(stack),
+            "is_view": is_view,
+            "is_random": is_random,
+        },
+    )
+
+
+def varied_rows(
+    *,
+    step: int,
+    call: int,
+    axis: int,
+    variant: Literal["own", "again", "alone", "reordered", "beside"],
+    rows: list[str],
+) -> None:
+    """The next snapshot is of the script's `call` with these of its `rows` along `axis`; -1
+    stands for another row.
+    """
+    recorder.note(
+        "varied-rows",
+        {"step": step, "call": call, "axis": axis, "variant": variant, "rows": " ".join(rows)},
+    )

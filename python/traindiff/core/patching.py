@@ -7,8 +7,9 @@ is `optional`, which is for names that only some versions have.
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 from traindiff.core import problems
@@ -26,6 +27,21 @@ class _Unbound:
 
     def __reduce__(self) -> str:
         return self._function.__qualname__
+
+
+class _Method(_Unbound):
+    """For a class of the user's. If that is pickled whole, it loads without traindiff."""
+
+    def __init__(self, original: Callable[..., Any], call: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, original)
+        self._function = functools.partial(call, original)
+        self._original = original
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> Any:
+        return operator.getitem, ((self._original,), 0)
 
 
 def _holder(owner: Any, name: str, optional: bool) -> tuple[Any, str] | None:
@@ -78,6 +94,28 @@ def around(owner: Any, name: str, call: Callable[..., Any], *, optional: bool = 
         return replace(holder, attribute, staticmethod(replacement))
     stays_unbound = not isinstance(holder, type) and not isinstance(original, FunctionType)
     replace(holder, attribute, _Unbound(replacement) if stays_unbound else replacement)
+
+
+def for_subclasses(base: type, adapt: Callable[[type], None]) -> None:
+    """Shows `adapt` each class below `base`, now and whenever one is made."""
+    own = vars(base).get("__init_subclass__")
+
+    def made(kind: Any, /, **options: Any) -> None:
+        inherited: Any = super(base, kind)  # type: ignore[arg-type]
+        (own.__get__(None, kind) if own else inherited.__init_subclass__)(**options)
+        _show(adapt, kind.__name__, kind)
+
+    replace(base, "__init_subclass__", classmethod(made))
+    waiting: list[type] = base.__subclasses__()
+    while waiting:
+        waiting += type.__subclasses__(kind := waiting.pop())
+        _show(adapt, kind.__name__, kind)
+
+
+def around_method(kind: type, name: str, call: Callable[..., Any]) -> None:
+    """As `around`, once, for a plain method that `kind` itself defines."""
+    if isinstance(original := vars(kind).get(name), FunctionType):
+        type.__setattr__(kind, name, _Method(original, call))
 
 
 def _show(observe: Callable[..., None], name: str, /, *args: Any, **kwargs: Any) -> None:

@@ -11,11 +11,13 @@ from traindiff.core import settings
 
 # The numbers of src/tensor/kind.hpp and src/recording/log_format.hpp.
 GENERATOR, BATCH, ACTIVATION, LOSS, GRADIENT, PARAMETER, BUFFER, OPTIMIZER = range(8)
+OUTPUT = 9
 UPDATE, FINAL, INITIAL = range(3)
 STOP = 1
 
 # A comparison notes each op and each call of a layer.
-_MOST_NOTES_OF_A_TYPE = 500_000 if "inspect=" in settings.REQUESTS else 5000
+_IS_COMPARED = any(f"{name}=" in settings.REQUESTS for name in ("inspect", "passes", "rows"))
+_MOST_NOTES_OF_A_TYPE = 500_000 if _IS_COMPARED else 5000
 
 _library: Any = None
 ids: dict[tuple[object, ...], int] = {}
@@ -41,6 +43,7 @@ def library() -> Any:
             c_int,
         ]
         loaded.traindiff_agent_observe.argtypes = [c_int, c_void_p, c_size_t]
+        loaded.traindiff_agent_add_outputs.argtypes = [c_char_p, ctypes.c_uint64, c_int]
         loaded.traindiff_agent_digest.argtypes = [c_void_p, c_size_t]
         loaded.traindiff_agent_digest.restype = ctypes.c_uint64
         loaded.traindiff_agent_is_cuda_address.argtypes = [ctypes.c_uint64]
@@ -108,6 +111,10 @@ def declare(name: str, kind: int, dtype: object, shape: Sequence[int], bystander
         if known < 0:
             raise RuntimeError(f"the recorder refused {name}")
     return known
+
+
+def add_outputs(model: str, fingerprint: int, is_unordered: bool) -> None:
+    library().traindiff_agent_add_outputs(_encoded(model), fingerprint % 2**64, is_unordered)
 
 
 def knows_dtype(name: str) -> bool:

@@ -115,6 +115,34 @@ class Float64(NamedTuple):
     """Compute the forward and backward passes in float64."""
 
 
+class Passes(NamedTuple):
+    """Record the inputs of forward passes. If any steps are named, record the layers of the
+    first list, the ops of the second, and no other's outputs. Take the values that the
+    launcher gives.
+    """
+
+    with_layers: tuple[int, ...]
+    with_ops: tuple[int, ...]
+
+
+class Jitter(NamedTuple):
+    """Move the output of each layer by chance, by up to 2 to the power of -`bits` of itself."""
+
+    bits: int
+
+
+class Rows(NamedTuple):
+    """Run this call again with its rows varied in this way, and end. For call 0, vary the first
+    calls in every way.
+    """
+
+    call: int
+    axis: int
+    variant: Literal["again", "alone", "reordered", "beside"]
+    row: int
+    with_ops: bool
+
+
 class Hold(NamedTuple):
     """Keep the script from undoing this setting."""
 
@@ -181,6 +209,9 @@ BY_NAME: dict[str, tuple[Any, list[str | tuple[str, ...]], str | None]] = {
     "align": (Align, ["ints", "ints"], "align"),
     "compiler": (Compiler, ["text", "ints", "ints"], None),
     "float64": (Float64, [], None),
+    "passes": (Passes, ["ints", "ints"], None),
+    "jitter": (Jitter, ["int"], None),
+    "rows": (Rows, ["int", "int", ("again", "alone", "reordered", "beside"), "int", "bool"], None),
     "hold": (Hold, [("autotuning", "deterministic", "threads")], None),
     "ops": (Ops, ["int"], None),
     "identity": (Identity, ["int", "bool"], "identity"),

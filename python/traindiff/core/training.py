@@ -14,12 +14,13 @@ from typing import Any, TypeVar
 
 from traindiff.core import generators, notes, recorder, settings
 from traindiff.core.naming import setting_name
-from traindiff.core.snapshot import Snapshot
+from traindiff.core.snapshot import Due, Snapshot
 
 Function = TypeVar("Function", bound=Callable[..., None])
 Result = TypeVar("Result")
 
 _MOST_LOSSES = 256
+_MOST_DUE_OUTPUTS = 256
 
 
 class Trainer:
@@ -41,6 +42,8 @@ class _State:
     def __init__(self) -> None:
         self.trainers: list[Trainer] = []
         self.steps = 0
+        self.passes: int | None = None  # that were recorded as steps, before any training
+        self.due_outputs: list[tuple[str, Due]] = []
         self.has_step_zero = False
         self.stop_wanted = False
         self.stop_raised = False
@@ -125,12 +128,51 @@ def join(trainer: Trainer, rank: int | None = None, world: int = 0) -> None:
         return
     state.trainers.append(trainer)
     if len(state.trainers) == 1:
+        state.steps = 0  # Any so far were forward passes.
         rank = settings.rank_from_environment() if rank is None else rank
         if recorder.library().traindiff_agent_start(rank, world) == recorder.STOP:
             state.stop_wanted = True
         notes.training(python_started_ns=settings.STARTED_NS)
         for callback in when_training_starts:
             callback()
+
+
+def start_passes(cannot_train: bool) -> None:
+    """Call before the first snapshot of a process that has not begun to train."""
+    state.passes = 0
+    start = recorder.library().traindiff_agent_start_passes
+    state.stop_wanted = start(settings.rank_from_environment(), cannot_train) == recorder.STOP
+    _count_passes_as_steps()
+
+
+def _count_passes_as_steps() -> None:
+    state.steps = max(recorder.library().traindiff_agent_passes_as_steps(), 0)
+
+
+def commit_pass(snapshot: Snapshot) -> None:
+    if state.stop_wanted:
+        return
+    state.passes = (state.passes or 0) + 1
+    _commit(snapshot, generators.fingerprints(0, state.passes))
+    _count_passes_as_steps()
+    for callback in when_step_ends if state.steps else ():
+        callback(state.steps)
+
+
+def add_evaluation(model: str, outputs: Due) -> None:
+    """It counts toward the step that is being taken."""
+    state.due_outputs.append((model, outputs))
+    if len(state.due_outputs) == _MOST_DUE_OUTPUTS:
+        _hand_over_evaluations()
+
+
+def _hand_over_evaluations() -> None:
+    while state.due_outputs:
+        model, due = state.due_outputs.pop()
+        if (fingerprint := due()) is None:
+            notes.skipped(f"the outputs of {model}, whose digest was lost on its device")
+        else:
+            recorder.add_outputs(model, fingerprint, is_unordered=False)
 
 
 def restart(phase: int) -> Snapshot:
@@ -170,12 +212,17 @@ def commit(snapshot: Snapshot) -> None:
     state.thread = get_ident()
     if snapshot.phase == recorder.UPDATE:
         state.steps += 1
-    for name, fingerprint in generators.fingerprints(state.steps):
-        snapshot.add_evidence(name, recorder.GENERATOR, fingerprint)
-    snapshot.flush()
-    state.stop_wanted = recorder.library().traindiff_agent_commit(snapshot.phase) == recorder.STOP
+    _commit(snapshot, generators.fingerprints(state.steps))
     for callback in when_step_ends:
         callback(state.steps)
+
+
+def _commit(snapshot: Snapshot, generator_states: list[tuple[str, int]]) -> None:
+    for name, fingerprint in generator_states:
+        snapshot.add_evidence(name, recorder.GENERATOR, fingerprint)
+    snapshot.flush()
+    _hand_over_evaluations()
+    state.stop_wanted = recorder.library().traindiff_agent_commit(snapshot.phase) == recorder.STOP
 
 
 def _take_final_state() -> None:
@@ -186,12 +233,13 @@ def _take_final_state() -> None:
     for trainer in state.trainers:
         trainer.add_final_state(snapshot)
     snapshot.flush()
+    _hand_over_evaluations()
     recorder.library().traindiff_agent_commit(recorder.FINAL)
 
 
 def finish(failure: str = "") -> None:
     """Ends this process's recording: with its final state, or as a failure."""
-    if state.ended or not state.trainers:
+    if state.ended or (not state.trainers and state.passes is None):
         return
     state.ended = True
     if failure:

@@ -23,6 +23,7 @@ from traindiff.observe import activity, pool_workers, software
 
 when_ending: list[Callable[[], None]] = []
 when_only_children_trained: list[Callable[[], None]] = []
+has_called_model = False
 
 
 def _at_exit() -> None:
@@ -58,10 +59,11 @@ def _record_end(failure: str) -> None:
             callback()
     for callback in when_ending:
         callback()
-    if not training.state.trainers and (activity.has_written() or pool_workers.is_child()):
-        # The evidence for a training that shows only in its files, or takes a worker's results.
-        generators.fingerprints(0)
-    if not training.state.trainers and activity.has_written():
+    has_results = activity.has_written() or has_called_model
+    if not training.state.trainers and (has_results or pool_workers.is_child()):
+        # The evidence for a run that shows only in its files or outputs, or takes a worker's.
+        generators.fingerprints(0, training.state.passes)
+    if not training.state.trainers and has_results:
         software.note()
     training.finish(failure)
     if training.state.trainers:

@@ -48,6 +48,7 @@ bool Evidence::looks_like_rounding() const {
   if (starts_differently() || differing(Kind::kBatch) != nullptr) return false;
   const Deviation* deviation = first_deviation();
   if (deviation != nullptr && deviation->max_rel < kRounding / 100) return true;
+  if (deviation != nullptr && starts_in(Kind::kOutput)) return deviation->max_abs < kRounding / 100;
   return first_ != nullptr && first_->either().tensor.kind == Kind::kGradient &&
          (deviation == nullptr || deviation->max_abs < kRounding || deviation->max_rel < kRounding);
 }
@@ -67,10 +68,18 @@ bool Evidence::looks_like_stale_memory() const {
 }
 
 std::string Evidence::symptom() const {
+  if (first_ == nullptr && !comparison_.divergence.loose_outputs.empty())
+    return "a model's outputs differ outside the steps";
   if (first_ == nullptr) return has_steps() ? "every shared step agrees" : "the saved files differ";
   const compare::Sighting& seen = first_->either();
   if (starts_differently())
     return fmt::format("{} differs before the first update", seen.tensor.name);
+  if (seen.tensor.is_evaluation()) return "an evaluation differs while the training agrees";
+  if (a.is_of_passes() && seen.moment.phase == Phase::kUpdate) {
+    return differing(Kind::kBatch) != nullptr
+               ? fmt::format("the input of step {} differs", *differing(Kind::kBatch)->first_step)
+               : fmt::format("step {} has equal inputs, and {} differs", step_, seen.tensor.name);
+  }
   if (seen.moment.phase == Phase::kFinal) return "the state differs only after the last update";
   if (const compare::Mismatch* batch = differing(Kind::kBatch)) {
     return fmt::format("the batch of step {} differs", *batch->first_step);

@@ -25,6 +25,12 @@ std::string source_line(const Recording& run, const Site& site) {
 
 }  // namespace
 
+Site site_of(const std::string& line) {
+  const size_t colon = line.rfind(':');
+  if (colon == std::string::npos) return {};
+  return {line.substr(0, colon), std::strtoll(line.c_str() + colon + 1, nullptr, 10)};
+}
+
 void place_at(Cause& cause, const Site& site, const Recording& run) {
   if (!site) return;
   cause.line_confirmed = false;

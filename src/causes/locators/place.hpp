@@ -7,6 +7,9 @@
 
 namespace traindiff::causes {
 
+// Of a line of a stack, such as "train.py:12".
+Site site_of(const std::string& line);
+
 // Gives `cause` that file and line of the run's code, if the site is known. It is a guess.
 void place_at(Cause& cause, const Site& site, const Recording& run);
 Cause placed(Cause cause, const Site& site, const Recording& run);

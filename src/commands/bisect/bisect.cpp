@@ -10,6 +10,7 @@
 #include "causes/definition.hpp"
 #include "causes/diagnosis.hpp"
 #include "causes/evidence/conditions.hpp"
+#include "causes/first_layer.hpp"
 #include "commands/bisect/bisect_sides.hpp"
 #include "compare/runs/departure.hpp"
 #include "compare/runs/step_history.hpp"
@@ -56,7 +57,11 @@ class Bisection {
 
   Report run() && {
     try {
-      if (good_side_repeats() && sides_differ()) find_causes();
+      if (good_side_repeats() && sides_differ()) {
+        find_causes();
+        causes::find_first_layer(report_, trials_, sides_.setup_for({}),
+                                 sides_.setup_for(everything_));
+      }
     } catch (const experiment::BudgetSpent&) {
       report_.warnings.add(finding::BudgetRanOut());
       if (report_.verdict == Verdict::kError) stop(finding::BudgetEndedBeforeBothSides());

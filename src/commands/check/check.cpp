@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "causes/definition.hpp"
 #include "causes/diagnosis.hpp"
+#include "causes/first_layer.hpp"
 #include "experiment/cold_start.hpp"
 
 namespace traindiff::commands {
@@ -145,6 +146,8 @@ class Checker {
     if (report.verdict == Verdict::kDifferent && !comparison.drift_leads) {
       report.headline = finding::RerunDiffers{number, report.profile};
       replay_divergence(trials_, comparison, first, later);
+      if (causes::Evidence(first, later, comparison).differing(Kind::kBatch) == nullptr)
+        causes::find_first_layer(report, trials_, request_.setup, request_.setup);
       report.next = finding::Quoted{launch::command_line_for("explain", trials_.request())};
     }
     if (exit_status(report.verdict) == 2 && !(first.defect() + later.defect()).empty())

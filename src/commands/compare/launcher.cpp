@@ -16,6 +16,15 @@ constexpr int64_t kDefaultSteps = 100;
 // A, B and two mirrored reruns lie on the disk at once, beside a start and the runs of one step.
 constexpr int64_t kSharesOfRoom = 5;
 
+Report failure_of(const Recording& recording, Side side) {
+  return {.verdict = Verdict::kInconclusive,
+          .headline = finding::SideGaveNothing{name_of(side)},
+          .warnings = causes::warnings_of(recording),
+          .logs = {layout::output(recording.folder()).string()}};
+}
+
+}  // namespace
+
 std::string name_of(Side side) { return side == Side::kA ? "command A" : "command B"; }
 
 // TF32 rounds far more coarsely than float32. JAX's cache spares reruns most of their compiling.
@@ -30,7 +39,20 @@ void add_comparison_settings(launch::Setup& setup, const fs::path& jax_cache) {
   }
 }
 
-}  // namespace
+void require_steps(const Recording& recording, Side side, const launch::RunRequest& request) {
+  const Settings environment = request.secrets();
+  if (recording.manifest().outcome.failed())
+    throw SideFailed{causes::failure_report(recording, request.label, environment)};
+  Report failure = failure_of(recording, side);
+  failure.output_tail = launch::output_tail(recording, environment);
+  if (recording.steps() == 0) failure.reason = finding::NoStepToCompare();
+  if (ValueIndex(recording.folder()).has_overflowed()) {
+    failure.reason = finding::ValuesDoNotFit{request.disk};
+    failure.output_tail.clear();
+  }
+  if (!recording.defect().empty()) failure.reason = finding::Quoted{recording.defect()};
+  if (failure.reason) throw SideFailed{std::move(failure)};
+}
 
 SideLauncher::SideLauncher(experiment::Trials& trials,
                            std::array<std::vector<std::string>, 2> commands)
@@ -85,22 +107,11 @@ Run SideLauncher::run(Side side, const Launch& launch) {
   const launch::RunRequest request = request_for(side, launch);
   const fs::path& start = request.plan.start;
   Recording recording = record(side, request);
-  const Settings environment = request.secrets();
-  if (recording.manifest().outcome.failed())
-    throw SideFailed{causes::failure_report(recording, request.label, environment)};
-
-  Report failure{.verdict = Verdict::kInconclusive,
-                 .headline = finding::SideGaveNothing{name_of(side)},
-                 .warnings = causes::warnings_of(recording),
-                 .output_tail = launch::output_tail(recording, environment),
-                 .logs = {layout::output(recording.folder()).string()}};
-  if (recording.steps() == 0) failure.reason = finding::NoStepToCompare();
-  if (ValueIndex(recording.folder()).has_overflowed()) {
-    failure.reason = finding::ValuesDoNotFit{trials_.request().disk};
-    failure.output_tail.clear();
-  }
-  if (!recording.defect().empty()) failure.reason = finding::Quoted{recording.defect()};
-  if (failure.reason) throw SideFailed{std::move(failure)};
+  const bool only_calls =
+      recording.steps() == 0 && recording.has<note::CallsModel>() && recording.defect().empty();
+  if (only_calls && side == Side::kA) throw NeverTrains();
+  require_steps(recording, side, request);
+  Report failure = failure_of(recording, side);
   if (side == Side::kA && lender_.empty()) lender_ = recording.folder();
   try {
     auto run = std::make_unique<FullRun>(std::move(recording), standing(side).splits);
@@ -115,7 +126,6 @@ Run SideLauncher::run(Side side, const Launch& launch) {
     return run;
   } catch (const Error& error) {
     failure.reason = finding::Quoted{error.what()};
-    failure.output_tail.clear();
     throw SideFailed{std::move(failure)};
   }
 }

@@ -17,6 +17,17 @@ struct SideFailed {
   Report report;
 };
 
+// Thrown when A turns out to call a model, and never to train it.
+struct NeverTrains {};
+
+std::string name_of(Side side);
+
+// What both sides of any comparison are launched with.
+void add_comparison_settings(launch::Setup& setup, const fs::path& jax_cache);
+
+// Throws SideFailed unless the recording is whole, and has steps and all their values.
+void require_steps(const Recording& recording, Side side, const launch::RunRequest& request);
+
 using Run = std::unique_ptr<FullRun>;
 
 // How one launch differs from the others of its side.

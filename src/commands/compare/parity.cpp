@@ -12,6 +12,7 @@
 #include "commands/compare/doubts.hpp"
 #include "commands/compare/faults/investigation.hpp"
 #include "commands/compare/frozen.hpp"
+#include "commands/compare/inference/inference.hpp"
 #include "commands/compare/inputs.hpp"
 #include "commands/compare/noise.hpp"
 #include "commands/compare/precision.hpp"
@@ -361,6 +362,8 @@ Report compare_within_noise(experiment::Trials& trials, const std::vector<std::s
     report = Comparison(trials, {command_a, command_b}, options).run();
   } catch (SideFailed& failure) {
     report = std::move(failure.report);
+  } catch (const NeverTrains&) {
+    report = inference::compare_passes(trials, {command_a, command_b}, options);
   }
   report.profile = trials.request().setup.profile;
   report.launches = trials.launches();

@@ -20,7 +20,7 @@ struct Options {
 };
 
 // Runs two commands, in any frameworks, under the setup and limits of `trials.request()`, and says
-// whether they train alike.
+// whether they train alike; or if they never train, whether their models give the same outputs.
 Report compare_within_noise(experiment::Trials& trials, const std::vector<std::string>& command_a,
                             const std::vector<std::string>& command_b, const Options& options);
 

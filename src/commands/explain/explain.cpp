@@ -10,6 +10,7 @@
 #include "causes/definition.hpp"
 #include "causes/diagnosis.hpp"
 #include "causes/evidence/evidence.hpp"
+#include "causes/first_layer.hpp"
 #include "causes/guesses.hpp"
 #include "causes/locators/statements.hpp"
 #include "commands/explain/other_date.hpp"
@@ -97,6 +98,9 @@ class Explainer {
       add_remaining_origin(ladder.back() & ~result.unusable);
     }
     size_divergence();
+    if (causes::Evidence(*runs.reference, *runs.differing, *comparison_).differing(Kind::kBatch) ==
+        nullptr)
+      causes::find_first_layer(report_, trials_, trials_.request().setup, trials_.request().setup);
   }
 
   causes::NeededPin needed_pin(const experiment::Member& member, experiment::PinSet sufficient) {
@@ -205,6 +209,7 @@ class Explainer {
                                               .sought = sought});
     if (lacks_size) compare::size_first_divergence(*comparison_, later, replay);
     report_.first_divergence = comparison_->report.first_divergence;
+    if (report_.steps_are_passes) bound_by_first_divergence(report_);
     compare::size_sought(report_, *runs.reference, later, replay);
   }
 

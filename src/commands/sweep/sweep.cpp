@@ -8,6 +8,8 @@
 #include "causes/definition.hpp"
 #include "causes/diagnosis.hpp"
 #include "causes/evidence/needs.hpp"
+#include "causes/first_layer.hpp"
+#include "commands/sweep/batches.hpp"
 #include "compare/runs/departure.hpp"
 #include "experiment/proof.hpp"
 #include "launch/settings/knobs.hpp"
@@ -114,6 +116,7 @@ class Sweep {
 
   void try_all() {
     report_.experiments_are_result = true;
+    if (reference_->is_of_passes()) sweep_batches(report_, trials_, base_, prover_);
     const std::vector<causes::Variation> variations = variations_of(base_, *reference_);
     for (const causes::Variation& variation : variations) {
       if (try_one(variation)) continue;
@@ -165,6 +168,7 @@ class Sweep {
       report_.first_divergence = compared.first_divergence;
       report_.max_abs = compared.max_abs;
       report_.max_abs_is_bound = compared.max_abs_is_bound;
+      causes::find_first_layer(report_, trials_, base_, variation.setup);
     }
     report_.facts.differs = true;
     conclude(report_);
@@ -175,7 +179,9 @@ class Sweep {
                                   fails ? "can make the command fail" : "changes the result");
       cause.fix = fmt::format("give {} the same value wherever runs must agree", cause.subject);
     }
-    report_.headline = finding::SettingsMatter{report_.causes.size()};
+    // A leak between rows is graver than any setting.
+    if (report_.headline.as<finding::RowsDependOnBatch>() == nullptr)
+      report_.headline = finding::SettingsMatter{report_.causes.size()};
     const experiment::Proof proof = prover_.prove(
         [&](bool is_varied) {
           return is_varied ? run_again(variation.setup, variation.label)

@@ -335,7 +335,7 @@ FileComparison compare_files(const Recording& a, const Recording& b, CompareOpti
   try {
     if (!left.outcome.failed() && !right.outcome.failed()) {
       Comparer comparer(rules, options);
-      if (a.steps() == 0 && b.steps() == 0)
+      if (!a.has_trained() && !b.has_trained())
         comparer.compare_logged(printed_results(a), printed_results(b), "");
       const std::vector<workspace::SavedFile> in_a = workspace::saved_files_of(a);
       const std::vector<workspace::SavedFile> in_b = workspace::saved_files_of(b);

@@ -87,7 +87,7 @@ void judge_ranks(RecordingComparison& comparison, const Recording& a, const Reco
                  const NamePredicate& wanted) {
   Report& report = comparison.report;
   if (report_lost_ranks(report, a) || report_lost_ranks(report, b)) return;
-  if (a.rank_count() < 2 && b.rank_count() < 2) return;
+  if ((a.rank_count() < 2 && b.rank_count() < 2) || a.is_of_passes() || b.is_of_passes()) return;
   ReplicaCheck in_a = check_replicas(a, wanted);
   // Equal runs have equal replicas, unless one recording holds steps that the other left out.
   const bool is_alike = comparison.runs_agree && a.manifest().every == b.manifest().every &&

@@ -35,6 +35,7 @@ std::optional<uint64_t> departure_of(const Recording& reference, const Recording
       if (pair.b != nullptr && differing.contains(pair.either().name))
         files += pair.b->digest().low;
     }
+    for (const auto& [name, sum] : rerun.loose_outputs()) files += sum.low;
     signature += fmt::format("{} {}", differing.size(), files);
   }
   return digest_of_text(signature).low | 1U;

@@ -30,7 +30,7 @@ Finding nan_in(const Recording& run) {
 // Two runs that only load a finished training agree, whatever the training would do.
 Finding idleness_of(const Recording& run) {
   const std::vector<std::string>& checkpoints = run.manifest().artifacts.idle_on;
-  if (run.steps() > 0 || checkpoints.empty()) return {};
+  if (run.has_trained() || checkpoints.empty()) return {};
   return finding::NothingLeftToTrain{checkpoints};
 }
 
@@ -63,7 +63,7 @@ void note_unsized(Report& report, const Recording& a, const Recording& b) {
   const finding::Unsized unsized = unsized_in(report, a, b);
   if (unsized.count > 0) report.notes.add(unsized);
   report.max_abs_is_bound =
-      unsized.count > 0 ||
+      unsized.count > 0 || (a.is_of_passes() && report.max_abs) ||
       std::any_of(report.notes.begin(), report.notes.end(), [](const Finding& note) {
         return note.as<finding::UnlistedTensors>() != nullptr;
       });
@@ -84,6 +84,7 @@ class Judge {
     if (b_.manifest().profile != report_.profile)
       report_.profile += " and " + b_.manifest().profile;
     report_.steps = std::min(a_.steps(), b_.steps());
+    report_.steps_are_passes = a_.is_of_passes();
     report_.tensors = divergence_.tensors;
     report_.elements = divergence_.elements;
     add_state();
@@ -109,14 +110,24 @@ class Judge {
       report_.first_divergence = {.step = first.first_step,
                                   .at_exit = first.either().moment.phase == Phase::kFinal,
                                   .tensor = row_of(first, in_a_, in_b_, {})};
+      if (first.either().tensor.is_evaluation()) {
+        report_.first_divergence->tensor = {first.either().tensor.name, Kind::kOutput,
+                                            first.either().place.rank};
+        report_.notes.add(finding::EvaluationDiffers{first.either().tensor.name});
+      }
     } else if (divergence_.lengths) {
       report_.first_divergence = {.step = divergence_.lengths->first_unshared()};
       if (!report_.differing.empty()) report_.first_divergence->tensor = report_.differing.front();
     }
+    if (!report_.first_divergence && !divergence_.loose_outputs.empty()) {
+      report_.first_divergence = {.tensor = {divergence_.loose_outputs.front(), Kind::kOutput}};
+      report_.notes.add(finding::LooseOutputsDiffer{divergence_.loose_outputs});
+    }
     if (divergence_.unlisted_final > 0)
       report_.notes.add(finding::UnlistedTensors{divergence_.unlisted_final});
     if (divergence_.lengths) report_.notes.add(finding::UnequalLengths{*divergence_.lengths});
-    report_.facts.compared = report_.steps > 0 && report_.tensors > 0;
+    report_.facts.compared =
+        report_.tensors > 0 && (report_.steps > 0 || a_.has<note::CallsModel>());
     if (!divergence_.differs() && report_.differing.empty()) return;
     if (!may_be_close()) {
       report_.facts.differs = true;
@@ -132,7 +143,8 @@ class Judge {
     for (TensorRow& row : files_.report.differing) size_by_digests(row, in_a_, in_b_, {});
     add_file_comparison(report_, files_);
     report_.files = files_.compared.size();
-    if (report_.steps == 0) report_.notes.add_names<finding::RestsOnFiles>(files_.compared);
+    if (report_.steps == 0 && divergence_.tensors == 0)
+      report_.notes.add_names<finding::RestsOnFiles>(files_.compared);
   }
 
   void add_skipped() {
@@ -143,6 +155,7 @@ class Judge {
     }
     skipped.add_names<finding::OneSidedBystanders>(divergence_.uncompared);
     skipped.add_names<finding::CopiesOfStart>(divergence_.copies_of_start);
+    if (divergence_.has_unpaired_evaluations) skipped.add(finding::UnpairedEvaluations());
     if (!options_.filter.include.empty() || !options_.filter.exclude.empty())
       skipped.add(finding::FilteredTensors());
     if (a_.manifest().outcome.stopped && b_.manifest().outcome.stopped)
@@ -182,10 +195,25 @@ class Judge {
 
   // A tolerance judges the final state, the only one whose values both runs have stored.
   bool may_be_close() const {
-    return !options_.tolerance.is_exact() && !divergence_.lengths &&
+    const auto is_output = [](const Mismatch& each) {
+      return each.either().tensor.kind == Kind::kOutput;
+    };
+    // Outputs that follow from other weights are as close as those are.
+    const bool has_other_outputs =
+        a_.is_of_passes()
+            ? !divergence_.first.empty()
+            : report_.differing.empty() &&
+                  (!divergence_.loose_outputs.empty() ||
+                   std::any_of(divergence_.first.begin(), divergence_.first.end(), is_output));
+    return !options_.tolerance.is_exact() && !divergence_.lengths && !has_other_outputs &&
            std::all_of(
                report_.differing.begin(), report_.differing.end(),
                [](const TensorRow& row) { return row.within_tolerance || is_unsized(row); });
+  }
+
+  bool is_about_outputs() const {
+    const std::optional<Divergence>& first = report_.first_divergence;
+    return first && (a_.is_of_passes() || first->tensor.kind == Kind::kOutput);
   }
 
   void sum_up() {
@@ -198,7 +226,9 @@ class Judge {
     if (report_.verdict == Verdict::kDifferent) {
       report_.headline = finding::RunsDiffer();
       if (!a_.defect().empty() || !b_.defect().empty()) report_.warnings.add(doubts.front());
-      if (report_.differing.empty() && doubts.empty())
+      if (a_.is_of_passes() && !options_.tolerance.is_exact())
+        report_.notes.add(finding::ToleranceNeedsCompare());
+      if (report_.differing.empty() && doubts.empty() && !is_about_outputs())
         report_.notes.add(finding::FinalStatesEqualAgain());
     } else {
       report_.headline = report_.verdict == Verdict::kClose
@@ -206,6 +236,7 @@ class Judge {
                              : finding::RunsAgree{report_.runs, scope_of(report_)};
     }
     if (!report_.differing.empty() || doubts.empty()) update_max_abs(report_);
+    if (is_about_outputs()) bound_by_first_divergence(report_);
   }
 
   const Recording& a_;
@@ -222,7 +253,13 @@ class Judge {
 
 RecordingComparison compare_recordings(const Recording& a, const Recording& b,
                                        const CompareOptions& options) {
-  return Judge(a, b, options).judge();
+  if (a.covers_passes() == b.covers_passes()) return Judge(a, b, options).judge();
+  const Recording left = a.without_passes();
+  const Recording right = b.without_passes();
+  RecordingComparison comparison = Judge(left, right, options).judge();
+  if (a.has<note::CallsModel>() || b.has<note::CallsModel>())
+    comparison.report.skipped.add(finding::OldReleaseLacksPasses());
+  return comparison;
 }
 
 std::map<Digest, Digest> sought_in_replay(const Report& report, const Recording& a,
@@ -246,13 +283,15 @@ void size_sought(Report& report, const Recording& a, const Recording& b, const R
   if (report.first_divergence)
     size_by_digests(report.first_divergence->tensor, in_replay, in_b, {});
   update_max_abs(report);
+  if (a.is_of_passes()) bound_by_first_divergence(report);
   note_unsized(report, a, b);
 }
 
 void size_first_divergence(RecordingComparison& comparison, const Recording& b,
                            const Recording& replay) {
   const Mismatch& original = comparison.divergence.first.front();
-  if (!original.a || !original.b || comparison.drift_leads) return;
+  if (!original.a || !original.b || comparison.drift_leads || original.a->tensor.is_evaluation())
+    return;
   for (const Mismatch& mismatch : find_divergence(replay, b).first) {
     if (!mismatch.a || !mismatch.b || mismatch.b->place != original.b->place ||
         mismatch.b->moment != original.b->moment || mismatch.b->tensor != original.b->tensor) {
@@ -264,6 +303,7 @@ void size_first_divergence(RecordingComparison& comparison, const Recording& b,
     first.tensor.deviation = row_of(mismatch, in_replay, in_b, {}).deviation;
     first.values_from_another_pair =
         first.tensor.deviation && mismatch.a->entry.digest != original.a->entry.digest;
+    if (b.is_of_passes()) bound_by_first_divergence(comparison.report);
   }
 }
 

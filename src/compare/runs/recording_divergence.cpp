@@ -29,12 +29,37 @@ void keep_earliest(std::vector<Mismatch>& mismatches, const std::map<int, RankDe
   mismatches.resize(kMostListed);
 }
 
+// One that is made of several commands, as a resume is, evaluates at the start of each.
+Evaluations evaluations_of(const Recording& a, const Recording& b) {
+  if (!a.covers_passes() || !b.covers_passes()) return Evaluations::kNone;
+  const bool is_resumed = a.has_trained() && a.manifest().command != b.manifest().command;
+  return is_resumed ? Evaluations::kEquallyMany : Evaluations::kAll;
+}
+
+// How far threads and workers had come when a run was stopped is chance.
+void compare_loose_outputs(const Recording& a, const Recording& b, Evaluations evaluations,
+                           const NamePredicate& wanted, RecordingDivergence& result) {
+  if (a.manifest().outcome.stopped || b.manifest().outcome.stopped || !a.defect().empty() ||
+      !b.defect().empty())
+    return;
+  std::vector<std::string> names = names_that_differ(a.loose_outputs(), b.loose_outputs());
+  std::erase_if(names, [&](const std::string& name) { return wanted && !wanted(name); });
+  if (evaluations != Evaluations::kAll) {
+    result.has_unpaired_evaluations |= !names.empty();
+    return;
+  }
+  result.loose_outputs = std::move(names);
+  result.tensors += a.loose_outputs().size();
+}
+
 }  // namespace
 
 RecordingDivergence find_divergence(const Recording& a, const Recording& b,
                                     const NamePredicate& wanted, bool list_all_final,
                                     const Observer& observe) {
   RecordingDivergence result;
+  const Evaluations evaluations = evaluations_of(a, b);
+  compare_loose_outputs(a, b, evaluations, wanted, result);
   for (const ChainPair& pair : pair_chains(a, b)) {
     keep_earliest(result.first, result.by_rank);
     keep_earliest(result.evidence, result.by_rank);
@@ -46,7 +71,7 @@ RecordingDivergence find_divergence(const Recording& a, const Recording& b,
     if (!pair.a.empty() && !pair.b.empty()) {
       ChainReader in_a(a, pair.a);
       ChainReader in_b(b, pair.b);
-      walk(in_a, in_b, result, wanted, observe);
+      walk(in_a, in_b, result, wanted, observe, evaluations);
     }
     if (listed >= kMostListed && !list_all_final) {
       result.unlisted_final += result.final.size() - listed;

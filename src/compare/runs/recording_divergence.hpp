@@ -45,10 +45,12 @@ struct RecordingDivergence {
   uint64_t unlisted_final = 0;
   std::map<int, RankDeparture> by_rank;        // those whose training state differs
   std::optional<finding::StepCounts> lengths;  // of the first rank on which they differ
+  std::vector<std::string> loose_outputs;      // the names of those that differ
+  bool has_unpaired_evaluations = false;
   bool same_batches_in_another_order = false;
   std::vector<std::string> uncompared;       // bystanders that only one run has
   std::vector<std::string> copies_of_start;  // bystanders that hold what each process began with
-  uint64_t tensors = 0;                      // in the final state
+  uint64_t tensors = 0;                      // in the final state, or in all forward passes
   uint64_t elements = 0;
 
   // Notes the first pair of lengths that differ.
@@ -56,7 +58,7 @@ struct RecordingDivergence {
     if (steps.a != steps.b && !lengths) lengths = steps;
   }
 
-  bool differs() const { return !first.empty() || lengths; }
+  bool differs() const { return !first.empty() || lengths || !loose_outputs.empty(); }
 };
 
 using NamePredicate = std::function<bool(const std::string& name)>;
@@ -72,6 +74,20 @@ struct Meeting {
   bool is_equal;
 };
 using Observer = std::function<void(const Meeting&)>;
+
+// The names that only one side has, or under which the sides have other sums.
+template <typename Sum>
+std::vector<std::string> names_that_differ(const std::map<std::string, Sum>& a,
+                                           const std::map<std::string, Sum>& b) {
+  std::vector<std::string> names;
+  for (const auto& [name, sum] : a) {
+    if (!b.contains(name) || b.at(name) != sum) names.push_back(name);
+  }
+  for (const auto& [name, sum] : b) {
+    if (!a.contains(name)) names.push_back(name);
+  }
+  return names;
+}
 
 // One pass over the logs of both. Tensors that `wanted` refuses are left out.
 RecordingDivergence find_divergence(const Recording& a, const Recording& b,

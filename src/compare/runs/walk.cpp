@@ -34,6 +34,7 @@ class Side {
   // A parent that only merges what its children trained adds to their final state.
   bool is_final() const { return moment().phase == Phase::kFinal && !reader_.has_later_updates(); }
   bool is_thinned() const { return reader_.is_thinned(); }
+  bool is_of_passes() const { return place_.is_passes; }
   uint64_t batch_sum() const { return batch_sum_; }
 
   void advance() {
@@ -98,8 +99,12 @@ class Side {
 class Walk {
  public:
   Walk(SnapshotReader& a, SnapshotReader& b, RecordingDivergence& result,
-       const NamePredicate& wanted, const Observer& observe)
-      : a_(a, table_, wanted), b_(b, table_, wanted), result_(result), observe_(observe) {}
+       const NamePredicate& wanted, const Observer& observe, Evaluations evaluations)
+      : a_(a, table_, wanted),
+        b_(b, table_, wanted),
+        result_(result),
+        observe_(observe),
+        evaluations_(evaluations) {}
 
   void run() {
     while (in_progress(a_) && in_progress(b_)) {
@@ -134,6 +139,10 @@ class Walk {
       if (!slot.wanted || (in_a == nullptr && in_b == nullptr)) continue;
       const Declaration& tensor = in_a != nullptr ? a_.declaration(*in_a) : b_.declaration(*in_b);
       const bool on_both = in_a != nullptr && in_b != nullptr;
+      if (tensor.is_evaluation() && !is_compared(in_a, in_b)) {
+        result_.has_unpaired_evaluations = true;
+        continue;
+      }
       if (!on_both && is_thinned && !outlasts_thinning(tensor.kind)) continue;
       if (!on_both && !absence_counts(tensor)) {
         if (is_final) add_uncompared(tensor.name);
@@ -144,7 +153,8 @@ class Walk {
           result_.copies_of_start.push_back(tensor.name);
         continue;
       }
-      if (is_final) {
+      // Forward passes leave no final state.
+      if (is_final || (a_.is_of_passes() && is_training_state(tensor.kind))) {
         ++result_.tensors;
         result_.elements += element_count(tensor.shape);
       }
@@ -161,11 +171,16 @@ class Walk {
         slot.first = Mismatch{a_.sighting(number), b_.sighting(number), a_.moment().step};
       }
       slot.counts |= !tensor.bystander;
-      if (is_final) {
+      if (is_final && !tensor.is_evaluation()) {
         result_.final.push_back({a_.sighting(number), b_.sighting(number),
                                  slot.first ? slot.first->first_step : std::nullopt});
       }
     }
+  }
+
+  bool is_compared(const Entry* in_a, const Entry* in_b) const {
+    if (evaluations_ != Evaluations::kEquallyMany) return evaluations_ == Evaluations::kAll;
+    return in_a != nullptr && in_b != nullptr && a_.declaration(*in_a) == b_.declaration(*in_b);
   }
 
   // A variable that keeps what its process began with holds the checkpoint after a resume.
@@ -221,13 +236,14 @@ class Walk {
   Side b_;
   RecordingDivergence& result_;
   const Observer& observe_;
+  Evaluations evaluations_;
 };
 
 }  // namespace
 
 void walk(SnapshotReader& a, SnapshotReader& b, RecordingDivergence& result,
-          const NamePredicate& wanted, const Observer& observe) {
-  Walk(a, b, result, wanted, observe).run();
+          const NamePredicate& wanted, const Observer& observe, Evaluations evaluations) {
+  Walk(a, b, result, wanted, observe, evaluations).run();
 }
 
 }  // namespace traindiff::compare

@@ -40,6 +40,9 @@ std::vector<LaneView> read_lanes(const fs::path& folder) {
     lane.place = Place::parse(entry.path().filename()).value_or(Place());
     lane.place.part = static_cast<int>(lane.state.parts) - 1;
   }
+  // Beside a training, forward passes are no steps.
+  const auto is_of_passes = [](const LaneView& lane) { return lane.place.is_passes; };
+  if (!std::all_of(lanes.begin(), lanes.end(), is_of_passes)) std::erase_if(lanes, is_of_passes);
   return lanes;
 }
 
@@ -56,7 +59,8 @@ bool shows_death(const fs::path& log) {
 bool has_dead_training(const fs::path& folder) {
   const fs::directory_iterator logs(layout::logs(folder));
   return std::any_of(begin(logs), end(logs), [](const fs::directory_entry& log) {
-    return Place::parse(log.path().stem()) && shows_death(log.path());
+    const std::optional<Place> place = Place::parse(log.path().stem());
+    return place && !place->is_passes && shows_death(log.path());
   });
 }
 

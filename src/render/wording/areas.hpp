@@ -22,6 +22,7 @@ std::optional<std::string> words_about_files(const Finding& found);
 std::optional<std::string> words_about_experiments(const Finding& found);
 std::optional<std::string> words_about_baselines(const Finding& found);
 std::optional<std::string> words_about_ports(const Finding& found);
+std::optional<std::string> words_about_passes(const Finding& found);
 std::optional<std::string> words_about_tools(const Finding& found);
 
 }  // namespace traindiff::render

@@ -129,7 +129,8 @@ struct Wording {
     return "updates within a JAX loop count as one step; take them in a Python loop";
   }
   std::string operator()(NoStepToCompare) const {
-    return "no training step was seen; for the checkpoints that it writes, use 'traindiff diff "
+    return "no training step or forward pass was seen; for the checkpoints that it writes, use "
+           "'traindiff diff "
            "--match-layouts'";
   }
 

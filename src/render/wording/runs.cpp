@@ -63,7 +63,7 @@ struct Wording {
            "inside. Other programs can use the C API, or name their output with --artifacts";
   }
   std::string operator()(NothingSeen) const {
-    return "no PyTorch, JAX or TensorFlow update was seen, and the run saved nothing but logs and "
+    return "no update, forward pass or fit was seen, and the run saved nothing but logs and "
            "settings; have it save its result, or name the files that hold it with --artifacts";
   }
   std::string operator()(NoFinalTensor) const {

@@ -24,6 +24,7 @@ struct Scope {
   uint64_t tensors = 0;
   uint64_t elements = 0;
   uint64_t files = 0;
+  bool steps_are_passes = false;
 };
 
 // Of one rank, on the two sides.

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 
 from traindiff.core import patching, settings
-from traindiff.frameworks.jax import transforms, trees
+from traindiff.frameworks.jax import forward, transforms, trees
 from traindiff.frameworks.jax.calls import Donation, Facts
 
 _WRAPPERS = {  # and whether each takes a gradient
@@ -21,6 +21,7 @@ _WRAPPERS = {  # and whether each takes a gradient
 }
 
 
+_PLUMBING = ("equinox._", "equinox.internal")  # Its transformations are modules too.
 _LASTING = (FunctionType, functools.partial)
 
 
@@ -57,5 +58,8 @@ def _calling(is_gradient: bool, original: Any, wrapper: Any, /, *args: Any, **kw
 
 
 def install(equinox: Any) -> None:
-    for name, is_gradient in _WRAPPERS.items() if settings.RECORDING else ():
+    if not settings.RECORDING:
+        return
+    forward.watch_modules(equinox.Module, lambda kind: kind.__module__.startswith(_PLUMBING))
+    for name, is_gradient in _WRAPPERS.items():
         patching.around(equinox, f"{name}.__call__", functools.partial(_calling, is_gradient))

@@ -7,7 +7,7 @@ from typing import Any
 
 from traindiff.core import generators, requests, settings
 from traindiff.core.request_types import Statements
-from traindiff.frameworks.jax import arrays, transforms, trees
+from traindiff.frameworks.jax import arrays, forward, transforms, trees
 from traindiff.interventions import checksums
 from traindiff.observe import activity
 
@@ -24,6 +24,7 @@ def install(jax: Any) -> None:
     if not settings.RECORDING:
         return
     transforms.install()
+    forward.install()
     generators.overlook_draws()  # Importing JAX draws from NumPy's.
     activity.has_started["xla"] = _has_backend
     if requests.has(Statements):

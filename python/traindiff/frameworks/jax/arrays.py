@@ -145,13 +145,13 @@ class Reader:
                 for tensor_id in self._ids.get((item.name, item.kind), ()):
                     snapshot.add(tensor_id, 0, None)
             elif not is_deleted(item.array):
-                self._ids[item.name, item.kind] = _add(snapshot, item)
+                self._ids[item.name, item.kind] = add(snapshot, item)
             elif item.kind > recorder.BATCH and not item.bystander:
                 notes.skipped(f"{item.name}, which was donated before it could be read")
         snapshot.flush()
 
 
-def _add(snapshot: Snapshot, item: Item) -> list[int]:
+def add(snapshot: Snapshot, item: Item) -> list[int]:
     name, kind, array, bystander = item
     if shards := cuda.describe(array):
         ids = [

@@ -17,6 +17,7 @@ class Facts:
         self.is_gradient = is_gradient
         self.is_loop = is_loop
         self.differentiated: list[Shapes] = []  # the shapes of what it takes gradients of
+        self.model = ""  # the class of the first that it calls
         self.returns_state = False  # its results have been passed to a later call
         try:
             parameters = list(inspect.signature(function).parameters.values())

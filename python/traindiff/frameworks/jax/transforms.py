@@ -22,10 +22,11 @@ from traindiff.core import (
     sites,
     training,
 )
-from traindiff.frameworks.jax import trees
+from traindiff.frameworks.jax import forward, trees
 from traindiff.frameworks.jax.calls import Call, Donation, Facts
 from traindiff.frameworks.jax.inspecting import inspected_gradient, landmarks
 from traindiff.frameworks.jax.steps import Steps
+from traindiff.passes import calls
 
 _LOOP_WARNING = (
     "a gradient is taken inside a JAX loop (scan, fori_loop or while_loop); all the updates of one "
@@ -35,7 +36,8 @@ _LOOP_WARNING = (
 
 class _Active(threading.local):
     def __init__(self) -> None:
-        self.stack: list[Facts] = []  # the transformed functions that are running, outermost first
+        # The transformed functions that are running, outermost first.
+        self.stack: list[Facts] = forward.tracing.facts
         self.call: Call | None = None
 
 
@@ -68,6 +70,7 @@ def _is_concrete(tree: Any) -> bool:
 
 def _spread(facts: Facts) -> None:
     """Tells the functions around it that a gradient is taken. One within another is no step."""
+    forward.on_gradient()
     for outer in reversed(_active.stack):
         if outer.is_gradient and outer is not facts:
             return
@@ -86,6 +89,25 @@ def run(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
     donation: Donation | None = None,
+) -> Any:
+    if facts.model:
+        forward.on_model(facts.model)
+    if calls.active.model is not None or _active.stack or facts.differentiated:
+        return _run(facts, function, args, kwargs, donation)
+    return calls.call(
+        forward.Call(facts.model, function),
+        lambda *a, **k: _run(facts, function, a, k, donation),
+        args,
+        kwargs,
+    )
+
+
+def _run(
+    facts: Facts,
+    function: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    donation: Donation | None,
 ) -> Any:
     outermost = not _active.stack
     if outermost:
@@ -238,7 +260,10 @@ def _looping(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     facts = facts_of(bodies[-1])
     loop = Facts(original, is_loop=True)
     loop.differentiated = facts.differentiated  # shared, for when the body's trace is cached
-    return run(loop, original, args, kwargs)
+    loop.model = facts.model
+    result = run(loop, original, args, kwargs)
+    facts.model = loop.model
+    return result
 
 
 def _start_afresh() -> None:

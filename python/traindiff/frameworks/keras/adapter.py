@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from traindiff.core import patching, settings, training
+from traindiff.frameworks.keras import forward
 from traindiff.frameworks.tensorflow import graphs, state, steps
 from traindiff.frameworks.tensorflow.steps import Steps
 
@@ -120,6 +121,7 @@ def install(keras: Any) -> None:
     if not settings.RECORDING or int(keras.__version__.partition(".")[0]) < 3:
         return
     _keras = keras
+    forward.install(keras)
     patching.before(keras.Layer, "__init__", state.remember_layer)
     for value in gc.get_objects() if settings.STARTED_LATE else ():
         if issubclass(type(value), keras.Layer):

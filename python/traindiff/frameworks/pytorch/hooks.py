@@ -22,6 +22,7 @@ from traindiff.frameworks.pytorch import (
     tensors,
     wrappers,
 )
+from traindiff.frameworks.pytorch.forward import hooks as forward_hooks
 from traindiff.frameworks.pytorch.steps import Steps, leaves_of
 from traindiff.frameworks.pytorch.update import Extent
 from traindiff.observe import activity, lifecycle
@@ -341,6 +342,10 @@ def install() -> None:
     _watch_saving(hooks)
     _watch_modules(hooks)
     _watch_loaders(hooks)
+    forward_hooks.install(
+        lambda: hooks.steps.passes + hooks.optimizer_calls,
+        lambda: bool(hooks.steps.made_optimizers),
+    )
     if inspection.WANTED:
         hooks.steps.add_inspector()
     # A global hook would be traced into compiled code.

@@ -73,7 +73,7 @@ class Steps(training.Trainer):
         self.losses = Losses()
         self.update: Update | None = None
         self._was_updated_in_pass = False  # the last one
-        self._passes = 0
+        self.passes = 0
         self._idle_passes = 0  # since the last step of an optimizer
         self._usual_idle_passes = 0
         self._optimizer_steps = 0
@@ -103,7 +103,7 @@ class Steps(training.Trainer):
         self, roots: list[Any], inputs: list[Any] | None, accumulates: bool
     ) -> None:
         self._end_update_before_pass()
-        if self._passes < _PASSES_WITH_OPS_NOTED:
+        if self.passes < _PASSES_WITH_OPS_NOTED:
             cuda.note_backward_ops(roots)
         if self._inspector is not None:
             self._inspector.before_backward(roots)
@@ -112,7 +112,7 @@ class Steps(training.Trainer):
         self.losses.keep(roots, accumulates)
 
     def _begin_pass(self, leaves: Callable[[], list[Any]]) -> None:
-        self._passes += 1
+        self.passes += 1
         self._idle_passes += 1
         self._was_updated_in_pass = False
         self._is_accumulating = bool(self._as_left) and self._as_left == self._signs_of_update()
@@ -348,7 +348,7 @@ class Steps(training.Trainer):
     def _is_time_to_look(self) -> bool:
         """For manual updates beside or after an optimizer's. Walking every graph would be slow."""
         overdue = self._idle_passes - self._usual_idle_passes
-        return _is_power_of_two(self._passes) or (overdue > 0 and _is_power_of_two(overdue))
+        return _is_power_of_two(self.passes) or (overdue > 0 and _is_power_of_two(overdue))
 
     def _owned(self) -> set[int]:
         held = {id(p) for optimizer in self._state.optimizers() for p in parameters_of(optimizer)}

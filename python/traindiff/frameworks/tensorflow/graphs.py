@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 _ATTRIBUTE = "_traindiff_facts"
@@ -25,12 +25,17 @@ def facts_of(graph: Any) -> Facts | None:
     return facts
 
 
-def tell_enclosing(optimizers: Iterable[Any], variables: Iterable[Any]) -> None:
-    """Tells the function that is being traced, and those around it."""
+def enclosing() -> Iterator[Any]:
+    """The graph of the function that is being traced, and of those around it."""
     graph = sys.modules["tensorflow"].compat.v1.get_default_graph()
     while getattr(graph, "building_function", False):
+        yield graph
+        graph = getattr(graph, "outer_graph", None)
+
+
+def tell_enclosing(optimizers: Iterable[Any], variables: Iterable[Any]) -> None:
+    for graph in enclosing():
         facts = facts_of(graph) or Facts()
         setattr(graph, _ATTRIBUTE, facts)
         facts.optimizers.update({id(each): each for each in optimizers})
         facts.variables.update({id(each): each for each in variables})
-        graph = getattr(graph, "outer_graph", None)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from traindiff.core import patching, training
-from traindiff.frameworks.tensorflow import graphs, state, steps
+from traindiff.frameworks.tensorflow import forward, graphs, state, steps
 from traindiff.frameworks.tensorflow.steps import Steps
+from traindiff.passes import arrays, calls
 
 _tf: Any = None
 
@@ -73,7 +74,9 @@ def _after_call(trainer: Steps, facts: graphs.Facts, result: Any) -> None:
 def _call(original: Any, function: Any, tensor_inputs: Any, *args: Any, **kwargs: Any) -> Any:
     facts = training.attempt(graphs.facts_of, function.graph)
     if facts is None:
-        return original(function, tensor_inputs, *args, **kwargs)
+        return forward.call_function(
+            function, lambda *given: original(function, list(given), *args, **kwargs), tensor_inputs
+        )
     steps.observe(_before_call, facts, tensor_inputs)
     result = original(function, tensor_inputs, *args, **kwargs)
     steps.observe(_after_call, facts, result)
@@ -97,6 +100,8 @@ def install(tf: Any) -> None:
 
     global _tf
     _tf = tf
+    arrays.kinds[tf.Tensor] = forward.Tensors()
+    calls.when_tracing_model.append(forward.on_model)
     # Every call of a traced function passes here, after its variables have been made.
     if not hasattr(ConcreteFunction, "_call_flat"):
         raise AttributeError("ConcreteFunction has no _call_flat")

@@ -18,9 +18,9 @@ namespace traindiff::commands {
 namespace {
 
 // In the order in which they are worth listing by name. The first two always are.
-constexpr std::array kKindsByWorth = {Kind::kParameter, Kind::kLoss,     Kind::kFile,
-                                      Kind::kBuffer,    Kind::kGradient, Kind::kOptimizer,
-                                      Kind::kActivation};
+constexpr std::array kKindsByWorth = {Kind::kParameter, Kind::kLoss,      Kind::kOutput,
+                                      Kind::kFile,      Kind::kBuffer,    Kind::kGradient,
+                                      Kind::kOptimizer, Kind::kActivation};
 constexpr size_t kMostItems = 1000;
 constexpr int64_t kMostMarks = 200'000;
 constexpr int64_t kStepsAlwaysMarked = 16;
@@ -97,7 +97,7 @@ void keep_listed(Baseline::Part& part, const Baseline::Detail& detail) {
 }
 
 void add_steps(Baseline::Part& part, const Recording& run, const compare::Chain& chain,
-               int64_t stride) {
+               int64_t stride, bool with_outputs) {
   std::map<std::string, size_t> marked;
   for (const Baseline::Item& item : part.items) {
     if (!item.tensor.bystander) marked.emplace(item.tensor.key(), marked.size());
@@ -121,7 +121,9 @@ void add_steps(Baseline::Part& part, const Recording& run, const compare::Chain&
     KindSums sums;
     for (const Entry& entry : reader.snapshot().entries) {
       const Declaration& tensor = reader.declarations()[entry.id];
-      if (tensor.bystander || tensor.kind == Kind::kGenerator) continue;
+      if (tensor.bystander || tensor.kind == Kind::kGenerator ||
+          (tensor.kind == Kind::kOutput && !with_outputs))
+        continue;
       const auto& [identity, item] = known[entry.id];
       const Digest digest = combined(identity, entry.digest);
       (is_final ? final_sums : sums).add(tensor.kind, digest);
@@ -188,7 +190,7 @@ Baseline::Detail affordable_detail(const Baseline& baseline) {
   size_t items = 0;
   for (const Kind kind : kKindsByWorth) {
     const bool is_needed = kind == Kind::kParameter || kind == Kind::kLoss ||
-                           (kind == Kind::kFile && baseline.steps() == 0);
+                           (kind == Kind::kFile && !baseline.has_trained());
     if (!is_needed && items + counts[kind] > kMostItems) continue;
     detail.kinds.insert(kind);
     items += counts[kind];
@@ -224,6 +226,10 @@ Baseline summary_of(const Recording& run, const std::optional<Baseline::Detail>&
                     .saved = saved_summary(run, durations),
                     .ignored = run.manifest().artifacts.ignored,
                     .durations = durations};
+  for (const auto& [name, sum] : run.loose_outputs()) {
+    if (!run.manifest().outcome.stopped)
+      baseline.loose_outputs[name] = digest_text(sum, Baseline::kKindDigestLength);
+  }
   std::vector<compare::Chain> chains;
   for (const compare::ChainPair& pair : compare::pair_chains(run, run)) chains.push_back(pair.a);
   // Trainings that ran at once took their lanes by chance.
@@ -240,7 +246,7 @@ Baseline summary_of(const Recording& run, const std::optional<Baseline::Detail>&
   // The files that the verdict mainly rests on are listed tensor by tensor.
   std::vector<workspace::SavedFile> files = workspace::saved_files_of(run);
   std::erase_if(files, [&](const workspace::SavedFile& file) {
-    return !file.is_named && !(file.is_checkpoint && !file.is_cached && run.steps() == 0 &&
+    return !file.is_named && !(file.is_checkpoint && !file.is_cached && !run.has_trained() &&
                                baseline.artifacts.empty());
   });
   std::stable_sort(files.begin(), files.end(), [](auto& left, auto& right) {
@@ -251,7 +257,8 @@ Baseline summary_of(const Recording& run, const std::optional<Baseline::Detail>&
   baseline.detail = detail ? *detail : affordable_detail(baseline);
   for (size_t i = 0; i < baseline.parts.size(); ++i) {
     keep_listed(baseline.parts[i], baseline.detail);
-    if (i < chains.size()) add_steps(baseline.parts[i], run, chains[i], baseline.detail.stride);
+    if (i < chains.size())
+      add_steps(baseline.parts[i], run, chains[i], baseline.detail.stride, covers_files);
   }
   return baseline;
 }
@@ -268,6 +275,14 @@ int64_t Baseline::steps() const {
   int64_t most = 0;
   for (const Part& part : parts) most = std::max(most, part.updates);
   return most;
+}
+
+// Forward passes and fits have no state to start from.
+bool Baseline::has_trained() const {
+  return std::any_of(parts.begin(), parts.end(), [](const Part& part) {
+    return part.updates > 0 && !part.steps.empty() &&
+           part.steps.front().moment.phase == Phase::kInitial;
+  });
 }
 
 std::string digest_text(const Digest& digest, size_t length) {
@@ -290,7 +305,8 @@ Baseline summarise(const Recording& run, const std::set<std::string>& durations)
 }
 
 Baseline summarise_like(const Baseline& stored, const Recording& run) {
-  return summary_of(run, stored.detail, stored.durations, stored.covers_files);
+  return summary_of(stored.covers_files ? run : run.without_passes(), stored.detail,
+                    stored.durations, stored.covers_files);
 }
 
 // In one thread and in order, so that equal values give equal figures.

@@ -67,12 +67,15 @@ struct Baseline {
   std::vector<std::string> artifacts;
   Detail detail;
   std::vector<Part> parts;
-  bool covers_files = true;  // Version 1 has only the files that are among `parts`.
+  std::map<std::string, std::string> loose_outputs;  // see Recording
+  // Version 1 has only the files that are among `parts`, and no forward passes.
+  bool covers_files = true;
   std::vector<workspace::SavedFile> saved;
   std::vector<std::string> ignored;
   std::set<std::string> durations;
 
   int64_t steps() const;
+  bool has_trained() const;
 };
 
 // Covers the name, kind, dtype and shape as well as the values' `digest`.

@@ -103,7 +103,8 @@ class BaselineJudge {
         report.verdict == Verdict::kError) {
       return report;
     }
-    if (run.steps() == 0 && stored_.steps() > 0) {
+    if ((run.steps() == 0 && stored_.steps() > 0) ||
+        (!run.has_trained() && stored_.has_trained())) {
       return inconclusive(std::move(report), finding::NoStepForBaseline());
     }
 
@@ -113,6 +114,8 @@ class BaselineJudge {
     BaselineDivergence divergence = find_divergence(stored_, now, is_cut_short);
     const causes::ConditionChanges changes(stored_.conditions, now.conditions);
     excuse_unpaired(stored_, now, divergence);
+    if (!stored_.covers_files && run.has<note::CallsModel>())
+      report.skipped.add(finding::OldReleaseLacksPasses());
     report.skipped.add_names<finding::OneSidedAtExit>(divergence.uncompared);
     if (divergence.differs()) {
       add_difference(report, divergence, changes, request);
@@ -221,6 +224,7 @@ finding::Replacement replacement_of(const fs::path& file, const Recording& run) 
     }
     if (!divergence.differs())
       return {divergence.unpaired_files.empty() ? Results::kSame : Results::kUnknown};
+    if (!divergence.first && !divergence.lengths) return {Results::kUnknown};
     if (!divergence.first) return {Results::kOtherLength, *divergence.lengths};
     const std::string& changed = divergence.first->part->file;
     return {.results = changed.empty() ? Results::kOtherStep : Results::kOtherFile,

@@ -156,6 +156,8 @@ void compare_lengths(const Part* a, const Part* b, BaselineDivergence& result) {
 BaselineDivergence find_divergence(const Baseline& stored, const Baseline& run,
                                    bool run_was_cut_short) {
   BaselineDivergence result;
+  if (!run_was_cut_short)
+    result.loose_outputs = compare::names_that_differ(stored.loose_outputs, run.loose_outputs);
   for (const auto& [a, b] : pair_parts(stored, run)) {
     const std::string& file = (a != nullptr ? a : b)->file;
     if (run_was_cut_short && !file.empty()) continue;

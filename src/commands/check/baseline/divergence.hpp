@@ -38,10 +38,11 @@ struct BaselineDivergence {
   std::set<Kind> unlisted_final_kinds;         // they differ, in tensors that have no name here
   std::optional<finding::StepCounts> lengths;  // of the first training in which they differ
   std::vector<std::string> unpaired_files;
-  std::vector<std::string> uncompared;  // bystanders that only one side has
+  std::vector<std::string> uncompared;     // bystanders that only one side has
+  std::vector<std::string> loose_outputs;  // the names of those that differ
   History history;
 
-  bool differs() const { return first || lengths; }
+  bool differs() const { return first || lengths || !loose_outputs.empty(); }
 };
 
 // Both have the same `detail`. Where `run_was_cut_short`, only its steps are compared.

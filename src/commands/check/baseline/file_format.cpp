@@ -164,6 +164,7 @@ class Parser {
     if (keyword == "traindiff") baseline_.covers_files = word(2) != "1";
     if (keyword == "ignore") baseline_.ignored.push_back(rest(1));
     if (keyword == "duration") baseline_.durations.insert(rest(1));
+    if (keyword == "outputs") baseline_.loose_outputs[rest(2)] = word(1);
     if (keyword == "saved") read_saved();
     if (const auto standing = position_in(kStandingNames, keyword))
       read_value(static_cast<formats::Standing>(*standing));
@@ -347,6 +348,8 @@ std::string format_baseline(const Baseline& baseline) {
   add_facts("machine", baseline.conditions.machine);
   add_facts("software", baseline.conditions.software);
   for (const Baseline::Part& part : baseline.parts) text += part_text(part, baseline.parts.front());
+  for (const auto& [name, digest] : baseline.loose_outputs)
+    text += fmt::format("outputs {} {}\n", digest, escaped(name));
   for (const workspace::SavedFile& file : baseline.saved) text += saved_text(file);
   return text + "\nend " + checksum_of(lines_of(text)) + "\n";
 }

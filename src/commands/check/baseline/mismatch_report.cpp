@@ -65,6 +65,10 @@ void add_first(Report& report, const First& first, const StoredValues& values) {
   if (!first.tensors.empty()) {
     row = is_final ? measured_row_of(first.tensors[0], values) : row_of(first.tensors[0]);
   }
+  if (!first.tensors.empty() && first.tensors[0].tensor().is_evaluation()) {
+    row = {row.name, row.kind, row.rank};
+    report.notes.add(finding::EvaluationDiffers{row.name});
+  }
   if (row.kind == Kind::kLoss) row.deviation = loss_deviation(first);
   report.first_divergence = {.step = is_file ? std::nullopt : std::optional(first.moment.step),
                              .at_exit = is_final && !is_file,
@@ -147,6 +151,8 @@ std::string symptom_of(const BaselineDivergence& divergence) {
   if (first->moment.phase == Phase::kInitial) return "the state differs before the first update";
   if (first->moment.phase == Phase::kFinal) return "the state differs only after the last update";
   if (first->other_batch) return fmt::format("the batch of step {} differs", *first->other_batch);
+  if (first->kinds.front() == Kind::kOutput)
+    return fmt::format("an output of step {} differs", first->moment.step);
   return fmt::format("step {} starts from equal weights", first->moment.step);
 }
 
@@ -164,6 +170,9 @@ void describe_mismatch(Report& report, const BaselineDivergence& divergence,
   add_final_state(report, divergence, values);
   if (divergence.first) {
     add_first(report, *divergence.first, values);
+  } else if (!divergence.lengths) {
+    report.first_divergence = {.tensor = {divergence.loose_outputs.front(), Kind::kOutput}};
+    report.notes.add(finding::LooseOutputsDiffer{divergence.loose_outputs});
   } else {
     report.first_divergence = {.step = divergence.lengths->first_unshared()};
     if (!report.differing.empty()) report.first_divergence->tensor = report.differing.front();

@@ -31,12 +31,6 @@ bool Op::is_at_place_of(const Op& other) const {
          (stack.empty() || stack.front() == other.stack.front());
 }
 
-Site site_of(const std::string& line) {
-  const size_t colon = line.rfind(':');
-  if (colon == std::string::npos) return {};
-  return {line.substr(0, colon), std::strtoll(line.c_str() + colon + 1, nullptr, 10)};
-}
-
 int64_t last_traced_step(const FullRun& run) {
   int64_t last = 0;
   for (const note::Op& op : run.recording().notes<note::Op>()) last = std::max(last, op.step);

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "causes/locators/place.hpp"
 #include "commands/compare/full_run.hpp"
 
 namespace traindiff::commands::parity {
@@ -67,7 +68,7 @@ class Trace {
   std::set<std::string> texts_;  // of every line that has run
 };
 
-Site site_of(const std::string& line);
+using causes::site_of;
 
 // The last step whose ops were noted, or 0.
 int64_t last_traced_step(const FullRun& run);

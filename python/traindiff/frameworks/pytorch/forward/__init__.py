@@ -1,0 +1,1 @@
+"""PyTorch's forward passes outside training."""

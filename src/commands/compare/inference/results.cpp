@@ -1,0 +1,159 @@
+#include "commands/compare/inference/results.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <regex>
+
+#include "base/error.hpp"
+#include "formats/values/vocabulary.hpp"
+#include "workspace/saved_files.hpp"
+
+namespace traindiff::commands::parity::inference {
+namespace {
+
+constexpr size_t kLongestLine = 2000;
+constexpr uint64_t kMostSavedNumbers = 1U << 26U;
+constexpr size_t kMostTensorsOfAResult = 4;  // A file with more holds weights.
+constexpr double kFurtherMargin = 4;  // One number's change in one rerun can be small by chance.
+
+bool is_about_load(const std::string& text) {
+  using formats::Meaning;
+  const std::vector<std::string> words = formats::words_of(text);
+  return std::any_of(words.begin(), words.end(), [](const std::string& word) {
+    const Meaning meaning = formats::meaning_of(word);
+    return meaning == Meaning::kDuration || meaning == Meaning::kLoad ||
+           meaning == Meaning::kRunId || formats::is_unit_of_load(word);
+  });
+}
+
+// A line is known by all but its decimals.
+void add_printed(const std::string& line, Results& results) {
+  static const std::regex kDecimal(R"(-?\d+\.(\d*)(?:e([-+]?\d{1,3}))?|-?\d+()e([-+]\d{1,3}))");
+  static const std::regex kSpaces(R"(\s+)");
+  const std::string text =
+      std::regex_replace(std::regex_replace(line, kDecimal, " # "), kSpaces, " ");
+  if (text.find('#') == std::string::npos || is_about_load(text)) return;
+  Result& result = results["the printed line '" + std::string(trimmed(text)) + "'"];
+  const std::vector<std::string> words = formats::words_of(text);
+  result.is_surely_result = std::any_of(words.begin(), words.end(), formats::names_score);
+  for (std::sregex_iterator match(line.begin(), line.end(), kDecimal), end; match != end; ++match) {
+    result.numbers.push_back(std::strtod(match->str().c_str(), nullptr));
+    const double exponent = std::strtod((match->str(2) + match->str(4)).c_str(), nullptr);
+    result.resolution = std::max(result.resolution,
+                                 std::pow(10.0, exponent - static_cast<double>(match->length(1))));
+  }
+}
+
+void add_saved(const workspace::SavedFile& file, const std::string& label, Results& results) {
+  for (const formats::PlainValue& value : file.content.values) {
+    if (value.standing != formats::Standing::kResult || value.numbers.empty()) continue;
+    results[value.name + " in " + label] = {value.numbers, 0, true,
+                                            formats::names_score(formats::own_name_of(value.name))};
+  }
+  if (!file.is_checkpoint || file.copy.empty() ||
+      file.content.tensors.size() > kMostTensorsOfAResult)
+    return;
+  for (const Tensor& tensor : formats::open_checkpoint(file.copy).tensors) {
+    if (element_count(tensor.shape) > kMostSavedNumbers) continue;
+    const bool is_alone = file.content.tensors.size() == 1;
+    results[is_alone ? label : tensor.name + " in " + label] = {compare::read_values(tensor), 0,
+                                                                true, is_alone};
+  }
+}
+
+// The root mean square of the differences, or nothing where the two cannot be set side by side.
+std::optional<double> spread(const Result& own, const Results& others, const std::string& name) {
+  const auto other = others.find(name);
+  if (other == others.end() || other->second.numbers.size() != own.numbers.size() ||
+      own.numbers.empty())
+    return std::nullopt;
+  return compare::gap_between(own.numbers, other->second.numbers).distance /
+         std::sqrt(static_cast<double>(own.numbers.size()));
+}
+
+bool is_beyond(double gap, const Result& a, const Result& b, const Allowance& allowance,
+               double noise) {
+  const double size = compare::gap_between(a.numbers, a.numbers).norm /
+                      std::sqrt(static_cast<double>(a.numbers.size()));
+  const double resolution = std::max(a.resolution, b.resolution);
+  const Tolerance& bound = allowance.bound();
+  if (bound.has_bound())
+    return gap > resolution + bound.atol.value_or(0) + bound.rtol.value_or(0) * size;
+  const double share =
+      size > 0 ? std::max(kFurtherMargin * noise / size, allowance.usual_noise()) : 0;
+  return gap > resolution + std::max(size * allowance.limit_for(share), kFurtherMargin * noise);
+}
+
+}  // namespace
+
+Results results_of(const Recording& run) {
+  Results results;
+  std::ifstream output(run.output());
+  for (std::string line; std::getline(output, line);) {
+    if (line.size() <= kLongestLine && line.find('\r') == std::string::npos)
+      add_printed(line, results);
+  }
+  std::vector<workspace::SavedFile> files = workspace::saved_files_of(run);
+  std::erase_if(files, [&](const workspace::SavedFile& file) {
+    return file.is_cached || file.role == formats::FileRole::kLog ||
+           file.role == formats::FileRole::kSettings ||
+           workspace::is_ignored(file.name, run.manifest().artifacts.ignored);
+  });
+  for (const workspace::SavedFile& file : files) {
+    const std::string kind = fs::path(file.name).extension();
+    const auto namesakes = std::count_if(files.begin(), files.end(), [&](const auto& other) {
+      return fs::path(other.name).extension() == kind;
+    });
+    add_saved(
+        file,
+        namesakes == 1 ? "the saved " + kind + " file" : fs::path(file.key).filename().string(),
+        results);
+  }
+  return results;
+}
+
+bool ResultComparison::are_equal() const {
+  return std::all_of(a_.begin(), a_.end(), [&](const auto& each) {
+    return spread(each.second, b_, each.first).value_or(0) == 0;
+  });
+}
+
+std::vector<std::string> ResultComparison::unpaired() const {
+  std::vector<std::string> names;
+  for (const auto& [name, result] : a_) {
+    if (result.is_saved && !spread(result, b_, name)) names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<std::string> ResultComparison::suspects(const Allowance& allowance, Side side,
+                                                    const Results& jittered) const {
+  std::vector<std::string> names;
+  for (const auto& [name, result] : a_) {
+    const std::optional<double> gap = spread(result, b_, name);
+    if (!gap) continue;
+    // In a narrow type, labels flip too often for one rerun to show where.
+    const bool are_labels = std::all_of(result.numbers.begin(), result.numbers.end(),
+                                        [](double x) { return x == std::floor(x); });
+    const double noise =
+        spread(side == Side::kA ? result : b_.at(name), jittered, name).value_or(0);
+    if (!(are_labels && allowance.is_coarse()) &&
+        is_beyond(*gap, result, b_.at(name), allowance, noise))
+      names.push_back(name);
+  }
+  return names;
+}
+
+bool ResultComparison::counts(const std::string& name, const Allowance& allowance, Side side,
+                              const Results& jittered, const Results& shaken, double growth) const {
+  const Result& own = (side == Side::kA ? a_ : b_).at(name);
+  const double noise = spread(own, jittered, name).value_or(0);
+  const std::optional<double> moved = spread(own, shaken, name);
+  const bool follows = !moved || *moved > std::max(own.resolution, std::sqrt(growth) * noise);
+  return (follows || own.is_surely_result) &&
+         is_beyond(*spread(a_.at(name), b_, name), a_.at(name), b_.at(name), allowance,
+                   std::max(noise, moved.value_or(0) / growth));
+}
+
+}  // namespace traindiff::commands::parity::inference

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+
+#include "commands/compare/inference/outputs.hpp"
+
+namespace traindiff::commands::parity::inference {
+
+// Numbers that a script has printed or saved under one name.
+struct Result {
+  compare::Values numbers;
+  double resolution = 0;  // of their last printed digit
+  bool is_saved = false;
+  bool is_surely_result = false;  // by its name, or as all that a file holds
+};
+using Results = std::map<std::string, Result>;
+
+// Where a side saves one file of a kind, it goes by that kind, since each side may name it
+// otherwise.
+Results results_of(const Recording& run);
+
+// What the scripts make of their models' outputs, such as pooled embeddings or a score.
+class ResultComparison {
+ public:
+  ResultComparison(const Recording& a, const Recording& b) : a_(results_of(a)), b_(results_of(b)) {}
+
+  bool are_equal() const;
+  // Those that A saves and B does not.
+  std::vector<std::string> unpaired() const;
+
+  // The names of those that differ by more than the jittered rerun of `side` explains.
+  std::vector<std::string> suspects(const Allowance& allowance, Side side,
+                                    const Results& jittered) const;
+
+  // A time or a count of bytes differs too. So a suspect counts only if it is seen to follow the
+  // outputs, in a rerun whose jitter is `growth` times as large.
+  bool counts(const std::string& name, const Allowance& allowance, Side side,
+              const Results& jittered, const Results& shaken, double growth) const;
+
+ private:
+  Results a_;
+  Results b_;
+};
+
+}  // namespace traindiff::commands::parity::inference

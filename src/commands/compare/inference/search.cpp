@@ -1,0 +1,268 @@
+#include "commands/compare/inference/search.hpp"
+
+#include <algorithm>
+
+#include "causes/locators/place.hpp"
+#include "commands/compare/faults/laboratory.hpp"
+#include "commands/compare/inference/blame.hpp"
+
+namespace traindiff::commands::parity::inference {
+namespace {
+
+constexpr size_t kFurtherPasses =
+    3;  // after the first that is off, in which the rest must be close too
+constexpr size_t kMostPassesOfA = 32;
+constexpr size_t kMostPassesWithOps = 8;
+constexpr size_t kMostFaults = 4;
+constexpr int kMostProbes = 8;
+
+void add_step(std::vector<int64_t>& steps, int64_t step, size_t most = SIZE_MAX) {
+  if (steps.size() < most && std::count(steps.begin(), steps.end(), step) == 0)
+    steps.push_back(step);
+}
+
+std::vector<PartRow> rows_of(const Scene& scene, size_t faulty) {
+  std::vector<PartRow> rows;
+  const std::vector<Node>& nodes = scene.pass().nodes;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const Scene::Anchor& anchor = scene.anchor(i);
+    if (anchor.state == Scene::State::kUnknown ||
+        (nodes[i].role != Node::Role::kOutput && i != faulty))
+      continue;
+    using State = PartRow::State;
+    rows.push_back({anchor.key_in_a, nodes[i].key,
+                    i == faulty                             ? State::kFaulty
+                    : anchor.state == Scene::State::kAgrees ? State::kAgrees
+                                                            : State::kDiffers,
+                    anchor.share});
+  }
+  return rows;
+}
+
+}  // namespace
+
+FaultSearch::Probe::Probe(Log run, const PassLog& a, const Pairing& plain,
+                          const Allowance& allowance)
+    : log(std::move(run)), pairing(a, *log, plain.readings()), judgement(pairing, allowance) {}
+
+// The worst of the first pass that has any.
+const Measured& FaultSearch::Probe::symptom() const {
+  const Measured* worst = &judgement.all[judgement.outside.front()];
+  for (const size_t i : judgement.outside) {
+    const Measured& each = judgement.all[i];
+    if (pairing.b.all[each.pair.b].pass == pairing.b.all[worst->pair.b].pass &&
+        each.share > worst->share)
+      worst = &each;
+  }
+  return *worst;
+}
+
+// Later passes take part only while A has all their inputs: once B has chosen another token, a
+// transplant would change what it is given.
+void FaultSearch::choose_passes(const UnitPair& witness, size_t further) {
+  const size_t first = plain_.b.all[witness.b].pass;
+  size_t end = first + 1 + further;
+  for (size_t i = 0; i < plain_.b.all.size(); ++i) {
+    if (!plain_.is_shared[1][i] && plain_.b.all[i].pass > first)
+      end = std::min(end, plain_.b.all[i].pass);
+  }
+  add_step(traced_[0].with_ops, plain_.a.pass_of(witness.a).step);
+  add_step(traced_[1].with_ops, plain_.b.pass_of(witness.b).step);
+  for (size_t pass = first; pass < end; ++pass) {
+    std::vector<int64_t> of_a = traced_[0].with_layers;
+    for (const UnitPair& pair : plain_.pairs) {
+      if (plain_.b.all[pair.b].pass != pass) continue;
+      add_step(of_a, plain_.a.pass_of(pair.a).step);
+      if (pass == first)
+        add_step(traced_[0].with_ops, plain_.a.pass_of(pair.a).step,
+                 further == 0 ? kMostPassesWithOps : 0);
+    }
+    if (pass >= plain_.b.log->passes().size() || (pass > first && of_a.size() > kMostPassesOfA))
+      break;
+    traced_[0].with_layers = std::move(of_a);
+    add_step(traced_[1].with_layers, plain_.b.log->passes()[pass].step);
+  }
+}
+
+void FaultSearch::trace() {
+  a_ = sides_.run(Side::kA, {"traced", traced_[0]});
+  b_ = std::make_unique<Probe>(sides_.run(Side::kB, {"traced", traced_[1]}), *a_, plain_,
+                               allowance_);
+}
+
+std::unique_ptr<FaultSearch::Probe> FaultSearch::probe(const Grafts& grafts,
+                                                       const std::string& purpose, bool with_ops) {
+  write_grafts(sides_.grafts() / "grafts.values", b_->pairing, grafts);
+  request::Passes traced = traced_[1];
+  if (!with_ops) traced.with_ops.clear();
+  return std::make_unique<Probe>(
+      sides_.run(Side::kB, {.purpose = purpose, .traced = traced, .has_grafts = true}), *a_, plain_,
+      allowance_);
+}
+
+Grafts FaultSearch::all_grafts(std::optional<size_t> without) const {
+  Grafts all;
+  for (size_t i = 0; i < faults_.size(); ++i) {
+    if (i != without) all.add(faults_[i].grafts);
+  }
+  return all;
+}
+
+bool FaultSearch::try_arguments() {
+  const UnitPair witness = b_->symptom().pair;
+  const Pairing& pairing = b_->pairing;
+  for (const std::string& name : differing_arguments(pairing, pairing.b.all[witness.b].pass)) {
+    const Grafts grafts{.arguments = {name}};
+    if (!probe(grafts, "with A's " + name)->is_close()) continue;
+    faults_.push_back({blame_argument(pairing.a.pass_of(witness.a), pairing.b.pass_of(witness.b),
+                                      name, pairing, OwnLines(*a_, *b_->log)),
+                       grafts});
+    return true;
+  }
+  return false;
+}
+
+bool FaultSearch::add_fault(const Probe& latest) {
+  if (latest.judgement.outside.empty()) return false;
+  const Scene scene(latest.pairing, latest.symptom(), allowance_, noise_);
+  std::set<std::string> grafted;
+  for (const auto& [key, key_in_a] : all_grafts().layers) grafted.insert(key);
+  const std::optional<size_t> wrong = scene.first_wrong(grafted);
+  if (!wrong) return false;
+  const std::vector<Node>& nodes = scene.pass().nodes;
+  const Node& node = nodes[*wrong];
+  // To replace the output of a model of which nothing else is known would prove nothing.
+  const Scene::Region region = scene.region_of(*wrong);
+  if (node.layer.empty() && std::all_of(region.edge.begin(), region.edge.end(),
+                                        [&](size_t i) { return nodes[i].layer.empty(); }))
+    return false;
+  const auto is_same_code = [&](const std::string& key) {
+    return scene.pass().node(key) != nullptr && scene.pass().node(key)->stack == node.stack;
+  };
+  const auto known = std::find_if(faults_.begin(), faults_.end(), [&](const Fault& it) {
+    return are_siblings(it.key, node.key) && is_same_code(it.key);
+  });
+  if (known != faults_.end()) {
+    // The same code is at fault in a second layer, and so most likely in all that follow.
+    for (size_t i = *wrong; i < nodes.size(); ++i) {
+      if (scene.anchor(i).state == Scene::State::kDiffers && are_siblings(nodes[i].key, node.key))
+        known->grafts.layers[nodes[i].key] = scene.anchor(i).key_in_a;
+    }
+    add_once(
+        known->cause.part->names,
+        blame_region(scene, *wrong, allowance_, OwnLines(*a_, *latest.log)).part->names.front());
+    known->cause.summary += ", as in later layers of its kind";
+    return true;
+  }
+  if (faults_.size() == kMostFaults) return false;
+  faults_.push_back({blame_region(scene, *wrong, allowance_, OwnLines(*a_, *latest.log)),
+                     {{{node.key, scene.anchor(*wrong).key_in_a}}},
+                     node.key});
+  if (faults_.size() == 1) parts_ = rows_of(scene, *wrong);
+  return true;
+}
+
+// A layer may differ for a good reason that the next one undoes, as where B has folded the two. The
+// later part then takes in the earlier.
+void FaultSearch::drop_needless() {
+  for (size_t i = 0; i + 1 < faults_.size();) {
+    if (!probe(all_grafts(i), "with fewer of A's values")->is_close()) {
+      ++i;
+      continue;
+    }
+    faults_.erase(faults_.begin() + static_cast<ptrdiff_t>(i));
+    Grafts earlier;
+    for (size_t j = 0; j < i; ++j) earlier.add(faults_[j].grafts);
+    const std::unique_ptr<Probe> before =
+        i == 0 ? nullptr : probe(earlier, "with A's values", true);
+    const Probe& seen = before ? *before : *b_;
+    if (seen.judgement.outside.empty()) continue;
+    const Scene scene(seen.pairing, seen.symptom(), allowance_, noise_);
+    const Node* node = scene.pass().node(faults_[i].key);
+    if (node == nullptr) continue;
+    const auto number = static_cast<size_t>(node - scene.pass().nodes.data());
+    faults_[i].cause = blame_region(scene, number, allowance_, OwnLines(*a_, *seen.log));
+    if (i == 0) parts_ = rows_of(scene, number);
+  }
+}
+
+void FaultSearch::prove(size_t index) {
+  const experiment::Proof proof = prover_.prove(
+      [&](bool with_fault) {
+        const std::unique_ptr<Probe> run = with_fault
+                                               ? probe(all_grafts(index), "without the transplant")
+                                               : probe(all_grafts(), "with the transplant");
+        if (run->judgement.all.empty()) return experiment::RunOutcome::kUnclear;
+        return run->is_close() ? experiment::RunOutcome::kUsual : experiment::RunOutcome::kOdd;
+      },
+      {1, 1});
+  Cause& cause = faults_[index].cause;
+  cause.proved = proof.holds;
+  if (!proof.holds) return;
+  const std::string outcome = about_proof(
+      faults_.size() == 1 ? "With A's values put in here" : "With A's values put in here too",
+      proof);
+  cause.evidence = cause.evidence.empty() ? outcome : outcome + ". " + cause.evidence;
+}
+
+void FaultSearch::run(const Measured& symptom) {
+  choose_passes(symptom.pair, kFurtherPasses);
+  trace();
+  if (b_->judgement.outside.empty()) {
+    Cause cause = blame_call(
+        plain_.b.pass_of(symptom.pair.b), *plain_.b.log,
+        "the outputs differ only while the models are not traced, which turns compilers off", "");
+    causes::place_at(
+        cause, causes::site_of(OwnLines(*a_, *b_->log).first([](const std::string& code) {
+          return code.find("compile") != std::string::npos || code.find("jit") != std::string::npos;
+        })),
+        b_->log->recording());
+    if (b_->is_close()) faults_.push_back({std::move(cause)});
+    return;
+  }
+  if (try_arguments()) return prove(0);
+  if (a_->has_layers() && b_->log->has_layers()) {
+    const Log jittered = sides_.run(
+        Side::kA,
+        {"traced, to measure its noise", {traced_[0].with_layers}, allowance_.jitter_bits()});
+    noise_ = measure_layer_noise(Pairing(*a_, *jittered, {plain_.a.reading, plain_.a.reading}));
+  }
+  std::unique_ptr<Probe> latest;
+  for (int probes = 0; probes < kMostProbes && add_fault(latest ? *latest : *b_); ++probes) {
+    latest = probe(all_grafts(), "with A's values", true);
+    if (!latest->is_close()) continue;
+    drop_needless();
+    for (size_t i = 0; i < faults_.size(); ++i) prove(i);
+    return;
+  }
+  // The later ones rest on transplants that have mended nothing.
+  faults_.resize(std::min<size_t>(faults_.size(), 1));
+  if (faults_.empty())
+    faults_.push_back({blame_call(
+        plain_.b.pass_of(symptom.pair.b), *plain_.b.log,
+        "B's model gives other outputs for the same input, and shows no layers that A's has too",
+        "")});
+}
+
+// A batch with padding shows the most.
+void FaultSearch::run_for_results() {
+  const auto padding_at = [&](const UnitPair& pair) {
+    const compare::Unit& unit = plain_.b.all[pair.b];
+    const compare::Frame& frame = plain_.b.frames[unit.pass];
+    return std::pair(unit.is_last && unit.position + 1 < frame.columns, frame.rows > 1);
+  };
+  choose_passes(*std::max_element(plain_.pairs.begin(), plain_.pairs.end(),
+                                  [&](const UnitPair& left, const UnitPair& right) {
+                                    return padding_at(left) < padding_at(right);
+                                  }),
+                0);
+  trace();
+  faults_.push_back({blame_results(b_->pairing, allowance_, OwnLines(*a_, *b_->log))});
+}
+
+void FaultSearch::add_to(Report& report) const {
+  for (const Fault& fault : faults_) report.causes.push_back(fault.cause);
+  report.parts = parts_;
+}
+
+}  // namespace traindiff::commands::parity::inference
