@@ -61,7 +61,8 @@ int traindiff_agent_declare(const char* name, int kind, const char* dtype, const
   return with_recorder([&](ProcessState& state) {
     // Outputs are no kind of the public API.
     const bool is_output = kind == static_cast<int>(Kind::kOutput);
-    Declaration declaration = checked_declaration(name, is_output ? static_cast<int>(Kind::kActivation) : kind, dtype, shape, ndim);
+    Declaration declaration = checked_declaration(
+        name, is_output ? static_cast<int>(Kind::kActivation) : kind, dtype, shape, ndim);
     if (is_output) declaration.kind = Kind::kOutput;
     declaration.bystander = bystander != 0;
     return static_cast<int>(state.session.declare(declaration));

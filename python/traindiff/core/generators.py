@@ -33,6 +33,9 @@ class GlobalGenerator:
     def overlook_draws(self) -> None:
         self._untouched = self.fingerprint() if settings.RECORDING else 0
 
+    def is_untouched(self) -> bool:
+        return self.fingerprint() == self._untouched
+
     def note_if_drawn(self, step: int | None, fingerprint: int, passes: int | None = None) -> bool:
         """Whether it has been used without the script having seeded it."""
         if self.seeded_by_script or fingerprint == self._untouched:
@@ -70,6 +73,21 @@ def add(name: str, seed: Callable[[int], Any], fingerprint: Callable[[], int]) -
 def overlook_draws() -> None:
     for generator in known.values():
         generator.overlook_draws()
+
+
+def _overlook_import(module: str) -> None:
+    """For one that draws as it is imported, for nothing that a result could depend on."""
+    untouched: list[GlobalGenerator] = []
+
+    def after(_: Any) -> None:
+        for generator in untouched:
+            generator.overlook_draws()
+
+    def before() -> None:
+        __import__("random")  # so that its generator is known
+        untouched.extend(each for each in known.values() if each.is_untouched())
+
+    imports.around_import(module, before, after)
 
 
 def forget_seeding() -> None:
@@ -181,11 +199,22 @@ class _NumpyFingerprint:
         return fingerprint
 
 
+def _on_numpy_entropy(_: int) -> None:
+    """RandomState(seed) takes entropy too, and then replaces it. Only its line tells."""
+    import linecache
+    import re
+
+    frame = sites.caller()
+    code = "" if frame is None else linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+    if not re.search(r"RandomState\((?!\s*(\)|None|seed=None))", code):
+        note_entropy("numpy")
+
+
 def _adapt_numpy(random: Any) -> None:
     add("numpy", random.seed, _NumpyFingerprint(random)).watch_seeding(random, "seed")
     if settings.RECORDING:
         patching.before(random, "default_rng", lambda seed=None: note_seed("default_rng", seed))
-        patching.before(random.bit_generator, "randbits", lambda _: note_entropy("numpy"))
+        patching.before(random.bit_generator, "randbits", _on_numpy_entropy)
 
 
 def lineage() -> int:
@@ -232,6 +261,7 @@ def _watch_entropy(module: str, function: str) -> None:
 
 def install() -> None:
     if settings.RECORDING:
+        _overlook_import("rich.style")
         _watch_entropy("os", "urandom")
         _watch_entropy("uuid", "uuid4")
         for function in ("randbits", "randbelow", "token_bytes", "token_hex"):

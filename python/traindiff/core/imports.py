@@ -9,6 +9,7 @@ from typing import Any
 from traindiff.core import problems, recorder
 
 _waiting: dict[str, list[tuple[Callable[[Any], None], bool]]] = {}
+_before: dict[str, Callable[[], None]] = {}
 _searching: set[str] = set()
 
 
@@ -19,6 +20,12 @@ def when_imported(name: str, adapt: Callable[[Any], None], essential: bool = Fal
     _waiting.setdefault(name, []).append((adapt, essential))
     if name in sys.modules:
         _notify(name)
+
+
+def around_import(name: str, before: Callable[[], None], after: Callable[[Any], None]) -> None:
+    if name not in sys.modules:
+        _before[name] = before
+        when_imported(name, after)
 
 
 def _notify(name: str) -> None:
@@ -45,6 +52,7 @@ class _Loader:
 
     def exec_module(self, module: Any) -> None:
         module.__loader__ = self._spec.loader = self._loader
+        _before.pop(self._spec.name, lambda: None)()
         self._loader.exec_module(module)
         _notify(self._spec.name)
 

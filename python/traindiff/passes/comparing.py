@@ -13,6 +13,8 @@ from traindiff.observe import lifecycle
 from traindiff.passes import arrays, calls, described, trace
 from traindiff.passes.model import Layer, Model, Watcher
 
+_ARGUMENT = " (argument)"
+
 
 class _Jittering(Watcher):
     """Stands for another order of sums, or a narrower type, in each layer that has weights."""
@@ -29,6 +31,17 @@ class _Jittering(Watcher):
 
     def leave(self, layer: Layer, result: Any) -> Any:
         return self.moved(result) if layer.weights else result
+
+
+def _with_given_arguments(model: Model, args: Any, kwargs: Any) -> tuple[Any, Any]:
+    """One at a time, since a script may pass the same array twice."""
+    given_args, given_kwargs = list(args), dict(kwargs)
+    named = described.named_inputs(model, args, kwargs)
+    for (place, _), (name, array) in zip(model.inputs(args, kwargs), named):
+        key = place.partition(".")[0]
+        holder, index = (given_kwargs, key) if key in kwargs else (given_args, int(key))
+        holder[index], _ = trace.with_given(holder[index], array, name + _ARGUMENT)  # type: ignore[index]
+    return tuple(given_args), given_kwargs
 
 
 @training.guarded
@@ -61,8 +74,8 @@ class Comparing:
             kwargs,
             trace.Trace(step in self._request.with_ops, self._jitter) if is_traced else None,
         )
-        for name, array in described.named_inputs(model, args, kwargs) if given.has_any("") else ():
-            (args, kwargs), _ = trace.with_given((args, kwargs), array, f"{name} (argument)")
+        if given.has_any("", _ARGUMENT):
+            args, kwargs = _with_given_arguments(model, args, kwargs)
         return begun, args, kwargs
 
     def _end(self, model: Model, ended: described.Pass, result: Any) -> None:

@@ -141,8 +141,7 @@ Values PassLog::read(const Array& array, const Slice& slice) const {
 
 std::optional<bool> have_same_weights(const note::Module& a, const note::Module& b,
                                       double epsilon) {
-  if (a.weights.size() != 3 || b.weights.size() != 3)
-    return std::nullopt;
+  if (a.weights.size() != 3 || b.weights.size() != 3) return std::nullopt;
   const auto number = [](const note::Module& layer, size_t i) {
     return std::strtod(layer.weights[i].c_str(), nullptr);
   };

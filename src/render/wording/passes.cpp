@@ -66,9 +66,8 @@ struct Wording {
 
   std::string operator()(const OutputsAgree& it) const {
     if (it.gap == 0) return format("the outputs for {} agree bit for bit", text_of(it.units));
-    return format(
-        "the outputs for {} are at most {} of their size apart, within {}",
-        text_of(it.units), brief_number(it.gap), allowed(it.tolerance));
+    return format("the outputs for {} are at most {} of their size apart, within {}",
+                  text_of(it.units), brief_number(it.gap), allowed(it.tolerance));
   }
   std::string operator()(const OutputsDiffer& it) const {
     return format("the outputs for {} of {} differ, by up to {} of their size, beyond {}",

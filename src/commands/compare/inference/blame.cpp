@@ -41,7 +41,7 @@ void place(Cause& cause, const Pairing& pairing, const std::string& in_b, const 
 std::string phrase_for(const Node& node) {
   if (node.layer.empty())
     return node.role == Node::Role::kInput ? "the model's input" : "the model's output";
-  return node.layer;
+  return (node.role == Node::Role::kInput ? "the input of " : "the output of ") + node.layer;
 }
 
 // The last part of a dotted name that is no number.
@@ -113,10 +113,8 @@ class RegionBlame {
                          module->kind);
     const std::string start =
         region_.edge.empty() ? "the call" : phrase_for(nodes[region_.edge.back()]);
-    const bool is_inside = end_.role == Node::Role::kOutput && !end_.layer.empty();
-    return fmt::format(
-        "the code between {} and {}{} gives other results from the same layers' values", start,
-        is_inside ? "the end of " : "", phrase_for(end_));
+    return fmt::format("the code from {} to {} gives other results from the same values", start,
+                       phrase_for(end_));
   }
 
   std::string line_of_op(Cause& cause) const {

@@ -125,7 +125,11 @@ class Comparison {
       if (each.gap.shares_nan && report_.facts.doubts.empty())
         report_.facts.doubts.add(finding::OutputsHoldNan{each.a->name});
     }
-    units_ = {pairs.size(), pairing_->a.are_tokens};
+    // A classifier of texts has one output for all the tokens of a row.
+    const auto is_of_row = [&](const UnitPair& pair) { return pairing_->a.all[pair.a].is_last; };
+    const bool goes_on = pairing_->a.has_chains || pairing_->b.has_chains;
+    units_ = {pairs.size(), pairing_->a.are_tokens &&
+                                (goes_on || !std::all_of(pairs.begin(), pairs.end(), is_of_row))};
     ResultTable table{.key = "outputs",
                       .title = "The outputs, each at its worst row or token",
                       .columns = {{"name", "output"},

@@ -12,6 +12,9 @@ constexpr size_t kMostPairs = 48;
 constexpr uint64_t kMostElements = 1U << 22U;  // that one value is judged by
 // Unrelated values of one size are 1.4 of their norm apart.
 constexpr double kFarthestTwin = 0.7;
+// Of a share over its limit: what rounding seldom reaches, and what a sound layer may make of it.
+constexpr double kLeastExcess = 0.4;
+constexpr double kLargestGrowth = 8;
 
 bool ends_with_path(const std::string& key, const std::string& end) {
   return key == end || key.ends_with("." + end);
@@ -50,7 +53,16 @@ std::vector<UnitPair> spread_over(const std::vector<UnitPair>& pairs) {
   return some;
 }
 
+double limit_at(const std::string& key_in_a, const Allowance& allowance, const LayerNoise& noise) {
+  const auto own = noise.find(key_in_a);
+  return allowance.limit_for(own == noise.end() ? allowance.usual_noise() : own->second);
+}
+
 }  // namespace
+
+bool agree_throughout(const Pairing& pairing, const std::string& key_in_a, const std::string& key_in_b, const Allowance& allowance, const LayerNoise& noise) {
+  return largest_share(pairing, spread_over(pairing.pairs), key_in_a, key_in_b) <= limit_at(key_in_a, allowance, noise);
+}
 
 LayerNoise measure_layer_noise(const Pairing& rerun) {
   LayerNoise noise;
@@ -96,10 +108,21 @@ double Scene::share_between(const Node& in_b, const std::string& key_in_a,
 }
 
 bool Scene::agrees(const std::string& key_in_a, double share) const {
-  const auto noise = noise_.find(key_in_a);
-  return share >= 0 &&
-         share <=
-             allowance_.limit_for(noise == noise_.end() ? allowance_.usual_noise() : noise->second);
+  return share >= 0 && share <= limit_at(key_in_a, allowance_, noise_);
+}
+
+double Scene::excess_at(size_t node) const {
+  return anchors_[node].share / limit_at(anchors_[node].key_in_a, allowance_, noise_);
+}
+
+// A small fault may enter within the limit, and leave it only some layers later.
+size_t Scene::origin_of(size_t node, const std::set<std::string>& grafted) const {
+  for (const size_t i : region_of(node).edge) {
+    const Node& input = pass().nodes[i];
+    if (excess_at(i) > std::max(kLeastExcess, excess_at(node) / kLargestGrowth) && !input.layer.empty() && !grafted.contains(input.key))
+      return origin_of(i, grafted);
+  }
+  return node;
 }
 
 // A wrapper, such as an adapter's, puts its own names in front.
@@ -221,7 +244,7 @@ std::optional<size_t> Scene::first_wrong(const std::set<std::string>& grafted) c
   if (end == nodes.rend()) end = last_where([](const Node& it) { return it.is_of_layer(); });
   if (end == nodes.rend()) return std::nullopt;
   for (const size_t i : region_of(nodes.rend() - end - 1).nodes) {
-    if (anchors_[i].state == State::kDiffers && !grafted.contains(nodes[i].key)) return i;
+    if (anchors_[i].state == State::kDiffers && !grafted.contains(nodes[i].key)) return origin_of(i, grafted);
   }
   return std::nullopt;
 }

@@ -12,6 +12,9 @@ using LayerNoise = std::map<std::string, double>;
 
 LayerNoise measure_layer_noise(const Pairing& rerun);
 
+// Whether two layers' values agree in all the passes that both runs have traced.
+bool agree_throughout(const Pairing& pairing, const std::string& key_in_a, const std::string& key_in_b, const Allowance& allowance, const LayerNoise& noise);
+
 // The first traced pass of B whose outputs are off, with each of its layers' values held against
 // A's.
 class Scene {
@@ -56,6 +59,8 @@ class Scene {
   std::pair<std::string, double> nearest_to(const Node& node) const;
   void settle(size_t node, const std::string& key_in_a);
   void find_anchors();
+  double excess_at(size_t node) const;
+  size_t origin_of(size_t node, const std::set<std::string>& grafted) const;
 
   const Pairing& pairing_;
   const Allowance& allowance_;

@@ -4,6 +4,7 @@
 
 #include "causes/locators/place.hpp"
 #include "commands/compare/faults/laboratory.hpp"
+#include "commands/compare/faults/settings.hpp"
 #include "commands/compare/inference/blame.hpp"
 
 namespace traindiff::commands::parity::inference {
@@ -122,6 +123,51 @@ bool FaultSearch::try_arguments() {
   return false;
 }
 
+FaultSearch::Fault FaultSearch::fault_at(const Scene& scene, size_t node) const {
+  const std::vector<Node>& nodes = scene.pass().nodes;
+  Fault fault{.cause = blame_region(scene, node, allowance_, OwnLines(*a_, *scene.pairing().b.log)),
+              .grafts = {{{nodes[node].key, scene.anchor(node).key_in_a}}},
+              .key = nodes[node].key};
+  for (const size_t i : scene.region_of(node).edge) fault.inputs.layers[nodes[i].key] = scene.anchor(i).key_in_a;
+  for (size_t i = node + 1; i < nodes.size(); ++i) {
+    if (scene.anchor(i).state == Scene::State::kDiffers && nodes[i].value->digest != nodes[node].value->digest)
+      fault.spoiled.push_back(nodes[i].key);
+  }
+  return fault;
+}
+
+// Whether two values come from the same code in two layers, or from layers with one wrong setting.
+bool FaultSearch::is_same_fault(const Scene& scene, const Fault& known, const Node& node) {
+  const Node* first = scene.pass().node(known.key);
+  if (first == nullptr || first->role != node.role) return false;
+  if (are_siblings(known.key, node.key) && first->stack == node.stack) return true;
+  const note::Module* left = scene.pass().layer(first->layer);
+  const note::Module* right = scene.pass().layer(node.layer);
+  const Differences& settings = known.cause.part->settings;
+  return node.role == Node::Role::kOutput && left != nullptr && right != nullptr && left->kind == right->kind && !settings.empty() &&
+         std::all_of(settings.begin(), settings.end(), [&](const FaultyPart::Setting& each) { return has_value_of_b(right->settings, each); });
+}
+
+// A later transplant may hide whether the last one is needed, so it is held to what it has mended.
+void FaultSearch::note_mended(const Scene& scene) {
+  Fault& last = faults_.back();
+  const std::vector<Node>& nodes = scene.pass().nodes;
+  const Node* grafted = scene.pass().node(last.key);
+  for (size_t i = 0; i < nodes.size() && grafted != nullptr && grafted->value; ++i) {
+    if (scene.anchor(i).state == Scene::State::kAgrees && nodes[i].value->digest != grafted->value->digest &&
+        !last.grafts.layers.contains(nodes[i].key) && std::count(last.spoiled.begin(), last.spoiled.end(), nodes[i].key) > 0) {
+      last.mended = {nodes[i].key, scene.anchor(i).key_in_a};
+      return;
+    }
+  }
+}
+
+bool FaultSearch::is_mended(const Probe& run) const {
+  return run.is_close() && std::all_of(faults_.begin(), faults_.end(), [&](const Fault& it) {
+           return !it.mended || agree_throughout(run.pairing, it.mended->second, it.mended->first, allowance_, noise_);
+         });
+}
+
 bool FaultSearch::add_fault(const Probe& latest) {
   if (latest.judgement.outside.empty()) return false;
   const Scene scene(latest.pairing, latest.symptom(), allowance_, noise_);
@@ -133,32 +179,26 @@ bool FaultSearch::add_fault(const Probe& latest) {
   const Node& node = nodes[*wrong];
   // To replace the output of a model of which nothing else is known would prove nothing.
   const Scene::Region region = scene.region_of(*wrong);
-  if (node.layer.empty() && std::all_of(region.edge.begin(), region.edge.end(),
-                                        [&](size_t i) { return nodes[i].layer.empty(); }))
+  if (node.layer.empty() && std::all_of(region.edge.begin(), region.edge.end(), [&](size_t i) { return nodes[i].layer.empty(); }))
     return false;
-  const auto is_same_code = [&](const std::string& key) {
-    return scene.pass().node(key) != nullptr && scene.pass().node(key)->stack == node.stack;
-  };
-  const auto known = std::find_if(faults_.begin(), faults_.end(), [&](const Fault& it) {
-    return are_siblings(it.key, node.key) && is_same_code(it.key);
-  });
+  const auto known = std::find_if(faults_.begin(), faults_.end(), [&](const Fault& it) { return is_same_fault(scene, it, node); });
   if (known != faults_.end()) {
-    // The same code is at fault in a second layer, and so most likely in all that follow.
+    // It shows in a second layer, and so most likely in all that follow.
+    if (known->grafts.layers.size() == 1) known->cause.summary += ", as in later layers of its kind";
     for (size_t i = *wrong; i < nodes.size(); ++i) {
-      if (scene.anchor(i).state == Scene::State::kDiffers && are_siblings(nodes[i].key, node.key))
+      if (scene.anchor(i).state != Scene::State::kUnknown && is_same_fault(scene, *known, nodes[i]))
         known->grafts.layers[nodes[i].key] = scene.anchor(i).key_in_a;
     }
-    add_once(
-        known->cause.part->names,
-        blame_region(scene, *wrong, allowance_, OwnLines(*a_, *latest.log)).part->names.front());
-    known->cause.summary += ", as in later layers of its kind";
+    add_once(known->cause.part->names, fault_at(scene, *wrong).cause.part->names.front());
     return true;
   }
   if (faults_.size() == kMostFaults) return false;
-  faults_.push_back({blame_region(scene, *wrong, allowance_, OwnLines(*a_, *latest.log)),
-                     {{{node.key, scene.anchor(*wrong).key_in_a}}},
-                     node.key});
-  if (faults_.size() == 1) parts_ = rows_of(scene, *wrong);
+  if (faults_.empty()) {
+    parts_ = rows_of(scene, *wrong);
+  } else {
+    note_mended(scene);
+  }
+  faults_.push_back(fault_at(scene, *wrong));
   return true;
 }
 
@@ -166,42 +206,42 @@ bool FaultSearch::add_fault(const Probe& latest) {
 // later part then takes in the earlier.
 void FaultSearch::drop_needless() {
   for (size_t i = 0; i + 1 < faults_.size();) {
-    if (!probe(all_grafts(i), "with fewer of A's values")->is_close()) {
+    if (faults_[i].mended || !is_mended(*probe(all_grafts(i), "with fewer of A's values"))) {
       ++i;
       continue;
     }
     faults_.erase(faults_.begin() + static_cast<ptrdiff_t>(i));
     Grafts earlier;
     for (size_t j = 0; j < i; ++j) earlier.add(faults_[j].grafts);
-    const std::unique_ptr<Probe> before =
-        i == 0 ? nullptr : probe(earlier, "with A's values", true);
+    const std::unique_ptr<Probe> before = i == 0 ? nullptr : probe(earlier, "with A's values", true);
     const Probe& seen = before ? *before : *b_;
     if (seen.judgement.outside.empty()) continue;
     const Scene scene(seen.pairing, seen.symptom(), allowance_, noise_);
     const Node* node = scene.pass().node(faults_[i].key);
-    if (node == nullptr) continue;
+    if (node == nullptr || !node->value) continue;
     const auto number = static_cast<size_t>(node - scene.pass().nodes.data());
-    faults_[i].cause = blame_region(scene, number, allowance_, OwnLines(*a_, *seen.log));
+    const Fault wider = fault_at(scene, number);
+    faults_[i].cause = wider.cause;
+    faults_[i].inputs = wider.inputs;
     if (i == 0) parts_ = rows_of(scene, number);
   }
 }
 
+// The part is given A's inputs either way, so that one which only magnifies a difference is cleared.
 void FaultSearch::prove(size_t index) {
   const experiment::Proof proof = prover_.prove(
       [&](bool with_fault) {
-        const std::unique_ptr<Probe> run = with_fault
-                                               ? probe(all_grafts(index), "without the transplant")
-                                               : probe(all_grafts(), "with the transplant");
+        Grafts grafts = with_fault ? all_grafts(index) : all_grafts();
+        grafts.add(faults_[index].inputs);
+        const std::unique_ptr<Probe> run = probe(grafts, with_fault ? "without the transplant" : "with the transplant");
         if (run->judgement.all.empty()) return experiment::RunOutcome::kUnclear;
-        return run->is_close() ? experiment::RunOutcome::kUsual : experiment::RunOutcome::kOdd;
+        return is_mended(*run) ? experiment::RunOutcome::kUsual : experiment::RunOutcome::kOdd;
       },
       {1, 1});
   Cause& cause = faults_[index].cause;
   cause.proved = proof.holds;
   if (!proof.holds) return;
-  const std::string outcome = about_proof(
-      faults_.size() == 1 ? "With A's values put in here" : "With A's values put in here too",
-      proof);
+  const std::string outcome = about_proof(faults_.size() == 1 ? "With A's values put in here" : "With A's values put in here too", proof);
   cause.evidence = cause.evidence.empty() ? outcome : outcome + ". " + cause.evidence;
 }
 

@@ -26,6 +26,9 @@ class FaultSearch {
     Cause cause;
     Grafts grafts;
     std::string key;  // of the first value that it replaces
+    Grafts inputs;    // of the part
+    std::vector<std::string> spoiled;  // the keys of later values that differ with it
+    std::optional<std::pair<std::string, std::string>> mended;  // one of those, and A's for it
   };
 
   // A run of B, judged against the traced run of A.
@@ -46,6 +49,10 @@ class FaultSearch {
                                bool with_ops = false);
   Grafts all_grafts(std::optional<size_t> without = {}) const;
   bool try_arguments();
+  Fault fault_at(const Scene& scene, size_t node) const;
+  static bool is_same_fault(const Scene& scene, const Fault& known, const Node& node);
+  void note_mended(const Scene& scene);
+  bool is_mended(const Probe& run) const;
   bool add_fault(const Probe& latest);
   void drop_needless();
   void prove(size_t index);
