@@ -121,3 +121,8 @@ def shown_on_a_terminal(work, *words):
             shown += part
     assert process.wait(60) == 0
     return shown.decode()
+
+
+def line_of(script, comment):
+    lines = script.read_text().splitlines()
+    return next(number for number, text in enumerate(lines, 1) if text.endswith(f"# {comment}"))

@@ -14,7 +14,7 @@ from traindiff.observe import lifecycle
 
 def _record_without_training() -> None:
     """A script that only evaluates has its values for a final state."""
-    if not training.state.trainers:
+    if not training.state.trainers and training.state.passes is None:
         training.join(training.Trainer())
 
 

@@ -202,7 +202,7 @@ void Session::log_value(Declaration tensor, const void* data, int uncommitted_st
   if (should_stop()) return;
   if (finished_) return skip(tensor.name + ", which is logged after the training has finished");
   tensor.kind = Kind::kActivation;
-  tensor.name += "@" + std::to_string(steps() + uncommitted_steps);
+  tensor.name += "@" + std::to_string((is_training() ? steps() : 0) + uncommitted_steps);
   if (const int times = ++times_logged_[tensor.name]; times > 1) {
     tensor.name += "#" + std::to_string(times);
   }

@@ -57,6 +57,8 @@ Training summarise(const Place& place, LogReader& reader, std::map<std::string, 
     if (snapshot->moment.phase == Phase::kInitial) training.initial_state = state;
     if (snapshot->moment.phase == Phase::kUpdate) durations.push_back(snapshot->seconds);
     training.last_step = snapshot->moment.step;
+    training.has_final_state =
+        snapshot->moment.phase == Phase::kFinal && !snapshot->entries.empty();
     note_nans(training, *snapshot, reader.declarations());
     for (size_t i = 0; sums != nullptr && i < snapshot->entries.size(); ++i) {
       const Entry& entry = snapshot->entries[i];
@@ -247,7 +249,14 @@ int64_t Recording::steps() const {
 
 Recording Recording::without_passes() const {
   Recording rest = *this;
-  if (is_of_passes()) rest.trainings_.clear();
+  // A process that only evaluates has its logged values for a final state, as it had then.
+  std::erase_if(rest.trainings_,
+                [](const Training& it) { return it.place.is_passes && !it.has_final_state; });
+  for (Training& training : rest.trainings_) {
+    if (!training.place.is_passes) continue;
+    training.hides_steps = true;
+    training.last_step = training.updates = 0;
+  }
   rest.loose_outputs_.clear();
   return rest;
 }

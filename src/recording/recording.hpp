@@ -29,6 +29,8 @@ struct Training {
   double step_seconds = 0;  // the median
   std::vector<NanSighting>
       nans;  // the first NaN loss or output, and parameters that start or end as NaN
+  bool has_final_state = false;
+  bool hides_steps = false;  // set by `Recording::without_passes`
   // Set by `Recording::resume_at`: what to add to its steps, and the last that no later part redid.
   int64_t shift = 0;
   std::optional<int64_t> last_kept_step;
@@ -62,7 +64,10 @@ class Recording {
   size_t rank_count() const;
 
   // Whether its steps are forward passes and fits, as they are where no process takes a gradient.
-  bool is_of_passes() const { return !trainings_.empty() && trainings_.front().place.is_passes; }
+  bool is_of_passes() const {
+    return !trainings_.empty() && trainings_.front().place.is_passes &&
+           !trainings_.front().hides_steps;
+  }
   bool has_trained() const { return steps() > 0 && !is_of_passes(); }
   // By name, the sums of the digests of all outputs that belong to no step: those of threads and
   // workers, and in a run that trains, those from before the training or from other processes.

@@ -5,6 +5,7 @@ import shlex
 import signal
 
 import pytest
+import support
 from conftest import SCRIPTS
 from support import QUICK_XLA, start, wait_until
 
@@ -26,8 +27,7 @@ def compare(work, a, b, *options):
 
 
 def line_of(bug, script=SCRIPT):
-    lines = script.read_text().splitlines()
-    return next(number for number, text in enumerate(lines, 1) if text.endswith(f"# {bug}"))
+    return support.line_of(script, bug)
 
 
 def proved(result):

@@ -17,7 +17,7 @@ import torch
 from torch import nn
 
 WARM_UP = 3
-_spent = 0.0  # seconds in the agent's hooks
+spent = 0.0  # seconds in the agent's hooks
 
 
 def transformer() -> tuple[Any, Any, Any]:
@@ -58,7 +58,7 @@ def bare_read(parameters: int) -> float:
     return statistics.median(times)
 
 
-def _time_the_agent() -> None:
+def time_the_agent() -> None:
     if "traindiff" not in sys.modules:
         return
     from traindiff.core import training
@@ -66,17 +66,17 @@ def _time_the_agent() -> None:
     attempt = training._attempt
 
     def timed(*args: Any, **kwargs: Any) -> Any:
-        global _spent
+        global spent
         start = time.perf_counter()
         result = attempt(*args, **kwargs)
-        _spent += time.perf_counter() - start
+        spent += time.perf_counter() - start
         return result
 
     vars(training)["_attempt"] = timed
 
 
 def main(name: str, socket: str) -> None:
-    _time_the_agent()
+    time_the_agent()
     torch.manual_seed(0)
     model, inputs, targets = {"transformer": transformer, "small": small, "billion": billion}[
         name
@@ -87,14 +87,14 @@ def main(name: str, socket: str) -> None:
     precision = torch.autocast("cuda", torch.bfloat16) if is_on_gpu else contextlib.nullcontext()
 
     def step() -> tuple[float, float]:
-        start, spent = time.perf_counter(), _spent
+        start, before = time.perf_counter(), spent
         optimizer.zero_grad()
         for x, y in batches:
             with precision:
                 loss = nn.functional.cross_entropy(model(x).flatten(0, -2), y.flatten())
             loss.backward()
         optimizer.step()
-        return time.perf_counter() - start, _spent - spent
+        return time.perf_counter() - start, spent - before
 
     def turn(steps: int) -> list[float]:
         start = time.perf_counter()

@@ -36,7 +36,7 @@ class Turn(NamedTuple):
 
 
 @contextmanager
-def training(model: str, recorded: bool) -> Iterator[Connection]:
+def training(script: str, model: str, recorded: bool) -> Iterator[Connection]:
     with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as server:
         server.bind(f"{folder}/socket")
         server.listen()
@@ -45,7 +45,7 @@ def training(model: str, recorded: bool) -> Iterator[Connection]:
         command = [
             *(launcher if recorded else []),
             sys.executable,
-            SCRIPT,
+            script,
             model,
             f"{folder}/socket",
         ]
@@ -66,12 +66,17 @@ def take_turn(connection: Connection, steps: int) -> Turn:
     return Turn(*connection.recv())
 
 
-def overhead(model: str, steps: int, limit: float, processes: int = ROUNDS) -> bool:
+def overhead(
+    model: str, steps: int, limit: float, processes: int = ROUNDS, script: str = SCRIPT
+) -> bool:
     """The machine's speed drifts by more than the limit, so only adjacent turns are compared."""
     rounds: list[list[tuple[Turn, Turn]]] = []
     reads = []
     for _ in range(processes):
-        with training(model, recorded=False) as plain, training(model, recorded=True) as recorded:
+        with (
+            training(script, model, recorded=False) as plain,
+            training(script, model, recorded=True) as recorded,
+        ):
             parameters, _ = plain.recv(), recorded.recv()
             rounds.append(
                 [(take_turn(plain, steps), take_turn(recorded, steps)) for _ in range(TURNS)]
@@ -91,10 +96,11 @@ def overhead(model: str, steps: int, limit: float, processes: int = ROUNDS) -> b
         f"{model}, {parameters:,} parameters: plain {step * 1e3:.1f} ms a step; recorded "
         f"{added(pairs):+.1%} ({min(map(added, rounds)):+.1%} to {max(map(added, rounds)):+.1%} "
         f"by round); in the agent {in_agent:.1%}; "
-        f"a bare read {statistics.median(reads) / step:.1%}; limit {limit:.0%}"
+        + (f"a bare read {statistics.median(reads) / step:.1%}; " if any(reads) else "")
+        + f"limit {limit:.0%}"
     )
     # On a GPU, the agent's time includes its wait for the step's own kernels.
-    return max(added(pairs), in_agent if model in MODELS else 0) <= limit
+    return max(added(pairs), 0 if model == "billion" else in_agent) <= limit
 
 
 def start_up() -> bool:

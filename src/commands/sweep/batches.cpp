@@ -118,8 +118,11 @@ class BatchSweep {
     cause.part = FaultyPart{.step = change.varied.call, .names = {name}};
     const Lines of_call = log.passes().empty() ? Lines() : log.passes().front().stack;
     // An op that runs in a library alone has no line but the one that made its layer.
-    const bool is_in_library = culprit.stack.size() <= of_call.size() && culprit.module != nullptr && !culprit.module->stack.empty();
-    const Lines& stack = is_in_library ? culprit.module->stack : culprit.stack.empty() ? of_call : culprit.stack;
+    const bool is_in_library = culprit.stack.size() <= of_call.size() &&
+                               culprit.module != nullptr && !culprit.module->stack.empty();
+    const Lines& stack = is_in_library           ? culprit.module->stack
+                         : culprit.stack.empty() ? of_call
+                                                 : culprit.stack;
     if (!stack.empty()) causes::place_at(cause, causes::site_of(stack.front()), log.recording());
     if (!change.is_leak) {
       cause.summary =

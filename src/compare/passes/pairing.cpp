@@ -230,7 +230,8 @@ std::vector<Pairing::Outputs> Pairing::outputs(const UnitPair& pair) const {
       if (met && (!best || met->gap.distance < best->meet.gap.distance))
         best = {&output, &other, std::move(*met)};
     }
-    if (best) found.push_back(std::move(*best));
+    // After padding, a state is no longer that of the last token. What it is for shows later.
+    if (best && !best->a->is_state && !best->b->is_state) found.push_back(std::move(*best));
   }
   // Of several outputs that have only the same one to go to, the nearest has it.
   const std::vector<Outputs> all = found;

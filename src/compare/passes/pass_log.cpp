@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/error.hpp"
 #include "recording/layout.hpp"
@@ -68,6 +69,24 @@ void read_passes(const Training& process, std::vector<Pass>& passes) {
   }
 }
 
+void mark_state(std::vector<Pass>& passes) {
+  std::map<Digest, std::string> names;
+  std::set<std::string> given_back;
+  for (const Pass& pass : passes) {
+    for (const Array& input : pass.inputs) {
+      // The first is what the model works on, which may well be its last output too.
+      if (pass.continues > 0 && &input != &pass.inputs.front() && names.contains(input.digest))
+        given_back.insert(names[input.digest]);
+    }
+    for (const Array& output : pass.outputs) {
+      if (&output != &pass.outputs.front()) names[output.digest] = output.name;
+    }
+  }
+  for (Pass& pass : passes) {
+    for (Array& output : pass.outputs) output.is_state = given_back.contains(output.name);
+  }
+}
+
 // Eight bits are spread over a whole tensor's range, so most of its numbers get fewer.
 double epsilon_named(const std::string& precision) {
   if (precision == "int8") return 0x1p-4;
@@ -97,6 +116,7 @@ PassLog::PassLog(Recording recording)
   for (const Training& process : recording_.trainings()) {
     if (process.place.is_passes) read_passes(process, passes_);
   }
+  mark_state(passes_);
 }
 
 double PassLog::epsilon() const {

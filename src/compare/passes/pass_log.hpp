@@ -17,6 +17,7 @@ struct Array {
   DType dtype = DType::kFloat32;
   Shape shape;
   Digest digest;
+  bool is_state = false;  // an output that later calls are given back, such as a cache
 
   bool is_float() const { return epsilon_of(dtype) > 0; }
 };

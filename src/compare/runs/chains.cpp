@@ -83,6 +83,10 @@ bool ChainReader::advance() {
     log_.emplace(layout::log(chain_[part_]->folder, place()));
   }
   snapshot_ = std::move(*next);
+  if (!chain_[part_]->hides_steps) return true;
+  while (snapshot_.moment.phase == Phase::kUpdate && (next = log_->next()))
+    snapshot_ = std::move(*next);
+  snapshot_.moment.step = 0;
   return true;
 }
 

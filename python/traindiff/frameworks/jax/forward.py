@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import jax
+import numpy as np
 
 from traindiff.core import patching, recorder, sites
 from traindiff.core.naming import Names
@@ -21,27 +21,32 @@ from traindiff.passes.model import Layer, Model, Watcher
 module_bases: list[type] = []  # of the libraries that are in use
 
 
-def _is_mapped(array: Any) -> bool:
-    """Under `vmap` alone, a tracer holds the values of the whole batch."""
+def _mapped_axes(array: Any) -> int | None:
+    """Under `vmap` alone, a tracer holds the values of the whole batch. None for other tracers."""
+    if not isinstance(array, jax.core.Tracer):
+        return 0
     if type(array).__name__ != "BatchTracer" or not isinstance(array.batch_dim, int):
-        return False
-    return not isinstance(array.val, jax.core.Tracer)
+        return None
+    outer = _mapped_axes(array.val)
+    return None if outer is None else outer + 1
 
 
 class Arrays(arrays.Kind):
     def is_real(self, array: Any) -> bool:
         if isinstance(array, jax.core.Tracer):
-            return _watching.layers is not None and _is_mapped(array)
+            return _watching.layers is not None and _mapped_axes(array) is not None
         return not jax_arrays.is_deleted(array)
 
     def on_host(self, array: Any) -> Any:
-        if not _is_mapped(array):
+        """With the mapped axes in front, the outermost first."""
+        if not (axes := _mapped_axes(array)):
             return jax_arrays.on_host(array)
-        return sys.modules["numpy"].moveaxis(jax_arrays.on_host(array.val), array.batch_dim, 0)
+        return np.moveaxis(self.on_host(array.val), axes - 1 + array.batch_dim, axes - 1)
 
     def like(self, array: Any, values: Any) -> Any:
-        values = jax.numpy.asarray(values.astype(array.dtype))
-        return type(array)(array._trace, values, 0) if _is_mapped(array) else values
+        if _mapped_axes(array):
+            return type(array)(array._trace, self.like(array.val, values), 0)
+        return jax.numpy.asarray(values.astype(array.dtype))
 
     def add(self, snapshot: Snapshot, name: str, kind: int, array: Any) -> None:
         jax_arrays.add(snapshot, trees.Item(name, kind, array))

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <regex>
 
 #include "causes/definition.hpp"
 #include "causes/locators/place.hpp"
@@ -80,16 +81,20 @@ class RegionBlame {
     std::erase(part.names, "");
     if (part.names.empty()) part.names = {end_.layer.empty() ? pass_.model : end_.layer};
     const Node* in_a = scene_.pass_of_a().node(anchor_.key_in_a);
-    std::string line = line_of_op(cause);
+    const std::string of_op = line_of_op(cause);
     const std::string of_layer = line_of_layer(cause);
+    const std::string nearest =
+        innermost(suspects_.empty() ? end_.stack : suspects_.front()->stack);
     // A setting or a weight that differs says more than the op that uses it.
-    if (line.empty() || (!of_layer.empty() && own_.among({&of_layer, 1}) == of_layer &&
-                         !suspects_.front()->is_random))
-      line = of_layer;
-    const std::string of_suspect =
-        suspects_.empty() ? innermost(end_.stack) : innermost(suspects_.front()->stack);
-    place(cause, scene_.pairing(), first_of({line, own_.among(pass_.stack), of_suspect}),
+    const bool is_about_layer =
+        !own_.among({&of_layer, 1}).empty() && (suspects_.empty() || !suspects_.front()->is_random);
+    place(cause, scene_.pairing(),
+          first_of({is_about_layer ? of_layer : of_op, of_layer, line_in_region(),
+                    own_.is_in_own_file(nearest) && is_in_model(nearest) ? nearest : "",
+                    own_.among(pass_.stack), nearest}),
           in_a == nullptr ? "" : innermost(in_a->stack));
+    if (cause.evidence.empty() && is_padded())
+      cause.evidence = "It looks as if what lies in the padding reaches it";
     return cause;
   }
 
@@ -117,13 +122,56 @@ class RegionBlame {
                        phrase_for(end_));
   }
 
+  bool is_padded() const {
+    const compare::Units& units = scene_.pairing().b;
+    const size_t own = scene_.witness().b;
+    const auto in_row =
+        std::count_if(units.all.begin(), units.all.end(), [&](const compare::Unit& it) {
+          return it.pass == units.all[own].pass && it.row == units.all[own].row;
+        });
+    return in_row < units.frames[units.all[own].pass].columns &&
+           compare::mask_input(pass_) == nullptr;
+  }
+
+  bool is_in_model(const std::string& line) const {
+    return std::count(pass_.stack.begin(), pass_.stack.end(), line) == 0;
+  }
+
+  // The innermost of the node's lines within the model that is B's own.
+  std::string own_line_of(const Node& node) const {
+    return own_.among(
+        {node.stack.data(), node.stack.size() - std::min(node.stack.size(), pass_.stack.size())});
+  }
+
+  // B's own code may only choose or move values for the op that goes wrong. Where ops are not seen,
+  // it is what follows the last layer that agrees.
+  std::string line_in_region() const {
+    std::vector<std::string> lines;
+    for (const size_t i : region_.nodes) {
+      if (!suspects_.empty() && &pass_.nodes[i] == suspects_.front()) break;
+      if (std::string line = own_line_of(pass_.nodes[i]);
+          !line.empty() && !pass_.nodes[i].is_of_layer())
+        lines.push_back(std::move(line));
+    }
+    if (!lines.empty()) return suspects_.empty() ? lines.front() : lines.back();
+    const Site last =
+        site_of(region_.edge.empty() ? "" : own_line_of(pass_.nodes[region_.edge.back()]));
+    const Site end = site_of(own_line_of(end_));
+    const bool has_lines_between = last && last.file == end.file && last.line + 1 < end.line;
+    return has_lines_between ? own_.after(last.text()) : first_of({end.text(), last.text()});
+  }
+
+  bool has_op(const std::function<bool(const Node&)>& suits) const {
+    return std::any_of(region_.nodes.begin(), region_.nodes.end(),
+                       [&](size_t i) { return suits(pass_.nodes[i]); });
+  }
+
   std::string line_of_op(Cause& cause) const {
     if (suspects_.empty()) return "";
     const Node* chosen = suspects_.front();
     std::string line;
     for (const Node* op : suspects_) {
-      const size_t depth = op->stack.size() - std::min(op->stack.size(), pass_.stack.size());
-      line = own_.among({op->stack.data(), depth});
+      line = own_line_of(*op);
       if (line.empty()) continue;
       chosen = op;
       break;
@@ -154,38 +202,54 @@ class RegionBlame {
     return scene_.pass_of_a().layer(layer);
   }
 
+  Differences settings_that_differ(const note::Module& in_a, const note::Module& in_b) const {
+    Differences settings = in_a.kind == in_b.kind
+                               ? differing_settings(in_a.settings, in_b.settings)
+                               : differing_across_frameworks(in_a.settings, in_b.settings);
+    const bool has_modes = has_op([](const Node& it) {
+      return it.is_random || it.op.find("batch_norm") != std::string::npos;
+    });
+    std::erase_if(settings, [&](const FaultyPart::Setting& each) {
+      return each.name == "name" || (each.name == "training" && !has_modes);
+    });
+    return settings;
+  }
+
+  std::string line_of_weights(const std::string& layer) const {
+    static const std::regex kEdit(R"(\.(weight|bias|kernel)\b[\w.\[\]:, ]*([-+*/]?=[^=]|_\())");
+    const std::string word = word_for(layer);
+    const std::string of_layer = own_.first([&](const std::string& code) {
+      return code.find(word) != std::string::npos && std::regex_search(code, kEdit);
+    });
+    const std::string edit =
+        own_.first([](const std::string& code) { return std::regex_search(code, kEdit); });
+    return first_of({of_layer, edit, own_.with_word(word)});
+  }
+
   std::string line_of_layer(Cause& cause) const {
     for (const std::string& name : layers_) {
       const note::Module* in_b = pass_.layer(name);
       const note::Module* in_a = twin_of(name);
-      if (in_a == nullptr || in_b == nullptr) continue;
-      const bool is_same_kind = in_a->kind == in_b->kind;
-      Differences settings = is_same_kind
-                                 ? differing_settings(in_a->settings, in_b->settings)
-                                 : differing_across_frameworks(in_a->settings, in_b->settings);
-      std::erase_if(settings, [](const FaultyPart::Setting& each) { return each.name == "name"; });
-      const bool is_used = name == end_.layer ? end_.role == Node::Role::kOutput : true;
-      const bool has_other_weights =
-          is_used && compare::have_same_weights(*in_a, *in_b, epsilon_) == false;
-      if (!is_used ||
-          (settings.empty() && !has_other_weights && (is_same_kind || !in_b->is_library)))
+      if (in_a == nullptr || in_b == nullptr ||
+          (name == end_.layer && end_.role == Node::Role::kInput))
         continue;
+      const Differences settings = settings_that_differ(*in_a, *in_b);
+      // A has none of its own where it keeps an adapter that B has merged.
+      const bool has_other_weights = !compare::have_same_weights(*in_a, *in_b, epsilon_)
+                                          .value_or(in_b->weights.empty() || !in_b->is_library);
+      const bool is_replaced = in_a->kind != in_b->kind && in_b->is_library;
+      if (settings.empty() && !has_other_weights && !is_replaced) continue;
       cause.part->settings = settings;
-      if (has_other_weights && cause.evidence.empty())
-        cause.evidence = "It looks as if " + name + " has other weights";
-      if (!is_same_kind && in_a->is_library)
-        cause.part->settings.push_back({"class", in_a->kind, in_b->kind});
+      if (has_other_weights) cause.evidence = "It looks as if " + name + " has other weights";
       const std::string of_setting = own_.first([&](const std::string& code) {
         return std::any_of(settings.begin(), settings.end(), [&](const FaultyPart::Setting& each) {
           return mentions(code, each) ||
                  (each.name == "training" && code.find(".train(") != std::string::npos);
         });
       });
-      const std::string made = own_.among(in_b->stack);
-      const std::string named = word_for(name).empty() ? "" : own_.with_word(word_for(name));
-      if (settings.empty() && !has_other_weights) return first_of({made, named});
-      return first_of(
-          {of_setting, has_other_weights ? named : "", made, named, innermost(in_b->stack)});
+      return first_of({of_setting, has_other_weights ? line_of_weights(name) : "",
+                       own_.among(in_b->stack), own_.with_word(word_for(name)),
+                       innermost(in_b->stack)});
     }
     return "";
   }

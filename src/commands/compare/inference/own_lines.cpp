@@ -48,10 +48,15 @@ bool does_something(const std::string& code) {
 
 }  // namespace
 
-OwnLines::OwnLines(const PassLog& a, const PassLog& b) : lines_(code_of(b)) {
+OwnLines::OwnLines(const PassLog& a, const PassLog& b)
+    : files_of_a_(files_of(a)), lines_(code_of(b)) {
   std::set<std::string> shared;
   for (const auto& [line, code] : code_of(a)) shared.insert(code);
   std::erase_if(lines_, [&](const auto& line) { return shared.contains(line.second); });
+}
+
+bool OwnLines::is_in_own_file(const std::string& line) const {
+  return !line.empty() && !files_of_a_.contains(causes::site_of(line).file);
 }
 
 std::string OwnLines::among(std::span<const std::string> stack) const {
@@ -69,6 +74,7 @@ std::string OwnLines::first(const std::function<bool(const std::string&)>& suits
 }
 
 std::string OwnLines::with_word(const std::string& word) const {
+  if (word.empty()) return "";
   return first([&](const std::string& code) {
     const auto is_letter = [&](size_t at) {
       return at < code.size() &&

@@ -21,8 +21,11 @@ class OwnLines {
   std::string with_word(const std::string& word) const;
   // The first below a line in its file.
   std::string after(const std::string& line) const;
+  // Whether A does not run the line's file at all.
+  bool is_in_own_file(const std::string& line) const;
 
  private:
+  std::set<std::string> files_of_a_;
   std::vector<std::pair<std::string, std::string>> lines_;  // "b.py:12", and its code
 };
 

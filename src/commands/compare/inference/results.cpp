@@ -6,6 +6,8 @@
 #include <regex>
 
 #include "base/error.hpp"
+#include "compare/runs/chains.hpp"
+#include "compare/runs/recording_values.hpp"
 #include "formats/values/vocabulary.hpp"
 #include "workspace/saved_files.hpp"
 
@@ -62,6 +64,23 @@ void add_saved(const workspace::SavedFile& file, const std::string& label, Resul
   }
 }
 
+void add_logged(const Recording& run, const Training& process, Results& results) {
+  compare::RecordedValues values(run);
+  for (compare::ChainReader log(run, {&process}); process.has_final_state && log.advance();) {
+    if (log.snapshot().moment.phase != Phase::kFinal) continue;
+    for (const Entry& entry : log.snapshot().entries) {
+      const Declaration& tensor = log.declarations()[entry.id];
+      const std::optional<Tensor> stored =
+          values.find({process.place, log.snapshot().moment, tensor, entry});
+      if (!stored) continue;
+      Result& result = results["the logged value " + tensor.name.substr(0, tensor.name.rfind('@'))];
+      const compare::Values numbers = compare::read_values(*stored);
+      result.numbers.insert(result.numbers.end(), numbers.begin(), numbers.end());
+      result.is_saved = result.is_surely_result = true;
+    }
+  }
+}
+
 // The root mean square of the differences, or nothing where the two cannot be set side by side.
 std::optional<double> spread(const Result& own, const Results& others, const std::string& name) {
   const auto other = others.find(name);
@@ -94,6 +113,7 @@ Results results_of(const Recording& run) {
     if (line.size() <= kLongestLine && line.find('\r') == std::string::npos)
       add_printed(line, results);
   }
+  for (const Training& process : run.trainings()) add_logged(run, process, results);
   std::vector<workspace::SavedFile> files = workspace::saved_files_of(run);
   std::erase_if(files, [&](const workspace::SavedFile& file) {
     return file.is_cached || file.role == formats::FileRole::kLog ||

@@ -60,8 +60,11 @@ double limit_at(const std::string& key_in_a, const Allowance& allowance, const L
 
 }  // namespace
 
-bool agree_throughout(const Pairing& pairing, const std::string& key_in_a, const std::string& key_in_b, const Allowance& allowance, const LayerNoise& noise) {
-  return largest_share(pairing, spread_over(pairing.pairs), key_in_a, key_in_b) <= limit_at(key_in_a, allowance, noise);
+bool agree_throughout(const Pairing& pairing, const std::string& key_in_a,
+                      const std::string& key_in_b, const Allowance& allowance,
+                      const LayerNoise& noise) {
+  return largest_share(pairing, spread_over(pairing.pairs), key_in_a, key_in_b) <=
+         limit_at(key_in_a, allowance, noise);
 }
 
 LayerNoise measure_layer_noise(const Pairing& rerun) {
@@ -119,7 +122,8 @@ double Scene::excess_at(size_t node) const {
 size_t Scene::origin_of(size_t node, const std::set<std::string>& grafted) const {
   for (const size_t i : region_of(node).edge) {
     const Node& input = pass().nodes[i];
-    if (excess_at(i) > std::max(kLeastExcess, excess_at(node) / kLargestGrowth) && !input.layer.empty() && !grafted.contains(input.key))
+    if (excess_at(i) > std::max(kLeastExcess, excess_at(node) / kLargestGrowth) &&
+        !input.layer.empty() && !grafted.contains(input.key))
       return origin_of(i, grafted);
   }
   return node;
@@ -244,7 +248,8 @@ std::optional<size_t> Scene::first_wrong(const std::set<std::string>& grafted) c
   if (end == nodes.rend()) end = last_where([](const Node& it) { return it.is_of_layer(); });
   if (end == nodes.rend()) return std::nullopt;
   for (const size_t i : region_of(nodes.rend() - end - 1).nodes) {
-    if (anchors_[i].state == State::kDiffers && !grafted.contains(nodes[i].key)) return origin_of(i, grafted);
+    if (anchors_[i].state == State::kDiffers && !grafted.contains(nodes[i].key))
+      return origin_of(i, grafted);
   }
   return std::nullopt;
 }

@@ -13,7 +13,9 @@ using LayerNoise = std::map<std::string, double>;
 LayerNoise measure_layer_noise(const Pairing& rerun);
 
 // Whether two layers' values agree in all the passes that both runs have traced.
-bool agree_throughout(const Pairing& pairing, const std::string& key_in_a, const std::string& key_in_b, const Allowance& allowance, const LayerNoise& noise);
+bool agree_throughout(const Pairing& pairing, const std::string& key_in_a,
+                      const std::string& key_in_b, const Allowance& allowance,
+                      const LayerNoise& noise);
 
 // The first traced pass of B whose outputs are off, with each of its layers' values held against
 // A's.

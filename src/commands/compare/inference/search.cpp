@@ -128,9 +128,11 @@ FaultSearch::Fault FaultSearch::fault_at(const Scene& scene, size_t node) const 
   Fault fault{.cause = blame_region(scene, node, allowance_, OwnLines(*a_, *scene.pairing().b.log)),
               .grafts = {{{nodes[node].key, scene.anchor(node).key_in_a}}},
               .key = nodes[node].key};
-  for (const size_t i : scene.region_of(node).edge) fault.inputs.layers[nodes[i].key] = scene.anchor(i).key_in_a;
+  for (const size_t i : scene.region_of(node).edge)
+    fault.inputs.layers[nodes[i].key] = scene.anchor(i).key_in_a;
   for (size_t i = node + 1; i < nodes.size(); ++i) {
-    if (scene.anchor(i).state == Scene::State::kDiffers && nodes[i].value->digest != nodes[node].value->digest)
+    if (scene.anchor(i).state == Scene::State::kDiffers &&
+        nodes[i].value->digest != nodes[node].value->digest)
       fault.spoiled.push_back(nodes[i].key);
   }
   return fault;
@@ -144,8 +146,11 @@ bool FaultSearch::is_same_fault(const Scene& scene, const Fault& known, const No
   const note::Module* left = scene.pass().layer(first->layer);
   const note::Module* right = scene.pass().layer(node.layer);
   const Differences& settings = known.cause.part->settings;
-  return node.role == Node::Role::kOutput && left != nullptr && right != nullptr && left->kind == right->kind && !settings.empty() &&
-         std::all_of(settings.begin(), settings.end(), [&](const FaultyPart::Setting& each) { return has_value_of_b(right->settings, each); });
+  return node.role == Node::Role::kOutput && left != nullptr && right != nullptr &&
+         left->kind == right->kind && !settings.empty() &&
+         std::all_of(settings.begin(), settings.end(), [&](const FaultyPart::Setting& each) {
+           return has_value_of_b(right->settings, each);
+         });
 }
 
 // A later transplant may hide whether the last one is needed, so it is held to what it has mended.
@@ -154,8 +159,10 @@ void FaultSearch::note_mended(const Scene& scene) {
   const std::vector<Node>& nodes = scene.pass().nodes;
   const Node* grafted = scene.pass().node(last.key);
   for (size_t i = 0; i < nodes.size() && grafted != nullptr && grafted->value; ++i) {
-    if (scene.anchor(i).state == Scene::State::kAgrees && nodes[i].value->digest != grafted->value->digest &&
-        !last.grafts.layers.contains(nodes[i].key) && std::count(last.spoiled.begin(), last.spoiled.end(), nodes[i].key) > 0) {
+    if (scene.anchor(i).state == Scene::State::kAgrees &&
+        nodes[i].value->digest != grafted->value->digest &&
+        !last.grafts.layers.contains(nodes[i].key) &&
+        std::count(last.spoiled.begin(), last.spoiled.end(), nodes[i].key) > 0) {
       last.mended = {nodes[i].key, scene.anchor(i).key_in_a};
       return;
     }
@@ -164,7 +171,8 @@ void FaultSearch::note_mended(const Scene& scene) {
 
 bool FaultSearch::is_mended(const Probe& run) const {
   return run.is_close() && std::all_of(faults_.begin(), faults_.end(), [&](const Fault& it) {
-           return !it.mended || agree_throughout(run.pairing, it.mended->second, it.mended->first, allowance_, noise_);
+           return !it.mended || agree_throughout(run.pairing, it.mended->second, it.mended->first,
+                                                 allowance_, noise_);
          });
 }
 
@@ -179,12 +187,15 @@ bool FaultSearch::add_fault(const Probe& latest) {
   const Node& node = nodes[*wrong];
   // To replace the output of a model of which nothing else is known would prove nothing.
   const Scene::Region region = scene.region_of(*wrong);
-  if (node.layer.empty() && std::all_of(region.edge.begin(), region.edge.end(), [&](size_t i) { return nodes[i].layer.empty(); }))
+  if (node.layer.empty() && std::all_of(region.edge.begin(), region.edge.end(),
+                                        [&](size_t i) { return nodes[i].layer.empty(); }))
     return false;
-  const auto known = std::find_if(faults_.begin(), faults_.end(), [&](const Fault& it) { return is_same_fault(scene, it, node); });
+  const auto known = std::find_if(faults_.begin(), faults_.end(),
+                                  [&](const Fault& it) { return is_same_fault(scene, it, node); });
   if (known != faults_.end()) {
     // It shows in a second layer, and so most likely in all that follow.
-    if (known->grafts.layers.size() == 1) known->cause.summary += ", as in later layers of its kind";
+    if (known->grafts.layers.size() == 1)
+      known->cause.summary += ", as in later layers of its kind";
     for (size_t i = *wrong; i < nodes.size(); ++i) {
       if (scene.anchor(i).state != Scene::State::kUnknown && is_same_fault(scene, *known, nodes[i]))
         known->grafts.layers[nodes[i].key] = scene.anchor(i).key_in_a;
@@ -213,7 +224,8 @@ void FaultSearch::drop_needless() {
     faults_.erase(faults_.begin() + static_cast<ptrdiff_t>(i));
     Grafts earlier;
     for (size_t j = 0; j < i; ++j) earlier.add(faults_[j].grafts);
-    const std::unique_ptr<Probe> before = i == 0 ? nullptr : probe(earlier, "with A's values", true);
+    const std::unique_ptr<Probe> before =
+        i == 0 ? nullptr : probe(earlier, "with A's values", true);
     const Probe& seen = before ? *before : *b_;
     if (seen.judgement.outside.empty()) continue;
     const Scene scene(seen.pairing, seen.symptom(), allowance_, noise_);
@@ -227,13 +239,15 @@ void FaultSearch::drop_needless() {
   }
 }
 
-// The part is given A's inputs either way, so that one which only magnifies a difference is cleared.
+// The part is given A's inputs either way, so that one which only magnifies a difference is
+// cleared.
 void FaultSearch::prove(size_t index) {
   const experiment::Proof proof = prover_.prove(
       [&](bool with_fault) {
         Grafts grafts = with_fault ? all_grafts(index) : all_grafts();
         grafts.add(faults_[index].inputs);
-        const std::unique_ptr<Probe> run = probe(grafts, with_fault ? "without the transplant" : "with the transplant");
+        const std::unique_ptr<Probe> run =
+            probe(grafts, with_fault ? "without the transplant" : "with the transplant");
         if (run->judgement.all.empty()) return experiment::RunOutcome::kUnclear;
         return is_mended(*run) ? experiment::RunOutcome::kUsual : experiment::RunOutcome::kOdd;
       },
@@ -241,7 +255,9 @@ void FaultSearch::prove(size_t index) {
   Cause& cause = faults_[index].cause;
   cause.proved = proof.holds;
   if (!proof.holds) return;
-  const std::string outcome = about_proof(faults_.size() == 1 ? "With A's values put in here" : "With A's values put in here too", proof);
+  const std::string outcome = about_proof(
+      faults_.size() == 1 ? "With A's values put in here" : "With A's values put in here too",
+      proof);
   cause.evidence = cause.evidence.empty() ? outcome : outcome + ". " + cause.evidence;
 }
 

@@ -25,8 +25,8 @@ class FaultSearch {
   struct Fault {
     Cause cause;
     Grafts grafts;
-    std::string key;  // of the first value that it replaces
-    Grafts inputs;    // of the part
+    std::string key;                   // of the first value that it replaces
+    Grafts inputs;                     // of the part
     std::vector<std::string> spoiled;  // the keys of later values that differ with it
     std::optional<std::pair<std::string, std::string>> mended;  // one of those, and A's for it
   };

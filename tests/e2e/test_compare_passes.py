@@ -1,0 +1,85 @@
+"""`compare` on two ways to run one model."""
+
+import shlex
+
+import pytest
+from conftest import SCRIPTS
+from support import QUICK_XLA, line_of, slow_but
+
+SERVED = SCRIPTS / "served_model.py"
+ONNX = SCRIPTS / "onnx_model.py"
+JAX = SCRIPTS / "jax_models.py"
+
+
+def compare(work, script, a, b, *options):
+    start = f"python {shlex.quote(str(script))}"
+    return work.report("compare", *options, f"{start} {a}", f"{start} {b}", env=QUICK_XLA)
+
+
+def proved(result):
+    causes = [cause for cause in result["causes"] if cause["status"] == "proved"]
+    return [(cause["part"]["names"][0], cause["line"]) for cause in causes]
+
+
+@pytest.mark.parametrize("words", slow_but(["cache"], ["cache", "batch", "threads", "bfloat16"]))
+def test_tokens_are_paired_however_the_calls_divide_them(work, words):
+    result = compare(work, SERVED, "", words)
+    assert result.status == 0 and result["launches"] <= 4, result
+    assert result["tables"]["outputs"][0]["units"] == len(result["tables"]["tokens"]) == 18
+    assert max(row["gap"] for row in result["tables"]["tokens"]) < (0.1 if "16" in words else 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("words", "verdict", "headline"),
+    [
+        ("other_rows", "different", "given other inputs"),
+        ("alone dropped_row", "inconclusive", "no verdict"),
+        ("saves misordered", "different", "what the scripts make of their outputs"),
+    ],
+)
+def test_outputs_that_agree_are_not_enough(work, words, verdict, headline):
+    result = compare(work, ONNX, "saves" if "saves" in words else "", words)
+    assert result["verdict"] == verdict and headline in result["headline"], result
+
+
+@pytest.mark.slow
+def test_an_argument_is_proved_in_a_model_that_shows_no_layers(work):
+    result = compare(work, ONNX, "", "alone other_scale")
+    assert [name for name, _ in proved(result)] == ["scale"], result
+    assert compare(work, ONNX, "", "alone other_scale", "--atol", "10")["verdict"] == "close"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("words", "parts"),
+    [
+        ("cache unscaled", [("blocks.0", "unscaled")]),
+        ("batch other_eps", [("blocks.0.norm", "other_eps")]),
+        ("bfloat16 unscaled", [("blocks.0", "unscaled")]),
+    ],
+)
+def test_a_fault_is_proved_at_its_part(work, words, parts):
+    result = compare(work, SERVED, "", words)
+    assert proved(result) == [(name, line_of(SERVED, bug)) for name, bug in parts], result
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("a", "b", "verdict"),
+    [
+        ("", "batch mean_of_padding", "different"),
+        ("", "other_text", "different"),
+        ("", "dropped_request", "inconclusive"),
+        ("nan", "nan cache", "inconclusive"),
+    ],
+)
+def test_what_is_not_close(work, a, b, verdict):
+    result = compare(work, SERVED, a, b)
+    assert result["verdict"] == verdict and not proved(result), result
+
+
+@pytest.mark.slow
+def test_a_port_to_flax(work):
+    assert compare(work, JAX, "torch", "flax").status == 0
+    result = compare(work, JAX, "torch", "flax tanh_gelu")
+    assert [name for name, _ in proved(result)] == ["Dense_1"], result
