@@ -43,6 +43,7 @@ class Workspace:
         self.environment = {name: os.environ[name] for name in inherited if name in os.environ}
         # Idle threads that spin would otherwise double the cost of each short launch.
         self.environment |= {"OPENBLAS_NUM_THREADS": "1", "GOMP_SPINCOUNT": "0"}
+        self.environment["ORT_DISABLE_TELEMETRY"] = "1"
         self.environment["PYTHONPATH"] = str(Path(__file__).parent / "quick_start")
         self.environment["XDG_CACHE_HOME"] = str(root / "cache")
         self.environment["PATH"] = f"{BIN}:{Path(sys.executable).parent}:{os.environ['PATH']}"

@@ -71,7 +71,9 @@ RequestList trace(const Cause& cause, int64_t) {
 // The last line that starts to draw in the step that differs.
 void read_trace(Cause& cause, const Recording& traced, int64_t step) {
   for (const auto& draw : traced.notes<note::Source>()) {
-    if (draw.step == std::max<int64_t>(step - 1, 0)) place_at(cause, draw.at, traced);
+    // A line is noted as it ends, and one call of `fit` or `generate` holds the draw and the step.
+    const bool holds_step = traced.is_of_passes() && draw.step == step;
+    if (holds_step || draw.step == std::max<int64_t>(step - 1, 0)) place_at(cause, draw.at, traced);
   }
 }
 

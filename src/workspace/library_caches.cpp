@@ -74,6 +74,7 @@ constexpr auto kCaches = std::to_array<Cache>({
     {"%", "uv"},
     {"UV_CACHE_DIR", ""},
     {"%", "ccache"},
+    {"%", "Microsoft/DeveloperTools"},  // ONNX Runtime's telemetry
     {"CCACHE_DIR", ""},
     {"PYTHONPYCACHEPREFIX", ""},
 });

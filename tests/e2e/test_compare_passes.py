@@ -53,9 +53,9 @@ def test_an_argument_is_proved_in_a_model_that_shows_no_layers(work):
 @pytest.mark.parametrize(
     ("words", "parts"),
     [
-        ("cache unscaled", [("blocks.0", "unscaled")]),
+        ("cache other_scale", [("blocks.0", "other_scale")]),
         ("batch other_eps", [("blocks.0.norm", "other_eps")]),
-        ("bfloat16 unscaled", [("blocks.0", "unscaled")]),
+        ("bfloat16 other_scale", [("blocks.0", "other_scale")]),
     ],
 )
 def test_a_fault_is_proved_at_its_part(work, words, parts):

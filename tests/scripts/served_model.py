@@ -22,7 +22,7 @@ class Block(nn.Module):
         if cache is not None:
             cache[:] = [torch.cat(pair, 1) for pair in zip(cache, (k, v))] or [k, v]
             k, v = cache
-        scores = q @ k.mT / (1 if "unscaled" in WORDS else 4)  # unscaled
+        scores = q @ k.mT / (2 if "other_scale" in WORDS else 4)  # other_scale
         future = torch.ones(scores.shape[1:], dtype=bool).triu(1 + k.shape[1] - q.shape[1])
         return x + self.out(scores.masked_fill(future, -torch.inf).softmax(-1) @ v)
 

@@ -109,6 +109,7 @@ def main() -> bool:
     """PARTS=name,name in the environment chooses some."""
     parts: list[Callable[[], Iterator[bool]]] = [pairs, sound, planted, generation, estimators]
     chosen = os.environ.get("PARTS", "")
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     results = [ok for part in parts if not chosen or part.__name__ in chosen for ok in part()]
     print(f"{sum(results)} of {len(results)} hold")
     return all(results)

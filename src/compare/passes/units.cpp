@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "compare/passes/gap.hpp"
 
@@ -108,8 +109,11 @@ class UnitReader {
     const auto strip = [&](auto first, auto end) {
       for (; first != end && *first == units_.reading.padding; ++first) first->reset();
     };
-    strip(ids.begin(), ids.end());
-    strip(ids.rbegin(), ids.rend());
+    if (units_.reading.pads_front) {
+      strip(ids.begin(), ids.end());
+    } else {
+      strip(ids.rbegin(), ids.rend());
+    }
     return ids;
   }
 
@@ -176,32 +180,34 @@ class UnitReader {
   std::map<std::string, size_t> latest_;  // by model
 };
 
-// The tokens that stand most often in runs at the ends of rows.
-std::vector<int64_t> likely_paddings(const PassLog& log) {
-  std::map<int64_t, int64_t> counts;
+// Padding makes rows equally long, so its runs at their ends vary within a batch, or are long. A
+// token that marks a start or an end is part of the text.
+void add_paddings(const PassLog& log, bool at_front, std::vector<Reading>& readings) {
+  constexpr int64_t kLongRun = 3;
+  std::map<int64_t, int64_t> lengths;  // of all such runs, by token
   for (const Pass& pass : log.passes()) {
     const Array* input = main_input(pass);
-    if (input == nullptr || input->is_float() || input->shape.size() != 2 || input->shape[1] < 2)
-      continue;
+    if (input == nullptr || input->is_float() || input->shape.size() != 2) continue;
+    std::multiset<std::pair<int64_t, int64_t>> runs;
     for (int64_t row = 0; row < input->shape[0]; ++row) {
-      const Values ids = log.read(*input, along(input->shape, 0, row));
-      const auto count_run = [&](auto first, auto end) {
-        const int64_t length =
-            std::find_if(first, end, [&](double id) { return id != *first; }) - first;
-        counts[static_cast<int64_t>(*first)] += length * length;
-      };
-      count_run(ids.begin(), ids.end());
-      count_run(ids.rbegin(), ids.rend());
+      Values ids = log.read(*input, along(input->shape, 0, row));
+      if (!at_front) std::reverse(ids.begin(), ids.end());
+      runs.emplace(ids.front(), std::find_if(ids.begin(), ids.end(), [&](double id) {
+                                  return id != ids.front();
+                                }) - ids.begin());
+    }
+    for (const auto& [id, length] : runs) {
+      if (length >= kLongRun || runs.count({id, length}) < runs.size())
+        lengths[id] += length * length;
     }
   }
-  std::vector<int64_t> ids;
-  ids.reserve(counts.size());
-  for (const auto& [id, count] : counts) ids.push_back(id);
-  std::stable_sort(ids.begin(), ids.end(),
-                   [&](int64_t left, int64_t right) { return counts[left] > counts[right]; });
-  ids.resize(std::min(ids.size(), kMostPaddings));
-  if (counts.contains(0) && std::count(ids.begin(), ids.end(), 0) == 0) ids.push_back(0);
-  return ids;
+  std::multimap<int64_t, int64_t, std::greater<>> longest_first;
+  for (const auto& [id, length] : lengths) longest_first.emplace(length, id);
+  size_t count = 0;
+  for (const auto& [length, id] : longest_first) {
+    if (count++ < kMostPaddings || id == 0)
+      readings.push_back({.pads_front = at_front, .padding = id});
+  }
 }
 
 }  // namespace
@@ -276,7 +282,7 @@ std::vector<Reading> other_readings(const PassLog& log) {
     });
   };
   std::vector<Reading> readings;
-  for (const int64_t id : likely_paddings(log)) readings.push_back({.padding = id});
+  for (const bool at_front : {false, true}) add_paddings(log, at_front, readings);
   if (any_pass([](const Pass& pass, const Array&) { return pass.may_be_time_major; }))
     readings.push_back({Layout::kTimeMajor});
   if (any_pass([](const Pass&, const Array& it) { return it.is_float() && it.shape.size() == 3; }))

@@ -32,6 +32,7 @@ struct Reading {
   };
 
   Layout layout = Layout::kRows;
+  bool pads_front = false;
   std::optional<int64_t> padding;    // a token that no mask hides
   bool chains_single_tokens = true;  // whose model may keep its cache to itself
 };

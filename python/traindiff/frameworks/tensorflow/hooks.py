@@ -100,7 +100,7 @@ def install(tf: Any) -> None:
 
     global _tf
     _tf = tf
-    arrays.kinds[tf.Tensor] = forward.Tensors()
+    arrays.kinds[tf.Tensor] = arrays.kinds[tf.Variable] = forward.Tensors()
     calls.when_tracing_model.append(forward.on_model)
     # Every call of a traced function passes here, after its variables have been made.
     if not hasattr(ConcreteFunction, "_call_flat"):

@@ -101,25 +101,21 @@ class RegionBlame {
  private:
   std::string summary() const {
     const std::vector<Node>& nodes = pass_.nodes;
-    const bool is_one_layer =
-        end_.role == Node::Role::kOutput && !end_.layer.empty() &&
-        std::all_of(region_.edge.begin(), region_.edge.end(),
-                    [&](size_t i) {
-                      return nodes[i].layer == end_.layer ||
-                             nodes[i].layer.starts_with(end_.layer + ".") ||
-                             nodes[i].role == Node::Role::kOutput;
-                    }) &&
-        std::all_of(region_.nodes.begin(), region_.nodes.end(), [&](size_t i) {
-          return nodes[i].layer == end_.layer || nodes[i].layer.starts_with(end_.layer + ".");
-        });
+    const auto is_within = [&](size_t i) {
+      return nodes[i].layer == end_.layer || nodes[i].layer.starts_with(end_.layer + ".");
+    };
+    // With no input that is seen to agree, as for an embedding, it may have been given another.
+    const bool is_one_layer = end_.role == Node::Role::kOutput && !end_.layer.empty() &&
+                              !region_.edge.empty() &&
+                              std::all_of(region_.nodes.begin(), region_.nodes.end(), is_within);
     const note::Module* module = pass_.layer(end_.layer);
     if (is_one_layer && module != nullptr)
       return fmt::format("{} ({}) gives other results from the same inputs", end_.layer,
                          module->kind);
     const std::string start =
         region_.edge.empty() ? "the call" : phrase_for(nodes[region_.edge.back()]);
-    return fmt::format("the code from {} to {} gives other results from the same values", start,
-                       phrase_for(end_));
+    return fmt::format("the code from {} to {} gives other results{}", start, phrase_for(end_),
+                       region_.edge.empty() ? "" : " from the same values");
   }
 
   bool is_padded() const {
