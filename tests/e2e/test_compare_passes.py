@@ -83,3 +83,34 @@ def test_a_port_to_flax(work):
     assert compare(work, JAX, "torch", "flax").status == 0
     result = compare(work, JAX, "torch", "flax tanh_gelu")
     assert [name for name, _ in proved(result)] == ["Dense_1"], result
+    hidden = compare(work, JAX, "torch", "flax softmax")
+    assert hidden.status == 2 and "returns something else" in hidden["error"], hidden
+
+
+@pytest.mark.slow
+def test_outputs_of_one_size_under_other_names_need_not_be_one_thing(work):
+    script = work.write(
+        "encode.py",
+        """
+        import sys, torch
+        class Encoder(torch.nn.Linear):
+            def forward(self, x):
+                states = super().forward(x)
+                pooled = {"first": states[:, 0].cos(), "mean": states.mean(1)}
+                return {"states": states, sys.argv[1]: pooled[sys.argv[1]]}
+        torch.manual_seed(0)
+        Encoder(4, 32)(torch.randn(3, 5, 4))
+        """,
+    )
+    result = compare(work, script, "first", "mean")
+    assert result["verdict"] == "close" and "Encoder.first" in result["skipped"][0], result
+
+
+def test_saved_labels_count_though_they_are_texts(work):
+    saving = """
+names = ["cat", "dog", "owl"][:: -1 if "misnamed" in WORDS else 1]
+with open("predictions.json", "w") as file:
+    __import__("json").dump([names[row.argmax()] for row in np.concatenate(scores)], file)
+"""
+    script = work.write("label.py", ONNX.read_text() + saving)
+    assert compare(work, script, "", "misnamed")["verdict"] == "different"

@@ -178,7 +178,8 @@ def test_seeded_estimators_repeat_with_workers_and_threads(work):
         from sklearn import ensemble, linear_model, model_selection, pipeline, preprocessing
         x = np.random.RandomState(0).normal(size=(100, 3))
         y = np.where(x[:, 0] > x[:, 1], "yes", "no")
-        steps = pipeline.make_pipeline(preprocessing.StandardScaler(), linear_model.RidgeClassifier())
+        ridge = linear_model.RidgeClassifier()
+        steps = pipeline.make_pipeline(preprocessing.StandardScaler(), ridge)
         grid = {"ridgeclassifier__alpha": [0.1, 1, 10]}
         model_selection.GridSearchCV(steps, grid, n_jobs=2).fit(x, y).predict(x)
         ensemble.HistGradientBoostingClassifier(max_iter=3).fit(x, y)
@@ -245,3 +246,18 @@ def test_the_time_axis_of_a_recurrent_model_is_no_leak(work):
     result = work.report("sweep", "--budget", "20s", "--", "python", "serve.py")
     outcomes = {row["change"]: row["outcome"] for row in result["experiments"]}
     assert outcomes["beside other rows"] == "same", result
+
+
+@pytest.mark.slow
+def test_a_result_that_holds_no_tensor_counts_too(work):
+    work.write(
+        "decode.py",
+        """
+        import os, torch
+        class Tagger(torch.nn.Linear):
+            def forward(self, x):
+                return [["tag", os.getpid()]]
+        Tagger(1, 1)(torch.ones(1))
+        """,
+    )
+    assert first_of(work.report("check", "--", "python", "decode.py")) == (1, "output", "Tagger")

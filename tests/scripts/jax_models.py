@@ -18,9 +18,9 @@ if "torch" in sys.argv:
         model(row[None])
     sys.exit()
 
-import equinox as eqx
-import jax
-from flax import linen, nnx
+import equinox as eqx  # noqa: E402
+import jax  # noqa: E402
+from flax import linen, nnx  # noqa: E402
 
 
 class Linen(linen.Module):
@@ -34,6 +34,8 @@ class Linen(linen.Module):
 model = Linen()
 variables = {"params": {f"Dense_{i}": {"kernel": each} for i, each in enumerate(WEIGHTS)}}
 jitted = jax.jit(model.apply)
+if "softmax" in sys.argv:
+    jitted = jax.jit(lambda variables, x: jax.nn.softmax(model.apply(variables, x)))
 jitted(variables, ROWS)
 if "flax" in sys.argv:
     sys.exit()

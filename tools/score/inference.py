@@ -48,7 +48,7 @@ def pairs() -> Iterator[bool]:
         sound = case.report("compare", facts["command"], facts["command_b_fixed"])
         yield _has_verdict(f"{case.name}, sound", sound, "close")
         faulty = case.report("compare", facts["command"], facts["command_b"])
-        first = next(iter(faulty["causes"]), {})
+        first: Report = next(iter(faulty["causes"]), {})
         right_lines.append(first.get("file") == facts["file"] and first["line"] in facts["lines"])
         is_placed = _is_proved_at(faulty, facts["module"])
         yield show(f"{case.name}, faulty", is_placed, _summary(faulty), faulty)
@@ -67,7 +67,7 @@ def _is_placed(label: str, bug: dict[str, Any]) -> bool:
     command = bug["b"].replace(bug["file"], "planted.py")
     planted = {"planted.py": text.replace(bug["old"], bug["new"])}
     report = _REAL.report("compare", bug["a"], command, files=planted)
-    first = next(iter(report["causes"]), {})
+    first: Report = next(iter(report["causes"]), {})
     is_right = (first.get("file"), first.get("line")) == (
         "planted.py",
         _line_with(text, bug["old"]),

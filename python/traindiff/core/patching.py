@@ -101,7 +101,7 @@ def for_subclasses(base: type, adapt: Callable[[type], None]) -> None:
     own = vars(base).get("__init_subclass__")
 
     def made(kind: Any, /, **options: Any) -> None:
-        inherited: Any = super(base, kind)  # type: ignore[arg-type]
+        inherited: Any = super(base, kind)
         (own.__get__(None, kind) if own else inherited.__init_subclass__)(**options)
         _show(adapt, kind.__name__, kind)
 

@@ -153,6 +153,14 @@ def within(
     return found
 
 
+def plain_values(value: Any, depth: int = _DEEPEST) -> list[float]:
+    """The numbers and texts in a result that holds no array, such as decoded tokens."""
+    if isinstance(value, _PLAIN):
+        return [] if value is None else [as_number(value)]
+    members = _members(value, enters_objects=True) if depth > 0 else ()
+    return [number for _, item in members for number in plain_values(item, depth - 1)]
+
+
 def replaced(value: Any, new: dict[int, Any], depth: int = _DEEPEST) -> Any:
     """`value` with other objects in place of those whose ids are in `new`."""
     if id(value) in new or depth == 0 or type(value) in _PLAIN or kind_of(value) is not None:

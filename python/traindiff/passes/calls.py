@@ -29,7 +29,7 @@ class _Active(threading.local):
 
 active = _Active()
 in_main_thread: Model | None = None
-# For a model that runs on another framework, whose compiled functions are to know that they call one.
+# For Keras, which tells its backend that the function being traced calls a model.
 when_tracing_model: list[Callable[[str], None]] = []
 # A study of the passes takes the place of the plain recording.
 study: Callable[[Model, Function, Any, Any], Any] | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from typing import Any
 
@@ -46,7 +47,7 @@ class Lineage:
         old = set(map(id, given))
         for array in _floats_in(left):
             if id(array) not in old:
-                forget = weakref.ref(array, lambda _, key=id(array): self._made.pop(key, None))  # type: ignore[misc]
+                forget = weakref.ref(array, functools.partial(self._made.pop, id(array)))
                 self._made[id(array)] = (forget, model.name, inspection.step())
 
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from traindiff.core import patching, recorder
+from traindiff.core import patching, recorder, training
 from traindiff.passes import arrays, calls
 from traindiff.passes.model import Model
 
@@ -52,12 +52,21 @@ class Prediction(Model):
         return [(name, self._kind, array) for name, _, array in found]
 
 
+def _updates() -> int:
+    return training.state.steps if training.state.trainers else 0
+
+
 class Fit(Prediction):
     is_fit = True
 
     def __init__(self, name: str, state_of: Callable[[Any], State]) -> None:
         super().__init__(name, recorder.ACTIVATION)
         self._state_of = state_of
+        self._updates = _updates()
+
+    def counts(self) -> bool:
+        """One that wraps a network has had its updates recorded, and keeps their times too."""
+        return _updates() == self._updates
 
     def results(self, result: Any) -> list[tuple[str, int, Any]]:
         fitted = [
@@ -85,15 +94,15 @@ def prediction_of_booster(booster: Any) -> Model | None:
 def watch_training(library: Any, trees: Callable[[Any], State]) -> None:
     """For a boosting library's functions `train`, which returns a booster, and `cv`."""
 
-    def training(
+    def fitting(
         state_of: Callable[[Any], State], original: Any, /, *args: Any, **kwargs: Any
     ) -> Any:
         if calls.active.model is not None or not is_outermost():
             return original(*args, **kwargs)
         return calls.call(Fit("Booster", state_of), original, args, kwargs)
 
-    patching.around(library, "train", functools.partial(training, trees))
-    patching.around(library, "cv", functools.partial(training, _scores))
+    patching.around(library, "train", functools.partial(fitting, trees))
+    patching.around(library, "cv", functools.partial(fitting, _scores))
 
 
 def _scores(history: Any) -> State:

@@ -62,7 +62,7 @@ class Model:
         return True
 
     def inputs(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> arrays.Named:
-        given = {**dict(enumerate(args)), **kwargs}
+        given = {**{str(i): each for i, each in enumerate(args)}, **kwargs}
         return arrays.within({k: it for k, it in given.items() if not self.is_weights(it)}, depth=2)
 
     def is_weights(self, argument: Any) -> bool:
@@ -72,7 +72,14 @@ class Model:
     def results(self, result: Any) -> list[tuple[str, int, Any]]:
         """The names, kinds and arrays to record."""
         found = arrays.within(result, enters_objects=True)
+        if not found and (numbers := arrays.plain_values(result)):
+            found = [("", self.array_of(numbers))]
         return [(f"{self.name}.{key}".rstrip("."), recorder.OUTPUT, it) for key, it in found]
+
+    def array_of(self, numbers: list[float]) -> Any:
+        import numpy as np
+
+        return np.array(numbers, "float64")
 
     def argument_names(self) -> list[str]:
         try:

@@ -100,10 +100,19 @@ struct Wording {
                   listed(it.names));
   }
   std::string operator()(const UnpairedOutputs& it) const {
-    return format("{}, for which B has no output of the same size", listed(it.names));
+    return format("{}, for which B has no counterpart", listed(it.names));
   }
   std::string operator()(const UnpairedResults& it) const {
     return format("{}, which only one side saves, or with other sizes", listed(it.names));
+  }
+  std::string operator()(const UnrelatedResults& it) const {
+    return format("what does not change when the models' outputs do: {}", listed(it.names));
+  }
+  std::string operator()(const FunctionHidesOutputs& it) const {
+    return format(
+        "the models agree where they were traced, but {} calls its model in a compiled function "
+        "that returns something else; have that return the model's output",
+        side(it.is_in_a));
   }
   std::string operator()(NoOutputsInCommon) const {
     return "no output of A's model has the size of one of B's for the same input; have both return "

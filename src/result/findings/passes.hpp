@@ -70,6 +70,10 @@ struct WarmUpRows : OneSidedRows {};
 struct OneSidedModels : NameList {};
 struct UnpairedOutputs : NameList {};
 struct UnpairedResults : NameList {};
+struct UnrelatedResults : NameList {};
+struct FunctionHidesOutputs {
+  bool is_in_a = false;
+};
 struct NoOutputsInCommon {};
 struct OutputsHoldNan {
   std::string name;
@@ -103,8 +107,8 @@ using OfPasses =
     Types<EvaluationDiffers, LooseOutputsDiffer, UnpairedEvaluations, OldReleaseLacksPasses,
           ToleranceNeedsCompare, FirstLayer, RowsDependOnBatch, RowsNotVaried, OutputsAgree,
           OutputsDiffer, InputsDiffer, NextTokenDiffers, ResultsDiffer, OneSidedRows, WarmUpRows,
-          OneSidedModels, UnpairedOutputs, UnpairedResults, NoOutputsInCommon, OutputsHoldNan,
-          OutputNoiseSwamps, TokensAfterTie, LaterPasses, LogProbabilityGap, ChoiceChanges,
-          NoChoiceChanges, NoiseUnmeasured, StartOptionsUnused>;
+          OneSidedModels, UnpairedOutputs, UnpairedResults, UnrelatedResults, FunctionHidesOutputs,
+          NoOutputsInCommon, OutputsHoldNan, OutputNoiseSwamps, TokensAfterTie, LaterPasses,
+          LogProbabilityGap, ChoiceChanges, NoChoiceChanges, NoiseUnmeasured, StartOptionsUnused>;
 
 }  // namespace traindiff::inline result::finding

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from traindiff.core import patching, recorder, training
+from traindiff.core import patching, training
 from traindiff.core.naming import Names
 from traindiff.passes import arrays, calls
 from traindiff.passes.model import Layer, Model, Watcher
@@ -44,16 +44,6 @@ class _Call(Model):
 
     def counts(self) -> bool:
         return not self._is_learning
-
-    def results(self, result: Any) -> list[tuple[str, int, Any]]:
-        import numpy as np
-
-        numbers = list(result.values()) if isinstance(result, dict) else result
-        if isinstance(numbers, float) or (
-            isinstance(numbers, list) and all(isinstance(each, float) for each in numbers)
-        ):
-            return [(f"{self.name}.metrics", recorder.OUTPUT, np.array(numbers))]
-        return super().results(result)
 
     def dtypes(self) -> Iterable[object]:
         layers = self._model._flatten_layers()

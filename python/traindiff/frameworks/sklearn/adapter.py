@@ -1,4 +1,4 @@
-"""Makes steps of the fits and predictions of scikit-learn's estimators, and of those built on it."""
+"""Makes steps of the fits and predictions of estimators that are built on scikit-learn."""
 
 from __future__ import annotations
 

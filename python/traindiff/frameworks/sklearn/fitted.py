@@ -11,7 +11,7 @@ from traindiff.passes import arrays, estimators
 from traindiff.passes.estimators import State
 
 _DEEPEST = 12
-_IS_BOOKKEEPING = re.compile(r"(^|_)(time|times|threads|jobs)(_|$)")
+_IS_BOOKKEEPING = re.compile(r"(^|_)(times?|duration|elapsed|seconds|threads|jobs)(_|$)")
 
 
 def _table_of(records: Any) -> Any:

@@ -36,6 +36,17 @@ TensorRow row_of(const Pairing& pairing, const Measured& measured) {
           .first_step = pass.step};
 }
 
+// Without a cache, one side computes the same token in many calls.
+uint64_t count_of(const std::set<UnitPair>& pairs) {
+  std::set<size_t> of_a;
+  std::set<size_t> of_b;
+  for (const UnitPair& pair : pairs) {
+    of_a.insert(pair.a);
+    of_b.insert(pair.b);
+  }
+  return std::min(of_a.size(), of_b.size());
+}
+
 class Comparison {
  public:
   Comparison(experiment::Trials& trials, std::array<std::vector<std::string>, 2> commands,
@@ -128,8 +139,9 @@ class Comparison {
     // A classifier of texts has one output for all the tokens of a row.
     const auto is_of_row = [&](const UnitPair& pair) { return pairing_->a.all[pair.a].is_last; };
     const bool goes_on = pairing_->a.has_chains || pairing_->b.has_chains;
-    units_ = {pairs.size(), pairing_->a.are_tokens &&
-                                (goes_on || !std::all_of(pairs.begin(), pairs.end(), is_of_row))};
+    units_ = {
+        count_of(pairs),
+        pairing_->a.are_tokens && (goes_on || !std::all_of(pairs.begin(), pairs.end(), is_of_row))};
     ResultTable table{.key = "outputs",
                       .title = "The outputs, each at its worst row or token",
                       .columns = {{"name", "output"},
@@ -183,10 +195,15 @@ class Comparison {
         first = &each;
     }
     conclude_different(report_);
-    report_.headline = finding::OutputsDiffer{units_, pairs.size(), worst->share, limit_at(*worst)};
+    report_.headline =
+        finding::OutputsDiffer{units_, count_of(pairs), worst->share, limit_at(*worst)};
     const TensorRow row = row_of(*pairing_, *first);
     report_.first_divergence = {.step = row.first_step, .tensor = row};
     search_.emplace(sides_, *pairing_, *allowance_).run(*first);
+    if (const std::optional<Side> side = search_->side_that_hides_outputs()) {
+      report_ = {};
+      make_inconclusive(report_, finding::FunctionHidesOutputs{side == Side::kA});
+    }
   }
 
   double limit_at(const Measured& measured) const {
@@ -224,10 +241,13 @@ class Comparison {
                                                .jitter_bits = bits})
                          ->recording());
       const double growth = std::exp2(allowance_->jitter_bits() - bits);
-      std::erase_if(names, [&](const std::string& name) {
-        return !results.counts(name, *allowance_, jittered_side_, jittered_results_, shaken,
-                               growth);
-      });
+      const auto unrelated =
+          std::stable_partition(names.begin(), names.end(), [&](const std::string& name) {
+            return results.counts(name, *allowance_, jittered_side_, jittered_results_, shaken,
+                                  growth);
+          });
+      report_.excused.add_names<finding::UnrelatedResults>({unrelated, names.end()});
+      names.erase(unrelated, names.end());
     }
     report_.facts.is_close = true;
     if (names.empty()) return true;

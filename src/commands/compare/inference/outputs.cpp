@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace traindiff::commands::parity::inference {
 namespace {
@@ -17,6 +18,7 @@ constexpr double kUnmeasuredLayers = 16;  // times the jitter of one
 // Beyond these the noise is no rounding: as a share, and as a multiple of the jitter.
 constexpr double kLargestLimit = 0.5;
 constexpr double kLargestGrowth = 2000;
+constexpr double kUnrelated = 0.8;
 
 double upper_quartile(std::vector<double> numbers) {
   const auto position = numbers.begin() + static_cast<ptrdiff_t>(numbers.size() * 3 / 4);
@@ -36,6 +38,23 @@ bool is_within(const compare::Meet& meet, const Tolerance& bound) {
   return true;
 }
 
+// Two outputs of one size may be other things altogether, as a pooler's and a mean's are. That is
+// believed where each side has its own word for them, and another output is there to be judged.
+void drop_unrelated(const Pairing& pairing, std::vector<Measured>& all) {
+  const auto is_word = [](const std::string& key) {
+    return key.find_first_not_of(".0123456789") != std::string::npos;
+  };
+  std::set<std::string> related;
+  for (const Measured& each : all) {
+    const std::string in_a = pairing.a.pass_of(each.pair.a).key_of(*each.a);
+    const std::string in_b = pairing.b.pass_of(each.pair.b).key_of(*each.b);
+    if (in_a == in_b || !is_word(in_a) || !is_word(in_b) || each.share < kUnrelated)
+      related.insert(each.a->name);
+  }
+  if (!related.empty())
+    std::erase_if(all, [&](const Measured& each) { return !related.contains(each.a->name); });
+}
+
 }  // namespace
 
 std::vector<Measured> measure_outputs(const Pairing& pairing, const Tolerance& bound) {
@@ -52,6 +71,7 @@ std::vector<Measured> measure_outputs(const Pairing& pairing, const Tolerance& b
   std::map<std::string, double> usual;
   for (auto& [name, each] : norms) usual[name] = upper_quartile(std::move(each));
   for (Measured& each : all) each.share = each.gap.share(usual[each.a->name]);
+  drop_unrelated(pairing, all);
   return all;
 }
 

@@ -49,7 +49,15 @@ void add_printed(const std::string& line, Results& results) {
 
 void add_saved(const workspace::SavedFile& file, const std::string& label, Results& results) {
   for (const formats::PlainValue& value : file.content.values) {
-    if (value.standing != formats::Standing::kResult || value.numbers.empty()) continue;
+    if (value.standing != formats::Standing::kResult) continue;
+    if (value.numbers.empty()) {
+      // A text is as a label is: equal or not. One for each row is surely made of the outputs.
+      const bool is_column =
+          file.role == formats::FileRole::kResult && value.name.find('*') != std::string::npos;
+      results[value.name + " in " + label] = {
+          {static_cast<double>(value.essence.low >> 32U)}, 0, false, is_column};
+      continue;
+    }
     results[value.name + " in " + label] = {value.numbers, 0, true,
                                             formats::names_score(formats::own_name_of(value.name))};
   }

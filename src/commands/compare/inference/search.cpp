@@ -16,6 +16,7 @@ constexpr size_t kMostPassesOfA = 32;
 constexpr size_t kMostPassesWithOps = 8;
 constexpr size_t kMostFaults = 4;
 constexpr int kMostProbes = 8;
+constexpr const char* kModelsOutput = "(model)";  // the key of its node
 
 void add_step(std::vector<int64_t>& steps, int64_t step, size_t most = SIZE_MAX) {
   if (steps.size() < most && std::count(steps.begin(), steps.end(), step) == 0)
@@ -107,6 +108,22 @@ Grafts FaultSearch::all_grafts(std::optional<size_t> without) const {
     if (i != without) all.add(faults_[i].grafts);
   }
   return all;
+}
+
+std::optional<Side> FaultSearch::find_hiding_side() const {
+  const UnitPair witness = b_->symptom().pair;
+  const auto returns_own = [](const Pass& pass) -> std::optional<bool> {
+    const Node* node = pass.node(kModelsOutput);
+    if (node == nullptr || !node->value) return std::nullopt;
+    return std::any_of(pass.outputs.begin(), pass.outputs.end(),
+                       [&](const Array& it) { return it.digest == node->value->digest; });
+  };
+  const std::optional<bool> in_a = returns_own(b_->pairing.a.pass_of(witness.a));
+  const std::optional<bool> in_b = returns_own(b_->pairing.b.pass_of(witness.b));
+  if (!in_a || !in_b || in_a == in_b ||
+      !agree_throughout(b_->pairing, kModelsOutput, kModelsOutput, allowance_, noise_))
+    return std::nullopt;
+  return *in_a ? Side::kB : Side::kA;
 }
 
 bool FaultSearch::try_arguments() {
@@ -276,6 +293,8 @@ void FaultSearch::run(const Measured& symptom) {
     if (b_->is_close()) faults_.push_back({std::move(cause)});
     return;
   }
+  hiding_side_ = find_hiding_side();
+  if (hiding_side_) return;
   if (try_arguments()) return prove(0);
   if (a_->has_layers() && b_->log->has_layers()) {
     const Log jittered = sides_.run(

@@ -18,6 +18,9 @@ class FaultSearch {
   // Where the outputs agree, and what the script makes of them does not.
   void run_for_results();
 
+  // Set where the models agree, and one side alone returns what it has made of their outputs.
+  std::optional<Side> side_that_hides_outputs() const { return hiding_side_; }
+
   // What is known so far, even if a run was cut short.
   void add_to(Report& report) const;
 
@@ -48,6 +51,7 @@ class FaultSearch {
   std::unique_ptr<Probe> probe(const Grafts& grafts, const std::string& purpose,
                                bool with_ops = false);
   Grafts all_grafts(std::optional<size_t> without = {}) const;
+  std::optional<Side> find_hiding_side() const;
   bool try_arguments();
   Fault fault_at(const Scene& scene, size_t node) const;
   static bool is_same_fault(const Scene& scene, const Fault& known, const Node& node);
@@ -66,6 +70,7 @@ class FaultSearch {
   LayerNoise noise_;
   std::vector<Fault> faults_;
   std::vector<PartRow> parts_;
+  std::optional<Side> hiding_side_;
   experiment::Prover prover_;
 };
 

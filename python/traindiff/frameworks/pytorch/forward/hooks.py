@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from traindiff.core import imports, notes, patching, training
-from traindiff.frameworks.pytorch import cuda, modules, private, switches
+from traindiff.frameworks.pytorch import cuda, modules, private, switches, tensors
 from traindiff.frameworks.pytorch.forward import layers
 from traindiff.frameworks.pytorch.forward.values import Tensors
 from traindiff.observe import lifecycle
@@ -66,6 +66,10 @@ class _Call(Model):
 
     def counts(self) -> bool:
         return not self.is_in_training and self._backward_passes() == self._before
+
+    def array_of(self, numbers: list[float]) -> Any:
+        with tensors.unobserved():
+            return torch.tensor(numbers, dtype=torch.float64, device="cpu")
 
     def _parts(self) -> Iterable[Any]:
         return () if self._module is None else self._module.modules()
