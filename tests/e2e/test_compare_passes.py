@@ -114,3 +114,18 @@ with open("predictions.json", "w") as file:
 """
     script = work.write("label.py", ONNX.read_text() + saving)
     assert compare(work, script, "", "misnamed")["verdict"] == "different"
+
+
+@pytest.mark.slow
+def test_a_cache_is_followed_when_its_rows_are_reordered(work):
+    searching = """
+    tokens, caches = torch.tensor([[1, 2], [3, 4], [5, 6]]), ([], [])
+    model(tokens, caches)
+    for order in ([2, 0, 0], [1, 2, 0]):
+        tokens = torch.cat([tokens[order], torch.tensor([[7], [8], [9]])], 1)
+        caches = [[each[order] for each in cache] for cache in caches]
+        model(tokens[:, -1:], caches) if "cache" in WORDS else model(tokens)
+"""
+    script = work.write("search.py", SERVED.read_text() + searching)
+    result = compare(work, script, "", "cache")
+    assert (result["verdict"], result["skipped"]) == ("close", []), result

@@ -43,6 +43,21 @@ bool has_outputs_at(const Units& units, size_t unit) {
                      [&](const Array& it) { return !units.slices(unit, it).empty(); });
 }
 
+// Among the units of the models that the other side has too.
+double share_of(const Units& units, const std::vector<bool>& is_shared) {
+  std::map<std::string, std::array<double, 2>>
+      counts;  // of those that are not shared, and that are
+  for (size_t i = 0; i < is_shared.size(); ++i)
+    ++counts[units.pass_of(i).model][is_shared[i] ? 1 : 0];
+  double shared = 0;
+  double all = 0;
+  for (const auto& [model, count] : counts) {
+    shared += count[1];
+    all += count[1] > 0 ? count[0] + count[1] : 0;
+  }
+  return shared / all;
+}
+
 }  // namespace
 
 Pairing::Pairing(const PassLog& log_a, const PassLog& log_b) {
@@ -125,9 +140,7 @@ double Pairing::mark_shared() {
       shared.push_back(keys.contains(looks_back_only_ ? unit.context : whole_key(unit)));
       has_outputs = has_outputs || (shared.back() && has_outputs_at(own, shared.size() - 1));
     }
-    if (has_outputs)
-      score += static_cast<double>(std::count(shared.begin(), shared.end(), true)) /
-               static_cast<double>(shared.size());
+    if (has_outputs) score += share_of(own, shared);
   }
   return score;
 }
@@ -141,8 +154,8 @@ double Pairing::gap_of(const UnitPair& pair) const {
   return largest;
 }
 
-// A unit's own input need not tell its partner: a model may have further ones, and a beam search
-// reorders its cache unseen. So the candidates' outputs decide.
+// A unit's own input need not tell its partner, since a model may have further ones. So
+// the candidates' outputs decide.
 void Pairing::pair_side(size_t side) {
   const Units& own = side == 0 ? a : b;
   const Units& other = side == 0 ? b : a;

@@ -38,6 +38,8 @@ void add_arrays(Pass& pass, const Snapshot& snapshot, const std::vector<Declarat
       pass.inputs.push_back(std::move(array));
     } else if (tensor.kind == Kind::kOutput) {
       pass.outputs.push_back(std::move(array));
+    } else if (tensor.name == "(earlier rows)") {
+      pass.earlier_rows = std::move(array);
     } else if (tensor.kind == Kind::kActivation && nodes.contains(tensor.name)) {
       nodes[tensor.name]->value = std::move(array);
     }

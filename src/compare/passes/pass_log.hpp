@@ -35,7 +35,8 @@ struct Pass : note::ForwardPass {
   int rank = 0;
   std::vector<Array> inputs;
   std::vector<Array> outputs;
-  std::vector<Node> nodes;  // in the order in which they were computed, if it was traced
+  std::optional<Array> earlier_rows;  // of the model's last call, from which its own go on
+  std::vector<Node> nodes;            // in the order in which they were computed, if it was traced
   std::map<std::string, note::Module> layers;
   std::optional<note::VariedRows> varied;
 

@@ -81,12 +81,20 @@ class UnitReader {
                                      int64_t mask_columns) const {
     const auto told = by_step_.find({pass.rank, pass.continues});
     const auto latest = latest_.find(pass.model);
+    if (pass.earlier_rows && latest != latest_.end()) return latest->second;
     const bool seems_to =
         mask_columns > frame.columns || (frame.columns == 1 && units_.reading.chains_single_tokens);
     if (told == by_step_.end() && (!seems_to || latest == latest_.end())) return std::nullopt;
     const size_t earlier = told != by_step_.end() ? told->second : latest->second;
     const int64_t rows = units_.frames[earlier].rows;
     return rows == frame.rows || rows == 1 ? std::optional(earlier) : std::nullopt;
+  }
+
+  std::optional<size_t> end_behind(const Pass& pass, size_t earlier, int64_t row) const {
+    const std::vector<std::optional<size_t>>& ends = ends_[earlier];
+    if (pass.earlier_rows && row < pass.earlier_rows->shape.at(0))
+      row = static_cast<int64_t>(log_.read(*pass.earlier_rows).at(row));
+    return ends.empty() ? std::nullopt : ends[std::min<size_t>(row, ends.size() - 1)];
   }
 
   // By column; nothing for padding.
@@ -127,8 +135,7 @@ class UnitReader {
     units_.are_tokens |= !input.is_float();
     for (int64_t row = 0; row < frame.rows; ++row) {
       std::vector<std::optional<int64_t>> ids = ids_of(input, frame, row);
-      std::optional<size_t> previous =
-          earlier ? ends_[*earlier][ends_[*earlier].size() == 1 ? 0 : row] : std::nullopt;
+      std::optional<size_t> previous = earlier ? end_behind(pass, *earlier, row) : std::nullopt;
       if (mask != nullptr) {
         Values shown = log_.read(*mask, along(mask->shape, 0, row));
         const bool hides_by_truth = mentions(mask->name, {"padding"});

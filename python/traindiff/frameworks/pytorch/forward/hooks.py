@@ -23,12 +23,13 @@ _layers: layers.Layers | None = None  # of the pass that is being studied
 
 
 def _holds_state(module: Any) -> bool:
-    """A loss, a metric or a transform of images is a module too, but no model."""
+    """A loss, a metric, an observer or a transform of images is a module too, but no model."""
     own = module.__dict__
     if own.get("_parameters") or "_packed_params" in own or "_c" in own:
         return True
     children = own.get("_modules", {}).values()
-    is_computed = bool(own.get("_buffers")) and not isinstance(module, torch.nn.modules.loss._Loss)
+    is_helper = type(module).__module__.startswith(("torch.nn.modules.loss", "torch.ao.quant"))
+    is_computed = bool(own.get("_buffers")) and not is_helper
     return is_computed or any(child is not None and _holds_state(child) for child in children)
 
 
