@@ -129,3 +129,31 @@ def test_a_cache_is_followed_when_its_rows_are_reordered(work):
     script = work.write("search.py", SERVED.read_text() + searching)
     result = compare(work, script, "", "cache")
     assert (result["verdict"], result["skipped"]) == ("close", []), result
+
+
+@pytest.mark.slow
+def test_printed_labels_count_and_printed_settings_do_not(work):
+    printing = """
+print("batches of", size)
+print(*(np.concatenate(scores) * 100).astype(int).ravel() + ("shifted" in WORDS))
+"""
+    script = work.write("label.py", ONNX.read_text() + printing)
+    assert compare(work, script, "", "alone").status == 0
+    assert compare(work, script, "", "alone shifted")["verdict"] == "different"
+
+
+@pytest.mark.slow
+def test_a_batch_has_its_loss_judged(work):
+    script = work.write(
+        "score.py",
+        """
+        import sys, torch
+        class Scorer(torch.nn.Linear):
+            def forward(self, x):
+                logits = super().forward(x)
+                return {"logits": logits, "loss": logits.sum() / int(sys.argv[1])}
+        torch.manual_seed(0)
+        Scorer(4, 2)(torch.randn(3, 4))
+        """,
+    )
+    assert compare(work, script, "6", "3")["first_divergence"]["name"] == "Scorer.loss"

@@ -91,7 +91,7 @@ def _record(model: Model, args: Any, kwargs: Any, result: Any) -> None:
         return
     state = training.state
     if inspection.WANTED:  # A comparison of trainings needs to know only that there are passes.
-        state.stop_wanted |= not state.trainers and _ends_comparison()
+        state.stop_wanted |= not state.trainers and is_main_thread() and intent.cannot_train()
         return
     if can_be_step() and is_main_thread() and not pool_workers.is_child():
         return _record_step(model, model.inputs(args, kwargs), results)
@@ -100,15 +100,6 @@ def _record(model: Model, args: Any, kwargs: Any, result: Any) -> None:
         training.add_evaluation(model.name, outputs)
     elif (fingerprint := outputs()) is not None:
         recorder.add_outputs(model.name, fingerprint, is_unordered=True)
-
-
-_has_asked = False
-
-
-def _ends_comparison() -> bool:
-    global _has_asked
-    is_first, _has_asked = not _has_asked, True
-    return is_first and is_main_thread() and intent.cannot_train()
 
 
 def call(model: Model, function: Function, args: Any, kwargs: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import sys
@@ -12,6 +13,7 @@ _MAY_TRAIN = re.compile(
     rb"backward|[oO]ptim|optax|(?<!no_)grad\b|Gradient|(?<![a-z])[tT]rain(?!ed|ing\b)|fit\b|learn"
     rb"|subprocess|os\.(system|exec)|multiprocessing|importlib|runpy"
 )
+_RUNS_MODEL = re.compile(rb"no_grad|[iI]nference|\.(eval|generate|predict|encode|apply)\(|pipeline")
 
 
 def _own_files() -> list[str]:
@@ -24,10 +26,13 @@ def _is_whole_command() -> bool:
     return os.path.basename(os.path.realpath(f"/proc/{os.getppid()}/exe")) == "traindiff"
 
 
-def _may_train(path: str) -> bool:
+def _source_of(path: str) -> bytes:
     with open(path, "rb") as source:
-        return _MAY_TRAIN.search(source.read()) is not None
+        return source.read()
 
 
+@functools.cache
 def cannot_train() -> bool:
-    return _is_whole_command() and bool(files := _own_files()) and not any(map(_may_train, files))
+    """A script that only starts a library says nothing either way."""
+    code = b"\n".join(map(_source_of, _own_files())) if _is_whole_command() else b""
+    return bool(_RUNS_MODEL.search(code)) and not _MAY_TRAIN.search(code)

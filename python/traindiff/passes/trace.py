@@ -45,9 +45,8 @@ class Trace(Watcher):
         self._keys = Names()
         self._running: list[str] = []
         self._noted: set[str] = set()
-        self._makers: dict[
-            int, tuple[int, Any]
-        ] = {}  # with the array, so that its id stays its own
+        # Each with its array, so that the identity stays that array's.
+        self._makers: dict[int, tuple[int, Any]] = {}
         self._nodes: list[dict[str, Any]] = []
         self._layers: list[dict[str, Any]] = []
         self._has_ops = False
@@ -104,11 +103,8 @@ class Trace(Watcher):
         name = layer.name or "(model)"
         key = self._keys.unique(inspection.input_name(name) if role == "input" else name)
         # Where ops are not seen, each value is taken to follow from the one before.
-        inputs = (
-            self._inputs_of([array])
-            if self._has_ops
-            else [len(self._nodes) - 1][: len(self._nodes)]
-        )
+        before = [len(self._nodes) - 1] if self._nodes else []
+        inputs = self._inputs_of([array]) if self._has_ops else before
         value, array = with_given(value, array, key)
         self._add(role, key, array, inputs, layer=layer.name)
         if arrays.size_of(array) <= _LARGEST_VALUE:

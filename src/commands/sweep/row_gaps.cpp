@@ -98,12 +98,12 @@ class Family {
       const compare::Values before = row < 0 ? compare::Values() : row_of(own_, output, *axis, row);
       const compare::Values after = row_of(pass, *other, *axis, place);
       if (before.empty() || before.size() != after.size()) continue;
-      const double gap = compare::gap_between(before, after).share(usual);
+      const compare::Gap between = compare::gap_between(before, after);
+      const double gap = between.share(usual);
       if (worst && gap <= worst->gap) continue;
-      worst = {*pass.varied,  own_.model, output.name, row,
-               rows_of(own_), gap,        0,           gap > largest_rounding(log_, own_, pass)};
-      for (size_t i = 0; i < before.size(); ++i)
-        worst->max_abs = std::fmax(worst->max_abs, std::abs(before[i] - after[i]));
+      worst = {
+          *pass.varied,  own_.model, output.name,     row,
+          rows_of(own_), gap,        between.max_abs, gap > largest_rounding(log_, own_, pass)};
     }
   }
 

@@ -29,10 +29,12 @@ Gap gap_between(std::span<const double> a, std::span<const double> b) {
     if (std::isnan(a[i]) && std::isnan(b[i])) {
       gap.shares_nan = true;
     } else if (!std::isfinite(a[i]) || !std::isfinite(b[i])) {
-      if (a[i] != b[i] && !(a[i] < kMasked && b[i] < kMasked)) gap.distance = HUGE_VAL;
+      if (a[i] != b[i] && !(a[i] < kMasked && b[i] < kMasked))
+        gap.distance = gap.max_abs = HUGE_VAL;
     } else if (!has_masks || a[i] >= kMasked || b[i] >= kMasked || (a[i] != b[i] && a[i] > -1e8)) {
       gap.distance += (a[i] - b[i]) * (a[i] - b[i]);
       gap.norm += a[i] * a[i];
+      gap.max_abs = std::max(gap.max_abs, std::abs(a[i] - b[i]));
     }
   }
   gap.distance = std::sqrt(gap.distance);

@@ -9,6 +9,7 @@ namespace traindiff::compare {
 struct Gap {
   double distance = 0;  // infinite where only one side has a number
   double norm = 0;      // of the first side
+  double max_abs = 0;
   bool shares_nan = false;
 
   // A row that happens to be small is measured by the `usual` norm of its kind.

@@ -198,10 +198,24 @@ void Pairing::pair_up() {
                    [](const UnitPair& left, const UnitPair& right) { return left.b < right.b; });
 }
 
+bool Pairing::ends_same_batch(const UnitPair& pair) const {
+  const Unit& unit = b.all[pair.b];
+  const Array* in_a = main_input(a.pass_of(pair.a));
+  const Array* in_b = main_input(b.pass_of(pair.b));
+  return unit.is_last && unit.row + 1 == b.frames[unit.pass].rows && in_a != nullptr &&
+         in_b != nullptr && in_a->digest == in_b->digest;
+}
+
 std::optional<Meet> Pairing::meet(const UnitPair& pair, const Array& in_a, const Array& in_b,
                                   bool may_be_moved) const {
-  const std::vector<Slice> of_a = a.slices(pair.a, in_a);
-  for (Slice& slice : b.slices(pair.b, in_b)) {
+  std::vector<Slice> of_a = a.slices(pair.a, in_a);
+  std::vector<Slice> of_b = b.slices(pair.b, in_b);
+  // What a batch has only once, such as its loss, can be judged where the batches are the same.
+  if (of_a.empty() && of_b.empty() && ends_same_batch(pair)) {
+    of_a = {whole(in_a.shape)};
+    of_b = {whole(in_b.shape)};
+  }
+  for (Slice& slice : of_b) {
     const auto fitting = std::find_if(
         of_a.begin(), of_a.end(), [&](const Slice& each) { return each.size() == slice.size(); });
     if (fitting == of_a.end()) continue;

@@ -56,6 +56,7 @@ class Pairing {
   void choose_readings(const PassLog& log_a, const PassLog& log_b, RowCatalog& catalog);
   double mark_shared();
   bool looks_back_only() const;
+  bool ends_same_batch(const UnitPair& pair) const;
   void pair_up();
   void pair_side(size_t side);
   double gap_of(const UnitPair& pair) const;

@@ -158,7 +158,8 @@ class Comparison {
           all.begin(), all.end(),
           [](const Measured* left, const Measured* right) { return left->share < right->share; });
       const compare::Unit& unit = pairing_->b.all[worst.pair.b];
-      const double max_abs = row_of(*pairing_, worst).deviation->max_abs;
+      double max_abs = 0;
+      for (const Measured* each : all) max_abs = std::max(max_abs, each->gap.max_abs);
       table.rows.push_back(
           {{name, worst.b->name == name ? "" : worst.b->name, static_cast<int64_t>(all.size()),
             pairing_->b.pass_of(worst.pair.b).step, unit.row,
@@ -167,7 +168,7 @@ class Comparison {
             options_.tolerance.has_bound() ? ResultTable::Cell()
                                            : allowance_->limit_of(*pairing_, worst)},
            worst.share > 0});
-      if (!report_.max_abs || !(max_abs <= *report_.max_abs)) report_.max_abs = max_abs;
+      report_.max_abs = std::max(report_.max_abs.value_or(0), max_abs);
       if (worst_ == nullptr || worst.share > worst_->share) worst_ = &worst;
     }
     report_.tables.insert(report_.tables.begin(), std::move(table));
@@ -246,7 +247,9 @@ class Comparison {
             return results.counts(name, *allowance_, jittered_side_, jittered_results_, shaken,
                                   growth);
           });
-      report_.excused.add_names<finding::UnrelatedResults>({unrelated, names.end()});
+      std::vector<std::string> excused(unrelated, names.end());
+      std::erase_if(excused, [&](const std::string& name) { return results.is_word(name); });
+      report_.excused.add_names<finding::UnrelatedResults>(excused);
       names.erase(unrelated, names.end());
     }
     report_.facts.is_close = true;

@@ -1,5 +1,7 @@
 #include "commands/compare/inference/results.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <fstream>
@@ -15,6 +17,7 @@ namespace traindiff::commands::parity::inference {
 namespace {
 
 constexpr size_t kLongestLine = 2000;
+constexpr size_t kMostLinesOfWords = 2000;
 constexpr uint64_t kMostSavedNumbers = 1U << 26U;
 constexpr size_t kMostTensorsOfAResult = 4;  // A file with more holds weights.
 constexpr double kFurtherMargin = 4;  // One number's change in one rerun can be small by chance.
@@ -29,13 +32,13 @@ bool is_about_load(const std::string& text) {
   });
 }
 
-// A line is known by all but its decimals.
-void add_printed(const std::string& line, Results& results) {
+// A line is known by all but its decimals. Gives that, or "" for one about time or load.
+std::string add_printed(const std::string& line, Results& results) {
   static const std::regex kDecimal(R"(-?\d+\.(\d*)(?:e([-+]?\d{1,3}))?|-?\d+()e([-+]\d{1,3}))");
   static const std::regex kSpaces(R"(\s+)");
-  const std::string text =
-      std::regex_replace(std::regex_replace(line, kDecimal, " # "), kSpaces, " ");
-  if (text.find('#') == std::string::npos || is_about_load(text)) return;
+  std::string text = std::regex_replace(std::regex_replace(line, kDecimal, " # "), kSpaces, " ");
+  if (is_about_load(text)) return "";
+  if (text.find('#') == std::string::npos) return text;
   Result& result = results["the printed line '" + std::string(trimmed(text)) + "'"];
   const std::vector<std::string> words = formats::words_of(text);
   result.is_surely_result = std::any_of(words.begin(), words.end(), formats::names_score);
@@ -45,6 +48,26 @@ void add_printed(const std::string& line, Results& results) {
     result.resolution = std::max(result.resolution,
                                  std::pow(10.0, exponent - static_cast<double>(match->length(1))));
   }
+  return text;
+}
+
+// Such as labels and tokens. They are paired only where both sides lay their text out alike.
+void add_words(const std::vector<std::string>& lines, Results& results) {
+  for (size_t i = 0; i < std::min(lines.size(), kMostLinesOfWords); ++i) {
+    const std::vector<std::string> words = split(trimmed(lines[i]), ' ');
+    for (size_t j = 0; j < words.size(); ++j) {
+      const std::string name = fmt::format("word {} of {} in printed line {} of {}", j + 1,
+                                           words.size(), i + 1, lines.size());
+      results[name] = {.numbers = {static_cast<double>(digest_of_text(words[j]).low >> 32U)},
+                       .is_word = true};
+    }
+  }
+}
+
+double sum_of_words(const Results& results) {
+  double sum = 0;
+  for (const auto& [name, result] : results) sum += result.is_word ? result.numbers.front() : 0;
+  return sum;
 }
 
 void add_saved(const workspace::SavedFile& file, const std::string& label, Results& results) {
@@ -117,10 +140,13 @@ bool is_beyond(double gap, const Result& a, const Result& b, const Allowance& al
 Results results_of(const Recording& run) {
   Results results;
   std::ifstream output(run.output());
+  std::vector<std::string> texts;
   for (std::string line; std::getline(output, line);) {
-    if (line.size() <= kLongestLine && line.find('\r') == std::string::npos)
-      add_printed(line, results);
+    if (line.size() > kLongestLine || line.find('\r') != std::string::npos) continue;
+    if (std::string text = add_printed(line, results); !text.empty())
+      texts.push_back(std::move(text));
   }
+  add_words(texts, results);
   for (const Training& process : run.trainings()) add_logged(run, process, results);
   std::vector<workspace::SavedFile> files = workspace::saved_files_of(run);
   std::erase_if(files, [&](const workspace::SavedFile& file) {
@@ -139,6 +165,13 @@ Results results_of(const Recording& run) {
         results);
   }
   return results;
+}
+
+ResultComparison::ResultComparison(const Recording& a, const Recording& b)
+    : a_(results_of(a)), b_(results_of(b)) {
+  // A server may answer in another order.
+  if (sum_of_words(a_) == sum_of_words(b_))
+    std::erase_if(a_, [](const auto& each) { return each.second.is_word; });
 }
 
 bool ResultComparison::are_equal() const {
@@ -178,6 +211,7 @@ bool ResultComparison::counts(const std::string& name, const Allowance& allowanc
   const Result& own = (side == Side::kA ? a_ : b_).at(name);
   const double noise = spread(own, jittered, name).value_or(0);
   const std::optional<double> moved = spread(own, shaken, name);
+  if (own.is_word) return noise == 0 && moved > 0;
   const bool follows = !moved || *moved > std::max(own.resolution, std::sqrt(growth) * noise);
   return (follows || own.is_surely_result) &&
          is_beyond(*spread(a_.at(name), b_, name), a_.at(name), b_.at(name), allowance,

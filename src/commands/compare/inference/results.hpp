@@ -12,6 +12,7 @@ struct Result {
   double resolution = 0;  // of their last printed digit
   bool is_saved = false;
   bool is_surely_result = false;  // by its name, or as all that a file holds
+  bool is_word = false;           // of the printed text, for which a checksum stands
 };
 using Results = std::map<std::string, Result>;
 
@@ -22,9 +23,10 @@ Results results_of(const Recording& run);
 // What the scripts make of their models' outputs, such as pooled embeddings or a score.
 class ResultComparison {
  public:
-  ResultComparison(const Recording& a, const Recording& b) : a_(results_of(a)), b_(results_of(b)) {}
+  ResultComparison(const Recording& a, const Recording& b);
 
   bool are_equal() const;
+  bool is_word(const std::string& name) const { return a_.at(name).is_word; }
   // Those that A saves and B does not.
   std::vector<std::string> unpaired() const;
 

@@ -55,18 +55,16 @@ def _is_quantized(module: Any) -> bool:
 
 
 class _Call(Model):
-    has_layers = True
-
-    def __init__(self, name: str, module: Any, backward_passes: Callable[[], int]) -> None:
+    def __init__(self, name: str, module: Any, updates: Callable[[], int], may_count: bool) -> None:
         super().__init__(name, getattr(module, "forward", None))
         self._module = module
-        self._backward_passes = backward_passes
-        self._before = backward_passes()
-        self.is_in_training = False
+        self._updates = updates
+        self._before = updates()
+        self._may_count = may_count
         self.has_layers = not isinstance(module, torch.jit.ScriptModule)
 
     def counts(self) -> bool:
-        return not self.is_in_training and self._backward_passes() == self._before
+        return self._may_count and self._updates() == self._before
 
     def array_of(self, numbers: list[float]) -> Any:
         with tensors.unobserved():
@@ -102,30 +100,21 @@ class _Call(Model):
 
 
 class _Watch:
-    def __init__(
-        self, backward_passes: Callable[[], int], has_optimizer: Callable[[], bool]
-    ) -> None:
-        self._backward_passes = backward_passes
+    def __init__(self, updates: Callable[[], int], has_optimizer: Callable[[], bool]) -> None:
+        self._updates = updates
         self._has_optimizer = has_optimizer
 
     def _trains(self) -> bool:
         return bool(training.state.trainers) or self._has_optimizer()
 
     def _describe(self, name: str, module: Any) -> _Call:
-        call = _Call(name, module, self._backward_passes)
         is_learning = torch.is_grad_enabled() and (module is None or module.training)
-        call.is_in_training = private.graph_task_id() != -1 or (is_learning and self._trains())
-        if (
-            private.is_tracing()
-            or private.is_transforming()
-            or getattr(module, "_is_replica", False)
-        ):
-            call.is_in_training = True
-        elif cuda.is_capturing():
-            call.is_in_training = True
-            if not self._trains():
-                notes.skipped(f"the outputs of {name} in the replays of a CUDA graph")
-        return call
+        is_in_training = private.graph_task_id() != -1 or (is_learning and self._trains())
+        is_inner = private.is_transforming() or getattr(module, "_is_replica", False)
+        if cuda.is_capturing() and not self._trains():
+            notes.skipped(f"the outputs of {name} in the replays of a CUDA graph")
+        is_unreadable = private.is_tracing() or cuda.is_capturing()
+        return _Call(name, module, self._updates, not (is_in_training or is_inner or is_unreadable))
 
     def of_module(self, module: Any) -> _Call | None:
         inner = modules.unwrapped(module)
@@ -198,9 +187,10 @@ def _note_switches() -> None:
         switches.note_in_effect()
 
 
-def install(backward_passes: Callable[[], int], has_optimizer: Callable[[], bool]) -> None:
+def install(updates: Callable[[], int], has_optimizer: Callable[[], bool]) -> None:
+    """`updates` counts the backward passes and the calls of optimizers so far."""
     arrays.kinds[torch.Tensor] = Tensors()
-    watch = _Watch(backward_passes, has_optimizer)
+    watch = _Watch(updates, has_optimizer)
     wrappers = [_watch_modules(watch), _watch_compiled_functions(watch)]
     imports.when_imported(
         "torch._dynamo.eval_frame", functools.partial(_leave_to_interpreter, wrappers)
