@@ -309,7 +309,10 @@ class Undoer {
       if (!step.file->is_made) left_.push_back({.path = event.other, .old_self = event.path});
       return;
     }
-    check(::rename(event.path.c_str(), event.other.c_str()) == 0, event.other);
+    if (::rename(event.path.c_str(), event.other.c_str()) != 0) {
+      // A command in another folder may just have undone its own copy of shared bytecode.
+      return check(step.file->is_made && errno == ENOENT, event.other);
+    }
     restore_folder_time(event.path, event.folder_modified_ns);
     restore_folder_time(event.other, event.extra);
   }

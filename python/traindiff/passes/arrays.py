@@ -157,7 +157,7 @@ def plain_values(value: Any, depth: int = _DEEPEST) -> list[float]:
     """The numbers and texts in a result that holds no array, such as decoded tokens."""
     if isinstance(value, _PLAIN):
         return [] if value is None else [as_number(value)]
-    members = _members(value, enters_objects=True) if depth > 0 else ()
+    members = _members(value, enters_objects=False) if depth > 0 else ()
     return [number for _, item in members for number in plain_values(item, depth - 1)]
 
 

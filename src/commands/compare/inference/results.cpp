@@ -199,6 +199,7 @@ std::vector<std::string> ResultComparison::suspects(const Allowance& allowance, 
                                         [](double x) { return x == std::floor(x); });
     const double noise =
         spread(side == Side::kA ? result : b_.at(name), jittered, name).value_or(0);
+    if (result.is_word && noise > 0) continue;  // such as an address
     if (!(are_labels && allowance.is_coarse()) &&
         is_beyond(*gap, result, b_.at(name), allowance, noise))
       names.push_back(name);
