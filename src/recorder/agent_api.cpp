@@ -42,12 +42,13 @@ int traindiff_agent_start_passes(int rank, int cannot_train) {
 }
 
 // For a forward pass that is no step. One that `is_unordered` belongs to no step either.
-int traindiff_agent_add_outputs(const char* model, uint64_t digest, int is_unordered) {
+int traindiff_agent_add_outputs(const char* model, uint64_t digest, uint64_t example,
+                                int is_unordered) {
   return with_recorder([&](ProcessState& state) {
     if (is_unordered != 0) {
       state.session.note(json_of(note::Outputs{model, std::to_string(digest)}));
     } else {
-      state.session.add_evaluation(model, digest);
+      state.session.add_evaluation(model, digest, example);
     }
     return TRAINDIFF_OK;
   });

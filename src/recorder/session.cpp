@@ -82,16 +82,18 @@ void Session::end_passes() {
   for (const Declaration& declaration : declarations_) log().declare(declaration);
 }
 
-void Session::add_evaluation(const std::string& model, uint64_t digest) {
-  Digest& sum = evaluations_[model];
-  sum = {sum.high + 1, sum.low + digest};
+void Session::add_evaluation(const std::string& model, uint64_t digest, uint64_t example) {
+  Evaluations& own = evaluations_[model];
+  own = {own.count + 1, own.sum + digest, example};
 }
 
+// A lone pass on one example may be for display. It is a bystander, with its input in its digest.
 void Session::enter_evaluations(Phase phase) {
   if (phase == Phase::kInitial) return;
-  for (const auto& [model, sum] : std::exchange(evaluations_, {})) {
-    const Entry entry{
-        declare({model, Kind::kOutput, DType::kUInt8, {static_cast<int64_t>(sum.high), 0}}), sum};
+  for (const auto& [model, own] : std::exchange(evaluations_, {})) {
+    const uint64_t example = own.count == 1 ? own.example : 0;
+    const Entry entry{declare({model, Kind::kOutput, DType::kUInt8, {own.count, 0}, example != 0}),
+                      {example, own.sum}};
     enter(phase, {&entry, 1}, {});
   }
 }

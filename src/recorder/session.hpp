@@ -49,8 +49,9 @@ class Session {
   // there only if it, or the launcher, knows that no training will follow.
   void start_passes(int rank, bool cannot_train);
   const Plan& plan() const { return plan_; }
-  // Counts an evaluation pass toward the next update, or else the final state.
-  void add_evaluation(const std::string& model, uint64_t digest);
+  // Counts an evaluation pass toward the next update, or else the final state. `example` is the
+  // digest of its input if that is a single example, and else 0.
+  void add_evaluation(const std::string& model, uint64_t digest, uint64_t example);
 
   // The same declaration gives the same id.
   uint32_t declare(const Declaration& declaration);
@@ -98,6 +99,12 @@ class Session {
     std::vector<Due> due;
   };
 
+  struct Evaluations {
+    int64_t count = 0;
+    uint64_t sum = 0;
+    uint64_t example = 0;  // of the last
+  };
+
   Pending& pending(Phase phase) { return pending_.at(static_cast<size_t>(phase)); }
   LogWriter& log();
   void claim_lane(int rank, int world, bool is_passes);
@@ -128,8 +135,7 @@ class Session {
   std::vector<std::pair<Declaration, std::string>> logged_;
   std::map<std::string, int> times_logged_;
   std::set<std::string> skipped_;
-  std::map<std::string, Digest>
-      evaluations_;  // by model: their count, and the sum of their digests
+  std::map<std::string, Evaluations> evaluations_;  // by model
   bool may_stop_ = true;
   bool finished_ = false;
 };

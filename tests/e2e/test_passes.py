@@ -261,3 +261,17 @@ def test_a_result_that_holds_no_tensor_counts_too(work):
         """,
     )
     assert first_of(work.report("check", "--", "python", "decode.py")) == (1, "output", "Tagger")
+
+
+@pytest.mark.slow
+def test_an_example_that_is_picked_for_display_counts_only_if_it_is_the_same(work):
+    one = EVALUATING.replace("model(x + os", "model(x[:1] + os")
+    work.write("shown.py", one)
+    shown = work.report("check", "--", "python", "shown.py", "after-2", "after-4")
+    assert shown.status == 0 and "one example" in shown["skipped"][0], shown
+    work.run("check", "--baseline", "b", "--update", "--", "python", "shown.py", "after-4")
+    assert work.run("check", "--baseline", "b", "--", "python", "shown.py", "after-4").status == 0
+
+    hook = "model.register_forward_hook(lambda _, __, y: y if y.requires_grad else y + os.getpid())"
+    work.write("noisy.py", one.replace("for _ in range(5):", f"{hook}\n    for _ in range(0):"))
+    assert work.report("check", "--", "python", "noisy.py")["verdict"] == "different"

@@ -43,7 +43,7 @@ def library() -> Any:
             c_int,
         ]
         loaded.traindiff_agent_observe.argtypes = [c_int, c_void_p, c_size_t]
-        loaded.traindiff_agent_add_outputs.argtypes = [c_char_p, ctypes.c_uint64, c_int]
+        loaded.traindiff_agent_add_outputs.argtypes = [c_char_p, *[ctypes.c_uint64] * 2, c_int]
         loaded.traindiff_agent_digest.argtypes = [c_void_p, c_size_t]
         loaded.traindiff_agent_digest.restype = ctypes.c_uint64
         loaded.traindiff_agent_is_cuda_address.argtypes = [ctypes.c_uint64]
@@ -113,8 +113,10 @@ def declare(name: str, kind: int, dtype: object, shape: Sequence[int], bystander
     return known
 
 
-def add_outputs(model: str, fingerprint: int, is_unordered: bool) -> None:
-    library().traindiff_agent_add_outputs(_encoded(model), fingerprint % 2**64, is_unordered)
+def add_outputs(model: str, fingerprint: int, is_unordered: bool, example: int = 0) -> None:
+    library().traindiff_agent_add_outputs(
+        _encoded(model), fingerprint % 2**64, example % 2**64, is_unordered
+    )
 
 
 def knows_dtype(name: str) -> bool:

@@ -43,7 +43,7 @@ class _State:
         self.trainers: list[Trainer] = []
         self.steps = 0
         self.passes: int | None = None  # that were recorded as steps, before any training
-        self.due_outputs: list[tuple[str, Due]] = []
+        self.due_outputs: list[tuple[str, Due, Due]] = []
         self.has_step_zero = False
         self.stop_wanted = False
         self.stop_raised = False
@@ -159,20 +159,20 @@ def commit_pass(snapshot: Snapshot) -> None:
         callback(state.steps)
 
 
-def add_evaluation(model: str, outputs: Due) -> None:
-    """It counts toward the step that is being taken."""
-    state.due_outputs.append((model, outputs))
+def add_evaluation(model: str, outputs: Due, example: Due) -> None:
+    """It counts toward the step that is being taken. `example` gives 0 unless there is but one."""
+    state.due_outputs.append((model, outputs, example))
     if len(state.due_outputs) == _MOST_DUE_OUTPUTS:
         _hand_over_evaluations()
 
 
 def _hand_over_evaluations() -> None:
     while state.due_outputs:
-        model, due = state.due_outputs.pop()
+        model, due, example = state.due_outputs.pop()
         if (fingerprint := due()) is None:
             notes.skipped(f"the outputs of {model}, whose digest was lost on its device")
         else:
-            recorder.add_outputs(model, fingerprint, is_unordered=False)
+            recorder.add_outputs(model, fingerprint, is_unordered=False, example=example() or 0)
 
 
 def restart(phase: int) -> Snapshot:

@@ -13,7 +13,7 @@ from typing import Any
 
 from traindiff.core import inspection, notes, recorder, requests, settings, training
 from traindiff.core.request_types import Passes, Rows
-from traindiff.core.snapshot import Snapshot
+from traindiff.core.snapshot import Due, Snapshot
 from traindiff.observe import lifecycle, pool_workers
 from traindiff.passes import arrays, intent
 from traindiff.passes.model import Model
@@ -85,6 +85,12 @@ def _record_step(model: Model, inputs: arrays.Named, results: list[tuple[str, in
     training.commit_pass(snapshot)
 
 
+def _example_in(inputs: arrays.Named) -> Due:
+    real = [(name, array) for name, array in inputs if arrays.of(array).is_real(array)]
+    is_single = bool(real) and all(arrays.of(it).shape(it)[:1] in ((), (1,)) for _, it in real)
+    return arrays.fingerprint(real) if is_single else lambda: 0
+
+
 @training.guarded
 def _record(model: Model, args: Any, kwargs: Any, result: Any) -> None:
     if _is_in_loader_worker() or not (results := real_results(model, result)):
@@ -97,7 +103,7 @@ def _record(model: Model, args: Any, kwargs: Any, result: Any) -> None:
         return _record_step(model, model.inputs(args, kwargs), results)
     outputs = arrays.fingerprint([(name, array) for name, _, array in results])
     if state.trainers and threading.get_ident() == (state.thread or threading.main_thread().ident):
-        training.add_evaluation(model.name, outputs)
+        training.add_evaluation(model.name, outputs, _example_in(model.inputs(args, kwargs)))
     elif (fingerprint := outputs()) is not None:
         recorder.add_outputs(model.name, fingerprint, is_unordered=True)
 

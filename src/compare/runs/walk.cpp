@@ -170,7 +170,7 @@ class Walk {
       if (!slot.first && a_.moment() == b_.moment()) {
         slot.first = Mismatch{a_.sighting(number), b_.sighting(number), a_.moment().step};
       }
-      slot.counts |= !tensor.bystander;
+      slot.counts |= !tensor.bystander || tensor.is_evaluation();
       if (is_final && !tensor.is_evaluation()) {
         result_.final.push_back({a_.sighting(number), b_.sighting(number),
                                  slot.first ? slot.first->first_step : std::nullopt});
@@ -179,6 +179,13 @@ class Walk {
   }
 
   bool is_compared(const Entry* in_a, const Entry* in_b) const {
+    // Scripts show what the model makes of an example that they pick by chance.
+    const auto is_of_one_example = [](const Side& side, const Entry* entry) {
+      return entry != nullptr && side.declaration(*entry).bystander;
+    };
+    if (is_of_one_example(a_, in_a) && is_of_one_example(b_, in_b) &&
+        in_a->digest.high != in_b->digest.high)
+      return false;
     if (evaluations_ != Evaluations::kEquallyMany) return evaluations_ == Evaluations::kAll;
     return in_a != nullptr && in_b != nullptr && a_.declaration(*in_a) == b_.declaration(*in_b);
   }
@@ -199,7 +206,8 @@ class Walk {
   bool absence_counts(const Declaration& tensor) const {
     const bool initial_buffer =
         tensor.kind == Kind::kBuffer && a_.moment().phase == Phase::kInitial;
-    return is_training_state(tensor.kind) && !tensor.bystander && !initial_buffer;
+    return tensor.is_evaluation() ||
+           (is_training_state(tensor.kind) && !tensor.bystander && !initial_buffer);
   }
 
   void note_departure() {

@@ -32,7 +32,8 @@ struct Wording {
         listed(it.names));
   }
   std::string operator()(UnpairedEvaluations) const {
-    return "evaluation passes that the two sides make at other moments";
+    return "evaluation passes that the runs make at other moments, or on one example each that is "
+           "not the same";
   }
   std::string operator()(OldReleaseLacksPasses) const {
     return "the outputs of forward passes, which the release that stored the other side did not "

@@ -69,7 +69,9 @@ std::vector<Baseline::Item> items_of(const Recording& run, const compare::Chain&
     const bool is_final = moment.phase == Phase::kFinal && !reader.has_later_updates();
     for (const Entry& entry : reader.snapshot().entries) {
       const Declaration& tensor = reader.declarations()[entry.id];
-      if (!is_training_state(tensor.kind) || (tensor.bystander && !is_final)) continue;
+      if (!is_training_state(tensor.kind) ||
+          (tensor.bystander && (!is_final || tensor.is_evaluation())))
+        continue;
       if (number_of_id[entry.id] && !is_final) continue;
       const size_t number = numbers.try_emplace(tensor.key(), items.size()).first->second;
       number_of_id[entry.id] = number;
