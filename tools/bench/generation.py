@@ -12,4 +12,4 @@ LIMIT = 0.03
 
 
 def main() -> bool:
-    return overhead("distilgpt2", TOKENS_IN_A_TURN, LIMIT, processes=6, script=SCRIPT)
+    return overhead("distilgpt2", TOKENS_IN_A_TURN, LIMIT, script=SCRIPT)

@@ -6,7 +6,7 @@ import math
 import random
 import sys
 from binascii import crc32
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from traindiff.core import given, host_arrays
@@ -90,6 +90,8 @@ kinds: dict[type, Kind] = {}  # the adapters add theirs
 
 
 def kind_of(value: Any) -> Kind | None:
+    if (exact := kinds.get(type(value))) is not None or isinstance(value, (dict, list, tuple)):
+        return exact
     for base, kind in kinds.items():
         if isinstance(value, base):
             return kind
@@ -122,7 +124,7 @@ def numeric(array: Any) -> Any:
 
 
 def _members(value: Any, enters_objects: bool) -> Iterator[tuple[Any, Any]]:
-    if isinstance(value, Mapping) or callable(getattr(type(value), "items", None)):
+    if callable(getattr(type(value), "items", None)):
         yield from value.items()
     elif isinstance(value, (list, tuple)):
         yield from zip(getattr(value, "_fields", range(len(value))), value)
@@ -146,7 +148,7 @@ def within(
         return [("", numeric(value) if kind is NUMPY else value)]
     found = []
     for index, (key, item) in enumerate(_members(value, enters_objects) if depth > 0 else ()):
-        if with_caches or not _is_cache(key, item):
+        if type(item) not in _PLAIN and (with_caches or not _is_cache(key, item)):
             name = key if isinstance(key, (str, int)) else index
             inner = within(item, depth - 1, enters_objects, with_caches)
             found += [(f"{name}.{rest}".rstrip("."), array) for rest, array in inner]
