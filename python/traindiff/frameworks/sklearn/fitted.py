@@ -11,7 +11,11 @@ from traindiff.passes import arrays, estimators
 from traindiff.passes.estimators import State
 
 _DEEPEST = 12
-_IS_BOOKKEEPING = re.compile(r"(^|_)(times?|duration|elapsed|seconds|threads|jobs)(_|$)")
+# The word "time" alone is not enough: a survival model learns its `event_times_`.
+_IS_BOOKKEEPING = re.compile(
+    r"(^|_)((re)?fit|score|train(ing)?|predict|build|run|wall|total)_(times?|duration|seconds)(_|$)"
+    r"|(^|_)(elapsed|(n|num)_(threads|jobs))(_|$)"
+)
 
 
 def _table_of(records: Any) -> Any:
