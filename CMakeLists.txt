@@ -27,7 +27,8 @@ foreach(component base protocol tensor formats recording cuda recorder preload r
   add_subdirectory(src/${component})
 endforeach()
 add_subdirectory(python)
-add_dependencies(traindiff traindiff_recorder traindiff_preload traindiff_agent)
+add_dependencies(traindiff traindiff_recorder traindiff_preload traindiff_preload_chance
+                 traindiff_agent)
 include(cmake/Install.cmake)
 if(TRAINDIFF_WORKLOADS)
   add_subdirectory(workloads)

@@ -68,6 +68,11 @@ numpy:
   entropy_sources: numpy
   entropy_fix: "np.random.default_rng(0)  # a seed, in place of None"
 
+numba:
+  title: numba
+  entropy_sources: numba
+  entropy_fix: "numba.njit(lambda: np.random.seed(0))()  # compiled code has a generator of its own"
+
 python:
   title: Python
   seeding: {random: [seed]}

@@ -75,19 +75,69 @@ notes:
       problem: text
       choice: text
   seed:
-    about: A generator was given a seed, at this time and in this process.
-    fields: {generator: text, value: digits, time_ns: int, pid: int}
+    about: A generator was given a seed, at this time and in this process. It `is_entropy` if it was made of some.
+    fields: {generator: text, value: digits, time_ns: int, pid: int, is_entropy: "bool?"}
     site: true
   unseeded:
     about: >-
       A global generator was drawn from before the script seeded it: by `step`, or else before this
       line. It is `pinned` if the launcher had seeded it. Before any training, `passes` counts the
-      forward passes so far.
-    fields: {generator: text, step: "int|null", pinned: bool, passes: "int?"}
+      forward passes so far. `in_worker` is set for a task in a process that inherits no seed.
+    fields: {generator: text, step: "int|null", pinned: bool, passes: "int?", in_worker: "bool?"}
     site: true
   entropy:
-    about: A seed was taken from the system.
-    fields: {source: text}
+    about: >-
+      A seed was taken from the system, perhaps at a line of a `library`. The user's `call` of that
+      has left out an `argument` for a seed.
+    fields: {source: text, library: "text?", call: "text?", argument: "text?"}
+    site: true
+  chance:
+    about: >-
+      The values under this `key` in the [tapes](replay.md#what-is-stored) are those that the line
+      got from one `source`, from this step on. It `names_seed` if its code speaks of a seed or a
+      generator. The other fields are as in `entropy`.
+    fields:
+      key: int
+      source:
+        generator: generator
+        entropy: entropy
+        clock: clock
+        pid: pid
+        hashes: hashes
+        listing: listing
+        results: results
+      detail: text
+      step: int
+      names_seed: bool
+      library: "text?"
+      call: "text?"
+      argument: "text?"
+    site: true
+  unreplayed:
+    about: Something that chance gave is not on the tapes, or could not be given back.
+    fields: {what: text}
+    site: true
+  loop:
+    about: The outermost loop of the user's around the first step.
+    site: true
+  carriable:
+    about: >-
+      A resumed process enters its loop with another value of `name` than the stopped one had when it
+      saved. The loop assigns it at this line.
+    fields:
+      key: int
+      name: text
+      kind:
+        gradients: gradients
+        batch: batch
+        scaler: scaler
+        generator: generator
+        worker: worker
+        model: model
+        optimizer: optimizer
+        schedule: schedule
+        state: state
+        value: value
     site: true
   restores:
     about: The state of a global generator was restored.
@@ -116,6 +166,8 @@ notes:
         thread: a thread
         thread_pool: a pool of threads
         process: a process
+        library_threads: a library's threads
+        tasks: tasks that wait for threads
         unordered_results: unordered results
     site: true
   worker:
@@ -126,8 +178,10 @@ notes:
     fields: {path: text, changed: int, size: int}
     site: true
   write:
-    about: A file or a folder is about to be written. `changed` is -1 for a new one.
-    fields: {path: text, changed: int}
+    about: >-
+      A file or a folder is about to be written. `changed` is -1 for a new one. A write `in_background`
+      is another thread's, and has the line that handed it over.
+    fields: {path: text, changed: int, in_background: "bool?"}
     site: true
   asked:
     about: The script asked whether a file exists.
@@ -148,7 +202,7 @@ notes:
     fields: {name: text}
   source:
     about: A line that uses what `follow` or `draws` asked about, and the step at which it first did.
-    fields: {detail: text, step: int}
+    fields: {detail: text, step: int, library: "text?", call: "text?", argument: "text?"}
     site: true
   varying-op:
     about: An op gave another output for the same inputs.
@@ -351,14 +405,20 @@ causes:
     requests:
       seed: {about: Seed this global generator alone., fields: {generator: text}, read_by_others: true}
       draws:
-        about: Note the lines that draw from this generator, and give each a stream of its own.
-        fields: {generator: text}
+        about: Note the lines that draw from this generator. Unless `only_notes`, give each a stream of its own.
+        fields: {generator: text, only_notes: bool}
   race:
     requests:
-      ordered: {about: "Run threads in turns, and take the results of pools in order."}
+      ordered: {about: "Run threads in turns, and take the results of pools and tasks in order."}
+      library-turns: {about: Run the Python threads of libraries in turns too.}
+      process-turns: {about: Run the processes that the script starts in turns.}
+      jostle: {about: "Hold up threads, tasks and processes by chance."}
   os-entropy:
     requests:
       entropy: {about: Make the seeds that are taken from the system repeat.}
+      argument:
+        about: Pass 0 for this argument where the user's code calls `call`, a module:name, without it.
+        fields: {call: text, name: text}
       fixed-seeds: {about: Replace the seeds that are given at these lines., fields: {sites: ints}}
   clock:
     requests:
@@ -439,10 +499,30 @@ causes:
   lost-state:
     requests:
       resume: {about: "Watch the script's own generators, and who restores the global ones."}
+      carry:
+        about: >-
+          Carry the state with these keys, or `everything`, from a process that saves to one that
+          resumes, as that enters the `loop` at this line.
+        fields: {loop: int, everything: bool, keys: ints}
   replica-drift: {}
 
-# Those that find the line of any cause.
+# Those that serve several causes.
 requests:
+  replay:
+    about: >-
+      Give back the values of the launcher's tape. If it `is_whole`, lines that are not on it read
+      a clock that goes on from those that are.
+    fields: {is_whole: bool}
+    read_by_others: true
+  native:
+    about: >-
+      Have the preloaded library answer native code that asks for this, with values that follow from
+      `salt`. For `cores`, it answers that there is one.
+    fields:
+      source: {entropy: entropy, clock: clock, pid: pid, cores: cores}
+      salt: int
+  native-lines:
+    about: Tell the preloaded library which line of the user's is running.
   follow:
     about: Note the lines that use what this `request` has replaced, and let `vary` change this `aspect` of it.
     fields: {request: text, aspect: text}

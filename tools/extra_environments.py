@@ -59,6 +59,13 @@ def stacks_python() -> str:
     return python_with("stacks", "deepspeed", "peft", "torchao", "equinox", "bitsandbytes", "ninja")
 
 
+def libraries_python() -> str:
+    """For the faults that lie in libraries. Later releases of faiss build their graph in order."""
+    native = ("polars", "numba", "sentencepiece", "faiss-cpu==1.11.0", "gensim")
+    others = ("gymnasium", "stable-baselines3", "papermill", "ipykernel")
+    return python_with("libraries", *native, *others)
+
+
 def newest_python() -> str:
     """JAX's releases soon need a newer Python than a distribution's."""
     python = conda_program("python", "python3")

@@ -18,6 +18,7 @@ from traindiff.core import (
     training,
 )
 from traindiff.observe import activity, kernel_caches, lifecycle, software
+from traindiff.observe.chance import clock, entropy, hashes, ids, listings, results, tasks
 
 _watched: set[str] = set()
 
@@ -70,13 +71,22 @@ def start_without_launcher() -> None:
     settings.RECORDING = "marks"
     settings.STARTED_LATE = True
     seed, settings.SEED = settings.SEED, None  # `traindiff run` has applied it once already.
+    entropy.install()
     _adapt_frameworks()
     settings.SEED = seed
+
+
+def _watch_chance() -> None:
+    """First of all, so that every other patch sees the values that the script gets."""
+    hashes.note_salt()
+    for source in (clock, entropy, ids, listings, tasks, results):
+        source.install()
 
 
 def start() -> None:
     environment.install()
     if settings.RECORDING:
+        _watch_chance()
         lifecycle.install()
         activity.install()
         kernel_caches.install()

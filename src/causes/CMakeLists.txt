@@ -1,1 +1,1 @@
-traindiff_component(causes PUBLIC traindiff_experiment)
+traindiff_component(causes PUBLIC traindiff_experiment PRIVATE nlohmann_json::nlohmann_json)

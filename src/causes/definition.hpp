@@ -70,6 +70,26 @@ struct CausePin {
   bool repeats_names = false;  // of the folders that a run makes, so that runs share them
 };
 
+// A cause that has been proved by replay.
+struct Replayed {
+  const Evidence& evidence;
+  const std::vector<note::Chance>& lines;  // none of which could be spared
+  const std::vector<Recording>& traced;    // replays with `ByReplay::trace`, of unlike runs
+  const NeededPin& needed;                 // what a search by pins would have found
+  // A run in which all the other causes have the values of the first run.
+  const experiment::ProcessLaboratory::Special& others_held;
+};
+
+// The experiment for a cause whose values are on the tapes.
+struct ByReplay {
+  note::Chance::Source source;
+  Cause (*cause)(const note::Chance&) = nullptr;  // if it depends on the line
+  // What to ask for in so many of the proof's runs, to find the line at no further launch.
+  RequestList (*trace)(const Cause&, int64_t step) = nullptr;
+  size_t traced_runs = 0;
+  void (*locate)(Cause&, const Replayed&) = nullptr;  // unless it is the first of the lines
+};
+
 // A run of `sweep` under one changed condition.
 struct Variation {
   std::string label;
@@ -92,6 +112,7 @@ struct Definition {
 
   std::vector<CausePin> (*pins)(const FirstRuns&) = nullptr;
   bool can_outlast_its_pins = false;
+  std::optional<ByReplay> by_replay;
 
   std::vector<Variation> (*variations)(const launch::Setup& base, const Recording& run) = nullptr;
 };

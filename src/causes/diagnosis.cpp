@@ -11,6 +11,7 @@
 #include "causes/locators/place.hpp"
 #include "causes/lost_state.hpp"
 #include "causes/replica_drift.hpp"
+#include "compare/runs/resume_point.hpp"
 #include "compare/runs/step_history.hpp"
 #include "launch/recorded_run.hpp"
 #include "launch/settings/frameworks.hpp"
@@ -119,6 +120,10 @@ void add_findings(compare::RecordingComparison& comparison, const Recording& a,
     report.warnings.add(warnings_of(*recording));
     if (!recording->manifest().marked) report.logs.push_back(recording->output());
   }
+  const Divergence first = report.first_divergence.value_or(Divergence());
+  if (const auto resume =
+          compare::find_resume_point(a, b, first.tensor.rank, first.step.value_or(INT64_MAX)))
+    report.resumed_after = resume->step;
   report.history = compare::history_of(a, b, report.differing);
   add_changes_table(report, {conditions_of(a), conditions_of(b)}, "A", "B", /*brief=*/0);
   if (report.verdict == Verdict::kIdentical) {

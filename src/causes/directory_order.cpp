@@ -1,4 +1,6 @@
 // Files are used in the order in which the file system lists them.
+#include <algorithm>
+
 #include "causes/definition.hpp"
 #include "causes/locators/place.hpp"
 #include "causes/locators/source_lines.hpp"
@@ -6,12 +8,20 @@
 namespace traindiff::causes {
 namespace {
 
+constexpr auto kSource = note::Chance::Source::kListing;
+
 void suspect(const Evidence& evidence, Suspects& suspects) {
+  const std::vector<note::Chance> reordered = evidence.changed_chance(kSource);
   for (const auto& code : unordered_code(evidence.a, {note::Unordered::What::kListing})) {
+    const bool is_reordered = std::any_of(
+        reordered.begin(), reordered.end(),
+        [&](const auto& line) { return line.at == code.at && line.step <= evidence.step(); });
     const Cause cause =
         new_cause(CauseId::kDirectoryOrder,
-                  evidence.with_symptom("this line lists a folder without sorting it"));
-    suspects.push_back({Tier::kFaint, placed(cause, code.at, evidence.a)});
+                  evidence.with_symptom(std::string("this line lists a folder without sorting it") +
+                                        (is_reordered ? ", and the runs got other orders" : "")));
+    suspects.push_back(
+        {is_reordered ? Tier::kObserved : Tier::kFaint, placed(cause, code.at, evidence.a)});
   }
 }
 
@@ -40,6 +50,7 @@ Definition define_directory_order() {
           .fix = "sorted(os.listdir(folder))  # likewise glob, iterdir, scandir and walk",
           .suspect = suspect,
           .pins = pins,
+          .by_replay = ByReplay{kSource},
           .variations = variations};
 }
 

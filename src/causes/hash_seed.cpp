@@ -36,6 +36,14 @@ std::vector<CausePin> pins(const FirstRuns& runs) {
            .locate = locate_by_varied_pin}};
 }
 
+RequestList trace_statements(const Cause&, int64_t step) {
+  return RequestList().add(request::Statements{step});
+}
+
+void locate_replayed(Cause& cause, const Replayed& replayed) {
+  if (replayed.traced.size() == 2) place_at_origin(cause, replayed.traced[0], replayed.traced[1]);
+}
+
 }  // namespace
 
 Definition define_hash_seed() {
@@ -43,7 +51,11 @@ Definition define_hash_seed() {
       .summary = "the hashes of strings change with each process, and so does the order of sets",
       .fix = "sorted(the_set)  # or start the command with PYTHONHASHSEED=0",
       .suspect = suspect,
-      .pins = pins};
+      .pins = pins,
+      .by_replay = ByReplay{.source = note::Chance::Source::kHashes,
+                            .trace = trace_statements,
+                            .traced_runs = 2,
+                            .locate = locate_replayed}};
 }
 
 }  // namespace traindiff::causes

@@ -54,6 +54,65 @@ std::string generator_fix(const std::string& name) {
              : fmt::format("save the state of {} in the checkpoint, and restore it", name);
 }
 
+// The line that wrote the file that the resumed process read.
+Site saving_line(const Recording& resumed) {
+  std::set<std::string> paths;
+  for (const auto& read : resumed.notes<note::Read>()) paths.insert(read.path);
+  for (const auto& write : resumed.notes<note::Write>()) {
+    if (paths.contains(write.path) && write.at) return write.at;
+  }
+  return {};
+}
+
+Cause losing(const std::string& what, int64_t resumed_after, const std::string& evidence,
+             const std::string& fix) {
+  return worded(new_cause(CauseId::kLostState, evidence, what),
+                fmt::format("the resume after step {} loses {}", resumed_after, what), fix);
+}
+
+constexpr const char* kWeights = "model weights";
+constexpr const char* kBuffers = "buffers";
+constexpr const char* kOptimizerState = "the optimizer's state";
+constexpr const char* kLearningRate = "the learning rate";
+constexpr const char* kGeneratorState = "the state of a random generator: ";
+
+// What is lost, and the fix.
+std::pair<std::string, std::string> words_for(const note::Carriable& piece) {
+  using Kind = note::Carriable::Kind;
+  const std::string owner = piece.name.substr(0, piece.name.rfind('.'));
+  const auto by_state_dict = [](const std::string& name) {
+    return fmt::format("save {0}.state_dict(), and restore it last with {0}.load_state_dict(...)",
+                       name);
+  };
+  const std::string by_value = fmt::format("save {} in the checkpoint, and restore it", piece.name);
+  switch (piece.kind) {
+    case Kind::kGradients:
+      return {"the gradients that had been accumulated",
+              "save only right after an update; or save each parameter's .grad, and restore it"};
+    case Kind::kBatch:
+      if (!piece.at) return {"the values of `" + piece.name + "`", by_value};
+      return {fmt::format("`{}`, the batch that was fetched ahead", piece.name), by_value};
+    case Kind::kScaler:
+      return {"the state of the gradient scaler", by_state_dict(piece.name)};
+    case Kind::kGenerator:
+      return {kGeneratorState + generator_words(piece.name), generator_fix(piece.name)};
+    case Kind::kWorker:
+      return {fmt::format("the copy of the {} that each persistent worker had kept", piece.name),
+              "DataLoader(..., persistent_workers=False)  # such workers never see the script "
+              "change its data set"};
+    case Kind::kModel:
+      return {kWeights, by_state_dict(piece.name)};
+    case Kind::kOptimizer:
+      return {kOptimizerState, by_state_dict(owner)};
+    case Kind::kSchedule:
+      return {kLearningRate, by_state_dict(owner)};
+    case Kind::kState:
+      return {"the state of `" + piece.name + "`", by_state_dict(piece.name)};
+    default:
+      return {"the value of `" + piece.name + "`", by_value};
+  }
+}
+
 class LostState {
  public:
   LostState(const compare::RecordingComparison& comparison, const Recording& resumed,
@@ -114,21 +173,10 @@ class LostState {
         setting_phrase(point_.is_in_b ? compare::Mismatch{setting.b, setting.a} : setting));
   }
 
-  // The line that wrote the file that the resumed process read.
-  Site saving_line() const {
-    std::set<std::string> paths;
-    for (const auto& read : resumed_.notes<note::Read>()) paths.insert(read.path);
-    for (const auto& write : resumed_.notes<note::Write>()) {
-      if (paths.contains(write.path) && write.at) return write.at;
-    }
-    return {};
-  }
-
   void add(int64_t step, const std::string& what, const std::string& evidence,
            const std::string& fix, const std::optional<Site>& line = {}) {
-    Cause cause = worded(new_cause(CauseId::kLostState, evidence, what),
-                         fmt::format("the resume after step {} loses {}", point_.step, what), fix);
-    place_at(cause, line ? *line : saving_line(), resumed_);
+    Cause cause = losing(what, point_.step, evidence, fix);
+    place_at(cause, line ? *line : saving_line(resumed_), resumed_);
     found_.emplace(step, std::move(cause));
   }
 
@@ -158,25 +206,25 @@ class LostState {
           "save the state_dict() of every module, in its own dtype, and load it");
     };
     if (const auto names = not_restored(Kind::kParameter); !names.empty())
-      blame("model weights", "the new process starts with other values in " + listed(names));
+      blame(kWeights, "the new process starts with other values in " + listed(names));
     const compare::Mismatch* counter = find(divergence_.first, [](const Declaration& tensor) {
       return tensor.kind == Kind::kBuffer && is_counter(tensor);
     });
     const compare::Mismatch* buffer =
         computes_alike() ? differing_at_first(Kind::kBuffer) : nullptr;
     if (const auto names = not_restored(Kind::kBuffer); !names.empty()) {
-      blame("buffers", "the new process starts with other values in " + listed(names));
+      blame(kBuffers, "the new process starts with other values in " + listed(names));
     } else if (buffer != nullptr && differing_at_first(Kind::kParameter) == nullptr) {
-      blame("buffers", fmt::format("step {} has an equal loss and equal parameters, and another {}",
-                                   step_, buffer->either().tensor.name));
+      blame(kBuffers, fmt::format("step {} has an equal loss and equal parameters, and another {}",
+                                  step_, buffer->either().tensor.name));
     } else if (counter != nullptr) {
-      blame("buffers", counter->either().tensor.name + " does not go on from where it was");
+      blame(kBuffers, counter->either().tensor.name + " does not go on from where it was");
     }
   }
 
   void check_optimizer() {
     const auto blame = [&](int64_t step, const std::string& evidence) {
-      add(step, "the optimizer's state", evidence,
+      add(step, kOptimizerState, evidence,
           "save it in full, and restore it: optimizer.load_state_dict(saved), or Optax's "
           "opt_state");
     };
@@ -216,7 +264,7 @@ class LostState {
         "restore it after making the scheduler";
     if (const compare::Mismatch* rate = find(divergence_.evidence, is_learning_rate)) {
       // A schedule that follows the loss departs because the loss did.
-      add(*rate->first_step, "the learning rate",
+      add(*rate->first_step, kLearningRate,
           (rate->either().tensor.is_setting()
                ? setting_words(*rate)
                : fmt::format("step {} is given another {}", *rate->first_step,
@@ -272,8 +320,8 @@ class LostState {
       if (restore) evidence += ", though this line restores it: something draws from it afterwards";
       if (may_drive_batch) evidence += "; " + batch_words();
       add(std::max(draw->second, *mismatch.first_step),
-          "the state of a random generator: " + generator_words(tensor.name), evidence,
-          generator_fix(tensor.name), restore);
+          kGeneratorState + generator_words(tensor.name), evidence, generator_fix(tensor.name),
+          restore);
       batch_is_explained |= may_drive_batch;
     }
     if (batch_ == nullptr || batch_is_explained) return;
@@ -332,6 +380,18 @@ std::vector<Cause> lost_state_causes(const compare::RecordingComparison& compari
   if (!point) return {};
   const Recording& resumed = point->is_in_b ? b : a;
   return LostState(comparison, resumed, std::move(*point), rank).causes();
+}
+
+Cause cause_of_losing(const note::Carriable& piece, int64_t resumed_after,
+                      const std::vector<Cause>& guesses, const Recording& resumed) {
+  const auto [what, fix] = words_for(piece);
+  for (const Cause& guess : guesses) {
+    if (guess.id == CauseId::kLostState &&
+        (guess.subject == what || (guess.subject == kBuffers && what == kWeights)))
+      return guess;
+  }
+  const std::string seen = piece.at ? piece.at.text() + " sets it for the next step" : "";
+  return placed(losing(what, resumed_after, seen, fix), saving_line(resumed), resumed);
 }
 
 Definition define_lost_state() {

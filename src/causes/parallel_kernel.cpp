@@ -11,6 +11,7 @@
 #include "causes/knob_pins.hpp"
 #include "causes/locators/place.hpp"
 #include "causes/locators/statements.hpp"
+#include "causes/thread_pins.hpp"
 
 namespace traindiff::causes {
 namespace {
@@ -175,35 +176,8 @@ void locate_op(Cause& cause, const NeededPin& needed) {
 
 // Under PyTorch's autograd, statements would only lead to the update, so they come second.
 void locate_op_or_statement(Cause& cause, const NeededPin& needed) {
-  locate_op(cause, needed);
+  if (needed.laboratory.series(0).reference->has_package("torch")) locate_op(cause, needed);
   if (!cause.line_confirmed) locate_by_chance(cause, needed.released(), needed.laboratory);
-}
-
-// The threads and processes that Python code started, or the Pythons that a shell did.
-size_t workers_of(const Recording& run) {
-  return run.notes<note::Worker>().size() + std::max<size_t>(run.notes<note::Python>().size(), 1) -
-         1;
-}
-
-// A script may size its own pool by the number of threads, and one worker races with nobody.
-bool keeps_its_workers(Cause& cause, const NeededPin& needed) {
-  const Recording& released = *needed.laboratory.series(needed.released()).reference;
-  const size_t usual = workers_of(released);
-  const size_t pinned = workers_of(*needed.laboratory.series(needed.sufficient).reference);
-  if (pinned >= usual) return true;
-  cause =
-      new_cause(CauseId::kRace, fmt::format("{}; but with one thread the script also starts {} in "
-                                            "place of {}, so that proves nothing about a kernel",
-                                            cause.evidence, counted(pinned, "worker"), usual));
-  for (const auto& start : released.notes<note::Concurrency>()) place_at(cause, start.at, released);
-  return false;
-}
-
-void use_one_thread(launch::Setup& setup, bool) {
-  for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS",
-                           "NUMBA_NUM_THREADS", "PJRT_NPROC", "TF_NUM_INTRAOP_THREADS"})
-    setup.set(name, "1");
-  setup.requests.add(request::Hold{request::Hold::Setting::kThreads});
 }
 
 // Deterministic mode also stops Inductor's autotuning, whose pin comes first for that reason.
@@ -272,12 +246,10 @@ std::vector<CausePin> pins(const FirstRuns& runs) {
                            reach_if(runs.on_gpu() && uses_xla(runs.first)), use_deterministic_xla},
                    .cause = with_fix(kXla, kXlaFix)});
   found.back().cause.variables = {"XLA_FLAGS"};
-  found.push_back(
-      {.pin = {"one thread", experiment::Reach::kEverything, use_one_thread},
-       .cause = with_fix(
-           "", "OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1  # before the command"),
-       .locate = locate_op_or_statement,
-       .confirm = keeps_its_workers});
+  for (CausePin& pin : thread_pins(runs)) {
+    pin.locate = locate_op_or_statement;
+    found.push_back(std::move(pin));
+  }
   return found;
 }
 

@@ -2,20 +2,25 @@
 #include "causes/definition.hpp"
 #include "causes/evidence/seeds.hpp"
 #include "causes/locators/source_lines.hpp"
+#include "causes/native_pins.hpp"
 
 namespace traindiff::causes {
 namespace {
 
 void suspect(const Evidence& evidence, Suspects& suspects) {
   suspect_seeds(evidence, SeedOrigin::kPid, new_cause(CauseId::kPid), suspects);
+  suspect_seeding_lines(evidence, note::Chance::Source::kPid, new_cause(CauseId::kPid),
+                        "the process id", suspects);
 }
 
 std::vector<CausePin> pins(const FirstRuns& runs) {
-  if (!runs.has_python()) return {};
-  return {{.pin = {"pid fixed", experiment::Reach::kOneSource, asking_for(request::Pid())},
-           .cause = new_cause(CauseId::kPid),
-           .locate = locate_use_of<request::Pid>,
-           .repeats_names = true}};
+  std::vector<CausePin> found = {native_pin(request::Native::Source::kPid, CauseId::kPid, runs)};
+  if (!runs.has_python()) return found;
+  found.push_back({.pin = {"pid fixed", experiment::Reach::kOneSource, asking_for(request::Pid())},
+                   .cause = new_cause(CauseId::kPid),
+                   .locate = locate_use_of<request::Pid>,
+                   .repeats_names = true});
+  return found;
 }
 
 }  // namespace
@@ -24,7 +29,8 @@ Definition define_pid() {
   return {.summary = "the process id reaches the training",
           .fix = "seed = 0  # a constant, or the rank or worker id, in place of the pid",
           .suspect = suspect,
-          .pins = pins};
+          .pins = pins,
+          .by_replay = ByReplay{note::Chance::Source::kPid}};
 }
 
 }  // namespace traindiff::causes

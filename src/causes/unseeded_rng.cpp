@@ -1,6 +1,8 @@
 // A global generator is drawn from before it is seeded. The subject is its framework.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "causes/definition.hpp"
 #include "causes/evidence/seeds.hpp"
 #include "causes/locators/place.hpp"
@@ -17,6 +19,22 @@ Cause cause_for(const launch::Framework& framework, const std::string& evidence 
   return worded(new_cause(CauseId::kUnseededRng, evidence, framework.name),
                 framework.title + "'s global generator is used before it is seeded",
                 framework.seed_fix + "  # before the first draw");
+}
+
+// The script's own seed does not reach a process that starts afresh.
+void fit_to_workers(Cause& cause, const Recording& run) {
+  const std::vector<note::Unseeded> draws = run.notes<note::Unseeded>();
+  const auto is_own = [&](const note::Unseeded& draw) { return draw.generator == cause.subject; };
+  const auto is_workers = [&](const note::Unseeded& draw) {
+    return !is_own(draw) || draw.in_worker;
+  };
+  if (std::none_of(draws.begin(), draws.end(), is_own) ||
+      !std::all_of(draws.begin(), draws.end(), is_workers))
+    return;
+  const launch::Framework& framework = *launch::find_framework(cause.subject);
+  cause.summary = framework.title + "'s global generator has no seed in the workers of a pool";
+  cause.fix =
+      replaced(framework.seed_fix, {{"(0)", "(task_number)"}}) + "  # at the start of each task";
 }
 
 Tier tier_of(const note::Unseeded& draw, const launch::Framework& framework,
@@ -48,6 +66,7 @@ void suspect(const Evidence& evidence, Suspects& suspects) {
     if (draw.pinned || framework == nullptr) continue;
     Suspect suspect{tier_of(draw, *framework, evidence),
                     cause_for(*framework, evidence_of(draw, evidence))};
+    fit_to_workers(suspect.cause, evidence.a);
     if (suspect.tier == Tier::kFitting && evidence.starts_differently())
       place_at(suspect.cause, evidence.origin_of_first(), evidence.a);
     suspects.push_back(std::move(suspect));
@@ -78,7 +97,35 @@ void read_trace(Cause& cause, const Recording& traced, int64_t step) {
 }
 
 void locate(Cause& cause, const NeededPin& needed) {
+  fit_to_workers(cause, *needed.laboratory.series(0).reference);
   place_at_source(cause, needed, trace(cause, 0));
+}
+
+Cause replayed_cause(const note::Chance& line) {
+  const launch::Framework* framework = launch::find_framework(line.detail);
+  return framework != nullptr ? cause_for(*framework) : new_cause(CauseId::kUnseededRng);
+}
+
+RequestList watch_draws(const Cause& cause, int64_t) {
+  return RequestList().add(request::Draws{cause.subject, /*only_notes=*/true});
+}
+
+// If just one line has drawn by the time that the runs part, no further run is needed.
+void locate_replayed(Cause& cause, const Replayed& replayed) {
+  fit_to_workers(cause, replayed.evidence.a);
+  std::vector<Site> lines;
+  for (const Recording& run : replayed.traced) {
+    for (const auto& draw : run.notes<note::Source>()) {
+      if (draw.step <= replayed.evidence.step() &&
+          std::count(lines.begin(), lines.end(), draw.at) == 0)
+        lines.push_back(draw.at);
+    }
+  }
+  if (lines.size() == 1) return confirm_at(cause, lines.front(), replayed.evidence.a);
+  if (!lines.empty()) place_at(cause, lines.front(), replayed.evidence.a);
+  SourceLines streams(replayed.needed, trace(cause, 0));
+  if (const note::Source* line = streams.first_that_matters(streams.all(), true))
+    streams.confirm(cause, *line);
 }
 
 std::vector<CausePin> pins(const FirstRuns& runs) {
@@ -102,7 +149,12 @@ std::vector<CausePin> pins(const FirstRuns& runs) {
 }  // namespace
 
 Definition define_unseeded_rng() {
-  return {.suspect = suspect, .trace = trace, .read_trace = read_trace, .pins = pins};
+  return {.suspect = suspect,
+          .trace = trace,
+          .read_trace = read_trace,
+          .pins = pins,
+          .by_replay = ByReplay{note::Chance::Source::kGenerator, replayed_cause, watch_draws, 1,
+                                locate_replayed}};
 }
 
 }  // namespace traindiff::causes

@@ -89,10 +89,10 @@ void Arguments::positional(const std::string& name, std::string& target, const s
   app_.add_option(name, target, help)->type_name("")->required();
 }
 
-void Arguments::command(std::vector<std::string>& target) {
+void Arguments::command(std::vector<std::string>& target, bool is_optional) {
   // CLI11 leaves the words untouched only as a prefix command's remainder.
   app_.prefix_command();
-  app_.final_callback([&app = app_, &target] {
+  app_.final_callback([&app = app_, &target, is_optional] {
     target = app.remaining();
     if (!target.empty() && target.front() == "--") {
       target.erase(target.begin());
@@ -100,7 +100,7 @@ void Arguments::command(std::vector<std::string>& target) {
       throw Error(fmt::format("{} has no option {}; see 'traindiff {} --help'", app.get_name(),
                               target.front(), app.get_name()));
     }
-    if (target.empty()) {
+    if (target.empty() && !is_optional) {
       throw Error(fmt::format("{0} needs a command, as in: traindiff {0} -- python train.py",
                               app.get_name()));
     }

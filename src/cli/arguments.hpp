@@ -38,7 +38,7 @@ class Arguments {
               double least, const std::string& help);
   void positional(const std::string& name, std::string& target, const std::string& help);
   // The command to launch: everything after "--", or from the first word that is not an option.
-  void command(std::vector<std::string>& target);
+  void command(std::vector<std::string>& target, bool is_optional = false);
   void examples(const std::string& text);
 
  private:

@@ -8,6 +8,7 @@ namespace traindiff::cli {
 
 std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_explain_command();
+std::unique_ptr<Command> make_replay_command();
 std::unique_ptr<Command> make_bisect_command();
 std::unique_ptr<Command> make_sweep_command();
 std::unique_ptr<Command> make_compare_command();

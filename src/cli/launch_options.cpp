@@ -8,17 +8,35 @@
 
 namespace traindiff::cli {
 
-void LaunchOptions::declare_setup(Arguments& arguments) {
-  arguments.option("--profile", "NAME|FILE", profile_,
-                   "none, standard, strict or a YAML file (default: " + profile_ + ")");
-  arguments.option("--seed", "N", seed_, 0, "Seed the global generators with N plus the rank");
+void LaunchOptions::declare_set(Arguments& arguments) {
   arguments.option("--set", "NAME=VALUE", assignments_,
                    "Set a variable or a switch; may be repeated");
 }
 
+void LaunchOptions::declare_timeout(Arguments& arguments) {
+  arguments.option("--timeout", "TIME", timeout_, "End a run that takes longer: 90, 90s, 5m or 2h");
+}
+
+void LaunchOptions::declare_ignore(Arguments& arguments) {
+  arguments.option("--ignore", "GLOB", ignored_,
+                   "Files that do not count toward the verdict; may be repeated");
+}
+
+void LaunchOptions::declare_storage(Arguments& arguments) {
+  arguments.option("--disk", "SIZE", disk_, "The most to store, such as 500M (default: 4G)");
+  arguments.option("--out", "DIR", out_, "Record into this new or empty folder");
+}
+
+void LaunchOptions::declare_setup(Arguments& arguments) {
+  arguments.option("--profile", "NAME|FILE", profile_,
+                   "none, standard, strict or a YAML file (default: " + profile_ + ")");
+  arguments.option("--seed", "N", seed_, 0, "Seed the global generators with N plus the rank");
+  declare_set(arguments);
+}
+
 void LaunchOptions::declare_limits(Arguments& arguments) {
   arguments.option("--steps", "N", steps_, 1, "Stop the command after N updates");
-  arguments.option("--timeout", "TIME", timeout_, "End a run that takes longer: 90, 90s, 5m or 2h");
+  declare_timeout(arguments);
 }
 
 void LaunchOptions::declare_launch(Arguments& arguments) {
@@ -37,14 +55,12 @@ void LaunchOptions::declare_recording_options(Arguments& arguments) {
   declare_limits(arguments);
   arguments.option("--artifacts", "GLOB", artifacts_,
                    "Files that a run must write, compared bit for bit; may be repeated");
-  arguments.option("--ignore", "GLOB", ignored_,
-                   "Files that do not count toward the verdict; may be repeated");
+  declare_ignore(arguments);
   arguments.option("--every", "N", every_, 1,
                    "Record the state at every Nth step, and only the loss in between");
   arguments.option("--per-rank", "GLOB", per_rank_,
                    "Tensors with such names are meant to differ between ranks; may be repeated");
-  arguments.option("--disk", "SIZE", disk_, "The most to store, such as 500M (default: 4G)");
-  arguments.option("--out", "DIR", out_, "Record into this new or empty folder");
+  declare_storage(arguments);
 }
 
 void LaunchOptions::declare_keep(Arguments& arguments) {
@@ -59,6 +75,15 @@ void LaunchOptions::declare_experiments(Arguments& arguments) {
   declare_budget(arguments);
   declare_keep(arguments);
   declare_recording(arguments);
+}
+
+void LaunchOptions::declare_replay(Arguments& arguments) {
+  declare_set(arguments);
+  declare_timeout(arguments);
+  declare_ignore(arguments);
+  declare_storage(arguments);
+  declare_keep(arguments);
+  arguments.command(command_, /*is_optional=*/true);
 }
 
 launch::Profile LaunchOptions::profile() const {
@@ -100,9 +125,13 @@ std::vector<std::string> LaunchOptions::portable_options() const {
 }
 
 Report LaunchOptions::try_out(std::vector<std::string> command, const Work& work) const {
-  const std::optional<double> budget = parse_duration("--budget", budget_);
   launch::RunRequest first = request();
   first.command = std::move(command);
+  return try_out(std::move(first), work);
+}
+
+Report LaunchOptions::try_out(launch::RunRequest first, const Work& work) const {
+  const std::optional<double> budget = parse_duration("--budget", budget_);
   experiment::Clock clock;
   experiment::Trials trials(std::move(first), out_, keep_, clock);
   trials.set_budget(budget);

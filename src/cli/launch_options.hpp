@@ -30,6 +30,12 @@ class LaunchOptions {
   // All those, and a budget of time.
   void declare_experiments(Arguments& arguments);
 
+  // Those that a recording does not settle, and a command that may be left out.
+  void declare_replay(Arguments& arguments);
+
+  // Before the working folder changes.
+  void resolve_out() { out_ = out_.empty() ? "" : fs::absolute(out_).string(); }
+
   launch::Profile profile() const;
   const std::vector<std::string>& assignments() const { return assignments_; }
   launch::Setup setup() const;
@@ -39,11 +45,16 @@ class LaunchOptions {
   using Work = std::function<Report(experiment::Trials&)>;
   Report try_out(const Work& work) const { return try_out(command_, work); }
   Report try_out(std::vector<std::string> command, const Work& work) const;
+  Report try_out(launch::RunRequest first, const Work& work) const;
 
   const std::string& out() const { return out_; }
 
  private:
+  void declare_set(Arguments& arguments);
+  void declare_timeout(Arguments& arguments);
   void declare_limits(Arguments& arguments);
+  void declare_ignore(Arguments& arguments);
+  void declare_storage(Arguments& arguments);
   std::vector<std::string> portable_options() const;
 
   std::string profile_;

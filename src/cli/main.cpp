@@ -5,6 +5,7 @@ int main(int argc, char** argv) {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(make_check_command());
   commands.push_back(make_explain_command());
+  commands.push_back(make_replay_command());
   commands.push_back(make_bisect_command());
   commands.push_back(make_sweep_command());
   commands.push_back(make_compare_command());

@@ -20,10 +20,15 @@ void ProcessLaboratory::begin_experiments(const Recording& first, const Recordin
   }
 }
 
+std::optional<int64_t> ProcessLaboratory::limit_for(int64_t step) const {
+  return worth_stopping_early_ && step < usual_steps_ ? std::optional(step) : std::nullopt;
+}
+
 launch::RunRequest ProcessLaboratory::request_for(PinSet pins, PinSet varied,
                                                   const std::string& label) const {
   launch::RunRequest request = trials_.request();
   if (starts_cold_) request.setup.requests.add(request::Cold());
+  if (jostles_) request.setup.requests.add(request::Jostle());
   pins_.apply(pins, request.setup, varied);
   request.label = fmt::format("launch {}: {}", trials_.launches() + 1, label);
   if (!patience_) return request;
@@ -87,21 +92,35 @@ Rerun ProcessLaboratory::rerun(PinSet pins, PinSet tested) {
     runs.latest = std::move(recording);
   };
   if (!runs.reference) {
-    launch::RunRequest request = request_for(pins, 0, pins_.label(pins));
-    request.setup.requests.remove(request::Cold());  // A cache can differ from every cold run.
-    keep(trials_.run(request));
+    launch::RunRequest first = request_for(pins, 0, pins_.label(pins));
+    first.setup.requests.remove(request::Cold());  // A cache can differ from every cold run.
+    keep(trials_.run(first));
     if (runs.latest->manifest().outcome.failed()) return {.failed = true};
     runs.reference = runs.latest;
     if (pins == 0) has_leftovers_ = trials_.has_left_files(*runs.reference);
     if (has_leftovers_ && (pins & pins_.with(Reach::kFiles)) == 0) trials_.hold_latest();
-    if (request.setup.made_up_times.empty()) trials_.wait_for_next_second();
+    if (first.setup.made_up_times.empty()) trials_.wait_for_next_second();
   }
   const bool tries_cold =
       pins == 0 && runs.reruns == 0 && wants_cold_rerun(*runs.reference, trials_.request().setup);
-  keep(tries_cold ? first_cold_rerun()
-                  : launch(request_for(pins, 0, pins_.label(pins)), pins, tested));
-  const std::optional<uint64_t> way = departure(*runs.reference, *runs.latest);
-  if (way > 0U && !runs.differing) runs.differing = runs.latest;
+  // A run of a proof ends a little after the step at which its cause has been seen to show.
+  launch::RunRequest request = request_for(pins, 0, pins_.label(pins));
+  const std::optional<int64_t> shows = series_[pins & ~tested].latest_parting;
+  const std::optional<int64_t> limit =
+      tested != 0 && shows && *shows < usual_steps_ ? limit_for(2 * *shows + 2) : std::nullopt;
+  if (limit) request.plan.step_limit = limit;
+  keep(tries_cold ? first_cold_rerun() : launch(request, pins, tested));
+  runs.whole_reruns += limit ? 0 : 1;
+  const bool agrees_until_cut = limit && !runs.latest->manifest().outcome.failed() &&
+                                !compare::parting_of(*runs.reference, *runs.latest, true);
+  const std::optional<uint64_t> way =
+      agrees_until_cut ? 0 : departure(*runs.reference, *runs.latest);
+  if (way > 0U) {
+    if (!runs.differing) runs.differing = runs.latest;
+    runs.latest_parting = std::max<std::optional<int64_t>>(
+        runs.latest_parting,
+        compare::parting_of(*runs.reference, *runs.latest, true).value_or(compare::kAtTheEnd));
+  }
   const bool is_released = (tested & ~pins) != 0;
   return {.failed = !way,
           .departure = way.value_or(0),
@@ -112,6 +131,9 @@ Rerun ProcessLaboratory::rerun(PinSet pins, PinSet tested) {
 Recording ProcessLaboratory::run(const Special& special) {
   launch::RunRequest request = request_for(special.pins, special.varied, special.label);
   request.setup.requests.add(special.requests);
+  request.given = special.given;
+  std::vector<double>& times = request.setup.made_up_times;
+  times.insert(times.end(), special.made_up_times.begin(), special.made_up_times.end());
   request.plan.store_final_values |= special.keeps_values;
   if (special.step_limit) {
     request.plan.step_limit = special.step_limit;
@@ -120,7 +142,7 @@ Recording ProcessLaboratory::run(const Special& special) {
   }
   if (special.reference != nullptr) {
     request.plan.reference = special.reference->folder();
-    request.plan.stop_at_difference = special.sought.empty();
+    request.plan.stop_at_difference = special.sought.empty() && !special.goes_on;
     request.plan.sought = special.sought;
   }
   return trials_.run(request);

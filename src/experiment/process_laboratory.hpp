@@ -25,7 +25,9 @@ class ProcessLaboratory : public Laboratory {
     std::optional<Recording> latest;
     std::vector<double> step_seconds;
     int reruns = 0;
-    bool is_put_off = false;  // by the files of an earlier run
+    int whole_reruns = 0;                   // those that were not cut short for a proof
+    std::optional<int64_t> latest_parting;  // of those that differed
+    bool is_put_off = false;                // by the files of an earlier run
   };
   Series& series(PinSet pins) { return series_[pins]; }
 
@@ -39,6 +41,12 @@ class ProcessLaboratory : public Laboratory {
   // Whether runs are given empty caches of kernels.
   bool starts_cold() const { return starts_cold_; }
 
+  // From now on threads and workers are held up by chance, so that races show more often.
+  void jostle() { jostles_ = true; }
+
+  // The limit for a run that is needed only up to this step; nothing if it may as well finish.
+  std::optional<int64_t> limit_for(int64_t step) const;
+
   // A run outside any series, with more requests for the agent.
   struct Special {
     PinSet pins = 0;
@@ -49,6 +57,9 @@ class ProcessLaboratory : public Laboratory {
     std::string label;
     bool keeps_values = false;        // those of the final state
     std::map<Digest, Digest> sought;  // see Plan
+    bool goes_on = false;             // past where it departs
+    launch::GivenChance given;
+    std::vector<double> made_up_times;  // see Setup
   };
   Recording run(const Special& special);
 
@@ -62,6 +73,7 @@ class ProcessLaboratory : public Laboratory {
   bool has_leftovers_ = false;
   bool uses_leftovers_ = false;
   bool starts_cold_ = false;
+  bool jostles_ = false;
   std::map<PinSet, Series> series_;
   std::optional<double> patience_;  // seconds; set once experiments have begun
   int64_t usual_steps_ = 0;

@@ -1,5 +1,7 @@
 #include "experiment/proof.hpp"
 
+#include <set>
+
 namespace traindiff::experiment {
 namespace {
 
@@ -16,31 +18,54 @@ double payoff(bool with_cause, bool is_odd, double rate) {
   return 2 * (with_cause ? 1 - rate : 1) / (2 - rate);
 }
 
+void count(OddRuns& side, RunOutcome outcome) {
+  ++side.runs;
+  side.odd += outcome == RunOutcome::kOdd ? 1 : 0;
+}
+
 }  // namespace
 
-Proof Prover::prove(const std::function<RunOutcome(bool with_cause)>& run, OddRuns earlier) {
+Proof Prover::bet_until_decided(const std::function<double(Proof&)>& bet,
+                                const std::function<bool()>& is_made_both_ways) {
   const double needed = needed_;
-  needed_ *= 2;  // until it holds, since `run` may throw
+  needed_ *= 2;  // until it holds, since a run may throw
   Proof proof;
   for (double stake = 1; stake > 0 && proof.with.runs + proof.without.runs < kMostRuns;) {
-    const double rate =
-        (earlier.odd + proof.with.odd + 1) / (earlier.runs + proof.with.runs + 1.25);
-    const bool with_cause = (coin_() & 1U) != 0;
-    const RunOutcome outcome = run(with_cause);
-    if (outcome == RunOutcome::kUnclear) break;
-    OddRuns& side = with_cause ? proof.with : proof.without;
-    ++side.runs;
-    side.odd += outcome == RunOutcome::kOdd ? 1 : 0;
-    stake *= payoff(with_cause, outcome == RunOutcome::kOdd, rate);
-
-    proof.holds = stake >= needed && proof.with.odd >= kLeastOnEachSide &&
-                  proof.without.runs >= kLeastOnEachSide;
+    stake *= bet(proof);
+    proof.holds = stake >= needed && proof.without.runs >= kLeastOnEachSide && is_made_both_ways();
     if (proof.holds) needed_ = needed;
     const bool is_too_rare =
         proof.with.runs >= kRunsToJudgeRate && proof.with.odd * kRarestOneIn < proof.with.runs;
     if (proof.holds || is_too_rare) break;
   }
   return proof;
+}
+
+Proof Prover::prove(const std::function<RunOutcome(bool with_cause)>& run, OddRuns earlier) {
+  int odd_with_cause = 0;
+  const auto bet = [&](Proof& proof) {
+    const double rate =
+        (earlier.odd + proof.with.odd + 1) / (earlier.runs + proof.with.runs + 1.25);
+    const bool with_cause = (coin_() & 1U) != 0;
+    const RunOutcome outcome = run(with_cause);
+    if (outcome == RunOutcome::kUnclear) return 0.0;
+    count(with_cause ? proof.with : proof.without, outcome);
+    odd_with_cause = proof.with.odd;
+    return payoff(with_cause, outcome == RunOutcome::kOdd, rate);
+  };
+  return bet_until_decided(bet, [&] { return odd_with_cause >= kLeastOnEachSide; });
+}
+
+Proof Prover::prove(const std::function<RunOutcome(size_t target)>& replay, size_t targets) {
+  std::set<size_t> hit;
+  const auto bet = [&](Proof& proof) {
+    const size_t target = std::uniform_int_distribution<size_t>(0, targets - 1)(coin_);
+    const RunOutcome outcome = replay(target);
+    if (outcome != RunOutcome::kUnclear) count(proof.without, outcome);
+    hit.insert(target);
+    return outcome == RunOutcome::kUsual ? static_cast<double>(targets) : 0.0;
+  };
+  return bet_until_decided(bet, [&] { return hit.size() > 1; });
 }
 
 }  // namespace traindiff::experiment

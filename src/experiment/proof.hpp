@@ -41,7 +41,17 @@ class Prover {
   // that raised the suspicion: they size the first bets, and are no evidence.
   Proof prove(const std::function<RunOutcome(bool with_cause)>& run, OddRuns earlier);
 
+  // The same with a die in place of the coin. There are `targets` earlier runs, no two alike, and
+  // `replay` gives a new run what the suspected cause gave one of them: kUsual if it then repeats
+  // that one. A run repeats at most one, so a script that ignores what it is given hits 1 time in
+  // `targets`. With four, five hits are enough.
+  Proof prove(const std::function<RunOutcome(size_t target)>& replay, size_t targets);
+
  private:
+  // `bet` makes one run, counts it, and gives the factor by which the stake grows.
+  Proof bet_until_decided(const std::function<double(Proof&)>& bet,
+                          const std::function<bool()>& is_made_both_ways);
+
   std::mt19937_64 coin_;
   double needed_ = 1000;
 };

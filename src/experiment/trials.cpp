@@ -45,6 +45,8 @@ Recording Trials::launch(launch::RunRequest request, const Recording* after) {
     guard_.reset_to(after->folder() == latest_.first ? latest_.second : held_.at(after->folder()));
   }
 
+  guard_.hide(request.hidden);
+
   const workspace::FileGuard::Launch ledger = guard_.begin(request.setup.environment());
   Recording recording = launch::record_run(request, workspace_.next_run(), *ledger);
   schedule_.note_end_of_run();

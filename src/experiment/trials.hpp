@@ -22,6 +22,7 @@ class Trials {
   // What every run starts from; change a copy for one run.
   const launch::RunRequest& request() const { return request_; }
   const fs::path& folder() const { return workspace_.folder(); }
+  bool keeps() const { return keep_; }
   int launches() const { return workspace_.launches(); }
 
   // From then on, `run` throws BudgetSpent once that time has passed, even in the middle of a run.

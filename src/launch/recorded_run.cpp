@@ -95,6 +95,7 @@ Manifest manifest_of(const RunRequest& request) {
                     .profile = request.setup.profile,
                     .seed = request.setup.seed,
                     .environment = storable_environment(environment),
+                    .defaults = request.setup.defaults,
                     .switches = request.setup.switches,
                     .machine = describe_machine(),
                     .warnings = request.setup.warnings,
@@ -222,6 +223,7 @@ Recording record_run(const RunRequest& request, const fs::path& folder,
       room_for(request) + (request.shared ? ValueIndex(request.workspace).stored_bytes() : 0));
   plan.room = std::min(plan.room, request.plan.room);
   plan.save(folder);
+  if (request.setup.requests.has_any<request::Replay>()) request.given.save(folder);
 
   const workspace::NamedFiles named(request.artifacts, request.workspace);
   if (request.follows_files) start_within_reach(spec);
@@ -239,6 +241,9 @@ Recording record_run(const RunRequest& request, const fs::path& folder,
   hide_secrets();
   ledger.check_whole();
   ledger.describe_leftovers(manifest.artifacts);
+  const SecretValues secrets(request.secrets());
+  for (const std::string& path : ledger.made_below(manifest.directory))
+    manifest.artifacts.made.push_back(secrets.hide(path));
   record_provenance(folder, manifest);
   if (request.describes_files && !manifest.outcome.failed())
     collect(ledger, named, request, folder, manifest);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "launch/given_chance.hpp"
 #include "launch/process/process.hpp"
 #include "launch/settings/setup.hpp"
 #include "recording/plan.hpp"
@@ -17,6 +18,8 @@ struct RunRequest {
   std::vector<std::string> command;
   Setup setup;
   Plan plan;
+  GivenChance given;             // for the request `Replay`
+  std::vector<fs::path> hidden;  // files that the run is to start without
   std::vector<std::string> artifacts;
   std::vector<std::string> ignored;
   std::set<std::string> durations;  // see ArtifactList

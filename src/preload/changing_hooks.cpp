@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "preload/answers.hpp"
 #include "preload/hook.hpp"
 #include "preload/process.hpp"
 #include "preload/temporary_name.hpp"
@@ -198,6 +199,10 @@ TRAINDIFF_HOOK(long, syscall, long number, ...) {
   const auto integer = [&](size_t i) { return static_cast<int>(word[i]); };
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const auto text = [&](size_t i) { return reinterpret_cast<const char*>(word[i]); };
+  if (number == SYS_getrandom && answer_getrandom != nullptr &&
+      answer_getrandom(__builtin_return_address(0), const_cast<char*>(text(0)), word[1],
+                       integer(2)))
+    return word[1];
   switch (number) {
     case SYS_openat:
       return ::openat(integer(0), text(1), integer(2), integer(3));

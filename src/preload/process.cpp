@@ -30,7 +30,7 @@ pid_t owner = 0;
 
 // Copies, since programs overwrite their environment to change their title.
 std::array<char, 64 << 10> variable_text;
-std::array<const char*, 16> variables;
+std::array<const char*, 32> variables;
 
 std::atomic<bool> is_python_without_agent;
 std::array<std::atomic<uint8_t>, 256> reads_by_extension;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <optional>
 #include <string>
@@ -22,6 +23,13 @@ struct Site {
 
   // "train.py:12", or "".
   std::string text() const { return file.empty() ? "" : file + ":" + std::to_string(line); }
+
+  // The reverse, as of a line of a stack.
+  static Site of(const std::string& text) {
+    const size_t colon = text.rfind(':');
+    if (colon == std::string::npos) return {};
+    return {text.substr(0, colon), std::strtoll(text.c_str() + colon + 1, nullptr, 10)};
+  }
 };
 
 template <char Separator>

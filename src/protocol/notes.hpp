@@ -196,49 +196,142 @@ struct Tuned {
   }
 };
 
-// A generator was given a seed, at this time and in this process.
+// A generator was given a seed, at this time and in this process. It `is_entropy` if it was made of
+// some.
 struct Seed {
   static constexpr std::string_view kName = "seed";
   std::string generator;
   std::string value;
   int64_t time_ns = 0;
   int64_t pid = 0;
+  std::optional<bool> is_entropy;
   Site at;
   static void fields(auto& self, auto&& visit) {
     visit("generator", self.generator);
     visit("value", self.value);
     visit("time_ns", self.time_ns);
     visit("pid", self.pid);
+    visit("is_entropy", self.is_entropy);
     visit("", self.at);
   }
 };
 
 // A global generator was drawn from before the script seeded it: by `step`, or else before this
 // line. It is `pinned` if the launcher had seeded it. Before any training, `passes` counts the
-// forward passes so far.
+// forward passes so far. `in_worker` is set for a task in a process that inherits no seed.
 struct Unseeded {
   static constexpr std::string_view kName = "unseeded";
   std::string generator;
   std::optional<int64_t> step;
   bool pinned = false;
   std::optional<int64_t> passes;
+  std::optional<bool> in_worker;
   Site at;
   static void fields(auto& self, auto&& visit) {
     visit("generator", self.generator);
     visit("step", self.step);
     visit("pinned", self.pinned);
     visit("passes", self.passes);
+    visit("in_worker", self.in_worker);
     visit("", self.at);
   }
 };
 
-// A seed was taken from the system.
+// A seed was taken from the system, perhaps at a line of a `library`. The user's `call` of that has
+// left out an `argument` for a seed.
 struct Entropy {
   static constexpr std::string_view kName = "entropy";
   std::string source;
+  std::optional<std::string> library;
+  std::optional<std::string> call;
+  std::optional<std::string> argument;
   Site at;
   static void fields(auto& self, auto&& visit) {
     visit("source", self.source);
+    visit("library", self.library);
+    visit("call", self.call);
+    visit("argument", self.argument);
+    visit("", self.at);
+  }
+};
+
+// The values under this `key` in the [tapes](replay.md#what-is-stored) are those that the line got
+// from one `source`, from this step on. It `names_seed` if its code speaks of a seed or a
+// generator. The other fields are as in `entropy`.
+struct Chance {
+  static constexpr std::string_view kName = "chance";
+  int64_t key = 0;
+  enum class Source : uint8_t { kGenerator, kEntropy, kClock, kPid, kHashes, kListing, kResults };
+  friend constexpr auto spellings(Source) {
+    return std::array{"generator", "entropy", "clock", "pid", "hashes", "listing", "results"};
+  }
+  Source source{};
+  std::string detail;
+  int64_t step = 0;
+  bool names_seed = false;
+  std::optional<std::string> library;
+  std::optional<std::string> call;
+  std::optional<std::string> argument;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("key", self.key);
+    visit("source", self.source);
+    visit("detail", self.detail);
+    visit("step", self.step);
+    visit("names_seed", self.names_seed);
+    visit("library", self.library);
+    visit("call", self.call);
+    visit("argument", self.argument);
+    visit("", self.at);
+  }
+};
+
+// Something that chance gave is not on the tapes, or could not be given back.
+struct Unreplayed {
+  static constexpr std::string_view kName = "unreplayed";
+  std::string what;
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("what", self.what);
+    visit("", self.at);
+  }
+};
+
+// The outermost loop of the user's around the first step.
+struct Loop {
+  static constexpr std::string_view kName = "loop";
+  Site at;
+  static void fields(auto& self, auto&& visit) { visit("", self.at); }
+};
+
+// A resumed process enters its loop with another value of `name` than the stopped one had when it
+// saved. The loop assigns it at this line.
+struct Carriable {
+  static constexpr std::string_view kName = "carriable";
+  int64_t key = 0;
+  std::string name;
+  enum class Kind : uint8_t {
+    kGradients,
+    kBatch,
+    kScaler,
+    kGenerator,
+    kWorker,
+    kModel,
+    kOptimizer,
+    kSchedule,
+    kState,
+    kValue
+  };
+  friend constexpr auto spellings(Kind) {
+    return std::array{"gradients", "batch",     "scaler",   "generator", "worker",
+                      "model",     "optimizer", "schedule", "state",     "value"};
+  }
+  Kind kind{};
+  Site at;
+  static void fields(auto& self, auto&& visit) {
+    visit("key", self.key);
+    visit("name", self.name);
+    visit("kind", self.kind);
     visit("", self.at);
   }
 };
@@ -301,9 +394,21 @@ struct Unordered {
 // What the line starts or asks for.
 struct Concurrency {
   static constexpr std::string_view kName = "concurrency";
-  enum class What : uint8_t { kThread, kThreadPool, kProcess, kUnorderedResults };
+  enum class What : uint8_t {
+    kThread,
+    kThreadPool,
+    kProcess,
+    kLibraryThreads,
+    kTasks,
+    kUnorderedResults
+  };
   friend constexpr auto spellings(What) {
-    return std::array{"a thread", "a pool of threads", "a process", "unordered results"};
+    return std::array{"a thread",
+                      "a pool of threads",
+                      "a process",
+                      "a library's threads",
+                      "tasks that wait for threads",
+                      "unordered results"};
   }
   What what{};
   Site at;
@@ -335,15 +440,18 @@ struct Read {
   }
 };
 
-// A file or a folder is about to be written. `changed` is -1 for a new one.
+// A file or a folder is about to be written. `changed` is -1 for a new one. A write `in_background`
+// is another thread's, and has the line that handed it over.
 struct Write {
   static constexpr std::string_view kName = "write";
   std::string path;
   int64_t changed = 0;
+  std::optional<bool> in_background;
   Site at;
   static void fields(auto& self, auto&& visit) {
     visit("path", self.path);
     visit("changed", self.changed);
+    visit("in_background", self.in_background);
     visit("", self.at);
   }
 };
@@ -402,10 +510,16 @@ struct Source {
   static constexpr std::string_view kName = "source";
   std::string detail;
   int64_t step = 0;
+  std::optional<std::string> library;
+  std::optional<std::string> call;
+  std::optional<std::string> argument;
   Site at;
   static void fields(auto& self, auto&& visit) {
     visit("detail", self.detail);
     visit("step", self.step);
+    visit("library", self.library);
+    visit("call", self.call);
+    visit("argument", self.argument);
     visit("", self.at);
   }
 };

@@ -34,6 +34,13 @@ class RequestList {
   }
 
   template <typename Request>
+  bool has_any() const {
+    return std::any_of(words_.begin(), words_.end(), [](const std::string& word) {
+      return std::string_view(word).substr(0, word.find('=')) == Request::kName;
+    });
+  }
+
+  template <typename Request>
   void remove(const Request& request) {
     std::erase(words_, word_for(request));
   }

@@ -25,16 +25,38 @@ struct Seed {
   static void fields(auto& self, auto&& visit) { visit("generator", self.generator); }
 };
 
-// Note the lines that draw from this generator, and give each a stream of its own.
+// Note the lines that draw from this generator. Unless `only_notes`, give each a stream of its own.
 struct Draws {
   static constexpr std::string_view kName = "draws";
   std::string generator;
-  static void fields(auto& self, auto&& visit) { visit("generator", self.generator); }
+  bool only_notes = false;
+  static void fields(auto& self, auto&& visit) {
+    visit("generator", self.generator);
+    visit("only_notes", self.only_notes);
+  }
 };
 
-// Run threads in turns, and take the results of pools in order.
+// Run threads in turns, and take the results of pools and tasks in order.
 struct Ordered {
   static constexpr std::string_view kName = "ordered";
+  static void fields(auto&, auto&&) {}
+};
+
+// Run the Python threads of libraries in turns too.
+struct LibraryTurns {
+  static constexpr std::string_view kName = "library-turns";
+  static void fields(auto&, auto&&) {}
+};
+
+// Run the processes that the script starts in turns.
+struct ProcessTurns {
+  static constexpr std::string_view kName = "process-turns";
+  static void fields(auto&, auto&&) {}
+};
+
+// Hold up threads, tasks and processes by chance.
+struct Jostle {
+  static constexpr std::string_view kName = "jostle";
   static void fields(auto&, auto&&) {}
 };
 
@@ -42,6 +64,17 @@ struct Ordered {
 struct Entropy {
   static constexpr std::string_view kName = "entropy";
   static void fields(auto&, auto&&) {}
+};
+
+// Pass 0 for this argument where the user's code calls `call`, a module:name, without it.
+struct Argument {
+  static constexpr std::string_view kName = "argument";
+  std::string call;
+  std::string name;
+  static void fields(auto& self, auto&& visit) {
+    visit("call", self.call);
+    visit("name", self.name);
+  }
 };
 
 // Replace the seeds that are given at these lines.
@@ -221,6 +254,48 @@ struct Identity {
 // Watch the script's own generators, and who restores the global ones.
 struct Resume {
   static constexpr std::string_view kName = "resume";
+  static void fields(auto&, auto&&) {}
+};
+
+// Carry the state with these keys, or `everything`, from a process that saves to one that resumes,
+// as that enters the `loop` at this line.
+struct Carry {
+  static constexpr std::string_view kName = "carry";
+  int64_t loop = 0;
+  bool everything = false;
+  std::vector<int64_t> keys;
+  static void fields(auto& self, auto&& visit) {
+    visit("loop", self.loop);
+    visit("everything", self.everything);
+    visit("keys", self.keys);
+  }
+};
+
+// Give back the values of the launcher's tape. If it `is_whole`, lines that are not on it read a
+// clock that goes on from those that are.
+struct Replay {
+  static constexpr std::string_view kName = "replay";
+  bool is_whole = false;
+  static void fields(auto& self, auto&& visit) { visit("is_whole", self.is_whole); }
+};
+
+// Have the preloaded library answer native code that asks for this, with values that follow from
+// `salt`. For `cores`, it answers that there is one.
+struct Native {
+  static constexpr std::string_view kName = "native";
+  enum class Source : uint8_t { kEntropy, kClock, kPid, kCores };
+  friend constexpr auto spellings(Source) { return std::array{"entropy", "clock", "pid", "cores"}; }
+  Source source{};
+  int64_t salt = 0;
+  static void fields(auto& self, auto&& visit) {
+    visit("source", self.source);
+    visit("salt", self.salt);
+  }
+};
+
+// Tell the preloaded library which line of the user's is running.
+struct NativeLines {
+  static constexpr std::string_view kName = "native-lines";
   static void fields(auto&, auto&&) {}
 };
 

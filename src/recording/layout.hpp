@@ -11,6 +11,7 @@ namespace traindiff::inline recording::layout {
 inline fs::path manifest(const fs::path& root) { return root / "manifest.json"; }
 inline fs::path output(const fs::path& root) { return root / "output.log"; }
 inline fs::path logs(const fs::path& root) { return root / "processes"; }
+inline fs::path tapes(const fs::path& root) { return root / "tapes"; }
 inline fs::path artifacts(const fs::path& root) { return root / "artifacts"; }
 inline fs::path saved_files(const fs::path& root) { return root / "saved.files"; }
 // Holds a folder, laid out like the root, for each launcher but the first.
@@ -32,6 +33,7 @@ inline fs::path lender(const fs::path& root) { return values(root) / "lender"; }
 // Shared by the launcher and the recorders while the run lasts, then removed.
 inline fs::path live(const fs::path& root) { return root / "live"; }
 inline fs::path plan(const fs::path& root) { return live(root) / "plan"; }
+inline fs::path given_tape(const fs::path& root) { return live(root) / "tape"; }
 inline fs::path presence(const fs::path& root) { return live(root) / "launcher"; }
 inline fs::path ledger(const fs::path& root) { return live(root) / "ledger"; }
 inline fs::path lanes(const fs::path& root) { return live(root) / "lanes"; }

@@ -13,10 +13,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, exit_code, signal, timed_out, stoppe
                                    waited_for)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArtifactList, patterns, unmatched, stale, ignored, left_out,
                                    files, lacked_room, is_whole, saved, unseen, unwatched, idle_on,
-                                   used_leftovers, leftovers, durations, outside_verdict)
+                                   used_leftovers, leftovers, made, durations, outside_verdict)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, command, directory, profile, environment, pinned,
                                    switches, machine, warnings, started_ns, outcome, artifacts,
-                                   logs, complete, every, per_rank, shared, node, marked)
+                                   logs, complete, every, per_rank, shared, node, marked, defaults)
 
 namespace {
 
@@ -25,7 +25,7 @@ constexpr const char* kFormat = "traindiff recording";
 // The fields that a recording of version 1 may lack.
 void add_later_fields(nlohmann::json& json) {
   const nlohmann::json defaults = Manifest();
-  for (const char* field : {"every", "per_rank", "shared", "node", "marked"})
+  for (const char* field : {"every", "per_rank", "shared", "node", "marked", "defaults"})
     json.emplace(field, defaults.at(field));
   json.at("outcome").emplace("waited_for", "");
   for (const auto& [field, value] : defaults.at("artifacts").items())

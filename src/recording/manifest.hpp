@@ -45,8 +45,9 @@ struct ArtifactList {
   std::vector<std::string> idle_on;    // checkpoints that left the training nothing to do
   bool used_leftovers = false;         // it came upon files that an earlier run had left
   std::vector<std::string> leftovers;  // those of them that it read
-  std::set<std::string> durations;     // saved values that were shown to follow the clock
-  Settings outside_verdict;            // in version 1: other files, each with a digest
+  std::vector<std::string> made;    // the paths in its working folder that were not there before it
+  std::set<std::string> durations;  // saved values that were shown to follow the clock
+  Settings outside_verdict;         // in version 1: other files, each with a digest
 };
 
 inline constexpr int kRecordingVersion = 2;
@@ -58,6 +59,7 @@ struct Manifest {
   std::optional<int64_t> seed;
   Settings environment;          // as the command got it, less secrets and traindiff's own plumbing
   std::set<std::string> pinned;  // the variables that the launcher set
+  std::set<std::string> defaults;  // those of them that the script's own default may replace
   Settings switches;
   Settings machine;
   std::vector<std::string> warnings;

@@ -94,10 +94,12 @@ Json cause_json(const Cause& cause) {
   json["status"] = cause.proved ? "proved" : "likely";
   json["summary"] = cause.summary;
   json["file"] = or_null(cause.file);
+  json["cell"] = cause.cell > 0 ? Json(cause.cell) : Json();
   json["line"] = cause.line > 0 ? Json(cause.line) : Json();
   json["line_status"] =
       cause.line > 0 ? Json(cause.line_confirmed ? "confirmed" : "guess") : Json();
   json["source"] = or_null(cause.source);
+  json["library"] = or_null(cause.library);
   json["op"] = or_null(cause.op);
   json["variables"] = cause.variables;
   json["evidence"] = cause.evidence;
@@ -146,7 +148,7 @@ std::string render_json(const Report& report) {
   Json json;
   json["schema"] = 1;
   json["verdict"] = or_null(std::string(spelling(report.verdict)));
-  json["headline"] = words_for(report.headline);
+  json["headline"] = headline_of(report);
   json["profile"] = or_null(report.profile);
   json["runs"] = report.runs;
   json["launches"] = report.launches;

@@ -41,7 +41,7 @@ TestCase test_case_of(const Report& report, std::string name, double seconds) {
   return {.name = std::move(name),
           .result = kByStatus[exit_status(report.verdict)],
           .verdict = report.verdict,
-          .message = words_for(report.headline) + separator + words_for(report.reason),
+          .message = headline_of(report) + separator + words_for(report.reason),
           .text = render_text(report, {}),
           .seconds = seconds};
 }

@@ -78,8 +78,9 @@ std::string scalar_phrase(const ScalarRow& row) {
 
 std::string place_phrase(const Cause& cause) {
   if (cause.line == 0) return cause.file;
-  return fmt::format("{}:{}{}", cause.file, cause.line,
-                     cause.proved && !cause.line_confirmed ? " (a guess)" : "");
+  const std::string guess = cause.line_confirmed ? "" : " (a guess)";
+  if (cause.cell == 0) return fmt::format("{}:{}{}", cause.file, cause.line, guess);
+  return fmt::format("{}, cell {}, line {}{}", cause.file, cause.cell, cause.line, guess);
 }
 
 std::string place_in_a(const FaultyPart& part) {

@@ -228,6 +228,7 @@ class TextRenderer {
     const std::string beside = cause.part ? place_in_a(*cause.part) : "";
     verbatim(beside.empty() ? "" : "in B", joined(place, "   "));
     if (!beside.empty()) verbatim("in A", beside + "   " + shortened(cause.part->source_in_a, 72));
+    verbatim("within", cause.library);
     field("", cause.evidence);
     if (cause.part) {
       verbatim("settings", joined(setting_phrases(*cause.part), "\n"));

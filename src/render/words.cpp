@@ -27,8 +27,14 @@ std::vector<std::string> words_for(const Findings& findings) {
   return texts;
 }
 
+std::string headline_of(const Report& report) {
+  if (!report.headline || !report.resumed_after) return words_for(report.headline);
+  return "one run resumes after step " + std::to_string(*report.resumed_after) + ", and " +
+         words_for(report.headline);
+}
+
 std::string sentence_of(const Report& report) {
-  return words_for(report.headline ? report.headline : report.reason);
+  return report.headline ? headline_of(report) : words_for(report.reason);
 }
 
 std::string further_reason(const Report& report) {

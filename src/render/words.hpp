@@ -13,6 +13,9 @@ std::string words_for(const Finding& found);
 // Each text once.
 std::vector<std::string> words_for(const Findings& findings);
 
+// With the resume, if one was seen.
+std::string headline_of(const Report& report);
+
 // The sentence beside the verdict.
 std::string sentence_of(const Report& report);
 

@@ -116,9 +116,11 @@ struct Cause {
   bool proved = false;
   std::string summary;
   std::string file;
+  int cell = 0;  // of a notebook, counting all its cells from 1
   int line = 0;
   bool line_confirmed = false;  // by an experiment on that very line; if not, it is a guess
   std::string source;           // the text of that line
+  std::string library;          // the frame, or the native library, below that line
   std::string op;
   std::vector<std::string> variables;
   std::string evidence;
@@ -173,7 +175,8 @@ struct ResultTable {
 struct Report {
   Verdict verdict = Verdict::kError;
   Facts facts;
-  Finding headline;  // the sentence beside the verdict
+  Finding headline;                      // the sentence beside the verdict
+  std::optional<int64_t> resumed_after;  // the step, where one run was stopped and resumed
   std::string profile;
   int runs = 0;
   int launches = 0;

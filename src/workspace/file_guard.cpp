@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -205,6 +206,18 @@ void FileGuard::reset_to(const Launch& launch) {
   for (fs::path& path : redo(*launch, again.journal())) left_.push_back({std::move(path)});
   again.seal();
   again.check_whole();
+}
+
+void FileGuard::hide(std::vector<fs::path> paths) {
+  if (paths.empty()) return;
+  LaunchLedger& hiding =
+      *in_place_.emplace_back(std::make_shared<LaunchLedger>(new_journal({}), caches_));
+  const preload::Ledger ledger = hiding.journal().ledger();
+  std::sort(paths.begin(), paths.end(), std::greater<>());
+  for (const fs::path& path : paths)
+    ledger.remove({.path = path.c_str()}, [&] { return std::remove(path.c_str()); });
+  hiding.seal();
+  hiding.check_whole();
 }
 
 void FileGuard::keep() {

@@ -32,6 +32,9 @@ class FileGuard {
   void reset();
   void reset_to(const Launch& launch);
 
+  // Removes files, and folders that are then empty, as a launch would: until the next `reset`.
+  void hide(std::vector<fs::path> paths);
+
   // What is in place stays there for good.
   void keep();
 

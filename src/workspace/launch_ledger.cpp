@@ -201,6 +201,17 @@ void LaunchLedger::describe_leftovers(ArtifactList& list) const {
   }
 }
 
+std::vector<std::string> LaunchLedger::made_below(const fs::path& folder) const {
+  constexpr size_t kMost = 10'000;
+  std::vector<std::string> made;
+  for (const auto& [path, file] : history_.present()) {
+    if (made.size() < kMost && file->is_made && !file->replaces_old && !file->stays &&
+        is_within(path, folder) && !caches_.may_hold(path))
+      made.push_back(fs::path(path).lexically_relative(folder));
+  }
+  return made;
+}
+
 fs::path LaunchLedger::old_self_of(const std::string& path) const {
   for (const FileHistory::Step& step : history_.steps()) {
     const JournalEvent& event = step.event;

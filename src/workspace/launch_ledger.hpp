@@ -43,6 +43,9 @@ class LaunchLedger {
   // Notes in `list` whether this launch came upon the leftovers, and which it read.
   void describe_leftovers(ArtifactList& list) const;
 
+  // What the launch has left in `folder` where there was nothing before, by relative paths.
+  std::vector<std::string> made_below(const fs::path& folder) const;
+
   // Where the content that `path` had before the launch can be read; empty if nowhere.
   fs::path old_self_of(const std::string& path) const;
 

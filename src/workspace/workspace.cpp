@@ -108,6 +108,10 @@ Workspace::Workspace(const std::string& out)
   }
 }
 
-fs::path Workspace::next_run() { return folder_ / fmt::format("run-{:03}", ++launches_); }
+fs::path run_folder(const fs::path& workspace, int number) {
+  return workspace / fmt::format("run-{:03}", number);
+}
+
+fs::path Workspace::next_run() { return run_folder(folder_, ++launches_); }
 
 }  // namespace traindiff::workspace

@@ -22,7 +22,6 @@ class Workspace {
 
   const fs::path& folder() const { return folder_; }
 
-  // "run-001", then "run-002": equal lengths keep the runs' environments the same size.
   fs::path next_run();
   int launches() const { return launches_; }
 
@@ -31,6 +30,9 @@ class Workspace {
   FileDescriptor in_use_;  // a lock that keeps other launchers from pruning the folder
   int launches_ = 0;
 };
+
+// "run-001", then "run-002": equal lengths keep the runs' environments the same size.
+fs::path run_folder(const fs::path& workspace, int number);
 
 // A new private folder, whose name sorts by the time at which it was made.
 fs::path new_dated_folder(const fs::path& parent);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fault_cases import Case, cases, show, sound_scripts
 
+_MOST_WRONG_GUESSES = 2
 AS_IT_IS = ("check", "--profile", "none", "--runs", "12", "--", "python")
 # The default profile mends the first three, and turns the fourth into NaN.
 IDENTICAL_BY_DEFAULT = {
@@ -14,7 +15,8 @@ IDENTICAL_BY_DEFAULT = {
 }
 
 
-def finds_the_step(case: Case) -> bool:
+def finds_the_step(case: Case) -> tuple[bool, bool]:
+    """With whether the first guess is right."""
     report = case.report(*AS_IT_IS, "train.py")
     step = (report["first_divergence"] or {}).get("step")
     is_right = report["verdict"] == "different" and step in (case.facts["first_step"] or [step])
@@ -22,11 +24,12 @@ def finds_the_step(case: Case) -> bool:
     guessed = guess in [cause["id"] for cause in case.facts["causes"]]
     text = f"{report['verdict']} at step {step}; first guess {guess}"
     text += "" if guessed else " (not the cause)"
-    return show(case.name, is_right, text, report)
+    return show(case.name, is_right, text, report), guessed
 
 
 def main() -> bool:
-    results = [finds_the_step(case) for case in cases("rerun")]
+    found = [finds_the_step(case) for case in cases("rerun")]
+    results, guessed = [is_right for is_right, _ in found], sum(right for _, right in found)
     for case in cases("rerun"):
         if case.name in IDENTICAL_BY_DEFAULT:
             report = case.report("check", "--", "python", "train.py")
@@ -41,5 +44,5 @@ def main() -> bool:
                 f"{case.name}/{script}", report["verdict"] == "identical", report["verdict"], report
             )
         )
-    print(f"{sum(results)} of {len(results)} right")
-    return all(results)
+    print(f"{sum(results)} of {len(results)} right; first guesses {guessed} of {len(found)}")
+    return all(results) and len(found) - guessed <= _MOST_WRONG_GUESSES

@@ -1,47 +1,50 @@
-"""`explain` on every script with a known fault: the causes, their lines, and the launches."""
+"""`explain` on every script with a known fault: the causes, their lines, the launches and the time."""
 
 from __future__ import annotations
 
 import statistics
+import subprocess
+import time
 from typing import NamedTuple
 
-from fault_cases import Case, cases, show
+from fault_cases import Case, cases, judge_proofs, show
+
+_MOST_LAUNCHES = 12
+_MOST_TIMES_PLAIN = 12
 
 
 class Score(NamedTuple):
-    right_causes: bool
-    right_lines: list[bool]
+    is_right: bool
     launches: int
+    times_plain: float
+
+
+def plain_seconds(case: Case) -> float:
+    with case.fresh_copy() as copy:
+        start = time.monotonic()
+        subprocess.run(["python", "train.py"], cwd=copy, check=True, capture_output=True)
+        return time.monotonic() - start
 
 
 def score(case: Case) -> Score:
+    before = plain_seconds(case)
     report = case.report("explain", "--", "python", "train.py")
-    proved = {cause["id"]: cause for cause in report["causes"] if cause["status"] == "proved"}
-    right_causes = set(proved) == {cause["id"] for cause in case.facts["causes"]}
-    right_lines = [
-        proved.get(cause["id"], {}).get("file") == cause.get("file", "train.py")
-        and proved[cause["id"]]["line"] in cause["lines"]
-        for cause in case.facts["causes"]
-    ]
-    found = ", ".join(
-        f"{name} at {cause['file']}:{cause['line']}" for name, cause in proved.items()
+    plain = (before + plain_seconds(case)) / 2
+    is_whole, is_misled, words = judge_proofs(case, report)
+    times = report["seconds"] / plain
+    text = f"{words}; {times:.1f} times {plain:.2f} s"
+    return Score(
+        show(case.name, is_whole and not is_misled, text, report), report["launches"], times
     )
-    show(
-        case.name,
-        right_causes and all(right_lines),
-        f"{report['launches']} launches: {found}",
-        report,
-    )
-    return Score(right_causes, right_lines, report["launches"])
 
 
 def main() -> bool:
     scores = [score(case) for case in cases("rerun")]
-    lines = [is_right for each in scores for is_right in each.right_lines]
+    right = sum(each.is_right for each in scores)
     launches = statistics.median(each.launches for each in scores)
-    right = sum(each.right_causes for each in scores)
+    times = statistics.median(each.times_plain for each in scores)
     print(
-        f"causes {right} of {len(scores)}; lines {sum(lines)} of {len(lines)}; "
-        f"median {launches} launches"
+        f"{right} of {len(scores)} proved at their lines; median {launches} launches, "
+        f"and {times:.1f} times a plain run"
     )
-    return right == len(scores) and sum(lines) >= 0.9 * len(lines) and launches <= 30
+    return right == len(scores) and launches <= _MOST_LAUNCHES and times <= _MOST_TIMES_PLAIN

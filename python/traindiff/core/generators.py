@@ -4,31 +4,81 @@ from __future__ import annotations
 
 import functools
 import os
+from array import array
+from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from traindiff.core import imports, notes, patching, recorder, requests, settings, sites
+from traindiff.core import (
+    imports,
+    library_calls,
+    notes,
+    patching,
+    recorder,
+    requests,
+    secret_entropy,
+    settings,
+    sites,
+    tape,
+)
 from traindiff.core.request_types import Seed
 
 _MOST_SEEDS_AT_A_LINE = 4
 _seeds_at: dict[tuple[str, object], int] = {}
+_took_entropy: set[tuple[str, sites.Line]] = set()
+
+
+class Replaying(NamedTuple):
+    """What a replay needs of a generator."""
+
+    exchange_seed: Callable[[tape.Stream], None]  # the one that it has just taken from the system
+    get_state: Callable[[], bytes]
+    set_state: Callable[[bytes], None]
 
 
 class GlobalGenerator:
-    def __init__(self, name: str, seed: Callable[[int], Any], fingerprint: Callable[[], int]):
+    def __init__(
+        self,
+        name: str,
+        seed: Callable[[int], Any],
+        fingerprint: Callable[[], int],
+        replaying: Replaying | None,
+    ):
         self.name = name
+        self.replaying = replaying if settings.IS_TAPED else None
+        self._at_task: tuple[tape.Stream, int, bytes] | None = None
         self.fingerprint = fingerprint
         self.seeded_by_script = False
         self.seed = seed
         # An experiment can seed one generator alone.
         self._launcher_seed = 0 if Seed(name) in requests.every(Seed) else settings.SEED
-        self.reset()
+        self.reset(is_new=True)
+        if _is_in_task:
+            self.begin_task()
 
-    def reset(self) -> None:
+    def reset(self, is_new: bool = False) -> None:
+        """It `is_new` if it has just been seeded from the system, and nothing has touched it."""
         if self._launcher_seed is not None:
             self.seed((self._launcher_seed + lineage()) % 2**32)
+        elif is_new and self.replaying is not None:
+            self.replaying.exchange_seed(tape.stream("generator", self.name))
         self.seeded_by_script = False
         self.overlook_draws()
+
+    def begin_task(self) -> None:
+        """Its state follows from the tasks that this worker happened to take before."""
+        if self.seeded_by_script or self.replaying is None:
+            return
+        stream = tape.stream("generator", self.name)
+        if (given := stream.upcoming()) is not None:
+            self.replaying.set_state(a2b_base64(given))
+            self.overlook_draws()
+        self._at_task = stream, self.fingerprint(), self.replaying.get_state()
+
+    def end_task(self) -> None:
+        at_task, self._at_task = self._at_task, None
+        if at_task is not None and not self.seeded_by_script and self.fingerprint() != at_task[1]:
+            at_task[0].note(b2a_base64(at_task[2], newline=False).decode())
 
     def overlook_draws(self) -> None:
         self._untouched = self.fingerprint() if settings.RECORDING else 0
@@ -44,7 +94,14 @@ class GlobalGenerator:
             _reported.add(self.name)
             later = sites.user_line() if step is None else None
             pinned = self._launcher_seed is not None
-            notes.unseeded(generator=self.name, step=step, pinned=pinned, passes=passes, at=later)
+            notes.unseeded(
+                generator=self.name,
+                step=step,
+                pinned=pinned,
+                passes=passes,
+                in_worker=True if _is_in_task and not _was_forked else None,
+                at=later,
+            )
         return True
 
     def watch_seeding(self, owner: Any, function: str) -> None:
@@ -63,11 +120,43 @@ _reported: set[str] = set()
 _lineage = 0  # tells child processes apart, as their entropy would without the launcher
 _forks = 0
 _was_forked = False
+_is_in_task = False
 
 
-def add(name: str, seed: Callable[[int], Any], fingerprint: Callable[[], int]) -> GlobalGenerator:
-    known[name] = GlobalGenerator(name, seed, fingerprint)
+def add(
+    name: str,
+    seed: Callable[[int], Any],
+    fingerprint: Callable[[], int],
+    replaying: Replaying | None = None,
+) -> GlobalGenerator:
+    known[name] = GlobalGenerator(name, seed, fingerprint, replaying)
     return known[name]
+
+
+def fresh_seed(stream: tape.Stream) -> int:
+    """One from the system is as good as the one that it replaces, and short enough to note."""
+    return stream.exchange(int.from_bytes(settings.real_urandom(16), "big"))
+
+
+def begin_task() -> None:
+    global _is_in_task
+    _is_in_task = True
+    for generator in list(known.values()):
+        generator.begin_task()
+
+
+def end_task() -> None:
+    global _is_in_task
+    _is_in_task = False
+    for generator in list(known.values()):
+        generator.end_task()
+
+
+def start_under_new_name() -> None:
+    """For a spawned process that has only now learnt which it is."""
+    for generator in [] if _was_forked else known.values():
+        if not generator.seeded_by_script and generator.is_untouched():
+            generator.reset(is_new=True)
 
 
 def overlook_draws() -> None:
@@ -93,6 +182,7 @@ def _overlook_import(module: str) -> None:
 def forget_seeding() -> None:
     """For a training that is to stand on its own: only seeds from now on count as the script's."""
     _reported.clear()
+    _took_entropy.clear()
     for generator in known.values():
         generator.seeded_by_script = False
     overlook_draws()
@@ -123,19 +213,26 @@ def note_seed(generator: str, *args: Any, **kwargs: Any) -> None:
     seed = next(iter((*args, *kwargs.values())), None)
     line = sites.user_line()
     count = _seeds_at[generator, line] = _seeds_at.get((generator, line), 0) + 1
-    if seed is None and generator == "python":
-        return note_entropy("random.seed()")
-    if seed is None or count > _MOST_SEEDS_AT_A_LINE or line is None:
-        return
     for value in _integers(seed):
-        now, pid = settings.real_time_ns(), settings.real_pid()
-        notes.seed(generator=generator, value=value, time_ns=now, pid=pid, at=line)
+        is_entropy = secret_entropy.note_use_as_seed(value) or None
+        if count <= _MOST_SEEDS_AT_A_LINE and line is not None:
+            now, pid = settings.real_time_ns(), settings.real_pid()
+            notes.seed(
+                generator=generator,
+                value=value,
+                time_ns=now,
+                pid=pid,
+                is_entropy=is_entropy,
+                at=line,
+            )
 
 
 def note_entropy(source: str) -> None:
     line = sites.user_line()
     if line is not None and not sites.is_importing_library():
-        notes.entropy(source=source, at=line)
+        if (source, line) not in _took_entropy:
+            _took_entropy.add((source, line))
+            notes.entropy(source=source, at=line, **library_calls.current())
 
 
 def _adapt_python(random: Any) -> None:
@@ -147,22 +244,25 @@ def _adapt_python(random: Any) -> None:
         """`getstate` is slow, so it is spared while the generator has not moved."""
         return hash(state()[1])
 
-    generator = add("python", random.seed, lambda: fingerprint(recorder.digest(address, size)))
+    seed, set_state = random.seed, random.setstate
+    replaying = Replaying(
+        lambda stream: seed(fresh_seed(stream)),
+        lambda: array("I", state()[1]).tobytes(),
+        lambda given: set_state((random.Random.VERSION, tuple(array("I", given)), None)),
+    )
+    generator = add("python", seed, lambda: fingerprint(recorder.digest(address, size)), replaying)
     generator.watch_seeding(random, "seed")
 
     def after_fork() -> None:
-        generator.reset()  # `random` has just reseeded itself from the system.
+        generator.reset(is_new=True)  # `random` has just reseeded itself from the system.
 
     def seeding(instance: Any, a: Any = None, version: int = 2) -> None:
         if a is not None:
             note_seed("random.Random", a)
-        elif sites.module_of(sites.caller(skipping="random")) != "tempfile":
-            note_entropy("random.Random()")
 
     os.register_at_fork(after_in_child=after_fork)
     if settings.RECORDING:
         patching.before(random.Random, "seed", seeding)
-        patching.before(random.SystemRandom, "seed", lambda *_: note_entropy("random.SystemRandom"))
 
 
 class _NumpyFingerprint:
@@ -199,22 +299,32 @@ class _NumpyFingerprint:
         return fingerprint
 
 
-def _on_numpy_entropy(_: int) -> None:
-    """RandomState(seed) takes entropy too, and then replaces it. Only its line tells."""
-    import linecache
-    import re
+def _replaying_numpy(random: Any) -> Replaying:
+    seed, get_state, set_state = random.seed, random.get_state, random.set_state
 
-    frame = sites.caller()
-    code = "" if frame is None else linecache.getline(frame.f_code.co_filename, frame.f_lineno)
-    if not re.search(r"RandomState\((?!\s*(\)|None|seed=None))", code):
-        note_entropy("numpy")
+    def state_as_bytes() -> bytes:
+        state = get_state(legacy=False)
+        if state["bit_generator"] != "MT19937":
+            return b""
+        rest = array("d", [state["state"]["pos"], state["has_gauss"], state["gauss"]])
+        return rest.tobytes() + bytes(state["state"]["key"].tobytes())
+
+    def restore(given: bytes) -> None:
+        if given:
+            position, has_spare, spare = array("d", given[:24])
+            set_state(("MT19937", array("I", given[24:]), int(position), int(has_spare), spare))
+
+    def exchange_seed(stream: tape.Stream) -> None:
+        seed(list(array("I", fresh_seed(stream).to_bytes(16, "big"))))
+
+    return Replaying(exchange_seed, state_as_bytes, restore)
 
 
 def _adapt_numpy(random: Any) -> None:
-    add("numpy", random.seed, _NumpyFingerprint(random)).watch_seeding(random, "seed")
+    generator = add("numpy", random.seed, _NumpyFingerprint(random), _replaying_numpy(random))
+    generator.watch_seeding(random, "seed")
     if settings.RECORDING:
         patching.before(random, "default_rng", lambda seed=None: note_seed("default_rng", seed))
-        patching.before(random.bit_generator, "randbits", _on_numpy_entropy)
 
 
 def lineage() -> int:
@@ -251,21 +361,9 @@ def _enter_fork() -> None:
     _lineage, _forks, _was_forked = _child_lineage(_forks), 0, True
 
 
-def _watch_entropy(module: str, function: str) -> None:
-    def reading(*_: Any, **__: Any) -> None:
-        if sites.is_called_by_user():
-            note_entropy(f"{module}.{function}")
-
-    imports.when_imported(module, lambda loaded: patching.before(loaded, function, reading))
-
-
 def install() -> None:
     if settings.RECORDING:
         _overlook_import("rich.style")
-        _watch_entropy("os", "urandom")
-        _watch_entropy("uuid", "uuid4")
-        for function in ("randbits", "randbelow", "token_bytes", "token_hex"):
-            _watch_entropy("secrets", function)
     os.register_at_fork(before=_count_fork, after_in_child=_enter_fork)
     imports.when_imported("random", _adapt_python)
     imports.when_imported("numpy.random", _adapt_numpy)

@@ -35,7 +35,7 @@ def _length(file: BinaryIO) -> int:
 @functools.cache
 def _index() -> dict[tuple[int, int, str], _Entry]:
     entries = {}
-    for name in sorted(os.listdir(_FOLDER)) if os.path.isdir(_FOLDER) else ():
+    for name in sorted(settings.real_listdir(_FOLDER)) if os.path.isdir(_FOLDER) else ():
         with open(os.path.join(_FOLDER, name), "rb") as file:
             while length := _length(file):
                 form, _, key = file.read(length).decode().partition("\n")

@@ -10,7 +10,6 @@ from traindiff.core import framework_names, settings
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _AGENT = settings.AGENT_FOLDER + os.sep
-_listdir = os.listdir  # Kept from before an experiment replaces it.
 
 
 class _Editable(NamedTuple):
@@ -76,7 +75,7 @@ class _Installations:
             return
         self._folders.add(folder)
         try:
-            names = [name for name in _listdir(folder) if name.endswith(".dist-info")]
+            names = [name for name in settings.real_listdir(folder) if name.endswith(".dist-info")]
         except (OSError, ValueError):
             return
         for metadata in (folder + name for name in names):

@@ -140,13 +140,27 @@ def tuned(
     recorder.note("tuned", {"tuner": tuner, "kernel": kernel, "problem": problem, "choice": choice})
 
 
-def seed(*, generator: str, value: int, time_ns: int, pid: int, at: sites.Line | None) -> None:
-    """A generator was given a seed, at this time and in this process."""
-    recorder.note(
-        "seed",
-        {"generator": generator, "value": value, "time_ns": time_ns, "pid": pid}
-        | sites.describe(at),
-    )
+def seed(
+    *,
+    generator: str,
+    value: int,
+    time_ns: int,
+    pid: int,
+    is_entropy: bool | None = None,
+    at: sites.Line | None,
+) -> None:
+    """A generator was given a seed, at this time and in this process. It `is_entropy` if it was
+    made of some.
+    """
+    fields: dict[str, object] = {
+        "generator": generator,
+        "value": value,
+        "time_ns": time_ns,
+        "pid": pid,
+    }
+    if is_entropy is not None:
+        fields["is_entropy"] = is_entropy
+    recorder.note("seed", fields | sites.describe(at))
 
 
 def unseeded(
@@ -155,21 +169,107 @@ def unseeded(
     step: int | None,
     pinned: bool,
     passes: int | None = None,
+    in_worker: bool | None = None,
     at: sites.Line | None,
 ) -> None:
     """A global generator was drawn from before the script seeded it: by `step`, or else before
     this line. It is `pinned` if the launcher had seeded it. Before any training, `passes`
-    counts the forward passes so far.
+    counts the forward passes so far. `in_worker` is set for a task in a process that inherits
+    no seed.
     """
     fields: dict[str, object] = {"generator": generator, "step": step, "pinned": pinned}
     if passes is not None:
         fields["passes"] = passes
+    if in_worker is not None:
+        fields["in_worker"] = in_worker
     recorder.note("unseeded", fields | sites.describe(at))
 
 
-def entropy(*, source: str, at: sites.Line | None) -> None:
-    """A seed was taken from the system."""
-    recorder.note("entropy", {"source": source} | sites.describe(at))
+def entropy(
+    *,
+    source: str,
+    library: str | None = None,
+    call: str | None = None,
+    argument: str | None = None,
+    at: sites.Line | None,
+) -> None:
+    """A seed was taken from the system, perhaps at a line of a `library`. The user's `call` of
+    that has left out an `argument` for a seed.
+    """
+    fields: dict[str, object] = {"source": source}
+    if library is not None:
+        fields["library"] = library
+    if call is not None:
+        fields["call"] = call
+    if argument is not None:
+        fields["argument"] = argument
+    recorder.note("entropy", fields | sites.describe(at))
+
+
+def chance(
+    *,
+    key: int,
+    source: Literal["generator", "entropy", "clock", "pid", "hashes", "listing", "results"],
+    detail: str,
+    step: int,
+    names_seed: bool,
+    library: str | None = None,
+    call: str | None = None,
+    argument: str | None = None,
+    at: sites.Line | None,
+) -> None:
+    """The values under this `key` in the [tapes](replay.md#what-is-stored) are those that the
+    line got from one `source`, from this step on. It `names_seed` if its code speaks of a
+    seed or a generator. The other fields are as in `entropy`.
+    """
+    fields: dict[str, object] = {
+        "key": key,
+        "source": source,
+        "detail": detail,
+        "step": step,
+        "names_seed": names_seed,
+    }
+    if library is not None:
+        fields["library"] = library
+    if call is not None:
+        fields["call"] = call
+    if argument is not None:
+        fields["argument"] = argument
+    recorder.note("chance", fields | sites.describe(at))
+
+
+def unreplayed(*, what: str, at: sites.Line | None) -> None:
+    """Something that chance gave is not on the tapes, or could not be given back."""
+    recorder.note("unreplayed", {"what": what} | sites.describe(at))
+
+
+def loop(at: sites.Line | None) -> None:
+    """The outermost loop of the user's around the first step."""
+    recorder.note("loop", sites.describe(at))
+
+
+def carriable(
+    *,
+    key: int,
+    name: str,
+    kind: Literal[
+        "gradients",
+        "batch",
+        "scaler",
+        "generator",
+        "worker",
+        "model",
+        "optimizer",
+        "schedule",
+        "state",
+        "value",
+    ],
+    at: sites.Line | None,
+) -> None:
+    """A resumed process enters its loop with another value of `name` than the stopped one had
+    when it saved. The loop assigns it at this line.
+    """
+    recorder.note("carriable", {"key": key, "name": name, "kind": kind} | sites.describe(at))
 
 
 def restores(*, generator: str, at: sites.Line | None) -> None:
@@ -201,7 +301,14 @@ def unordered(
 
 def concurrency(
     *,
-    what: Literal["a thread", "a pool of threads", "a process", "unordered results"],
+    what: Literal[
+        "a thread",
+        "a pool of threads",
+        "a process",
+        "a library's threads",
+        "tasks that wait for threads",
+        "unordered results",
+    ],
     at: sites.Line | None,
 ) -> None:
     """What the line starts or asks for."""
@@ -218,9 +325,16 @@ def read(*, path: str, changed: int, size: int, at: sites.Line | None) -> None:
     recorder.note("read", {"path": path, "changed": changed, "size": size} | sites.describe(at))
 
 
-def write(*, path: str, changed: int, at: sites.Line | None) -> None:
-    """A file or a folder is about to be written. `changed` is -1 for a new one."""
-    recorder.note("write", {"path": path, "changed": changed} | sites.describe(at))
+def write(
+    *, path: str, changed: int, in_background: bool | None = None, at: sites.Line | None
+) -> None:
+    """A file or a folder is about to be written. `changed` is -1 for a new one. A write
+    `in_background` is another thread's, and has the line that handed it over.
+    """
+    fields: dict[str, object] = {"path": path, "changed": changed}
+    if in_background is not None:
+        fields["in_background"] = in_background
+    recorder.note("write", fields | sites.describe(at))
 
 
 def asked(*, path: str, at: sites.Line | None) -> None:
@@ -254,9 +368,24 @@ def getenv(name: str) -> None:
     recorder.note("getenv", {"name": name})
 
 
-def source(*, detail: str, step: int, at: sites.Line | None) -> None:
+def source(
+    *,
+    detail: str,
+    step: int,
+    library: str | None = None,
+    call: str | None = None,
+    argument: str | None = None,
+    at: sites.Line | None,
+) -> None:
     """A line that uses what `follow` or `draws` asked about, and the step at which it first did."""
-    recorder.note("source", {"detail": detail, "step": step} | sites.describe(at))
+    fields: dict[str, object] = {"detail": detail, "step": step}
+    if library is not None:
+        fields["library"] = library
+    if call is not None:
+        fields["call"] = call
+    if argument is not None:
+        fields["argument"] = argument
+    recorder.note("source", fields | sites.describe(at))
 
 
 def varying_op(

@@ -25,17 +25,39 @@ class Seed(NamedTuple):
 
 
 class Draws(NamedTuple):
-    """Note the lines that draw from this generator, and give each a stream of its own."""
+    """Note the lines that draw from this generator. Unless `only_notes`, give each a stream of
+    its own.
+    """
 
     generator: str
+    only_notes: bool
 
 
 class Ordered(NamedTuple):
-    """Run threads in turns, and take the results of pools in order."""
+    """Run threads in turns, and take the results of pools and tasks in order."""
+
+
+class LibraryTurns(NamedTuple):
+    """Run the Python threads of libraries in turns too."""
+
+
+class ProcessTurns(NamedTuple):
+    """Run the processes that the script starts in turns."""
+
+
+class Jostle(NamedTuple):
+    """Hold up threads, tasks and processes by chance."""
 
 
 class Entropy(NamedTuple):
     """Make the seeds that are taken from the system repeat."""
+
+
+class Argument(NamedTuple):
+    """Pass 0 for this argument where the user's code calls `call`, a module:name, without it."""
+
+    call: str
+    name: str
 
 
 class FixedSeeds(NamedTuple):
@@ -166,6 +188,37 @@ class Resume(NamedTuple):
     """Watch the script's own generators, and who restores the global ones."""
 
 
+class Carry(NamedTuple):
+    """Carry the state with these keys, or `everything`, from a process that saves to one that
+    resumes, as that enters the `loop` at this line.
+    """
+
+    loop: int
+    everything: bool
+    keys: tuple[int, ...]
+
+
+class Replay(NamedTuple):
+    """Give back the values of the launcher's tape. If it `is_whole`, lines that are not on it
+    read a clock that goes on from those that are.
+    """
+
+    is_whole: bool
+
+
+class Native(NamedTuple):
+    """Have the preloaded library answer native code that asks for this, with values that follow
+    from `salt`. For `cores`, it answers that there is one.
+    """
+
+    source: Literal["entropy", "clock", "pid", "cores"]
+    salt: int
+
+
+class NativeLines(NamedTuple):
+    """Tell the preloaded library which line of the user's is running."""
+
+
 class Follow(NamedTuple):
     """Note the lines that use what this `request` has replaced, and let `vary` change this
     `aspect` of it.
@@ -193,9 +246,13 @@ BY_NAME: dict[str, tuple[Any, list[str | tuple[str, ...]], str | None]] = {
     "fill": (Fill, ["int"], "fill"),
     "asking": (Asking, [], "asking"),
     "seed": (Seed, ["text"], None),
-    "draws": (Draws, ["text"], "draws"),
+    "draws": (Draws, ["text", "bool"], "draws"),
     "ordered": (Ordered, [], "ordered"),
+    "library-turns": (LibraryTurns, [], "library_turns"),
+    "process-turns": (ProcessTurns, [], "process_turns"),
+    "jostle": (Jostle, [], "jostle"),
     "entropy": (Entropy, [], "entropy"),
+    "argument": (Argument, ["text", "text"], "argument"),
     "fixed-seeds": (FixedSeeds, ["ints"], "fixed_seeds"),
     "clock": (Clock, ["int", "int?"], "clock"),
     "pid": (Pid, [], "pid"),
@@ -216,6 +273,10 @@ BY_NAME: dict[str, tuple[Any, list[str | tuple[str, ...]], str | None]] = {
     "ops": (Ops, ["int"], None),
     "identity": (Identity, ["int", "bool"], "identity"),
     "resume": (Resume, [], "resume"),
+    "carry": (Carry, ["int", "bool", "ints"], "carry"),
+    "replay": (Replay, ["bool"], None),
+    "native": (Native, [("entropy", "clock", "pid", "cores"), "int"], "native"),
+    "native-lines": (NativeLines, [], "native_lines"),
     "follow": (Follow, ["text", "text"], None),
     "vary": (Vary, ["bool", "ints"], None),
     "statements": (Statements, ["int"], "statements"),

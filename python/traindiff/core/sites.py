@@ -8,7 +8,7 @@ import sys
 from binascii import crc32
 from types import FrameType, TracebackType
 
-from traindiff.core import libraries, settings
+from traindiff.core import libraries, notebooks, settings
 
 Line = tuple[str, int]  # a file's path, and a number in it
 
@@ -20,7 +20,8 @@ def is_user_file(path: str) -> bool:
     if known is None:
         foreign = libraries.is_agent(path) or libraries.is_standard_library(path)
         is_source = not foreign and path.endswith(".py") and os.path.isfile(path)
-        known = _is_user[path] = is_source and not libraries.is_library(path)
+        is_own = is_source and not libraries.is_library(path)
+        known = _is_user[path] = is_own or notebooks.is_cell(path)
     return known
 
 
@@ -44,6 +45,10 @@ def is_called_by_user() -> bool:
 
 def module_of(frame: FrameType | None) -> str:
     return "" if frame is None else str(frame.f_globals.get("__name__", ""))
+
+
+def function_of(frame: FrameType | None) -> str:
+    return "" if frame is None else frame.f_code.co_name
 
 
 def user_line(frame: FrameType | None = None) -> Line | None:
@@ -83,6 +88,9 @@ def is_importing_library() -> bool:
 
 @functools.cache
 def _shown_path(path: str) -> str:
+    if notebooks.is_cell(path):
+        notebook, cell = notebooks.place_of(path)
+        return f"{_shown_path(notebook)}:cell {cell}" if notebook else f"In[{cell}]"
     start = settings.START_FOLDER
     absolute = os.path.normpath(os.path.join(start, path))
     inside = absolute.startswith(os.path.join(start, ""))
@@ -91,7 +99,22 @@ def _shown_path(path: str) -> str:
 
 def number_of(line: Line) -> int:
     """What the launcher calls a line when it asks for something to happen there."""
-    return crc32(os.fsencode(f"{line[0]}:{line[1]}"))
+    return crc32(os.fsencode(line_text(*line)))
+
+
+def source_of(path: str) -> list[str]:
+    """The lines of a file of the user's, or of a cell."""
+    import linecache
+
+    return linecache.getlines(path)
+
+
+def all_user_files() -> list[str]:
+    """Those of the modules, and the cells that have run."""
+    modules = [getattr(each, "__dict__", {}) for each in list(sys.modules.values())]
+    cells = filter(notebooks.is_cell, list(getattr(sys.modules.get("linecache"), "cache", ())))
+    paths = [*(str(module.get("__file__")) for module in modules), *cells]
+    return list(dict.fromkeys(filter(is_user_file, paths)))
 
 
 def describe(line: Line | None) -> dict[str, object]:

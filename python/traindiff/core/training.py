@@ -12,7 +12,7 @@ from array import array
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from traindiff.core import generators, notes, recorder, settings
+from traindiff.core import generators, notes, recorder, settings, tape
 from traindiff.core.naming import setting_name
 from traindiff.core.snapshot import Due, Snapshot
 
@@ -53,6 +53,7 @@ class _State:
 
 
 state = _State()
+tape.count_steps = lambda: state.steps
 when_training_starts: list[Callable[[], None]] = []
 when_starting_afresh: list[Callable[[], None]] = []
 when_step_ends: list[Callable[[int], None]] = []

@@ -47,7 +47,7 @@ def members_of(variable: Variable, value: Any) -> list[tuple[Variable, Any]]:
     return [(Variable(variable.namespace, (*variable.path, key)), item) for key, item in members]
 
 
-def _locals_of(frame: FrameType) -> Any:
+def locals_of(frame: FrameType) -> Any:
     """Before Python 3.13, f_locals leaves a dict on the frame that keeps deleted objects alive."""
     snapshot, code = frame.f_locals, frame.f_code
     is_ours_alone = sys.getrefcount(snapshot) == 3  # unless the script holds its locals()
@@ -109,7 +109,7 @@ class Scope:
 
     def _namespace(self, index: int) -> Any:
         namespace = self._namespaces[index]
-        return _locals_of(namespace) if isinstance(namespace, FrameType) else namespace
+        return locals_of(namespace) if isinstance(namespace, FrameType) else namespace
 
     def walk(self, outermost_first: bool = False) -> Iterator[tuple[Variable, Any]]:
         """Every variable and what it contains, the shallowest first. An object comes once."""
@@ -131,6 +131,30 @@ class Scope:
                 if len(deeper) < 20 * _LARGEST_CONTAINER:
                     deeper += members_of(variable, value)
             level = deeper
+
+    def every_variable(self) -> list[Variable]:
+        return [
+            Variable(index, (name,))
+            for index in range(len(self._namespaces))
+            for name in list(self._namespace(index))
+            if not str(name).startswith("__")
+        ]
+
+    def write(self, variable: Variable, value: Any) -> None:
+        *outer, key = variable.path
+        namespace = self._namespaces[variable.namespace]
+        if outer:
+            holder = self.read(Variable(variable.namespace, tuple(outer)))
+            if not isinstance(holder, tuple):
+                (holder if isinstance(holder, (dict, list)) else vars(holder))[key] = value
+        elif isinstance(namespace, FrameType):
+            import ctypes
+
+            namespace.f_locals[key] = value
+            if sys.version_info < (3, 13):
+                ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(namespace), 0)
+        else:
+            namespace[key] = value
 
     def read(self, variable: Variable) -> Any:
         """Its value now, or None."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from binascii import crc32
 from collections import deque
@@ -11,11 +12,14 @@ from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
 
-from traindiff.core import sites
+from traindiff.core import libraries, settings, sites
 
 _MOST_NODES = 3000
 _MOST_BYTES = 1 << 22
-_PLAIN = (type(None), bool, int, float, complex, str, bytes, range)
+_SLOWEST_SECONDS = 0.25
+_PLAIN = (type(None), bool, int, float, complex, str, range)
+_LOGS = re.compile("event|log|time|history|cache|callback")
+_too_slow: set[type] = set()
 
 readers: dict[type, Callable[[Any], bytes]] = {}  # Adapters add their frameworks' tensors.
 
@@ -35,6 +39,31 @@ def _tensor_bytes(value: Any) -> bytes | None:
     return next(found, None)
 
 
+def _is_data(value: Any) -> bool:
+    """A library's single numbers and texts are often times, ids and addresses."""
+    return not isinstance(value, (int, float, str))
+
+
+def _held_by_library(value: Any) -> Any:
+    """What an index, a tokenizer or a model would be saved as."""
+    kind = type(value)
+    if hasattr(value, "bit_generator"):
+        return value.bit_generator.state
+    has_own_state = getattr(kind, "__getstate__", None) is not getattr(object, "__getstate__", None)
+    if kind in _too_slow:
+        raise TimeoutError
+    if not has_own_state:
+        state = getattr(value, "__dict__", None)
+    else:
+        start = settings.real_monotonic()
+        state = value.__getstate__()
+        if settings.real_monotonic() - start > _SLOWEST_SECONDS:
+            _too_slow.add(kind)
+    if not isinstance(state, dict):
+        return state
+    return [item for name, item in state.items() if _is_data(item) and not _LOGS.search(str(name))]
+
+
 def _contents(value: Any) -> Any:
     """What stands for an object that is neither a container nor an array."""
     kind = type(value)
@@ -43,8 +72,10 @@ def _contents(value: Any) -> Any:
         return None
     if issubclass(kind, os.PathLike):
         return os.path.basename(value)  # Its folder may be a temporary one.
-    if package == "pandas" and hasattr(kind, "to_numpy"):
-        return [value.to_numpy(), list(getattr(value, "columns", ()))]
+    if hasattr(kind, "to_pylist"):  # Arrow's tables and arrays
+        return value.slice(0, _MOST_NODES).to_pylist()
+    if hasattr(kind, "to_numpy") and hasattr(kind, "__len__"):  # a data frame, or a column
+        return [value.to_numpy(), [str(name) for name in getattr(value, "columns", ())]]
     attributes = getattr(value, "__dict__", {})
     if "param_groups" in attributes:
         return [group["params"] for group in attributes["param_groups"]]
@@ -53,17 +84,20 @@ def _contents(value: Any) -> Any:
         if kind.__name__.endswith("Iter"):
             return None
         return [item for name, item in attributes.items() if not name.endswith("hooks")]
-    return None
+    return None if libraries.is_standard_library(home) or not home else _held_by_library(value)
 
 
 class _Checksum:
     def __init__(self) -> None:
         self._nodes_left = _MOST_NODES
+        self._seen: dict[int, Any] = {}
 
     def of(self, value: Any, depth: int) -> int:
         self._nodes_left -= 1
         if isinstance(value, _PLAIN):
             return crc32(repr(value).encode("utf-8", "replace"))
+        if isinstance(value, (bytes, bytearray)):
+            return crc32(value[:: len(value) // _MOST_BYTES + 1])
         if self._nodes_left < 0 or depth == 0:
             return 0
         if isinstance(value, (set, frozenset)):  # Its order counts only once something follows it.
@@ -73,12 +107,19 @@ class _Checksum:
             items = dict.items(value) if isinstance(value, dict) else value
             parts = [self.of(item, depth - 1) for item in islice(items, _MOST_NODES)]
             return crc32(repr(parts).encode())
-        raw = _tensor_bytes(value)
-        return self.of(_contents(value), depth - 1) if raw is None else crc32(raw)
+        if (raw := _tensor_bytes(value)) is not None:
+            return crc32(raw)
+        if id(value) in self._seen:
+            return 0
+        self._seen[id(value)] = value
+        try:
+            return self.of(_contents(value), depth - 1)
+        except (TypeError, ValueError, RuntimeError, NotImplementedError):  # It cannot be saved.
+            return 0
 
 
 def checksum(value: Any) -> int:
     try:
         return _Checksum().of(value, depth=24)
-    except Exception:  # A value that cannot be read counts as equal.
+    except Exception:  # 0 stands for a value that cannot be read, which counts as equal.
         return 0

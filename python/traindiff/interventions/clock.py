@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import datetime
 import functools
 import threading
 import time
-from typing import Any
 
 from traindiff.core import libraries, patching, sites
 from traindiff.core.request_types import Clock
 from traindiff.interventions import varying
+from traindiff.observe.chance import clock
 
 _TICK_NS = 1_000_003
 # It changes every field of a date, and the time under any likely modulus. Its fraction, 191/512,
@@ -74,42 +73,9 @@ def _now_ns(wall: bool) -> int | None:
     return _start_ns + elapsed + (_OTHER_TIME_NS if varying.varies_here(Clock) else 0)
 
 
-def _reading(wall: bool, in_ns: bool, original: Any, /, *args: Any) -> Any:
-    now = _now_ns(wall)
-    return original(*args) if now is None else now if in_ns else now / 10**9
-
-
-def _converting(original: Any, seconds: Any = None, /) -> Any:
-    now = _now_ns(wall=True) if seconds is None else None
-    return original(seconds if now is None else now / 1e9)
-
-
 def _sleeping(seconds: float) -> None:
     if _tick_ns == _TICK_NS and sites.is_called_by_user():
         _elapsed.by_reader["script"] = _elapsed.by_reader.get("script", 0) + int(seconds * 1e9)
-
-
-def _pin_dates() -> None:
-    local_time = time.localtime
-    real = {name: datetime.datetime.__dict__[name] for name in ("now", "utcnow")}
-    real["today"] = datetime.date.__dict__["today"]
-
-    def formatting(original: Any, pattern: str, *moment: Any) -> Any:
-        now = None if moment else _now_ns(wall=True)
-        return original(pattern, *(moment if now is None else [local_time(now / 1e9)]))
-
-    def dating(name: str, cls: Any, *args: Any, **kwargs: Any) -> Any:
-        now = _now_ns(wall=True)
-        if now is None:
-            return real[name](cls, *args, **kwargs)
-        if name == "utcnow":
-            return cls.fromtimestamp(now / 1e9, datetime.timezone.utc).replace(tzinfo=None)
-        return cls.fromtimestamp(now / 1e9, *args, **kwargs)
-
-    patching.around(time, "strftime", formatting)
-    for name in real:
-        owner = datetime.date if name == "today" else datetime.datetime
-        patching.replace(owner, name, classmethod(functools.partial(dating, name)))
 
 
 def install(request: Clock) -> None:
@@ -117,10 +83,6 @@ def install(request: Clock) -> None:
     global _start_ns, _tick_ns
     _start_ns = request.start * 10**9
     _tick_ns = request.tick * 10**9 if request.tick else _TICK_NS
-    _pin_dates()
-    for name in ("time", "perf_counter", "monotonic", "process_time", "clock_gettime"):
-        patching.around(time, name, functools.partial(_reading, name == "time", False))
-        patching.around(time, f"{name}_ns", functools.partial(_reading, name == "time", True))
-    for name in ("localtime", "gmtime", "ctime"):
-        patching.around(time, name, _converting)
+    clock.pinned = _now_ns
+    clock.install()
     patching.before(time, "sleep", _sleeping)

@@ -1,6 +1,6 @@
 """Finds the lines that draw from a global generator before the script seeds it.
 
-Each such line gets a stream of its own, so that varying one leaves the others' numbers alone.
+Each such line can have a stream of its own, so that varying one leaves the others' numbers alone.
 """
 
 from __future__ import annotations
@@ -14,8 +14,9 @@ from traindiff.interventions import tracing, varying
 
 
 class _Streams:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, only_notes: bool) -> None:
         self._name = name
+        self._only_notes = only_notes
         self._line: sites.Line | None = None
         self._state_at_entry: int | None = None
         self._draws: dict[sites.Line, int] = {}
@@ -37,7 +38,8 @@ class _Streams:
                 self._draws.get(self._line, 0),
                 generators.lineage(),
             )
-            generator.seed(hash((*key, varying.is_varied(self._line))) % 2**32)
+            if not self._only_notes:
+                generator.seed(hash((*key, varying.is_varied(self._line))) % 2**32)
             self._state_at_entry = generator.fingerprint()
 
 
@@ -49,4 +51,4 @@ def _import_with_library(name: str) -> None:
 
 def install(request: Draws) -> None:
     _import_with_library(request.generator)
-    tracing.follow(_Streams(request.generator).on_event)
+    tracing.follow(_Streams(request.generator, request.only_notes).on_event)

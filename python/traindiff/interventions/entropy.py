@@ -1,4 +1,4 @@
-"""Makes the seeds that generators take from the system repeat.
+"""Makes the seeds that generators take from the system repeat, and UUIDs too.
 
 `secrets`, TLS and temporary names keep real entropy, and so does anything long enough for a key.
 """
@@ -6,80 +6,33 @@
 from __future__ import annotations
 
 import hashlib
-import os
-import sys
-from typing import Any
 
-from traindiff.core import imports, patching, settings, sites
+from traindiff.core import actors, settings, sites
 from traindiff.core.request_types import Entropy
 from traindiff.interventions import varying
+from traindiff.observe.chance import entropy
 
-_LONGEST_SEED_BYTES = 8
-_uses: dict[sites.Line, int] = {}
+_uses: dict[tuple[object, ...], int] = {}
 
 
-def repeatable_bits(count: int, source: str) -> int | None:
-    """By line and use, so that one line's values do not depend on another's. None in a library."""
-    line = sites.user_line()
-    if line is None or sites.is_importing_library():
+def _repeatable_bits(count: int, source: str) -> int | None:
+    """By line and use, so that one line's values do not depend on another's."""
+    if sites.is_importing_library():
         return None
-    if not varying.is_worker():
-        _uses[line] = _uses.get(line, 0) + 1
-    use = 0 if varying.is_worker() else _uses[line]
-    key = (
-        sites.number_of(line),
-        use,
-        settings.rank_from_environment(),
-        varying.varies_here(Entropy, source),
-    )
+    # A worker may run nothing of the user's, as an environment's does.
+    line = sites.user_line()
+    place: tuple[object, ...] = (line and sites.number_of(line), settings.rank_from_environment())
+    if source == "uuid.uuid4":  # No two may be equal.
+        place += (actors.current().name,)
+    elif varying.is_worker():
+        place += ("worker",)
+    if place[-1] != "worker":
+        _uses[place] = _uses.get(place, 0) + 1
+    key = (place, _uses.get(place, 0), varying.varies_here(Entropy, source))
     size = (count + 7) // 8
     return int.from_bytes(hashlib.shake_128(repr(key).encode()).digest(size), "big") >> (-count % 8)
 
 
-def _urandom(original: Any, size: int, /) -> Any:
-    is_seed = 0 < size <= _LONGEST_SEED_BYTES and sites.is_called_by_user()
-    bits = repeatable_bits(8 * size, "os.urandom") if is_seed else None
-    return original(size) if bits is None else bits.to_bytes(size, "big")
-
-
-def _adapt_python(random: Any) -> None:
-    def seeding_instance(original: Any, self: Any, a: Any = None, version: int = 2) -> Any:
-        if a is None and sites.module_of(sites.caller(skipping="random")) != "tempfile":
-            a = repeatable_bits(64, "random.Random()")
-        return original(self, a, version)
-
-    def seeding_module(original: Any, a: Any = None, version: int = 2) -> Any:
-        return original(repeatable_bits(64, "random.seed()") if a is None else a, version)
-
-    def system_bits(self: Any, count: int) -> int | None:
-        is_secret = self is getattr(sys.modules.get("secrets"), "_sysrand", None)
-        frame = sites.caller(skipping="random")
-        if is_secret or frame is None or not sites.is_user_file(frame.f_code.co_filename):
-            return None
-        return repeatable_bits(count, "random.SystemRandom")
-
-    def getting_bits(original: Any, self: Any, count: int) -> Any:
-        bits = system_bits(self, count) if 0 < count <= 8 * _LONGEST_SEED_BYTES else None
-        return original(self, count) if bits is None else bits
-
-    def getting_float(original: Any, self: Any) -> Any:
-        bits = system_bits(self, 53)
-        return original(self) if bits is None else bits / 2**53
-
-    patching.around(random.Random, "seed", seeding_instance)
-    patching.around(random, "seed", seeding_module)
-    patching.around(random.SystemRandom, "getrandbits", getting_bits)
-    patching.around(random.SystemRandom, "random", getting_float)
-
-
-def _adapt_numpy(random: Any) -> None:
-    def random_bits(original: Any, count: int) -> Any:
-        return repeatable_bits(count, "numpy") or original(count)
-
-    patching.around(random.bit_generator, "randbits", random_bits)
-
-
 def install(_: Entropy) -> None:
-    patching.around(os, "urandom", _urandom)
-    imports.when_imported("random", _adapt_python)
-    imports.when_imported("numpy.random", _adapt_numpy)
+    entropy.pinned = _repeatable_bits
+    entropy.install()

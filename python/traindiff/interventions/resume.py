@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 import sys
 from binascii import crc32
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from traindiff.core import (
@@ -36,7 +38,7 @@ def _plain(state: Any) -> Any:
     return state.tolist() if hasattr(state, "tolist") else state
 
 
-def _reader_of(value: Any) -> Callable[[], Any] | None:
+def reader_of(value: Any) -> Callable[[], Any] | None:
     """How to get the state of a generator; None for anything else."""
     kind = type(value)
     random, numpy = map(sys.modules.get, ("random", "numpy.random"))
@@ -57,7 +59,7 @@ def _watch_own_generators() -> None:
         name = variable.name
         for find in finders:
             name, value = find(name, value)
-        if (reader := _reader_of(value)) is not None:
+        if (reader := reader_of(value)) is not None:
             found.setdefault(id(value), (name, reader))
     for name, reader in sorted(found.values(), key=lambda pair: pair[0])[:_MOST_GENERATORS]:
         if name not in generators.known:
@@ -74,7 +76,30 @@ def watch_restoring(generator: str, module: str, function: str) -> None:
     imports.when_imported(module, lambda loaded: patching.before(loaded, function, restoring))
 
 
+def _loop_around(frame: FrameType) -> int | None:
+    """The first line of the outermost loop that is running in this frame."""
+    lines = [
+        node.lineno
+        for node in ast.walk(ast.parse("".join(sites.source_of(frame.f_code.co_filename))))
+        if isinstance(node, (ast.For, ast.While))
+        and frame.f_code.co_firstlineno <= node.lineno <= frame.f_lineno <= (node.end_lineno or 0)
+    ]
+    return min(lines, default=None)
+
+
+def _note_loop() -> None:
+    line = None
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if sites.is_user_file(frame.f_code.co_filename) and (start := _loop_around(frame)):
+            line = frame.f_code.co_filename, start
+        frame = frame.f_back
+    if line is not None:
+        notes.loop(at=line)
+
+
 def install(_: Resume) -> None:
+    training.when_training_starts.append(_note_loop)
     training.when_training_starts.append(_watch_own_generators)
     watch_restoring("python", "random", "setstate")
     watch_restoring("numpy", "numpy.random", "set_state")

@@ -7,20 +7,18 @@ objects.
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
-from traindiff.core import framework_names, imports
+from traindiff.core import framework_names, imports, settings
 from traindiff.core.request_types import Shake
 
 _kept: list[bytes] = []
-_urandom = os.urandom
 
 
 def shake(_: Any = None) -> None:
     # Blocks of every small size, of which a random half is freed, in a random order.
     blocks = [bytes(size) for size in range(2, 480, 16) for _ in range(256)]
-    chances = _urandom(len(blocks))
+    chances = settings.real_urandom(len(blocks))
     _kept.extend(block for block, chance in zip(blocks, chances) if chance & 1)
     for index in sorted(range(len(blocks)), key=chances.__getitem__):
         blocks[index] = b""

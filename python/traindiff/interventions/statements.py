@@ -31,8 +31,7 @@ class _Statement(NamedTuple):
 @functools.cache
 def _statements_of(path: str) -> dict[int, _Statement]:
     """By each of their lines. A compound statement counts without its body."""
-    with open(path, "rb") as source:
-        tree = ast.parse(source.read())
+    tree = ast.parse("".join(sites.source_of(path)))
     by_line = {}
     for node in ast.walk(tree):
         if not isinstance(node, ast.stmt):
@@ -131,7 +130,7 @@ def install(request: Statements) -> None:
     rows: list[str] = []
     trace = _Trace(request.step, rows)
     training.when_step_ends.append(lambda _: trace.mark_sink())
-    activity.when_writing.append(trace.mark_sink)
+    activity.when_writing.append(lambda _: trace.mark_sink())
     lifecycle.when_ending.append(trace.flush)
     os.register_at_fork(after_in_child=rows.clear)
     tracing.follow(trace.on_event)

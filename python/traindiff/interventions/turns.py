@@ -1,21 +1,24 @@
 """Runs the script's threads one at a time, in a fixed order.
 
 A thread keeps its turn until it waits for a lock, sleeps or ends. Queues, events, conditions and
-futures are all built on locks. Threads that libraries start for themselves run freely.
+futures are all built on locks. Threads that libraries start run freely, unless asked for.
 """
 
 from __future__ import annotations
 
 import _thread
+import functools
 import os
 import queue
+import selectors
 import threading
 import time
 from typing import Any
 
-from traindiff.core import patching, sites
+from traindiff.core import framework_names, libraries, patching, requests, settings, sites
+from traindiff.core.request_types import LibraryTurns
 
-_sleep, _now = time.sleep, time.monotonic
+_sleep, _now = settings.real_sleep, settings.real_monotonic
 _PAUSE = 0.0005  # seconds, when every thread is waiting for something outside
 _LONGEST_SLEEP = 0.002  # while others wait for their turn
 
@@ -88,8 +91,20 @@ class _Lock:
         self._lock.release()
 
 
+def _is_librarys_worker(starter: Any) -> bool:
+    """The threads of Python itself and of the frameworks wait where no turn can be passed."""
+    if sites.user_line() is None or sites.is_importing_library():
+        return False
+    if sites.module_of(starter).startswith("multiprocessing.dummy"):
+        return True
+    is_framework = sites.module_of(starter).partition(".")[0] in framework_names.PACKAGES
+    return libraries.is_library(starter.f_code.co_filename) and not is_framework
+
+
 def _is_scripts_thread(thread: Any) -> bool:
     starter = sites.caller()
+    if requests.has(LibraryTurns) and _is_librarys_worker(starter):
+        return True
     if sites.module_of(starter) == "concurrent.futures.thread":
         return sites.user_line() is not None
     if starter is None or not sites.is_user_file(starter.f_code.co_filename):
@@ -147,11 +162,23 @@ def _sleeping(original: Any, seconds: float, /) -> None:
         _ring.pass_turn(gate)
 
 
+def _selecting(original: Any, selector: Any, timeout: float | None = None) -> Any:
+    ready: list[Any] = []
+
+    def poll() -> bool:
+        ready.extend(original(selector, 0))
+        return bool(ready)
+
+    waited = _wait_in_turns(poll, None if timeout is None else max(timeout, 0))
+    return original(selector, timeout) if waited is None else ready
+
+
 def _start_afresh() -> None:
     global _ring
     _ring = _Ring()
 
 
+@functools.cache
 def install() -> None:
     for name in ("Lock", "_allocate_lock"):
         patching.replace(threading, name, _Lock)
@@ -160,6 +187,8 @@ def install() -> None:
     patching.replace(queue, "SimpleQueue", vars(queue)["_PySimpleQueue"])
     patching.around(threading.Thread, "start", _starting)
     patching.around(threading.Thread, "join", _joining)
+    for kind in {selectors.DefaultSelector, selectors.PollSelector}:
+        patching.around(kind, "select", _selecting)
     patching.around(time, "sleep", _sleeping)
     patching.before(threading, "_shutdown", lambda: _ring.leave())
     os.register_at_fork(after_in_child=_start_afresh)

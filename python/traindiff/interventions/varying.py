@@ -10,6 +10,7 @@ import threading
 
 from traindiff.core import (
     generators,
+    library_calls,
     notes,
     request_types,
     requests,
@@ -44,7 +45,7 @@ def is_varied(line: sites.Line) -> bool:
 def note(line: sites.Line, detail: str) -> None:
     if line not in _noted:
         _noted.add(line)
-        notes.source(detail=detail, step=training.state.steps, at=line)
+        notes.source(detail=detail, step=training.state.steps, at=line, **library_calls.current())
 
 
 def varies_here(request_type: type, detail: str = "", aspect: str = "") -> bool:

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from traindiff.core import (
+    actors,
     framework_names,
     gpu,
     imports,
@@ -24,20 +25,23 @@ from traindiff.core import (
     variables,
 )
 
-Concurrency = Literal["a thread", "a pool of threads", "a process", "unordered results"]
+Concurrency = Literal[
+    "a thread", "a pool of threads", "a process", "unordered results", "tasks that wait for threads"
+]
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 _NOT_DATA = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib", "/usr/share/", settings.RECORDING)
 _LIBRARIES = (*framework_names.MODULES, "transformer_engine")
 _MOST_READS = 500
 
-when_writing: list[Callable[[], None]] = []
+when_writing: list[Callable[[str], None]] = []
 when_opening: list[Callable[[Any], None]] = []
 # Adapters add the parts of their frameworks that read the environment once, as they start.
 has_started: dict[str, Callable[[], bool]] = {}
 
 _thread = _local()
 _noted: set[tuple[str, str]] = set()
+_started_from: set[object] = set()
 _reads = 0
 _workers = itertools.count(1)
 _environment_at_start = dict(os.environb)
@@ -50,7 +54,7 @@ def _is_bytecode(path: str) -> bool:
     return sites.module_of(sites.caller()).startswith(("importlib.", "_frozen_importlib"))
 
 
-def _data_path(path: Any) -> str | None:
+def data_path(path: Any) -> str | None:
     if not isinstance(path, (str, bytes, os.PathLike)):
         return None
     absolute = os.path.abspath(os.fsdecode(path))
@@ -61,17 +65,25 @@ def _data_path(path: Any) -> str | None:
 
 def note_write(path: Any) -> None:
     """Call it before the file or folder is written."""
-    absolute = _data_path(path)
-    if absolute is None or ("write", absolute) in _noted:
+    absolute = data_path(path)
+    if absolute is None:
+        return
+    for callback in when_writing:
+        callback(absolute)
+    if ("write", absolute) in _noted:
         return
     _noted.add(("write", absolute))
     try:
         changed = os.stat(absolute).st_ctime_ns
     except OSError:
         changed = -1
-    notes.write(path=absolute, changed=changed, at=sites.user_line())
-    for callback in when_writing:
-        callback()
+    origin = actors.current().origin
+    line = origin or sites.user_line()
+    notes.write(path=absolute, changed=changed, in_background=origin and True, at=line)
+
+
+def has_read(path: str) -> bool:
+    return ("read", path) in _noted
 
 
 def has_written() -> bool:
@@ -80,7 +92,7 @@ def has_written() -> bool:
 
 def note_read(path: Any) -> None:
     global _reads
-    absolute = _data_path(path) if _reads < _MOST_READS else None
+    absolute = data_path(path) if _reads < _MOST_READS else None
     if absolute is None or absolute.endswith(".py") or not os.path.isfile(absolute):
         return
     if _noted.isdisjoint([("read", absolute), ("write", absolute)]):
@@ -168,6 +180,18 @@ def _count_worker(*_: Any, **__: Any) -> None:
     notes.worker(number=next(_workers))
 
 
+def _on_thread(*_: Any, **__: Any) -> None:
+    """One thread of a library's is a monitor or a writer. Several from one line share some work."""
+    _count_worker()
+    starter, line = sites.caller(), sites.user_line()
+    if starter is None or line is None or not libraries.is_library(starter.f_code.co_filename):
+        return
+    place = (starter.f_code, starter.f_lineno, line)
+    if place in _started_from and not sites.is_importing_library():
+        notes.concurrency(what="a library's threads", at=line)
+    _started_from.add(place)
+
+
 def _watch_concurrency(module: str, function: str, what: Concurrency) -> None:
     def adapt(loaded: Any) -> None:
         patching.before(loaded, function, lambda *_, **__: _note_concurrency(what))
@@ -224,9 +248,7 @@ def install() -> None:
     notes.python()
     sys.addaudithook(_audit)
     os.register_at_fork(after_in_child=_noted.clear, after_in_parent=_count_worker)
-    imports.when_imported(
-        "threading", lambda it: patching.before(it.Thread, "start", _count_worker)
-    )
+    imports.when_imported("threading", lambda it: patching.before(it.Thread, "start", _on_thread))
     for framework in ("numpy", "torch", "flax", "tensorflow"):
         imports.when_imported(f"safetensors.{framework}", _adapt_safetensors)
     imports.when_imported("logging", _adapt_logging)
@@ -239,4 +261,12 @@ def install() -> None:
     _watch_concurrency("multiprocessing.pool", "Pool.imap_unordered", "unordered results")
     _watch_concurrency("concurrent.futures", "as_completed", "unordered results")
     imports.when_imported("concurrent.futures", _adapt_futures)
+    _watch_concurrency("asyncio", "as_completed", "unordered results")
+    for module, function in (
+        ("asyncio", "to_thread"),
+        ("asyncio", "BaseEventLoop.run_in_executor"),
+    ):
+        _watch_concurrency(module, function, "tasks that wait for threads")
+    for function in ("spawn", "start_processes"):
+        _watch_concurrency("torch.multiprocessing", function, "a process")
     _watch_concurrency("multiprocessing.process", "BaseProcess.start", "a process")

@@ -41,8 +41,9 @@ def _children_have_trained() -> bool:
     if multiprocessing is None or multiprocessing.parent_process() is not None:
         return False
     try:
-        logs = list(os.scandir(os.path.join(settings.RECORDING, "processes")))
-        trainings = [log.stat().st_mtime_ns for log in logs if log.name.startswith("rank")]
+        folder = os.path.join(settings.RECORDING, "processes")
+        logs = [name for name in settings.real_listdir(folder) if name.startswith("rank")]
+        trainings = [os.stat(os.path.join(folder, name)).st_mtime_ns for name in logs]
     except OSError:
         return False
     return any(time > settings.STARTED_NS for time in trainings)
@@ -83,12 +84,6 @@ def _before_thread_failure(failure: Any) -> None:
         training.finish(f"a training thread failed with {failure.exc_type.__name__}")
 
 
-def _before_result(*_: Any) -> None:
-    """A pool's worker may be terminated at any time after this."""
-    if not training.state.trainers and pool_workers.is_child():
-        generators.fingerprints(0)
-
-
 def _before_exec(*_: Any) -> None:
     _end("")
 
@@ -100,9 +95,6 @@ def install() -> None:
     patching.before(os, "execve", _before_exec)
     imports.when_imported(
         "threading", lambda it: patching.before(it, "excepthook", _before_thread_failure)
-    )
-    imports.when_imported(
-        "multiprocessing.queues", lambda it: patching.before(it.SimpleQueue, "put", _before_result)
     )
     training.when_training_starts.append(pool_workers.outlast_shutdown)
     # The log should be current when the command is killed.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import sys
 from collections.abc import Iterator
 from typing import Literal
 
@@ -70,14 +69,9 @@ def findings(tree: ast.AST) -> Iterator[tuple[int, Order]]:
 
 
 def note_all() -> None:
-    paths = [
-        str(getattr(module, "__dict__", {}).get("__file__"))
-        for module in list(sys.modules.values())
-    ]
-    for path in list(dict.fromkeys(filter(sites.is_user_file, paths)))[:_MOST_FILES]:
+    for path in sites.all_user_files()[:_MOST_FILES]:
         try:
-            with open(path, "rb") as source:
-                tree = ast.parse(source.read())
+            tree = ast.parse("".join(sites.source_of(path)))
         except (OSError, SyntaxError, ValueError, RecursionError):
             continue
         for line, what in sorted(set(findings(tree))):

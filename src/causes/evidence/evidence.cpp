@@ -7,6 +7,7 @@
 #include <cmath>
 #include "base/text.hpp"
 #include "launch/settings/frameworks.hpp"
+#include "recording/tapes.hpp"
 
 namespace traindiff::causes {
 
@@ -102,6 +103,13 @@ bool Evidence::weights_are_unseeded() const {
            return !draw.pinned && draw.step <= step_ && framework != nullptr &&
                   framework->makes_weights;
          });
+}
+
+std::vector<note::Chance> Evidence::changed_chance(note::Chance::Source source) const {
+  if (!changed_chance_) changed_chance_ = Tapes(a).differing_from(Tapes(b));
+  std::vector<note::Chance> lines = *changed_chance_;
+  std::erase_if(lines, [&](const note::Chance& line) { return line.source != source; });
+  return lines;
 }
 
 Site Evidence::origin_of_first() const {

@@ -46,6 +46,9 @@ class Evidence {
   // Whether they start differently, and a generator that makes weights had no seed.
   bool weights_are_unseeded() const;
 
+  // The lines at which this source gave the runs other values.
+  std::vector<note::Chance> changed_chance(note::Chance::Source source) const;
+
   // The line that made the first tensor to differ, if that is known.
   Site origin_of_first() const;
 
@@ -53,6 +56,7 @@ class Evidence {
   const compare::RecordingComparison& comparison_;
   const compare::Mismatch* first_;
   int64_t step_;
+  mutable std::optional<std::vector<note::Chance>> changed_chance_;
 };
 
 // The line that made this parameter, if that is known.

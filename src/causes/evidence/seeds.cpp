@@ -65,6 +65,7 @@ SeedOrigin origin_of(const ChangedSeed& seeds, const Recording& run) {
     return std::any_of(notes.begin(), notes.end(),
                        [&](const auto& each) { return each.at == seeds.a.at; });
   };
+  if (seeds.a.is_entropy == true) return SeedOrigin::kEntropy;
   if (is_time(seeds)) return SeedOrigin::kClock;
   if (moves_with_pid(seeds)) return SeedOrigin::kPid;
   if (any_is_here(unordered_code(run, {note::Unordered::What::kHash}))) return SeedOrigin::kHash;
@@ -103,6 +104,17 @@ std::vector<ChangedSeed> changed_seeds(const Evidence& evidence) {
 bool start_is_unexplained(const Evidence& evidence) {
   return evidence.starts_differently() && !evidence.weights_are_unseeded() &&
          changed_seeds(evidence).empty() && evidence.differing(Kind::kGenerator) == nullptr;
+}
+
+void suspect_seeding_lines(const Evidence& evidence, note::Chance::Source source,
+                           const Cause& cause, const std::string& what, Suspects& suspects) {
+  for (const note::Chance& line : evidence.changed_chance(source)) {
+    if (!line.names_seed || line.step > evidence.step()) continue;
+    suspects.push_back({evidence.looks_like_rounding() ? Tier::kFaint : Tier::kFitting,
+                        placed(cause, line.at, evidence.a)});
+    suspects.back().cause.evidence =
+        evidence.with_symptom("this line seems to make a seed of " + what);
+  }
 }
 
 void suspect_seeds(const Evidence& evidence, SeedOrigin origin, const Cause& cause,

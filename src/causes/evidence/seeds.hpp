@@ -21,6 +21,10 @@ std::vector<ChangedSeed> changed_seeds(const Evidence& evidence);
 // The runs start differently, and no seed or generator that was seen says why.
 bool start_is_unexplained(const Evidence& evidence);
 
+// Not every generator shows its seed. This goes by lines that speak of one, and that read `what`.
+void suspect_seeding_lines(const Evidence& evidence, note::Chance::Source source,
+                           const Cause& cause, const std::string& what, Suspects& suspects);
+
 // Suspects `cause` at each line whose seed has this origin.
 void suspect_seeds(const Evidence& evidence, SeedOrigin origin, const Cause& cause,
                    Suspects& suspects);

@@ -1,6 +1,7 @@
 #include "causes/locators/place.hpp"
 
-#include <fstream>
+#include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "base/secret_text.hpp"
 #include "base/text.hpp"
@@ -10,13 +11,26 @@
 namespace traindiff::causes {
 namespace {
 
-std::string source_line(const Recording& run, const Site& site) {
-  const fs::path path = fs::path(run.manifest().directory) / site.file;
-  if (std::error_code ignored; path.extension() != ".py" || !fs::is_regular_file(path, ignored))
-    return "";
-  std::ifstream source(path);
+// The agent's name for a cell of a notebook is "train.ipynb:cell 3".
+constexpr std::string_view kCell = ":cell ";
+
+std::string code_in(const fs::path& path, int cell) {
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return "";
+  if (cell == 0) return path.extension() == ".py" ? read_file(path) : "";
+  try {
+    const auto source =
+        nlohmann::json::parse(read_file(path)).at("cells").at(cell - 1).at("source");
+    return source.is_string() ? source.get<std::string>()
+                              : joined(source.get<std::vector<std::string>>(), "");
+  } catch (const nlohmann::json::exception&) {
+    return "";  // It has been edited since.
+  }
+}
+
+std::string source_line(const Recording& run, const Cause& cause) {
+  std::istringstream source(code_in(fs::path(run.manifest().directory) / cause.file, cause.cell));
   std::string text;
-  for (int64_t number = 1; number <= site.line; ++number) {
+  for (int number = 1; number <= cause.line; ++number) {
     if (!std::getline(source, text)) return "";
   }
   return launch::without_secrets(std::string(trimmed(text)), launch::current_environment(),
@@ -25,18 +39,20 @@ std::string source_line(const Recording& run, const Site& site) {
 
 }  // namespace
 
-Site site_of(const std::string& line) {
-  const size_t colon = line.rfind(':');
-  if (colon == std::string::npos) return {};
-  return {line.substr(0, colon), std::strtoll(line.c_str() + colon + 1, nullptr, 10)};
-}
-
 void place_at(Cause& cause, const Site& site, const Recording& run) {
   if (!site) return;
   cause.line_confirmed = false;
-  cause.file = site.file;
+  cause.library.clear();
+  const size_t cell = site.file.rfind(kCell);
+  cause.file = site.file.substr(0, cell);
+  cause.cell = cell == std::string::npos ? 0 : std::atoi(&site.file[cell + kCell.size()]);
   cause.line = static_cast<int>(site.line);
-  cause.source = source_line(run, site);
+  cause.source = source_line(run, cause);
+}
+
+void place_like(Cause& cause, const Cause& other) {
+  std::tie(cause.file, cause.cell, cause.line, cause.source, cause.library) =
+      std::tie(other.file, other.cell, other.line, other.source, other.library);
 }
 
 Cause placed(Cause cause, const Site& site, const Recording& run) {

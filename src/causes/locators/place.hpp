@@ -7,12 +7,11 @@
 
 namespace traindiff::causes {
 
-// Of a line of a stack, such as "train.py:12".
-Site site_of(const std::string& line);
-
 // Gives `cause` that file and line of the run's code, if the site is known. It is a guess.
 void place_at(Cause& cause, const Site& site, const Recording& run);
 Cause placed(Cause cause, const Site& site, const Recording& run);
+
+void place_like(Cause& cause, const Cause& other);
 
 // The same where an experiment has singled out that very line.
 void confirm_at(Cause& cause, const Site& site, const Recording& run);

@@ -12,7 +12,9 @@ SourceLines::SourceLines(const NeededPin& needed, RequestList following)
           .pins = needed.sufficient, .requests = std::move(following), .label = "finding the line"},
       reference_(laboratory_.run(special_)) {
   if (!reference_.defect().empty()) return;
-  for (const auto& line : reference_.notes<note::Source>()) {
+  const bool is_native = special_.requests.has(request::NativeLines());
+  for (const auto& line :
+       is_native ? launch::native_askers(reference_) : reference_.notes<note::Source>()) {
     const auto is_same = [&](const note::Source& known) { return known.at == line.at; };
     if (std::none_of(lines_.begin(), lines_.end(), is_same)) lines_.push_back(line);
   }
@@ -39,6 +41,7 @@ const note::Source* SourceLines::first_that_matters(Lines suspects, bool seen_to
 
 void SourceLines::confirm(Cause& cause, const note::Source& line) const {
   confirm_at(cause, line.at, reference_);
+  cause.library = line.library.value_or("");
 }
 
 std::optional<note::Source> place_at_source(Cause& cause, const NeededPin& needed,

@@ -36,12 +36,14 @@ std::vector<Row> rows_of(const Recording& recording) {
   return rows;
 }
 
+constexpr std::string_view kUnread = "0";
+
 // A pair of unequal checksums identifies a differing value wherever it is passed.
 std::vector<std::string> differences(const std::vector<std::string>& a,
                                      const std::vector<std::string>& b) {
   std::vector<std::string> pairs;
   for (size_t i = 0; i < std::min(a.size(), b.size()); ++i) {
-    if (a[i] != b[i]) pairs.push_back(a[i] + "/" + b[i]);
+    if (a[i] != b[i] && a[i] != kUnread && b[i] != kUnread) pairs.push_back(a[i] + "/" + b[i]);
   }
   return pairs;
 }
@@ -94,24 +96,6 @@ class Flow {
   bool follows_sink_ = false;
 };
 
-void place_at_origin(Cause& cause, const Recording& a, const Recording& b) {
-  const std::vector<Row> in_a = rows_of(a);
-  const std::vector<Row> in_b = rows_of(b);
-  std::map<std::pair<std::string, std::string>, const Row*> counterparts;
-  for (const Row& row : in_b) counterparts.emplace(std::pair(row.site, row.occurrence), &row);
-  Flow flow;
-  for (size_t position = 0; position < in_a.size(); ++position) {
-    const auto other = counterparts.find({in_a[position].site, in_a[position].occurrence});
-    if (other != counterparts.end()) flow.follow(position, in_a[position], *other->second);
-  }
-  const std::optional<size_t> origin = flow.origin();
-  if (!origin) return;
-  for (const auto& statement : a.notes<note::Statement>()) {
-    if (std::to_string(statement.at.number) != in_a[*origin].site) continue;
-    return flow.is_sure() ? confirm_at(cause, statement.at, a) : place_at(cause, statement.at, a);
-  }
-}
-
 void trace(Cause& cause, experiment::PinSet pins, experiment::PinSet varied,
            experiment::ProcessLaboratory& laboratory) {
   // Another order need not show in the very same step.
@@ -133,6 +117,24 @@ void trace(Cause& cause, experiment::PinSet pins, experiment::PinSet varied,
 }
 
 }  // namespace
+
+void place_at_origin(Cause& cause, const Recording& a, const Recording& b) {
+  const std::vector<Row> in_a = rows_of(a);
+  const std::vector<Row> in_b = rows_of(b);
+  std::map<std::pair<std::string, std::string>, const Row*> counterparts;
+  for (const Row& row : in_b) counterparts.emplace(std::pair(row.site, row.occurrence), &row);
+  Flow flow;
+  for (size_t position = 0; position < in_a.size(); ++position) {
+    const auto other = counterparts.find({in_a[position].site, in_a[position].occurrence});
+    if (other != counterparts.end()) flow.follow(position, in_a[position], *other->second);
+  }
+  const std::optional<size_t> origin = flow.origin();
+  if (!origin) return;
+  for (const auto& statement : a.notes<note::Statement>()) {
+    if (std::to_string(statement.at.number) != in_a[*origin].site) continue;
+    return flow.is_sure() ? confirm_at(cause, statement.at, a) : place_at(cause, statement.at, a);
+  }
+}
 
 void locate_by_varied_pin(Cause& cause, const NeededPin& needed) {
   trace(cause, needed.sufficient, needed.pin, needed.laboratory);

@@ -7,6 +7,9 @@ namespace traindiff::causes {
 // These trace the statements of two runs, and give `cause` the first that turned equal values into
 // different ones and whose result went on to reach the training state.
 
+// Both runs were made with the request `Statements`.
+void place_at_origin(Cause& cause, const Recording& a, const Recording& b);
+
 // The second run has the other value of the needed pin.
 void locate_by_varied_pin(Cause& cause, const NeededPin& needed);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "causes/carried_state.hpp"
 #include "causes/diagnosis.hpp"
 #include "compare/runs/resume_point.hpp"
 #include "launch/settings/secrets.hpp"
@@ -31,7 +32,8 @@ class ExactComparison {
     report.skipped.add(left_out);
     if (report.verdict == Verdict::kDifferent && !comparison.drift_leads) {
       report.headline = finding::CommandsDiffer{report.profile};
-      replay_a(comparison, a, b);
+      if (replay_a(comparison, a, b) && !b_needs_files_of_a_)
+        causes::prove_lost_state(report, trials_, request_for(command_b_, ""), a, b);
     }
     if (b_needs_files_of_a_) report.notes.add(finding::NeedsFilesOfA());
     if (!(a.defect() + b.defect()).empty())
@@ -72,9 +74,9 @@ class ExactComparison {
   }
 
   // The replay stores A's values where the two part. It is also the control: nothing can be blamed
-  // on B if A does not repeat itself.
-  void replay_a(compare::RecordingComparison& comparison, const Recording& a, const Recording& b) {
-    if (comparison.divergence.first.empty()) return;
+  // on B if A does not repeat itself. True if it does.
+  bool replay_a(compare::RecordingComparison& comparison, const Recording& a, const Recording& b) {
+    if (comparison.divergence.first.empty()) return false;
     Report& report = comparison.report;
     const Moment moment = comparison.divergence.first.front().either().moment;
     launch::RunRequest request = request_for(command_a_, "command A again");
@@ -88,7 +90,7 @@ class ExactComparison {
     const Recording replay = trials_.run(request);
     if (!replay.defect().empty()) {
       report.warnings.add(finding::ControlFailed{replay.defect()});
-      return;
+      return false;
     }
     compare::size_sought(report, a, b, replay);
     compare::RecordingComparison control = compare::compare_recordings(a, replay);
@@ -101,12 +103,13 @@ class ExactComparison {
         return cause.id == CauseId::kLostState || cause.id == CauseId::kImplementation;
       });
       report.notes.add(finding::ControlRepeats{report.first_divergence->step.value_or(0)});
-      return;
+      return true;
     }
     causes::add_findings(control, a, replay);
     report.causes = std::move(control.report.causes);
     report.headline = finding::ControlDiffers{own.front().first_step.value_or(0)};
     report.next = finding::Quoted{launch::command_line_for("explain", request)};
+    return false;
   }
 
   experiment::Trials& trials_;

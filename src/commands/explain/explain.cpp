@@ -12,7 +12,9 @@
 #include "causes/evidence/evidence.hpp"
 #include "causes/first_layer.hpp"
 #include "causes/guesses.hpp"
+#include "causes/locators/place.hpp"
 #include "causes/locators/statements.hpp"
+#include "commands/explain/by_replay.hpp"
 #include "commands/explain/other_date.hpp"
 
 namespace traindiff::commands {
@@ -38,14 +40,15 @@ class Explainer {
   explicit Explainer(experiment::Trials& trials)
       : trials_(trials), laboratory_(trials), search_(laboratory_, prover_) {}
 
-  Report explain(int reruns) && {
+  Report explain(int reruns, const std::function<void(const Report&)>& on_difference) && {
     try {
-      search_.try_pins(0, reruns);
+      rerun_as_it_is(reruns);
     } catch (const experiment::BudgetSpent&) {
       budget_spent_ = true;
     }
     try {
       if (judge_as_it_is()) {
+        on_difference(report_);
         find_causes();
       } else if (report_.verdict == Verdict::kIdentical) {
         try_another_date(report_, laboratory_, prover_);
@@ -59,6 +62,14 @@ class Explainer {
 
  private:
   experiment::RerunCounts as_it_is() const { return search_.history().front().second; }
+
+  // The last third of the reruns of a script with workers is there to provoke a rare race.
+  void rerun_as_it_is(int reruns) {
+    if (!search_.try_pins(0, reruns - reruns / 3).agrees()) return;
+    const bool has_workers = laboratory_.series(0).reference->has<note::Concurrency>();
+    if (has_workers) laboratory_.jostle();
+    was_provoked_ = search_.try_pins(0, reruns).differing() > 0 && has_workers;
+  }
 
   // True if the runs differ, so that there is something to explain.
   bool judge_as_it_is() {
@@ -85,8 +96,21 @@ class Explainer {
     pins_.emplace(causes::FirstRuns{*runs.reference, *runs.differing, laboratory_.has_leftovers(),
                                     laboratory_.starts_cold()});
     laboratory_.begin_experiments(*runs.reference, *runs.differing, pins_->pins());
+    const ReplayOutcome replayed =
+        explain_by_replay(report_, *comparison_, trials_, laboratory_, prover_, *pins_);
+    budget_spent_ = replayed.budget_spent;
+    if (!replayed.has_causes && !budget_spent_) find_causes_by_pins();
+    size_divergence(replayed.sizing);
+    if (causes::Evidence(*runs.reference, *runs.differing, *comparison_).differing(Kind::kBatch) ==
+        nullptr)
+      causes::find_first_layer(report_, trials_, trials_.request().setup, trials_.request().setup);
+  }
+
+  void find_causes_by_pins() {
     experiment::PinSet suspected = 0;
     for (const Cause& guess : report_.causes) suspected |= pins_->pin_for(guess);
+    if (!report_.causes.empty() && report_.causes.front().id == CauseId::kRace)
+      laboratory_.jostle();
     const std::vector<experiment::PinSet> ladder = laboratory_.pins().ladder(
         report_.causes.empty() ? 0 : pins_->pin_for(report_.causes.front()), suspected);
     const experiment::SearchResult result = search_.find_causes(ladder);
@@ -97,10 +121,6 @@ class Explainer {
     } else if (!budget_spent_ && !ladder.empty()) {
       add_remaining_origin(ladder.back() & ~result.unusable);
     }
-    size_divergence();
-    if (causes::Evidence(*runs.reference, *runs.differing, *comparison_).differing(Kind::kBatch) ==
-        nullptr)
-      causes::find_first_layer(report_, trials_, trials_.request().setup, trials_.request().setup);
   }
 
   causes::NeededPin needed_pin(const experiment::Member& member, experiment::PinSet sufficient) {
@@ -119,9 +139,7 @@ class Explainer {
                                  counts_phrase(pinned), counts_phrase(released));
     cause.proved = needed.is_proved && !pin.confirm;
     // The evidence's guess at the line stands until an experiment finds a better one.
-    if (const Cause* guess = needed.guess)
-      std::tie(cause.file, cause.line, cause.source) =
-          std::tie(guess->file, guess->line, guess->source);
+    if (needed.guess != nullptr) causes::place_like(cause, *needed.guess);
     if (pin.timing == causes::Timing::kNothing) return cause;
     measure_cost(cause, laboratory_.series(needed.sufficient).step_seconds,
                  laboratory_.series(needed.released()).step_seconds);
@@ -154,8 +172,8 @@ class Explainer {
       needed.push_back(needed_pin(member, *result.sufficient));
       report_.causes.push_back(cause_for(needed.back(), result.pinned, member.released));
     }
-    report_.notes.add(
-        finding::RareCauseOpenUnderPins{experiment::rate_not_ruled_out(result.pinned.reruns())});
+    report_.notes.add(finding::RareCauseOpenUnderPins{
+        experiment::rate_not_ruled_out(laboratory_.series(*result.sufficient).whole_reruns)});
     examine(needed);
   }
 
@@ -184,6 +202,8 @@ class Explainer {
     std::erase_if(causes, [](const Cause& cause) {
       return !causes::definition_of(cause.id).can_outlast_its_pins;
     });
+    // A pin that did not help may just not have reached the cause, so a guess with a line stands.
+    if (causes.empty() && !report_.causes.empty() && report_.causes.front().line > 0) return;
     if (causes.empty()) {
       causes.push_back(causes::worded(
           causes::new_cause(CauseId::kEnvironment, "it differs with every known source pinned"),
@@ -195,7 +215,7 @@ class Explainer {
       causes::locate_by_chance(report_.causes.front(), pins, laboratory_);
   }
 
-  void size_divergence() {
+  void size_divergence(const std::optional<Recording>& at_hand) {
     const Divergence& first = *comparison_->report.first_divergence;
     if (comparison_->divergence.first.empty()) return;
     const experiment::ProcessLaboratory::Series& runs = laboratory_.series(0);
@@ -203,10 +223,11 @@ class Explainer {
     const bool lacks_size = !first.at_exit && !first.tensor.deviation;
     const auto sought = compare::sought_in_replay(report_, *runs.reference, later);
     if (!lacks_size && sought.empty()) return;
-    const Recording replay = laboratory_.run({.reference = &later,
-                                              .step_limit = lacks_size ? first.step : 0,
-                                              .label = "replay",
-                                              .sought = sought});
+    const Recording replay = at_hand ? *at_hand
+                                     : laboratory_.run({.reference = &later,
+                                                        .step_limit = lacks_size ? first.step : 0,
+                                                        .label = "replay",
+                                                        .sought = sought});
     if (lacks_size) compare::size_first_divergence(*comparison_, later, replay);
     report_.first_divergence = comparison_->report.first_divergence;
     if (report_.steps_are_passes) bound_by_first_divergence(report_);
@@ -226,6 +247,7 @@ class Explainer {
       report_.notes.add(
           finding::RareCauseOpen{plain.reruns(), experiment::rate_not_ruled_out(plain.reruns())});
     }
+    if (was_provoked_) report_.notes.add(finding::ShownByJostling());
     if (laboratory_.series(0).is_put_off) report_.notes.add(finding::RunsStartedAfresh());
     if (budget_spent_ && plain.reruns() > 0) report_.warnings.add(finding::BudgetRanOut());
     std::vector<Experiment> searched;
@@ -247,10 +269,14 @@ class Explainer {
   std::optional<compare::RecordingComparison> comparison_;
   Report report_;
   bool budget_spent_ = false;
+  bool was_provoked_ = false;
 };
 
 }  // namespace
 
-Report explain(experiment::Trials& trials, int reruns) { return Explainer(trials).explain(reruns); }
+Report explain(experiment::Trials& trials, int reruns,
+               const std::function<void(const Report&)>& on_difference) {
+  return Explainer(trials).explain(reruns, on_difference);
+}
 
 }  // namespace traindiff::commands

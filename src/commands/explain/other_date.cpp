@@ -39,7 +39,7 @@ void try_another_date(Report& report, experiment::ProcessLaboratory& laboratory,
   const experiment::ProcessLaboratory::Series& plain = laboratory.series(0);
   const std::vector<causes::CausePin> pins =
       causes::definition_of(CauseId::kClock).pins({*plain.reference, *plain.latest});
-  if (pins.empty()) return;
+  if (!plain.reference->has<note::Python>()) return;
   const causes::CausePin& clock = pins.front();
   laboratory.begin_experiments(*plain.reference, *plain.latest, experiment::Pins({clock.pin}));
   const Recording later = run_on(/*another_date=*/true, laboratory);

@@ -123,7 +123,7 @@ class BatchSweep {
     const Lines& stack = is_in_library           ? culprit.module->stack
                          : culprit.stack.empty() ? of_call
                                                  : culprit.stack;
-    if (!stack.empty()) causes::place_at(cause, causes::site_of(stack.front()), log.recording());
+    if (!stack.empty()) causes::place_at(cause, Site::of(stack.front()), log.recording());
     if (!change.is_leak) {
       cause.summary =
           part +

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "compare/files/file_pairing.hpp"
 #include "compare/runs/recording_comparison.hpp"
 
@@ -39,6 +41,28 @@ std::optional<uint64_t> departure_of(const Recording& reference, const Recording
     signature += fmt::format("{} {}", differing.size(), files);
   }
   return digest_of_text(signature).low | 1U;
+}
+
+std::optional<int64_t> parting_of(const Recording& a, const Recording& b, bool is_cut) {
+  const std::vector<Mismatch> first = find_divergence(a, b).first;
+  if (!first.empty() && first.front().either().moment.phase != Phase::kFinal)
+    return first.front().first_step.value_or(0);
+  const Recording& shorter = a.steps() < b.steps() ? a : b;
+  if (!a.defect().empty() || !b.defect().empty()) return shorter.steps();
+  if (a.steps() != b.steps() && !(is_cut && shorter.manifest().outcome.stopped))
+    return shorter.steps() + 1;
+  if (is_cut) return std::nullopt;
+  // A run that diverged to NaN is one to tell from others too.
+  const RecordingComparison comparison = compare_recordings(a, b, {.excuses_doubtful = true});
+  if (comparison.runs_agree || is_equal_but_nan(comparison.report)) return std::nullopt;
+  return kAtTheEnd;
+}
+
+bool is_equal_but_nan(const Report& report) {
+  const Findings& doubts = report.facts.doubts;
+  return !report.facts.differs && !doubts.empty() &&
+         std::all_of(doubts.begin(), doubts.end(),
+                     [](const Finding& doubt) { return doubt.as<finding::NanHides>() != nullptr; });
 }
 
 bool agrees_so_far(const Recording& reference, const Recording& rerun) {

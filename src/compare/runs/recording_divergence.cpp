@@ -29,21 +29,29 @@ void keep_earliest(std::vector<Mismatch>& mismatches, const std::map<int, RankDe
   mismatches.resize(kMostListed);
 }
 
-// One that is made of several commands, as a resume is, evaluates at the start of each.
+bool has_resumed(const Recording& run) {
+  return std::any_of(run.trainings().begin(), run.trainings().end(),
+                     [](const Training& each) { return each.place.part > 0 || each.shift != 0; });
+}
+
+// A run that was stopped and resumed evaluates at the start of each of its parts.
 Evaluations evaluations_of(const Recording& a, const Recording& b) {
   if (!a.covers_passes() || !b.covers_passes()) return Evaluations::kNone;
-  const bool is_resumed = a.has_trained() && a.manifest().command != b.manifest().command;
+  const bool is_resumed = a.has_trained() && a.manifest().command != b.manifest().command &&
+                          (has_resumed(a) || has_resumed(b));
   return is_resumed ? Evaluations::kEquallyMany : Evaluations::kAll;
 }
 
 // How far threads and workers had come when a run was stopped is chance.
 void compare_loose_outputs(const Recording& a, const Recording& b, Evaluations evaluations,
                            const NamePredicate& wanted, RecordingDivergence& result) {
-  if (a.manifest().outcome.stopped || b.manifest().outcome.stopped || !a.defect().empty() ||
-      !b.defect().empty())
-    return;
+  if (!a.defect().empty() || !b.defect().empty()) return;
   std::vector<std::string> names = names_that_differ(a.loose_outputs(), b.loose_outputs());
   std::erase_if(names, [&](const std::string& name) { return wanted && !wanted(name); });
+  if (a.manifest().outcome.stopped || b.manifest().outcome.stopped) {
+    result.unfinished_outputs = std::move(names);
+    return;
+  }
   if (evaluations != Evaluations::kAll) {
     result.has_unpaired_evaluations |= !names.empty();
     return;

@@ -47,6 +47,7 @@ struct RecordingDivergence {
   std::optional<finding::StepCounts> lengths;  // of the first rank on which they differ
   std::vector<std::string> loose_outputs;      // the names of those that differ
   bool has_unpaired_evaluations = false;
+  std::vector<std::string> unfinished_outputs;  // loose ones that differ in runs that were stopped
   bool same_batches_in_another_order = false;
   std::vector<std::string> uncompared;       // bystanders that only one run has
   std::vector<std::string> copies_of_start;  // bystanders that hold what each process began with

@@ -188,11 +188,15 @@ Settings agent_variables(const Setup& setup) {
 }
 
 Settings preload_variables(const Setup& setup) {
-  std::string library = runtime_file("libtraindiff_preload.so");
+  const bool answers =
+      setup.requests.has_any<request::Native>() || setup.requests.has_any<request::Replay>();
+  std::string library =
+      runtime_file(answers ? "libtraindiff_preload_chance.so" : "libtraindiff_preload.so");
   if (library.find_first_of(" :") != std::string::npos) {
     // The loader splits the list at those, and has no way to quote them.
-    static const FileDescriptor opened = open_file(library, O_RDONLY);
-    library = fmt::format("/proc/{}/fd/{}", ::getpid(), opened.get());
+    static std::map<std::string, FileDescriptor> opened;
+    if (!opened.contains(library)) opened[library] = open_file(library, O_RDONLY);
+    library = fmt::format("/proc/{}/fd/{}", ::getpid(), opened[library].get());
   }
   const std::string theirs = setup.environment()["LD_PRELOAD"];
   const bool has_it = theirs.find(library) != std::string::npos;

@@ -81,6 +81,7 @@ std::string cause_html(const Cause& cause) {
       element("small", spelling(cause.id)),
       list_of_facts(
           fact("where", element("code", place) + element("pre", cause.source)) +
+          fact("within", element("code", cause.library)) +
           fact("in A", element("code", place_in_a(part)) + element("pre", part.source_in_a)) +
           fact("settings", element("pre", joined(setting_phrases(part), "\n"))) +
           fact("script", element("code", part.script)) + fact("op", element("code", cause.op)) +

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "render/phrases.hpp"
 #include "render/wording/areas.hpp"
 
 namespace traindiff::render {
@@ -44,6 +45,46 @@ struct Wording {
   std::string operator()(RunsStartedAfresh) const {
     return "the command fails or has nothing to do if it finds the files of an earlier run, so "
            "each run started without them";
+  }
+
+  std::string operator()(const RareCauseOpenInReplays& it) const {
+    return format("{} ran to the end; beside these causes, {}", counted(it.whole_replays, "replay"),
+                  rare_cause(it.rate));
+  }
+  std::string operator()(ShownByJostling) const {
+    return "the reruns agreed until threads and workers were held up by chance, as a busy machine "
+           "would hold them up";
+  }
+  std::string operator()(const ReusedRuns& it) const {
+    return counted(it.runs, "run") + " of the last check served in the proof";
+  }
+
+  std::string operator()(const ReplayAgrees& it) const {
+    return "the replay has the bits of the recording: " + scope_phrase(it.scope);
+  }
+  std::string operator()(const ReplayDeparts& it) const {
+    return it.step ? format("the replay leaves the recording at step {}", *it.step)
+                   : "the replay ends with other results than the recording";
+  }
+  std::string operator()(const ReplayFailsAlike& it) const {
+    return format("the replay agrees with the recording for {}, and like it, {}",
+                  counted(it.steps, "step"), it.how);
+  }
+  std::string operator()(const BothHaveNan& it) const {
+    return format("as in the recording, a NaN appears by step {}", it.step);
+  }
+  std::string operator()(const ChanceGivenBack& it) const {
+    return "given back: " + joined(it.names, ", ");
+  }
+  std::string operator()(const ChanceNotGiven& it) const {
+    return "could not be given back: " + listed(it.names);
+  }
+  std::string operator()(RecordingHasNoChance) const {
+    return "the recording holds no seeds, times or orders to give back: it is of a program without "
+           "Python, or from an earlier release";
+  }
+  std::string operator()(const FilesHidden& it) const {
+    return "the replay started without what the recorded run had made: " + listed(it.names);
   }
 
   std::string operator()(FailsOnAnotherDate) const {

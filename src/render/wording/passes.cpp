@@ -31,6 +31,12 @@ struct Wording {
         "process",
         listed(it.names));
   }
+  std::string operator()(const UnfinishedOutputs& it) const {
+    return format(
+        "the outputs of {} outside the steps: they differ, but --steps may have cut them short; "
+        "run without it",
+        listed(it.names));
+  }
   std::string operator()(UnpairedEvaluations) const {
     return "evaluation passes that the runs make at other moments, or on one example each that is "
            "not the same";

@@ -28,6 +28,34 @@ struct PinsNotNarrowed {
 };
 struct NothingProved {};
 struct RunsStartedAfresh {};
+struct RareCauseOpenInReplays {
+  int64_t whole_replays = 0;
+  double rate = 0;
+};
+struct ShownByJostling {};
+struct ReusedRuns {
+  int64_t runs = 0;
+};
+
+// replay.
+
+struct ReplayAgrees {
+  Scope scope;
+};
+struct ReplayDeparts {
+  std::optional<int64_t> step;
+};
+struct ReplayFailsAlike {
+  std::string how;
+  int64_t steps = 0;
+};
+struct BothHaveNan {
+  int64_t step = 0;
+};
+struct ChanceGivenBack : NameList {};
+struct ChanceNotGiven : NameList {};
+struct RecordingHasNoChance {};
+struct FilesHidden : NameList {};
 
 // The run on another date.
 
@@ -90,6 +118,8 @@ using OfExperiments =
           GoodSideVaries, BadSideSometimesAgrees, BadSideVaries, OnlyUnderProfile,
           PresentSecretsUsed, NoSettingMatters, SettingsMatter, BudgetEndedBeforeAllSettings,
           CommandVaries, NotAllSettingsTried, UntestedSettings, CommandsDiffer, ControlDiffers,
-          ControlRepeats, ControlFailed, NeedsFilesOfA>;
+          ControlRepeats, ControlFailed, NeedsFilesOfA, RareCauseOpenInReplays, ShownByJostling,
+          ReusedRuns, ReplayAgrees, ReplayDeparts, ReplayFailsAlike, BothHaveNan, ChanceGivenBack,
+          ChanceNotGiven, RecordingHasNoChance, FilesHidden>;
 
 }  // namespace traindiff::inline result::finding

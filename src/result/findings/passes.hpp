@@ -12,6 +12,7 @@ struct EvaluationDiffers {
 };
 struct LooseOutputsDiffer : NameList {};
 struct UnpairedEvaluations {};
+struct UnfinishedOutputs : NameList {};
 struct OldReleaseLacksPasses {};
 struct ToleranceNeedsCompare {};
 struct FirstLayer {
@@ -104,11 +105,12 @@ struct NoiseUnmeasured {};
 struct StartOptionsUnused {};
 
 using OfPasses =
-    Types<EvaluationDiffers, LooseOutputsDiffer, UnpairedEvaluations, OldReleaseLacksPasses,
-          ToleranceNeedsCompare, FirstLayer, RowsDependOnBatch, RowsNotVaried, OutputsAgree,
-          OutputsDiffer, InputsDiffer, NextTokenDiffers, ResultsDiffer, OneSidedRows, WarmUpRows,
-          OneSidedModels, UnpairedOutputs, UnpairedResults, UnrelatedResults, FunctionHidesOutputs,
-          NoOutputsInCommon, OutputsHoldNan, OutputNoiseSwamps, TokensAfterTie, LaterPasses,
-          LogProbabilityGap, ChoiceChanges, NoChoiceChanges, NoiseUnmeasured, StartOptionsUnused>;
+    Types<EvaluationDiffers, LooseOutputsDiffer, UnpairedEvaluations, UnfinishedOutputs,
+          OldReleaseLacksPasses, ToleranceNeedsCompare, FirstLayer, RowsDependOnBatch,
+          RowsNotVaried, OutputsAgree, OutputsDiffer, InputsDiffer, NextTokenDiffers, ResultsDiffer,
+          OneSidedRows, WarmUpRows, OneSidedModels, UnpairedOutputs, UnpairedResults,
+          UnrelatedResults, FunctionHidesOutputs, NoOutputsInCommon, OutputsHoldNan,
+          OutputNoiseSwamps, TokensAfterTie, LaterPasses, LogProbabilityGap, ChoiceChanges,
+          NoChoiceChanges, NoiseUnmeasured, StartOptionsUnused>;
 
 }  // namespace traindiff::inline result::finding

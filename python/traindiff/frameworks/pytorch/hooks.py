@@ -26,6 +26,7 @@ from traindiff.frameworks.pytorch.forward import hooks as forward_hooks
 from traindiff.frameworks.pytorch.steps import Steps, leaves_of
 from traindiff.frameworks.pytorch.update import Extent
 from traindiff.observe import activity, lifecycle
+from traindiff.observe.chance import results
 
 # PyTorch takes gradients for itself too: to compile, to checkpoint, to check them.
 _CALLERS_IN_TORCH = ("torch._tensor", "torch._functorch.eager_transforms")
@@ -246,7 +247,22 @@ def _watch_loaders(hooks: Hooks) -> None:
         if kwargs.get("in_order") is False and kwargs.get("num_workers", 2) > 1:
             notes.concurrency(what="unordered results", at=sites.user_line())
 
+    def arriving(original: Any, iterator: Any) -> Any:
+        # It also waits here for persistent workers to start an epoch.
+        if (
+            getattr(iterator, "_in_order", True)
+            or sites.function_of(sites.caller()) != "_next_data"
+        ):
+            return original(iterator)
+        if not hasattr(iterator, "_traindiff_arrivals"):
+            iterator._traindiff_arrivals = results.Arrivals("DataLoader")
+        arrivals = iterator._traindiff_arrivals
+        while (ready := arrivals.take(len(arrivals) >= iterator._tasks_outstanding)) is None:
+            arrivals.add(*original(iterator))
+        return ready
+
     loading = torch.utils.data.dataloader
+    patching.around(loading, "_MultiProcessingDataLoaderIter._get_data", arriving, optional=True)
     patching.around(loading, "_BaseDataLoaderIter.__next__", next_batch)
     patching.before(loading.DataLoader, "__init__", made)
 

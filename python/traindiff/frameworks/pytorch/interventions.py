@@ -10,9 +10,9 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from traindiff.core import imports, patching, problems, request_types, requests
-from traindiff.frameworks.pytorch import ops, private, tensors
+from traindiff.frameworks.pytorch import carrying, ops, private
 from traindiff.frameworks.pytorch.watching import Watching
-from traindiff.interventions import checksums, entropy, fill, identity, resume, shake, varying
+from traindiff.interventions import fill, identity, resume, shake, varying
 
 _ALLOCATING = ("empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided")
 
@@ -58,21 +58,6 @@ def _load_in_order(_: request_types.Ordered) -> None:
     patching.around(torch.utils.data.DataLoader, "__init__", making)
 
 
-def _repeat_entropy(_: request_types.Entropy) -> None:
-    def seeding(original: Any, set_seed: Any, *args: Any) -> Any:
-        seed = entropy.repeatable_bits(63, "torch.seed()")
-        if seed is None:
-            return original(*args)
-        set_seed(*args, seed)
-        return seed
-
-    for owner in (torch, torch.random):
-        patching.around(owner, "seed", lambda original: seeding(original, torch.manual_seed))
-    patching.around(
-        torch.Generator, "seed", lambda real, self: seeding(real, torch.Generator.manual_seed, self)
-    )
-
-
 def _shake_after_compiler(_: request_types.Shake) -> None:
     imports.when_imported("torch._dynamo", shake.shake)
 
@@ -105,24 +90,16 @@ def _watch_generators(_: request_types.Resume) -> None:
         resume.watch_restoring("torch", module, "set_rng_state")
 
 
-def _read_tensors(_: request_types.Statements) -> None:
-    def read(tensor: Any) -> bytes:
-        with tensors.unobserved():
-            return str(tensors.fingerprint(tensor)).encode()
-
-    checksums.readers[torch.Tensor] = read
-
-
 _BY_REQUEST: dict[type[Any], Callable[[Any], None]] = {
     request_types.Fill: _fill_new_tensors,
     request_types.Ordered: _load_in_order,
-    request_types.Entropy: _repeat_entropy,
     request_types.Shake: _shake_after_compiler,
     request_types.Hold: _hold,
     request_types.Ops: ops.install,
     request_types.Identity: _steady_hashes,
+    request_types.Carry: carrying.install,
     request_types.Resume: _watch_generators,
-    request_types.Statements: _read_tensors,
+    request_types.Statements: carrying.read_tensors,
 }
 
 

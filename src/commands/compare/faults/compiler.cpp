@@ -85,7 +85,7 @@ class CompilerSearch {
     change_ = "With torch.compile off";
     for (const note::Landmark& each : Trace(b_, 1).landmarks(Trace::What::kCompile)) {
       if (!each.stack.empty())
-        causes::place_at(*cause_, site_of(each.stack.front()), b_.recording());
+        causes::place_at(*cause_, Site::of(each.stack.front()), b_.recording());
     }
   }
 
@@ -173,7 +173,7 @@ class CompilerSearch {
     cause_->op = op.name;
     cause_->summary += ", at the op " + op.name;
     has_line_of_op_ = !op.stack.empty();
-    if (has_line_of_op_) causes::place_at(*cause_, site_of(op.stack.front()), b_.recording());
+    if (has_line_of_op_) causes::place_at(*cause_, Site::of(op.stack.front()), b_.recording());
     if (op.name.find('.') != std::string::npos && !op.name.starts_with("aten."))
       cause_->fix =
           "check what this custom op declares: mutates_args, and the shapes and strides of its "

@@ -266,7 +266,7 @@ std::optional<Fault> lost_tie(const Scene& scene) {
   const note::Module* model = scene.b.module("");
   for (size_t i = model == nullptr ? 0 : model->stack.size(); i-- > 0;) {
     const std::string& caller = model->stack[i];
-    if (site_of(caller).file != site_of(model->stack.back()).file ||
+    if (Site::of(caller).file != Site::of(model->stack.back()).file ||
         scene.b.text_of(caller).find("__init__") != std::string::npos)
       break;
     const bool is_further_out = std::find(model->stack.begin() + static_cast<ptrdiff_t>(i),

@@ -72,7 +72,7 @@ Lines settings_of(const Trace& trace, What what) {
 std::string line_that_sets_rate(const Trace& trace) {
   for (const note::Landmark& update : trace.landmarks(What::kUpdate)) {
     for (const std::string& line : update.stack) {
-      Site site = site_of(line);
+      Site site = Site::of(line);
       const int64_t last = site.line + kLinesAroundUpdate;
       for (site.line = std::max<int64_t>(site.line - kLinesAroundUpdate, 1); site.line < last;
            ++site.line) {

@@ -48,7 +48,7 @@ std::string Places::of_module(const note::Module& module, const Differences& set
   Lines stack = module.stack;
   std::string assignment;
   while (!stack.empty() && own_.text_of(stack.front()).find("__init__") != std::string::npos) {
-    Site site = site_of(stack.front());
+    Site site = Site::of(stack.front());
     for (int i = 0; i < kLongestConstructor && assignment.empty(); ++i, ++site.line) {
       const std::string text = own_.text_of(site.text());
       if (text.starts_with("def ")) break;
@@ -64,7 +64,7 @@ std::string Places::of_module(const note::Module& module, const Differences& set
   // A constructor that both sides share is given the setting by its caller.
   const bool is_passed =
       !stack.empty() &&
-      (site_of(assignment).file != site_of(stack.back()).file || !is_shared(stack.front()));
+      (Site::of(assignment).file != Site::of(stack.back()).file || !is_shared(stack.front()));
   return is_passed ? in_stack(stack) : assignment;
 }
 
@@ -102,16 +102,16 @@ std::string Places::of_op(const Op& op) const {
   // The code is the same on both sides, so what differs is how this side's script sets it up.
   const note::Module* model = own_.module("");
   const bool is_in_script =
-      stack.empty() || site_of(stack.front()).file == site_of(op.stack.back()).file;
+      stack.empty() || Site::of(stack.front()).file == Site::of(op.stack.back()).file;
   if (model != nullptr && op.module && !is_in_script && !model->stack.empty())
     return of_module(*model);
   return stack.empty() ? "" : stack.front();
 }
 
 void place(Fault& fault, const Scene& scene, const std::string& in_b, const std::string& in_a) {
-  causes::place_at(fault.cause, site_of(in_b), scene.study.b.recording());
+  causes::place_at(fault.cause, Site::of(in_b), scene.study.b.recording());
   if (!in_b.empty()) fault.lines.insert(in_b);
-  const Cause beside = causes::placed({}, site_of(in_a), scene.study.a.recording());
+  const Cause beside = causes::placed({}, Site::of(in_a), scene.study.a.recording());
   fault.part().file_in_a = beside.file;
   fault.part().line_in_a = beside.line;
   fault.part().source_in_a = beside.source;

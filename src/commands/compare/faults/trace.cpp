@@ -154,7 +154,7 @@ bool Trace::has_result_of(const Op& other) const {
 
 std::string Trace::text_of(const std::string& line) const {
   const auto [known, is_new] = lines_.try_emplace(line);
-  if (is_new) known->second = causes::placed({}, site_of(line), run_.recording()).source;
+  if (is_new) known->second = causes::placed({}, Site::of(line), run_.recording()).source;
   return known->second;
 }
 

@@ -68,8 +68,6 @@ class Trace {
   std::set<std::string> texts_;  // of every line that has run
 };
 
-using causes::site_of;
-
 // The last step whose ops were noted, or 0.
 int64_t last_traced_step(const FullRun& run);
 

@@ -13,8 +13,6 @@
 namespace traindiff::commands::parity::inference {
 namespace {
 
-using causes::site_of;
-
 constexpr size_t kMostWitnesses = 8;
 
 std::string innermost(const Lines& stack) { return stack.empty() ? "" : stack.front(); }
@@ -33,8 +31,8 @@ Cause new_fault(const Pass& pass, std::string summary, std::string fix) {
 }
 
 void place(Cause& cause, const Pairing& pairing, const std::string& in_b, const std::string& in_a) {
-  causes::place_at(cause, site_of(in_b), pairing.b.log->recording());
-  const Cause beside = causes::placed({}, site_of(in_a), pairing.a.log->recording());
+  causes::place_at(cause, Site::of(in_b), pairing.b.log->recording());
+  const Cause beside = causes::placed({}, Site::of(in_a), pairing.a.log->recording());
   std::tie(cause.part->file_in_a, cause.part->line_in_a, cause.part->source_in_a) =
       std::tie(beside.file, beside.line, beside.source);
 }
@@ -151,8 +149,8 @@ class RegionBlame {
     }
     if (!lines.empty()) return suspects_.empty() ? lines.front() : lines.back();
     const Site last =
-        site_of(region_.edge.empty() ? "" : own_line_of(pass_.nodes[region_.edge.back()]));
-    const Site end = site_of(own_line_of(end_));
+        Site::of(region_.edge.empty() ? "" : own_line_of(pass_.nodes[region_.edge.back()]));
+    const Site end = Site::of(own_line_of(end_));
     const bool has_lines_between = last && last.file == end.file && last.line + 1 < end.line;
     return has_lines_between ? own_.after(last.text()) : first_of({end.text(), last.text()});
   }
@@ -286,7 +284,7 @@ Cause blame_argument(const Pass& in_a, const Pass& in_b, const std::string& name
 
 Cause blame_call(const Pass& in_b, const PassLog& b, std::string summary, std::string fix) {
   return causes::placed(new_fault(in_b, std::move(summary), std::move(fix)),
-                        site_of(innermost(in_b.stack)), b.recording());
+                        Site::of(innermost(in_b.stack)), b.recording());
 }
 
 Cause blame_results(const Pairing& pairing, const Allowance& allowance, const OwnLines& own) {

@@ -12,7 +12,7 @@ namespace {
 std::set<std::string> files_of(const PassLog& log) {
   std::set<std::string> files;
   const auto add = [&](const Lines& stack) {
-    for (const std::string& line : stack) files.insert(causes::site_of(line).file);
+    for (const std::string& line : stack) files.insert(Site::of(line).file);
   };
   for (const Pass& pass : log.passes()) {
     add(pass.stack);
@@ -56,7 +56,7 @@ OwnLines::OwnLines(const PassLog& a, const PassLog& b)
 }
 
 bool OwnLines::is_in_own_file(const std::string& line) const {
-  return !line.empty() && !files_of_a_.contains(causes::site_of(line).file);
+  return !line.empty() && !files_of_a_.contains(Site::of(line).file);
 }
 
 std::string OwnLines::among(std::span<const std::string> stack) const {
@@ -88,9 +88,9 @@ std::string OwnLines::with_word(const std::string& word) const {
 }
 
 std::string OwnLines::after(const std::string& line) const {
-  const Site start = causes::site_of(line);
+  const Site start = Site::of(line);
   const auto found = std::find_if(lines_.begin(), lines_.end(), [&](const auto& own) {
-    const Site site = causes::site_of(own.first);
+    const Site site = Site::of(own.first);
     return site.file == start.file && site.line > start.line && does_something(own.second);
   });
   return found == lines_.end() ? "" : found->first;

@@ -285,11 +285,11 @@ void FaultSearch::run(const Measured& symptom) {
     Cause cause = blame_call(
         plain_.b.pass_of(symptom.pair.b), *plain_.b.log,
         "the outputs differ only while the models are not traced, which turns compilers off", "");
-    causes::place_at(
-        cause, causes::site_of(OwnLines(*a_, *b_->log).first([](const std::string& code) {
-          return code.find("compile") != std::string::npos || code.find("jit") != std::string::npos;
-        })),
-        b_->log->recording());
+    causes::place_at(cause, Site::of(OwnLines(*a_, *b_->log).first([](const std::string& code) {
+                       return code.find("compile") != std::string::npos ||
+                              code.find("jit") != std::string::npos;
+                     })),
+                     b_->log->recording());
     if (b_->is_close()) faults_.push_back({std::move(cause)});
     return;
   }

@@ -1,0 +1,24 @@
+"""The agent's part where the preloaded library answers native code."""
+
+from __future__ import annotations
+
+import builtins
+from typing import Any
+
+from traindiff.core import patching, requests
+from traindiff.core.request_types import Native
+
+_DEVICES = ("/dev/urandom", "/dev/random")
+
+
+def _opening(original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Unbuffered, a read of a seed is as short as a seed, and so is told from that of a key."""
+    if len(args) == 2 and all(type(each) is str for each in args):
+        if args[0] in _DEVICES and args[1] == "rb":
+            kwargs.setdefault("buffering", 0)
+    return original(*args, **kwargs)
+
+
+def install(_: Native) -> None:
+    if any(request.source == "entropy" for request in requests.every(Native)):
+        patching.around(builtins, "open", _opening)

@@ -1,0 +1,87 @@
+#include "causes/native_pins.hpp"
+
+#include <fmt/core.h>
+
+#include <regex>
+
+#include "causes/locators/place.hpp"
+#include "causes/locators/source_lines.hpp"
+#include "causes/locators/statements.hpp"
+
+namespace traindiff::causes {
+namespace {
+
+using Source = request::Native::Source;
+
+constexpr const char* kNative = "native";
+
+const char* noun_of(Source source) {
+  return source == Source::kClock ? "the time"
+         : source == Source::kPid ? "the process id"
+                                  : "entropy from the system";
+}
+
+bool is_program(const std::string& asker) { return asker.find(".so") == std::string::npos; }
+
+// Whether `maker` assigns a variable that `reader` uses. These are lines of code.
+bool feeds(const std::string& maker, const std::string& reader) {
+  std::smatch assigned;
+  return std::regex_search(maker, assigned, std::regex(R"((\w+)\s*=[^=][^(]*\()")) &&
+         maker.find('(') > static_cast<size_t>(assigned.position()) &&
+         std::regex_search(reader, std::regex("\\b" + assigned.str(1) + "\\b"));
+}
+
+// A library keeps what it was given for later calls, as it does the keys of its hash maps. So the
+// line that asked is the place only if it starts a program, or makes the object that then varies.
+void locate(Source source, Cause& cause, const NeededPin& needed) {
+  const std::optional<note::Source> asker = place_at_source(
+      cause, needed, following<request::Native>(spelling(source)).add(request::NativeLines()));
+  const std::string name = asker ? asker->library.value_or("") : "";
+  if (asker) {
+    const std::string package = name.substr(0, name.find_first_of("/."));
+    const bool is_hashing = asker->detail == launch::kHashKeys;
+    cause.summary =
+        is_hashing ? fmt::format("the order of a hash map in {} changes with each process", package)
+                   : fmt::format("{} seeds itself with {}", package, noun_of(source));
+    cause.fix =
+        is_hashing
+            ? "sort what this line gives, or make it once and save it"
+            : fmt::format("give {} a seed of its own; the script's seeds do not reach it", package);
+    if (is_program(name) && asker->at) return;
+  }
+  if (!needed.laboratory.series(0).reference->has<note::Python>()) return;
+  Cause traced = cause;
+  traced.line_confirmed = false;
+  locate_by_varied_pin(traced, needed);
+  const bool is_maker =
+      asker && asker->detail != launch::kHashKeys && feeds(cause.source, traced.source);
+  if (!is_maker && (traced.line_confirmed || !asker || asker->detail == launch::kHashKeys))
+    cause = traced;
+  cause.library = name;
+}
+
+}  // namespace
+
+CausePin native_pin(Source source, CauseId id, const FirstRuns& runs) {
+  const int64_t start = runs.first.manifest().started_ns / 1'000'000'000;
+  const auto apply = [=](launch::Setup& setup, bool is_varied) {
+    constexpr int64_t kEarlier = 4000;  // seconds
+    const int64_t second = start - (is_varied ? kEarlier : 0);
+    setup.requests.add(request::Native{source, source == Source::kClock ? second
+                                               : is_varied              ? 1
+                                                                        : 0});
+    if (source == Source::kClock) setup.made_up_times.push_back(static_cast<double>(second));
+  };
+  const bool is_entropy = source == Source::kEntropy;
+  // A made-up time or pid can upset a library, so those come last of all.
+  return {
+      .pin = {fmt::format("native {} {}", spelling(source), is_entropy ? "repeatable" : "fixed"),
+              is_entropy ? experiment::Reach::kHashes : experiment::Reach::kUnused, apply},
+      .cause =
+          worded(new_cause(id, "", kNative), fmt::format("native code takes {}", noun_of(source)),
+                 "give the library or program that this line calls a seed of its own"),
+      .locate = [source](Cause& cause, const NeededPin& needed) { locate(source, cause, needed); },
+      .repeats_names = true};
+}
+
+}  // namespace traindiff::causes
