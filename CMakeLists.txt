@@ -28,7 +28,7 @@ foreach(component base protocol tensor formats recording cuda recorder preload r
 endforeach()
 add_subdirectory(python)
 add_dependencies(traindiff traindiff_recorder traindiff_preload traindiff_preload_chance
-                 traindiff_agent)
+                 traindiff_preload_heap traindiff_agent)
 include(cmake/Install.cmake)
 if(TRAINDIFF_WORKLOADS)
   add_subdirectory(workloads)

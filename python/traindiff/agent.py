@@ -17,7 +17,7 @@ from traindiff.core import (
     settings,
     training,
 )
-from traindiff.observe import activity, kernel_caches, lifecycle, software
+from traindiff.observe import activity, kernel_caches, lifecycle, shipped_code, software
 from traindiff.observe.chance import clock, entropy, hashes, ids, listings, results, tasks
 
 _watched: set[str] = set()
@@ -90,6 +90,7 @@ def start() -> None:
         lifecycle.install()
         activity.install()
         kernel_caches.install()
+        shipped_code.install()
     _adapt_frameworks()
     _apply_requests()
     _study_passes()

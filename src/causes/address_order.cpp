@@ -4,6 +4,7 @@
 #include "causes/definition.hpp"
 #include "causes/locators/place.hpp"
 #include "causes/locators/statements.hpp"
+#include "causes/native_pins.hpp"
 #include "launch/process/process.hpp"
 
 namespace traindiff::causes {
@@ -59,8 +60,11 @@ std::vector<CausePin> pins(const FirstRuns& runs) {
     setup.requests.add(request::Identity{is_varied ? 1 : 0, uses_id});
   };
   if (runs.has_python()) add({"object hashes fixed", experiment::Reach::kOneSource, fix_hashes});
-  if (launch::can_fix_addresses())
-    add({"addresses fixed", experiment::Reach::kEverything, fix_addresses});
+  if (!launch::can_fix_addresses()) return found;
+  add({"addresses fixed", experiment::Reach::kEverything, fix_addresses});
+  found.back().cause.subject = kAllAddresses;
+  if (unordered_code(runs.first, {What::kObjects, What::kId, What::kSet}).empty())
+    found.back().cause.fix = "sort what this line gives by a key of your own";
   return found;
 }
 

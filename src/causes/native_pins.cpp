@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <regex>
 
 #include "causes/locators/place.hpp"
@@ -21,6 +22,19 @@ const char* noun_of(Source source) {
                                   : "entropy from the system";
 }
 
+// "polars" for "_polars_runtime_32/_polars_runtime.abi3.so".
+std::string package_of(const std::string& asker) {
+  const bool is_private = asker.starts_with('_');
+  const std::string name = asker.substr(is_private ? 1 : 0);
+  return name.substr(0, name.find_first_of(is_private ? "/._" : "/."));
+}
+
+void word_as_hashing(Cause& cause, const std::string& asker) {
+  cause.summary = fmt::format("the order of a hash map in {} changes with each process",
+                              asker.empty() ? "native code" : package_of(asker));
+  cause.fix = "sort what this line gives, or ask for a kept order; or make it once, and save it";
+}
+
 bool is_program(const std::string& asker) { return asker.find(".so") == std::string::npos; }
 
 // Whether `maker` assigns a variable that `reader` uses. These are lines of code.
@@ -38,15 +52,11 @@ void locate(Source source, Cause& cause, const NeededPin& needed) {
       cause, needed, following<request::Native>(spelling(source)).add(request::NativeLines()));
   const std::string name = asker ? asker->library.value_or("") : "";
   if (asker) {
-    const std::string package = name.substr(0, name.find_first_of("/."));
-    const bool is_hashing = asker->detail == launch::kHashKeys;
-    cause.summary =
-        is_hashing ? fmt::format("the order of a hash map in {} changes with each process", package)
-                   : fmt::format("{} seeds itself with {}", package, noun_of(source));
+    const std::string package = package_of(name);
+    cause.summary = fmt::format("{} seeds itself with {}", package, noun_of(source));
     cause.fix =
-        is_hashing
-            ? "sort what this line gives, or make it once and save it"
-            : fmt::format("give {} a seed of its own; the script's seeds do not reach it", package);
+        fmt::format("give {} a seed of its own; the script's seeds do not reach it", package);
+    if (asker->detail == launch::kHashKeys) word_as_hashing(cause, name);
     if (is_program(name) && asker->at) return;
   }
   if (!needed.laboratory.series(0).reference->has<note::Python>()) return;
@@ -61,6 +71,24 @@ void locate(Source source, Cause& cause, const NeededPin& needed) {
 }
 
 }  // namespace
+
+void merge_native_hashing(std::vector<Cause>& causes) {
+  const auto is_native = [](const Cause& cause) { return cause.subject == kNative; };
+  const auto addresses = std::find_if(causes.begin(), causes.end(), [](const Cause& cause) {
+    return cause.subject == kAllAddresses;
+  });
+  if (addresses == causes.end() || std::none_of(causes.begin(), causes.end(), is_native)) return;
+  for (const Cause& part : causes) {
+    if (!is_native(part)) continue;
+    if (!addresses->line_confirmed && part.line > 0) place_like(*addresses, part);
+    addresses->library = part.library;
+    addresses->proved &= part.proved;
+    addresses->evidence += "; likewise " + part.evidence;
+  }
+  addresses->id = CauseId::kHashSeed;
+  word_as_hashing(*addresses, addresses->library);
+  std::erase_if(causes, is_native);
+}
 
 CausePin native_pin(Source source, CauseId id, const FirstRuns& runs) {
   const int64_t start = runs.first.manifest().started_ns / 1'000'000'000;

@@ -22,7 +22,10 @@ Cause cause_for(What what) {
         new_cause(CauseId::kRace, "", "processes"),
         "processes change what they share in a varying order",
         "train in one process, or gather the workers' results and apply them in a fixed order");
-  return new_cause(CauseId::kRace);
+  if (what != What::kTasks) return new_cause(CauseId::kRace);
+  return worded(new_cause(CauseId::kRace), "tasks go on in the order in which their waits end",
+                "give each task its own generator before it first waits, and add up results in a "
+                "fixed order");
 }
 
 Tier tier_of(What what, const Evidence& evidence) {
@@ -76,12 +79,13 @@ bool place_at_background_write(Cause& cause, const Recording& a, const Recording
 }
 
 void locate(Cause& cause, const NeededPin& needed) {
-  if (needed.guess != nullptr) cause.fix = needed.guess->fix;
+  if (needed.guess != nullptr) cause = worded(cause, needed.guess->summary, needed.guess->fix);
   const experiment::ProcessLaboratory::Series& plain = needed.laboratory.series(0);
-  const std::vector<note::Concurrency> unordered =
-      starts_of(*plain.reference, What::kUnorderedResults);
-  if (!unordered.empty() && unordered.front().at == unordered.back().at)
-    return place_at(cause, unordered.front().at, *plain.reference);
+  for (const What what : {What::kUnorderedResults, What::kTasks}) {
+    const std::vector<note::Concurrency> starts = starts_of(*plain.reference, what);
+    if (!starts.empty() && starts.front().at == starts.back().at)
+      return place_at(cause, starts.front().at, *plain.reference);
+  }
   if (!place_at_background_write(cause, *plain.reference, *plain.differing))
     locate_by_chance(cause, needed.released(), needed.laboratory);
 }

@@ -5,6 +5,7 @@
 #include "causes/evidence/seeds.hpp"
 #include "causes/locators/place.hpp"
 #include "causes/locators/source_lines.hpp"
+#include "causes/locators/statements.hpp"
 
 namespace traindiff::causes {
 namespace {
@@ -58,11 +59,21 @@ bool compare_patterns(Cause& cause, const NeededPin& needed) {
   return repeats && differs;
 }
 
+// Memory that a library takes for itself shows only in what its call gives.
+void locate(Cause& cause, const NeededPin& needed) {
+  if (place_at_source(cause, needed, following<request::Fill>()) || !cause.file.empty() ||
+      !needed.laboratory.series(0).reference->has<note::Python>())
+    return;
+  locate_by_varied_pin(cause, needed);
+  if (cause.line_confirmed)
+    cause.fix = "this call leaves a part of its result unwritten; give it an output that is filled";
+}
+
 std::vector<CausePin> pins(const FirstRuns&) {
   // A fill slows every allocation, which its fix does not.
   return {{.pin = {"new memory filled", experiment::Reach::kMemory, fill},
            .cause = new_cause(CauseId::kUninitialisedMemory),
-           .locate = locate_use_of<request::Fill>,
+           .locate = locate,
            .confirm = compare_patterns,
            .timing = Timing::kNothing}};
 }

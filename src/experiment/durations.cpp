@@ -40,7 +40,7 @@ bool is_in_proportion(const Numbers& slow, const Numbers& fast) {
 }  // namespace
 
 bool can_set_clock(const launch::RunRequest& request, const Recording& run) {
-  return request.setup.made_up_times.empty() && run.has<note::Python>();
+  return !request.setup.requests.has_any<request::Clock>() && run.has<note::Python>();
 }
 
 std::set<std::string> durations_among(

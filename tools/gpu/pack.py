@@ -33,6 +33,7 @@ BINARIES = (
     "lib/traindiff/libtraindiff.so",
     "lib/traindiff/libtraindiff_preload.so",
     "lib/traindiff/libtraindiff_preload_chance.so",
+    "lib/traindiff/libtraindiff_preload_heap.so",
 )
 # These must be the machine's own, or its Python and PyTorch would get ours.
 SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|z)\.so|libtraindiff")

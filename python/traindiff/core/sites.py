@@ -12,7 +12,14 @@ from traindiff.core import libraries, notebooks, settings
 
 Line = tuple[str, int]  # a file's path, and a number in it
 
+# With a path and ">", the file name of code that came from there in a pickle.
+SHIPPED = "<dynamic-code from "
+
 _is_user: dict[str, bool] = {}
+
+
+def _origin(path: str) -> str:
+    return path[len(SHIPPED) : -1] if path.startswith(SHIPPED) else path
 
 
 def is_user_file(path: str) -> bool:
@@ -21,7 +28,7 @@ def is_user_file(path: str) -> bool:
         foreign = libraries.is_agent(path) or libraries.is_standard_library(path)
         is_source = not foreign and path.endswith(".py") and os.path.isfile(path)
         is_own = is_source and not libraries.is_library(path)
-        known = _is_user[path] = is_own or notebooks.is_cell(path)
+        known = _is_user[path] = is_own or notebooks.is_cell(path) or path.startswith(SHIPPED)
     return known
 
 
@@ -88,6 +95,7 @@ def is_importing_library() -> bool:
 
 @functools.cache
 def _shown_path(path: str) -> str:
+    path = _origin(path)
     if notebooks.is_cell(path):
         notebook, cell = notebooks.place_of(path)
         return f"{_shown_path(notebook)}:cell {cell}" if notebook else f"In[{cell}]"
@@ -106,7 +114,7 @@ def source_of(path: str) -> list[str]:
     """The lines of a file of the user's, or of a cell."""
     import linecache
 
-    return linecache.getlines(path)
+    return linecache.getlines(_origin(path))
 
 
 def all_user_files() -> list[str]:

@@ -12,12 +12,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from traindiff.core import imports, patching, settings, sites
+from traindiff.core import imports, patching, settings
 from traindiff.core.request_types import ProcessTurns
+from traindiff.observe import activity
 
 _SEATS = 1024
 _PAUSE = 0.0002  # seconds between two looks at the turn
 _LONGEST_SLEEP = 0.002
+_LONGEST_SEND = 0.1
 _EMPTY, _STARTING = 0, -1  # in place of a seat's pid
 
 
@@ -75,6 +77,7 @@ class _Table:
 
 
 _table: _Table | None = None
+_sent = 0
 
 
 def _own_table() -> _Table | None:
@@ -97,8 +100,7 @@ def _wait_in_turns(is_ready: Callable[[], Any], timeout: float | None) -> bool |
 
 def _starting(original: Any, process: Any) -> None:
     global _table
-    starter = sites.caller(skipping="torch.multiprocessing")
-    if starter is None or not sites.is_user_file(starter.f_code.co_filename):
+    if not activity.starts_own_workers():
         return original(process)  # type: ignore[no-any-return]
     if _own_table() is None:
         _table = _Table(os.path.join(settings.SCRATCH, f"turns-{settings.real_pid()}"), 0)
@@ -149,6 +151,20 @@ def _adapt_locks(synchronize: Any) -> None:
     patching.replace(synchronize.SemLock, "__enter__", lambda lock: lock.acquire())
 
 
+def _count_sent(*_: Any) -> None:
+    global _sent
+    _sent += 1
+
+
+def _putting(original: Any, /, *args: Any, **kwargs: Any) -> None:
+    """A queue sends from a thread, and the next in turn must find what was put. A full pipe is
+    not waited for."""
+    before, deadline = _sent, settings.real_monotonic() + _LONGEST_SEND
+    original(*args, **kwargs)
+    while _own_table() is not None and _sent == before and settings.real_monotonic() < deadline:
+        settings.real_sleep(_PAUSE / 4)
+
+
 def _adapt_connections(connection: Any) -> None:
     wait = connection.wait
 
@@ -160,6 +176,7 @@ def _adapt_connections(connection: Any) -> None:
         _wait_in_turns(lambda: wait([pipe], 0), None)
 
     patching.around(connection, "wait", waiting)
+    patching.after(connection.Connection, "_send_bytes", _count_sent)
     patching.before(connection.Connection, "_recv_bytes", receiving)
 
 
@@ -174,4 +191,5 @@ def install(_: ProcessTurns) -> None:
     imports.when_imported("multiprocessing.process", _adapt_processes)
     imports.when_imported("multiprocessing.synchronize", _adapt_locks)
     imports.when_imported("multiprocessing.connection", _adapt_connections)
+    imports.when_imported("multiprocessing.queues", lambda it: patching.around(it.Queue, "put", _putting))
     patching.around(time, "sleep", _sleeping)

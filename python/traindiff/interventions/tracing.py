@@ -33,8 +33,3 @@ def follow(listener: Listener) -> None:
     _listeners.append(listener)
     threading.settrace(_entering)
     sys.settrace(_entering)
-
-
-def stop() -> None:
-    _listeners.clear()
-    sys.settrace(None)

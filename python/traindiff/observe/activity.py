@@ -192,6 +192,21 @@ def _on_thread(*_: Any, **__: Any) -> None:
     _started_from.add(place)
 
 
+def starts_own_workers() -> bool:
+    """Whether the script, or a library for it, is starting a process. Pools, loaders and the
+    frameworks hand their work out in an order that has its own pin."""
+    starter = sites.caller(skipping="torch.multiprocessing")
+    if starter is None or sites.user_line() is None or sites.is_importing_library():
+        return False
+    is_pool = sites.module_of(starter).partition(".")[0] in (*framework_names.PACKAGES, "joblib", "loky")
+    return not is_pool and not libraries.is_standard_library(starter.f_code.co_filename)
+
+
+def _on_process(*_: Any) -> None:
+    if starts_own_workers():
+        notes.concurrency(what="a process", at=sites.user_line())
+
+
 def _watch_concurrency(module: str, function: str, what: Concurrency) -> None:
     def adapt(loaded: Any) -> None:
         patching.before(loaded, function, lambda *_, **__: _note_concurrency(what))
@@ -267,6 +282,6 @@ def install() -> None:
         ("asyncio", "BaseEventLoop.run_in_executor"),
     ):
         _watch_concurrency(module, function, "tasks that wait for threads")
-    for function in ("spawn", "start_processes"):
-        _watch_concurrency("torch.multiprocessing", function, "a process")
-    _watch_concurrency("multiprocessing.process", "BaseProcess.start", "a process")
+    imports.when_imported(
+        "multiprocessing.process", lambda it: patching.before(it.BaseProcess, "start", _on_process)
+    )

@@ -19,6 +19,8 @@ struct Row {
   std::vector<std::string> reads;
   std::vector<std::string> leaves;
   std::string start;
+
+  std::string process() const { return occurrence.substr(0, occurrence.find('.')); }
 };
 
 std::vector<Row> rows_of(const Recording& recording) {
@@ -128,8 +130,19 @@ void place_at_origin(Cause& cause, const Recording& a, const Recording& b) {
     const auto other = counterparts.find({in_a[position].site, in_a[position].occurrence});
     if (other != counterparts.end()) flow.follow(position, in_a[position], *other->second);
   }
-  const std::optional<size_t> origin = flow.origin();
+  std::optional<size_t> origin = flow.origin();
   if (!origin) return;
+  // A function that a library calls back is handed values that differ already. They came from the
+  // statement that was running around it, which ends later.
+  const auto reads_alike = [&](const Row& row) {
+    const auto other = counterparts.find({row.site, row.occurrence});
+    return other != counterparts.end() && differences(row.reads, other->second->reads).empty();
+  };
+  for (size_t outer = *origin; !reads_alike(in_a[*origin]) && outer < in_a.size(); ++outer) {
+    if (in_a[outer].start < in_a[*origin].start &&
+        in_a[outer].process() == in_a[*origin].process() && reads_alike(in_a[outer]))
+      origin = outer;
+  }
   for (const auto& statement : a.notes<note::Statement>()) {
     if (std::to_string(statement.at.number) != in_a[*origin].site) continue;
     return flow.is_sure() ? confirm_at(cause, statement.at, a) : place_at(cause, statement.at, a);

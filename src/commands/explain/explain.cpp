@@ -14,6 +14,7 @@
 #include "causes/guesses.hpp"
 #include "causes/locators/place.hpp"
 #include "causes/locators/statements.hpp"
+#include "causes/native_pins.hpp"
 #include "commands/explain/by_replay.hpp"
 #include "commands/explain/other_date.hpp"
 
@@ -175,6 +176,7 @@ class Explainer {
     report_.notes.add(finding::RareCauseOpenUnderPins{
         experiment::rate_not_ruled_out(laboratory_.series(*result.sufficient).whole_reruns)});
     examine(needed);
+    causes::merge_native_hashing(report_.causes);
   }
 
   // Every proof is finished before any line is sought, since --budget can end this at any launch.

@@ -156,6 +156,7 @@ class Judge {
     skipped.add_names<finding::OneSidedBystanders>(divergence_.uncompared);
     skipped.add_names<finding::CopiesOfStart>(divergence_.copies_of_start);
     skipped.add_names<finding::UnfinishedOutputs>(divergence_.unfinished_outputs);
+    if (divergence_.split_step) skipped.add(finding::SplitStep{*divergence_.split_step});
     if (divergence_.has_unpaired_evaluations) skipped.add(finding::UnpairedEvaluations());
     if (!options_.filter.include.empty() || !options_.filter.exclude.empty())
       skipped.add(finding::FilteredTensors());

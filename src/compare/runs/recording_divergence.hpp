@@ -47,6 +47,7 @@ struct RecordingDivergence {
   std::optional<finding::StepCounts> lengths;  // of the first rank on which they differ
   std::vector<std::string> loose_outputs;      // the names of those that differ
   bool has_unpaired_evaluations = false;
+  std::optional<int64_t> split_step;            // by a resume, so that its losses cannot be paired
   std::vector<std::string> unfinished_outputs;  // loose ones that differ in runs that were stopped
   bool same_batches_in_another_order = false;
   std::vector<std::string> uncompared;       // bystanders that only one run has

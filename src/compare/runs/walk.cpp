@@ -53,6 +53,12 @@ class Side {
     if (moment().phase == Phase::kInitial) remember_start();
   }
 
+  int64_t losses() const {
+    return std::count_if(by_slot_.begin(), by_slot_.end(), [&](const Entry* entry) {
+      return entry != nullptr && declaration(*entry).kind == Kind::kLoss;
+    });
+  }
+
   int64_t start_step() const { return start_step_; }
   bool was_at_start(const Entry& entry) const { return start_.contains(entry.digest); }
 
@@ -132,6 +138,8 @@ class Walk {
 
   void compare_snapshots(bool is_final) {
     const bool is_thinned = a_.is_thinned() || b_.is_thinned();
+    const bool is_split = is_split_by_resume();
+    if (is_split) result_.split_step = a_.moment().step;
     for (size_t number = 0; number < table_.slots.size(); ++number) {
       Slot& slot = table_.slots[number];
       const Entry* in_a = a_.entry(number);
@@ -139,6 +147,7 @@ class Walk {
       if (!slot.wanted || (in_a == nullptr && in_b == nullptr)) continue;
       const Declaration& tensor = in_a != nullptr ? a_.declaration(*in_a) : b_.declaration(*in_b);
       const bool on_both = in_a != nullptr && in_b != nullptr;
+      if (is_split && (tensor.kind == Kind::kLoss || tensor.kind == Kind::kBatch)) continue;
       if (tensor.is_evaluation() && !is_compared(in_a, in_b)) {
         result_.has_unpaired_evaluations = true;
         continue;
@@ -176,6 +185,14 @@ class Walk {
                                  slot.first ? slot.first->first_step : std::nullopt});
       }
     }
+  }
+
+  // A process that resumes while gradients accumulate sees only the step's later batches.
+  bool is_split_by_resume() const {
+    if (a_.start_step() == b_.start_step() || a_.moment().phase != Phase::kUpdate) return false;
+    const Side& resumed = a_.start_step() > b_.start_step() ? a_ : b_;
+    const Side& straight = &resumed == &a_ ? b_ : a_;
+    return a_.moment().step == resumed.start_step() + 1 && resumed.losses() < straight.losses();
   }
 
   bool is_compared(const Entry* in_a, const Entry* in_b) const {

@@ -167,15 +167,6 @@ Values values_in(const SourcePtr& file, const std::string& name, const SavingRun
   return values;
 }
 
-// "trees.3.leaf.7" gives "trees.*.leaf.*".
-std::string without_positions(const std::string& name) {
-  std::vector<std::string> parts = split(name, '.');
-  for (std::string& part : parts) {
-    if (!part.empty() && part.find_first_not_of("0123456789") == kNone) part = "*";
-  }
-  return joined(parts, ".");
-}
-
 }  // namespace
 
 std::vector<PlainValue> values_of_file(const SourcePtr& file, const std::string& name,

@@ -31,7 +31,8 @@ class Scanner {
       const bool in_number = is_digit(before) || (before == '.' && result.size() > 1 &&
                                                   is_digit(result[result.size() - 2]));
       const bool starts_word = !is_digit(before) && !is_letter(before);
-      if (starts_word && (attempt(&Scanner::own_uuid) || attempt(&Scanner::own_name))) {
+      if (starts_word && (attempt(&Scanner::own_uuid) || attempt(&Scanner::own_name) ||
+                          attempt(&Scanner::address))) {
         result += "<id>";
       } else if ((!in_number && is_digit(rest_[0]) &&
                   (attempt(&Scanner::date) || attempt(&Scanner::since_1970) ||
@@ -195,6 +196,9 @@ class Scanner {
     return run_.uuids.contains(rest_.substr(0, kUuidStart)) &&
            (attempt(&Scanner::uuid) || take_all_of("0123456789abcdef") > 0);
   }
+
+  // As Python shows an object: "<function forward at 0x7f8815f040e0>".
+  bool address() { return take("at 0x") && take_all_of("0123456789abcdef") > 0 && take(">"); }
 
   // Python's temporary names, the numbered folders of Lightning's loggers, and the run's own ids.
   bool own_name() {

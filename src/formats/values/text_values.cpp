@@ -1,11 +1,14 @@
 #include "formats/values/text_values.hpp"
 
+#include <openssl/evp.h>
+
 #include <algorithm>
 #include <cctype>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "formats/embedded.hpp"
 #include "formats/support/json.hpp"
 #include "formats/values/stamps.hpp"
 
@@ -24,6 +27,27 @@ std::string child(const std::string& name, std::string_view part) {
   return name.empty() ? std::string(part) : name + "." + std::string(part);
 }
 
+// As stable-baselines3 keeps objects. Their times could not otherwise be told from their results.
+bool add_pickle_in_base64(const std::string& text, const std::string& name,
+                          const std::string& place, ValueSet& values) {
+  if (!text.starts_with("gA") || text.size() % 4 != 0) return false;
+  std::string bytes(text.size() / 4 * 3, '\0');
+  if (EVP_DecodeBlock(reinterpret_cast<uint8_t*>(bytes.data()),
+                      reinterpret_cast<const uint8_t*>(text.data()),
+                      static_cast<int>(text.size())) < 0)
+    return false;
+  bytes.resize(bytes.size() - (text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0));
+  const std::optional<Checkpoint> pickle = read_embedded(name, memory_source(std::move(bytes)));
+  if (!pickle || !pickle->unreadable.empty() || pickle->scalars.empty()) return false;
+  for (const Scalar& scalar : pickle->scalars)
+    values.add(child(name, without_positions(scalar.name)), scalar.text, place + scalar.name);
+  for (const auto* tensors : {&pickle->tensors, &pickle->attributes}) {
+    for (const Tensor& tensor : *tensors)
+      values.add_as(Meaning::kResult, child(name, tensor.name), digest_of(tensor).hex());
+  }
+  return true;
+}
+
 void add_json(const Json& json, const std::string& name, const std::string& place,
               ValueSet& values) {
   using enum Json::Type;
@@ -34,6 +58,7 @@ void add_json(const Json& json, const std::string& name, const std::string& plac
              is_listed ? place + std::to_string(i) + "," : place, values);
   }
   if (!json.children.empty()) return;
+  if (json.type == kString && add_pickle_in_base64(json.text, name, place, values)) return;
   values.add(name.empty() ? "(value)" : name,
              json.type == kString    ? "'" + json.text + "'"
              : json.type == kInteger ? std::to_string(json.number)

@@ -179,6 +179,14 @@ Meaning meaning_of(std::string_view name) {
   return known.labels.has(last) ? Meaning::kLabel : Meaning::kUnknown;
 }
 
+std::string without_positions(const std::string& name) {
+  std::vector<std::string> parts = split(name, '.');
+  for (std::string& part : parts) {
+    if (!part.empty() && part.find_first_not_of("0123456789") == std::string::npos) part = "*";
+  }
+  return joined(parts, ".");
+}
+
 std::string own_name_of(const std::string& name) {
   const Words parts = split(name, '.');
   const auto leaf = std::find_if(parts.rbegin(), parts.rend(), [](auto& it) { return it != "*"; });

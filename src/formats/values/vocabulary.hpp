@@ -22,6 +22,9 @@ enum class Meaning : uint8_t {
 // Of one part of a dotted name.
 Meaning meaning_of(std::string_view name);
 
+// "trees.3.leaf.7" gives "trees.*.leaf.*".
+std::string without_positions(const std::string& name);
+
 // "epochs.*.loss.*" gives "loss".
 std::string own_name_of(const std::string& name);
 

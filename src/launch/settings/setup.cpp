@@ -24,6 +24,14 @@ constexpr const char* kOurXlaFlagsVariable = "TRAINDIFF_XLA_FLAGS";
 
 std::string flag_name(const std::string& flag) { return flag.substr(0, flag.find('=')); }
 
+// The loader splits its list at spaces and colons, and has no way to quote them.
+std::string path_for_loader(const std::string& library) {
+  if (library.find_first_of(" :") == std::string::npos) return library;
+  static std::map<std::string, FileDescriptor> opened;
+  if (!opened.contains(library)) opened[library] = open_file(library, O_RDONLY);
+  return fmt::format("/proc/{}/fd/{}", ::getpid(), opened[library].get());
+}
+
 class Resolver {
  public:
   explicit Resolver(Setup& setup) : setup_(setup) {}
@@ -190,17 +198,18 @@ Settings agent_variables(const Setup& setup) {
 Settings preload_variables(const Setup& setup) {
   const bool answers =
       setup.requests.has_any<request::Native>() || setup.requests.has_any<request::Replay>();
-  std::string library =
-      runtime_file(answers ? "libtraindiff_preload_chance.so" : "libtraindiff_preload.so");
-  if (library.find_first_of(" :") != std::string::npos) {
-    // The loader splits the list at those, and has no way to quote them.
-    static std::map<std::string, FileDescriptor> opened;
-    if (!opened.contains(library)) opened[library] = open_file(library, O_RDONLY);
-    library = fmt::format("/proc/{}/fd/{}", ::getpid(), opened[library].get());
-  }
-  const std::string theirs = setup.environment()["LD_PRELOAD"];
-  const bool has_it = theirs.find(library) != std::string::npos;
-  return {{"LD_PRELOAD", has_it ? theirs : theirs + (theirs.empty() ? "" : ":") + library},
+  std::string libraries = setup.environment()["LD_PRELOAD"];
+  const auto add = [&](const char* name) {
+    const std::string path = path_for_loader(runtime_file(name));
+    if (libraries.find(path) == std::string::npos)
+      libraries += (libraries.empty() ? "" : ":") + path;
+  };
+  add(answers ? "libtraindiff_preload_chance.so" : "libtraindiff_preload.so");
+  // Native hash maps are seeded with both: what the library answers, and addresses.
+  if (setup.requests.has_any<request::Native>() && setup.switches.contains("aslr") &&
+      setup.switches.at("aslr") == "off")
+    add("libtraindiff_preload_heap.so");
+  return {{"LD_PRELOAD", libraries},
           {preload::kAgentVariable, runtime_file("agent/sitecustomize.py").parent_path()}};
 }
 

@@ -48,8 +48,8 @@ struct Wording {
   }
 
   std::string operator()(const RareCauseOpenInReplays& it) const {
-    return format("{} ran to the end; beside these causes, {}", counted(it.whole_replays, "replay"),
-                  rare_cause(it.rate));
+    return format("{} ran to the end; beside what is proved, {}",
+                  counted(it.whole_replays, "replay"), rare_cause(it.rate));
   }
   std::string operator()(ShownByJostling) const {
     return "the reruns agreed until threads and workers were held up by chance, as a busy machine "
@@ -168,6 +168,9 @@ struct Wording {
   }
   std::string operator()(const ControlFailed& it) const {
     return "a second run of A failed, so A may not even repeat itself: " + it.defect;
+  }
+  std::string operator()(const SplitStep& it) const {
+    return format("the losses of step {}, whose batches were split between two processes", it.step);
   }
   std::string operator()(NeedsFilesOfA) const { return "B fails without the files that A made"; }
 };

@@ -108,6 +108,9 @@ struct ControlFailed {
   std::string defect;
 };
 struct NeedsFilesOfA {};
+struct SplitStep {
+  int64_t step = 0;
+};
 
 using OfExperiments =
     Types<BudgetRanOut, BudgetEndedBeforeTwoRuns, RerunsDiffer, RareCauseOpen,
@@ -120,6 +123,6 @@ using OfExperiments =
           CommandVaries, NotAllSettingsTried, UntestedSettings, CommandsDiffer, ControlDiffers,
           ControlRepeats, ControlFailed, NeedsFilesOfA, RareCauseOpenInReplays, ShownByJostling,
           ReusedRuns, ReplayAgrees, ReplayDeparts, ReplayFailsAlike, BothHaveNan, ChanceGivenBack,
-          ChanceNotGiven, RecordingHasNoChance, FilesHidden>;
+          ChanceNotGiven, RecordingHasNoChance, FilesHidden, SplitStep>;
 
 }  // namespace traindiff::inline result::finding
