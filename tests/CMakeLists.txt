@@ -10,10 +10,14 @@ set_source_files_properties(unit/cuda/digest_kernel_test.cpp
 # Tests compile faster unoptimised, which costs time only in those that run thousands of trials.
 target_compile_options(traindiff_unit_tests PRIVATE -O0)
 set_source_files_properties(unit/experiment/proof_test.cpp unit/experiment/search_test.cpp
+                            unit/experiment/replay_search_test.cpp
                             PROPERTIES COMPILE_OPTIONS -O2)
 add_test(NAME unit COMMAND traindiff_unit_tests)
 
 # Programs that the end-to-end tests launch.
+add_executable(native_chance scripts/native_chance.cpp)
+add_executable(native_client scripts/native_chance.cpp)
+target_compile_definitions(native_client PRIVATE WITH_TLS)
 add_executable(native_training scripts/native_training.c)
 add_executable(wrapped_training scripts/wrapped_training.cpp)
 add_executable(marked_trainings scripts/marked_trainings.cpp)

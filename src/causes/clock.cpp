@@ -27,9 +27,12 @@ void word_as_duration(Cause& cause) {
 void suspect(const Evidence& evidence, Suspects& suspects) {
   suspect_seeds(evidence, SeedOrigin::kClock, new_cause(CauseId::kClock), suspects);
   suspect_seeding_lines(evidence, kSource, new_cause(CauseId::kClock), "the time", suspects);
-  // A line that times every step for a log has been read since the first.
+  // A line that times every step for a log has been read since the first. The agent may count a
+  // step only once the next has begun.
   for (const note::Chance& line : evidence.changed_chance(kSource)) {
-    if (evidence.first() == nullptr || line.step < 1 || line.step != evidence.step() - 1) continue;
+    if (evidence.first() == nullptr || line.step < 1 || line.step > evidence.step() - 1 ||
+        line.step < evidence.step() - 2)
+      continue;
     Cause cause = new_cause(CauseId::kClock,
                             evidence.with_symptom(fmt::format(
                                 "this line first reads the clock in step {}", evidence.step())));

@@ -13,6 +13,8 @@
 namespace traindiff::causes {
 namespace {
 
+constexpr std::string_view kUuid = "uuid.uuid4";  // which mostly just names a run
+
 // Where nothing shows that it comes from the system.
 Cause varying_seed() {
   Cause cause = new_cause(CauseId::kOsEntropy, "", "varying seed");
@@ -21,7 +23,7 @@ Cause varying_seed() {
 }
 
 std::string fix_for(const std::string& source) {
-  if (source == "uuid.uuid4") return "use a counter for these ids, or never sort or hash them";
+  if (source == kUuid) return "use a counter for these ids, or never sort or hash them";
   for (const launch::Framework& framework : launch::all_frameworks()) {
     if (!framework.entropy_sources.empty() && source.starts_with(framework.entropy_sources))
       return framework.entropy_fix;
@@ -48,7 +50,7 @@ void describe(Cause& cause, const std::string& source, const auto& use) {
   cause.fix = use.call && use.argument ? call_with_seed(*use.call, *use.argument)
               : use.library            ? fix_in_library(*use.library)
                                        : fix_for(source);
-  if (source == "uuid.uuid4") cause.summary = "random UUIDs reach the training";
+  if (source == kUuid) cause.summary = "random UUIDs reach the training";
 }
 
 // An argument that is only named like a seed may be none, so it is tried first.
@@ -72,8 +74,10 @@ void suspect(const Evidence& evidence, Suspects& suspects) {
                             evidence.with_symptom("this line takes a seed from the system"));
     place_at(cause, taken.at, evidence.a);
     describe(cause, taken.source, taken);
-    suspects.push_back(
-        {evidence.looks_like_rounding() ? Tier::kContradicted : Tier::kFitting, cause});
+    suspects.push_back({evidence.looks_like_rounding() ? Tier::kContradicted
+                        : taken.source == kUuid        ? Tier::kPossible
+                                                       : Tier::kFitting,
+                        cause});
   }
   suspect_seeds(evidence, SeedOrigin::kUnknown, varying_seed(), suspects);
 }

@@ -7,6 +7,7 @@
 #include "causes/evidence/seeds.hpp"
 #include "causes/locators/place.hpp"
 #include "causes/locators/source_lines.hpp"
+#include "causes/locators/statements.hpp"
 #include "launch/settings/frameworks.hpp"
 
 namespace traindiff::causes {
@@ -60,7 +61,13 @@ std::string evidence_of(const note::Unseeded& draw, const Evidence& evidence) {
 }
 
 void suspect(const Evidence& evidence, Suspects& suspects) {
-  for (note::Unseeded draw : evidence.a.notes<note::Unseeded>()) {
+  // Among equals, the frameworks' order counts: Python's generator often only names a run.
+  std::vector<note::Unseeded> draws = evidence.a.notes<note::Unseeded>();
+  std::stable_sort(draws.begin(), draws.end(), [](const auto& left, const auto& right) {
+    return std::less<>()(launch::find_framework(left.generator),
+                         launch::find_framework(right.generator));
+  });
+  for (note::Unseeded& draw : draws) {
     if (draw.passes && evidence.a.is_of_passes()) draw.step = draw.passes;
     const launch::Framework* framework = launch::find_framework(draw.generator);
     if (draw.pinned || framework == nullptr) continue;
@@ -106,11 +113,14 @@ Cause replayed_cause(const note::Chance& line) {
   return framework != nullptr ? cause_for(*framework) : new_cause(CauseId::kUnseededRng);
 }
 
-RequestList watch_draws(const Cause& cause, int64_t) {
-  return RequestList().add(request::Draws{cause.subject, /*only_notes=*/true});
+RequestList watch_draws(const Cause& cause, int64_t step) {
+  return RequestList()
+      .add(request::Draws{cause.subject, /*only_notes=*/true})
+      .add(request::Statements{step});
 }
 
-// If just one line has drawn by the time that the runs part, no further run is needed.
+// No further run is needed if just one line has drawn by the time that the runs part, or if the
+// values of one were seen to reach the training.
 void locate_replayed(Cause& cause, const Replayed& replayed) {
   fit_to_workers(cause, replayed.evidence.a);
   std::vector<Site> lines;
@@ -122,6 +132,9 @@ void locate_replayed(Cause& cause, const Replayed& replayed) {
     }
   }
   if (lines.size() == 1) return confirm_at(cause, lines.front(), replayed.evidence.a);
+  if (replayed.traced.size() == 2) place_at_origin(cause, replayed.traced[0], replayed.traced[1]);
+  const auto is_origin = [&](const Site& line) { return is_at(cause, line); };
+  if (cause.line_confirmed && std::any_of(lines.begin(), lines.end(), is_origin)) return;
   if (!lines.empty()) place_at(cause, lines.front(), replayed.evidence.a);
   SourceLines streams(replayed.needed, trace(cause, 0));
   if (const note::Source* line = streams.first_that_matters(streams.all(), true))
@@ -153,7 +166,7 @@ Definition define_unseeded_rng() {
           .trace = trace,
           .read_trace = read_trace,
           .pins = pins,
-          .by_replay = ByReplay{note::Chance::Source::kGenerator, replayed_cause, watch_draws, 1,
+          .by_replay = ByReplay{note::Chance::Source::kGenerator, replayed_cause, watch_draws, 2,
                                 locate_replayed}};
 }
 

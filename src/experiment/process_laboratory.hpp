@@ -12,7 +12,8 @@ namespace traindiff::experiment {
 // Makes the search's experiments with the real command.
 class ProcessLaboratory : public Laboratory {
  public:
-  explicit ProcessLaboratory(Trials& trials) : trials_(trials) {}
+  // It `will_rerun` the command as it is once more, if the first rerun agrees.
+  ProcessLaboratory(Trials& trials, bool will_rerun) : trials_(trials), will_rerun_(will_rerun) {}
 
   Rerun rerun(PinSet pins, PinSet tested) override;
   bool first_runs_agree(PinSet left, PinSet right) override;
@@ -27,6 +28,7 @@ class ProcessLaboratory : public Laboratory {
     int reruns = 0;
     int whole_reruns = 0;                   // those that were not cut short for a proof
     std::optional<int64_t> latest_parting;  // of those that differed
+    bool owes_wait = false;                 // for the clock's next second
     bool is_put_off = false;                // by the files of an earlier run
   };
   Series& series(PinSet pins) { return series_[pins]; }
@@ -69,6 +71,7 @@ class ProcessLaboratory : public Laboratory {
   Recording first_cold_rerun();
 
   Trials& trials_;
+  bool will_rerun_;
   Pins pins_;
   bool has_leftovers_ = false;
   bool uses_leftovers_ = false;

@@ -1,6 +1,7 @@
 """`explain` on real processes. Scripts use NumPy alone where they can, which starts quickly."""
 
 import json
+import re
 import textwrap
 
 import pytest
@@ -151,7 +152,8 @@ def test_cause_and_line(work, name):
 
     assert (result.status, proved(result)) == (1, [(name.split()[0], line)]), result
     (cause,) = result["causes"]
-    assert "0 of " in cause["evidence"] and "released: " in cause["evidence"] and cause["fix"]
+    assert re.search(r": 0 of .* released: |(\d+) of \1 replays repeat", cause["evidence"])
+    assert cause["fix"]
 
 
 DURATIONS = {
@@ -286,7 +288,7 @@ def test_a_clock_in_whole_seconds_is_not_missed(work):
 
 def test_where_nothing_helps_the_origin_is_given_and_nothing_is_proved(work):
     body = """
-        raw = open("/dev/urandom", "rb").read(8)  # <-
+        raw = open("/dev/urandom", "rb").read(32)  # <-
         w = list(raw)
     """
     (line,) = write_script(work, body)

@@ -32,7 +32,7 @@ def test_a_count_of_threads_that_also_counts_workers_proves_no_kernel(work):
         shared = multiprocessing.RawArray("d", 1)
         count = int(os.environ.get("OMP_NUM_THREADS", 3))
         def work():  # With several, what comes out stands for their race.
-            shared[0] = int.from_bytes(open("/dev/urandom", "rb").read(4), "big") * (count > 1)
+            shared[0] = int.from_bytes(open("/dev/urandom", "rb").read(32), "big") * (count > 1)
         for _ in range(count):
             worker = multiprocessing.Process(target=work)
             worker.start()

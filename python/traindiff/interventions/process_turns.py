@@ -191,5 +191,7 @@ def install(_: ProcessTurns) -> None:
     imports.when_imported("multiprocessing.process", _adapt_processes)
     imports.when_imported("multiprocessing.synchronize", _adapt_locks)
     imports.when_imported("multiprocessing.connection", _adapt_connections)
-    imports.when_imported("multiprocessing.queues", lambda it: patching.around(it.Queue, "put", _putting))
+    imports.when_imported(
+        "multiprocessing.queues", lambda it: patching.around(it.Queue, "put", _putting)
+    )
     patching.around(time, "sleep", _sleeping)

@@ -198,7 +198,11 @@ def starts_own_workers() -> bool:
     starter = sites.caller(skipping="torch.multiprocessing")
     if starter is None or sites.user_line() is None or sites.is_importing_library():
         return False
-    is_pool = sites.module_of(starter).partition(".")[0] in (*framework_names.PACKAGES, "joblib", "loky")
+    is_pool = sites.module_of(starter).partition(".")[0] in (
+        *framework_names.PACKAGES,
+        "joblib",
+        "loky",
+    )
     return not is_pool and not libraries.is_standard_library(starter.f_code.co_filename)
 
 

@@ -50,6 +50,11 @@ void place_at(Cause& cause, const Site& site, const Recording& run) {
   cause.source = source_line(run, cause);
 }
 
+bool is_at(const Cause& cause, const Site& site) {
+  const std::string cell = cause.cell == 0 ? "" : std::string(kCell) + std::to_string(cause.cell);
+  return site && site.line == cause.line && site.file == cause.file + cell;
+}
+
 void place_like(Cause& cause, const Cause& other) {
   std::tie(cause.file, cause.cell, cause.line, cause.source, cause.library) =
       std::tie(other.file, other.cell, other.line, other.source, other.library);

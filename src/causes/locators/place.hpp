@@ -11,6 +11,7 @@ namespace traindiff::causes {
 void place_at(Cause& cause, const Site& site, const Recording& run);
 Cause placed(Cause cause, const Site& site, const Recording& run);
 
+bool is_at(const Cause& cause, const Site& site);
 void place_like(Cause& cause, const Cause& other);
 
 // The same where an experiment has singled out that very line.

@@ -26,12 +26,6 @@ struct Candidate {
   std::optional<size_t> first_traced;  // the run at which that was aimed
 };
 
-bool is_at(const Cause& guess, const note::Chance& line, const Recording& run) {
-  const Cause there = causes::placed({}, line.at, run);
-  return line.at && std::tie(guess.file, guess.cell, guess.line) ==
-                        std::tie(there.file, there.cell, there.line);
-}
-
 // Under another profile, runs are of use only where it has left them to themselves.
 bool can_stand_for(const Recording& earlier, const Recording& own) {
   if (earlier.steps() != own.steps() || !earlier.defect().empty()) return false;
@@ -115,21 +109,28 @@ class ReplayExplainer {
     const auto order = [&](size_t index) {
       const note::Chance& line = lines_[index].front();
       const bool is_guessed =
-          candidate.guess != nullptr && is_at(*candidate.guess, line, evidence_.a);
+          candidate.guess != nullptr && causes::is_at(*candidate.guess, line.at);
       return std::tuple(!is_guessed, !line.names_seed, !line.at, line.step > evidence_.step());
     };
     std::stable_sort(candidate.lines.begin(), candidate.lines.end(),
                      [&](size_t left, size_t right) { return order(left) < order(right); });
   }
 
-  // One line alone, where it makes a seed, so that the proof is of that very line.
+  // One line alone, where it makes a seed, so that the proof is of that very line. Else those that
+  // use the same clock or generator as the guessed one.
   Choice guessed_lines() const {
     const Candidate& best = candidates_.front();
     if (best.guess == nullptr || best.rank != 0) return {};
     const auto makes_seed = [&](size_t line) { return lines_[line].front().names_seed; };
     const bool is_only_one = makes_seed(best.lines.front()) &&
                              std::count_if(best.lines.begin(), best.lines.end(), makes_seed) == 1;
-    return is_only_one ? Choice{best.lines.front()} : best.lines;
+    if (is_only_one) return {best.lines.front()};
+    Choice alike = best.lines;
+    const note::Chance& first = lines_[best.lines.front()].front();
+    if (causes::is_at(*best.guess, first.at))
+      std::erase_if(alike,
+                    [&](size_t line) { return lines_[line].front().detail != first.detail; });
+    return alike;
   }
 
   Candidate& owner_of(const Choice& lines) {
@@ -192,7 +193,7 @@ class ReplayExplainer {
       candidate.how->locate(cause, {evidence_, lines, candidate.traced, needed, others_held});
     std::vector<std::string> others;
     for (const note::Chance& line : lines) {
-      if (line.at && !is_at(cause, line, evidence_.a)) others.push_back(line.at.text());
+      if (line.at && !causes::is_at(cause, line.at)) others.push_back(line.at.text());
     }
     if (!others.empty()) cause.evidence += "; it also enters at " + listed(others);
   }

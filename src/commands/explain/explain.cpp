@@ -38,8 +38,8 @@ void measure_cost(Cause& cause, const std::vector<double>& pinned,
 
 class Explainer {
  public:
-  explicit Explainer(experiment::Trials& trials)
-      : trials_(trials), laboratory_(trials), search_(laboratory_, prover_) {}
+  Explainer(experiment::Trials& trials, int reruns)
+      : trials_(trials), laboratory_(trials, reruns > 1), search_(laboratory_, prover_) {}
 
   Report explain(int reruns, const std::function<void(const Report&)>& on_difference) && {
     try {
@@ -278,7 +278,7 @@ class Explainer {
 
 Report explain(experiment::Trials& trials, int reruns,
                const std::function<void(const Report&)>& on_difference) {
-  return Explainer(trials).explain(reruns, on_difference);
+  return Explainer(trials, reruns).explain(reruns, on_difference);
 }
 
 }  // namespace traindiff::commands
