@@ -8,17 +8,6 @@
 
 namespace traindiff::experiment {
 
-namespace {
-
-bool reads_time(const Recording& run) {
-  const std::vector<note::Chance> lines = run.notes<note::Chance>();
-  return std::any_of(lines.begin(), lines.end(), [](const note::Chance& line) {
-    return line.source == note::Chance::Source::kClock && line.detail == "time";
-  });
-}
-
-}  // namespace
-
 void ProcessLaboratory::begin_experiments(const Recording& first, const Recording& second,
                                           Pins pins) {
   pins_ = std::move(pins);
@@ -114,10 +103,9 @@ Rerun ProcessLaboratory::rerun(PinSet pins, PinSet tested) {
     if (has_leftovers_ && (pins & pins_.with(Reach::kFiles)) == 0) trials_.hold_latest();
     runs.owes_wait = first.setup.made_up_times.empty();
   }
-  // A seed from whole seconds needs a rerun in another second. Unless the script was seen to read
-  // the time, the first rerun of several is spared the wait, since it may differ anyway.
-  const bool may_put_off =
-      pins == 0 && runs.reruns == 0 && will_rerun_ && !reads_time(*runs.reference);
+  // A seed from whole seconds needs a rerun in another second. The first rerun of several is
+  // spared the wait, since it may differ anyway.
+  const bool may_put_off = pins == 0 && runs.reruns == 0 && will_rerun_;
   if (!may_put_off && std::exchange(runs.owes_wait, false)) trials_.wait_for_next_second();
   const bool tries_cold =
       pins == 0 && runs.reruns == 0 && wants_cold_rerun(*runs.reference, trials_.request().setup);

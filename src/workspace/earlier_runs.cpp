@@ -16,7 +16,8 @@ bool is_like(const Manifest& earlier, const Manifest& own) {
   const int64_t ended = earlier.started_ns + static_cast<int64_t>(earlier.outcome.seconds * 1e9);
   return earlier.complete && !earlier.outcome.failed() && earlier.command == own.command &&
          earlier.directory == own.directory && earlier.every == own.every &&
-         !earlier.artifacts.used_leftovers && own.started_ns - ended < kHour;
+         earlier.artifacts.is_whole && !earlier.artifacts.used_leftovers &&
+         own.started_ns - ended < kHour;
 }
 
 }  // namespace
@@ -31,7 +32,7 @@ EarlierRuns earlier_runs_like(const Recording& run) {
         .lock = FileDescriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC))};
     if (!found.lock || ::flock(found.lock.get(), LOCK_SH | LOCK_NB) != 0) continue;
     try {
-      for (const int number : {1, 2}) {
+      for (const int number : {1, 2, 3}) {
         const fs::path each = run_folder(folder, number);
         if (is_recording(each) && is_like(Manifest::load(each), run.manifest()))
           found.runs.emplace_back(each);

@@ -4,7 +4,7 @@
 
 namespace traindiff::workspace {
 
-// The first two runs that the latest earlier traindiff made of the same command in the same folder.
+// The first runs that the latest earlier traindiff made of the same command in the same folder.
 struct EarlierRuns {
   std::vector<Recording> runs;
   FileDescriptor lock;  // keeps them from being pruned

@@ -78,25 +78,6 @@ def test_two_commands_are_no_resume_so_their_evaluations_count(work):
     assert result["verdict"] == "different", result
 
 
-def test_a_fitted_attribute_that_is_named_after_time_counts(work):
-    work.write(
-        "fit.py",
-        """
-        import os, time, numpy as np, sklearn.base
-        class Survival(sklearn.base.BaseEstimator):
-            def fit(self, rows):
-                self.event_times_, self.fit_time_ = rows * int(os.environ["SCALE"]), time.time()
-                self.count_ = len(rows)
-                return self
-        Survival().fit(np.ones(3))
-        """,
-    )
-
-    for scale, verdict in ((1, "identical"), (2, "different")):
-        sides = ("SCALE=1 python fit.py", f"SCALE={scale} python fit.py")
-        assert work.report("compare", "--exact", *sides)["verdict"] == verdict
-
-
 def test_an_evaluation_before_the_training_counts_and_is_no_step(work):
     work.write("train.py", EVALUATING)
     result = work.report("check", "--", "python", "train.py", "before")

@@ -13,13 +13,14 @@ import re
 from binascii import crc32
 from collections.abc import Callable
 from types import FrameType
-from typing import Literal
+from typing import Literal, get_args
 
 from traindiff.core import actors, library_calls, notes, requests, settings, sites
 from traindiff.core.request_types import Replay
 
 Source = Literal["generator", "entropy", "clock", "pid", "hashes", "listing", "results"]
 
+_SOURCES = get_args(Source)
 _MOST_BYTES = 32 << 20  # for each process
 REPLAY = requests.last(Replay)
 
@@ -114,6 +115,7 @@ def _text_of(line: sites.Line) -> str:
 
 def _new_key(source: Source, detail: str, line: sites.Line | None, caller: str) -> int:
     key = crc32(os.fsencode(f"{source} {detail} {caller} {_text_of(line) if line else ''}"))
+    key = key * len(_SOURCES) + _SOURCES.index(source)
     use = library_calls.current() if caller else {}
     code = _text_of(line).partition("#")[0] if line else ""
     names_seed = re.search(r"(?i)seed|random_?state|\bRandom\(|rng|key\(", code) is not None
@@ -127,6 +129,10 @@ def _new_key(source: Source, detail: str, line: sites.Line | None, caller: str) 
         **use,
     )
     return key
+
+
+def is_given(source: Source) -> bool:
+    return any(_SOURCES[key % len(_SOURCES)] == source for key in _given_keys)
 
 
 def stream(source: Source, detail: str, caller: FrameType | None = None) -> Stream:

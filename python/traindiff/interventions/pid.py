@@ -21,5 +21,6 @@ def _pinned(what: str) -> int:
 def install(_: Pid) -> None:
     ids.pinned = _pinned
     ids.install()
+    ids.translate_ids()
     for name in ("get_ident", "get_native_id"):
         ids.watch(threading, name, "thread")

@@ -37,7 +37,7 @@ def _adapt_psutil(psutil: Any) -> None:
 
 
 @functools.cache
-def _translate_ids() -> None:
+def translate_ids() -> None:
     for name in ("kill", "killpg", "getpgid", "sched_getaffinity", "sched_setaffinity"):
         patching.around(os, name, _with_real_id)
     for owner, name in ((builtins, "open"), (io, "open"), (os, "listdir"), (os, "readlink")):
@@ -62,7 +62,6 @@ def for_script(what: str, real: int) -> int:
     given = pinned(what) if pinned else _taped(what, real) if settings.IS_TAPED else real
     if given != real:
         _real_ids[given] = real
-        _translate_ids()
     return given
 
 
@@ -84,6 +83,8 @@ def _adapt_multiprocessing(process: Any) -> None:
 
 @functools.cache
 def install() -> None:
+    if tape.is_given("pid"):
+        translate_ids()
     watch(os, "getpid", "process")
     watch(os, "getppid", "parent")
     imports.when_imported("multiprocessing.process", _adapt_multiprocessing)
