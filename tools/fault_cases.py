@@ -78,7 +78,7 @@ def fits(found: Report, expected: dict[str, Any]) -> bool:
 
 
 def judge_proofs(case: Case, report: Report) -> tuple[bool, bool, str]:
-    """Whether every cause is proved at its line; whether anything else is; and what is, in words."""
+    """Whether every cause is proved at its line; whether anything else is; and what is."""
     proved = [cause for cause in report["causes"] if cause["status"] == "proved"]
     expected = case.facts["causes"]
     is_whole = all(any(fits(found, each) for found in proved) for each in expected)

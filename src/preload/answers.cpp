@@ -156,7 +156,7 @@ uint32_t checksum_of_command() {
     }
   }
   ::close(file);
-  return ~sum;
+  return ~sum % 256;
 }
 
 bool has_rank(const HashSalt& salt) {

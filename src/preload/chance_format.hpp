@@ -12,7 +12,7 @@ inline constexpr const char* kSaltsFile = "live/salts";
 
 // What a Python process of the replayed run salted its hashes with.
 struct HashSalt {
-  uint32_t command = 0;  // the CRC-32 of /proc/self/cmdline
+  uint32_t command = 0;  // the last byte of the CRC-32 of /proc/self/cmdline
   uint32_t is_taken = 0;
   std::array<char, 64> rank{};  // "RANK=1", or "="
   std::array<unsigned char, 24> bytes{};

@@ -2,7 +2,6 @@
 
 import numpy as np
 from sklearn.base import BaseEstimator
-
 from traindiff.frameworks.sklearn import fitted
 
 

@@ -156,8 +156,9 @@ def test_what_cannot_be_given_back_has_its_step(work):
 
 def test_no_secret_is_on_the_tapes(work):
     body = """
-        keys = [secrets.randbits(62), secrets.randbelow(10**18), int.from_bytes(os.urandom(32), "big")]
-        keys += [int(secrets.token_hex(8), 16), uuid.uuid4().int % 2**62]
+        keys = [secrets.randbits(62), secrets.randbelow(10**18)]
+        keys += [int.from_bytes(os.urandom(32), "big"), int(secrets.token_hex(8), 16)]
+        keys += [uuid.uuid4().int % 2**62]
         random.seed(keys[2] % 2**32)
         print(*keys, file=open("../keys", "w"))
         save("w.npy", [random.random()])

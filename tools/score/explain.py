@@ -1,4 +1,4 @@
-"""`explain` on every script with a known fault: the causes, their lines, the launches and the time."""
+"""`explain` on every script with a known fault: causes, lines, launches and time."""
 
 from __future__ import annotations
 

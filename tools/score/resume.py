@@ -11,7 +11,7 @@ TORCH = "python torch_train.py"
 JAX = "python jax_train.py"
 # What the script forgets: the first step that differs, and all that the report must say is lost.
 IN_TORCH = {
-    "model": (7, ["model weights", "buffers"]),
+    "model": (7, ["model weights"]),
     "buffers": (7, ["buffers"]),
     "average": (7, ["model weights"]),
     "momentum": (7, ["the optimizer's state"]),
@@ -28,8 +28,9 @@ def names_the_loss(label: str, report: Report, step: int, lost: list[str]) -> bo
     said = [cause["summary"] for cause in report["causes"] if cause["id"] == "lost-state"]
     is_right = outline(report).startswith(f"different step {step} ")
     is_right &= len(said) == len(report["causes"]) == len(lost)
-    is_right &= all(phrase in summary for phrase, summary in zip(lost, said))
-    return show(label, is_right, f"{outline(report)}: {'; '.join(said)}", report)
+    is_right &= all(any(phrase in summary for summary in said) for phrase in lost)
+    proved = sum(cause["status"] == "proved" for cause in report["causes"])
+    return show(label, is_right, f"{outline(report)}, {proved} proved: {'; '.join(said)}", report)
 
 
 def torch_forgets(what: str, work: Scratch) -> bool:

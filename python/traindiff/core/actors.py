@@ -14,6 +14,8 @@ from typing import Any
 
 from traindiff.core import settings, sites
 
+_LONGEST_NAME = 200
+
 
 class Actor:
     def __init__(self, name: str, origin: sites.Line | None = None) -> None:
@@ -25,7 +27,9 @@ class Actor:
     def name_child(self, kind: str) -> str:
         """Each kind is counted by itself, so that a library's helper renames none of the others."""
         number = self._children[kind] = self._children.get(kind, 0) + 1
-        return f"{self.name}/{kind}{number}"
+        # Each of a chain of timers is the child of the last.
+        own = self.name if len(self.name) < _LONGEST_NAME else f"{crc32(self.name.encode()):x}"
+        return f"{own}/{kind}{number}"
 
 
 _thread = _local()

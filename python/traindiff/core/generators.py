@@ -229,10 +229,13 @@ def note_seed(generator: str, *args: Any, **kwargs: Any) -> None:
 
 def note_entropy(source: str) -> None:
     line = sites.user_line()
-    if line is not None and not sites.is_importing_library():
-        if (source, line) not in _took_entropy:
-            _took_entropy.add((source, line))
-            notes.entropy(source=source, at=line, **library_calls.current())
+    if (
+        line is not None
+        and (source, line) not in _took_entropy
+        and not sites.is_importing_library()
+    ):
+        _took_entropy.add((source, line))
+        notes.entropy(source=source, at=line, **library_calls.current())
 
 
 def _adapt_python(random: Any) -> None:

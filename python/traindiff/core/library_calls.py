@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from types import CodeType, FrameType
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from traindiff.core import libraries, sites, variables
 
@@ -41,7 +41,7 @@ def _missing_seed(frame: FrameType) -> tuple[str, str] | None:
     code, values = frame.f_code, variables.locals_of(frame)
     parameters = _parameters(code)
     instance = values.get("self") if parameters[:1] == ("self",) else None
-    kind = type(instance)
+    kind: Any = type(instance)
     owner = f"{sites.module_of(frame)}:"
     if instance is not None:
         owner = f"{kind.__module__}:{kind.__qualname__}."
@@ -49,8 +49,12 @@ def _missing_seed(frame: FrameType) -> tuple[str, str] | None:
         if name in parameters and values.get(name, 0) is None:
             return owner + code.co_name, name
     maker = getattr(kind.__init__, "__code__", None)
-    for name in _SEED_NAMES if maker is not None else ():
-        if name in _parameters(maker) and getattr(instance, "__dict__", {}).get(name) is None:
+    for name in _SEED_NAMES:
+        if (
+            maker
+            and name in _parameters(maker)
+            and getattr(instance, "__dict__", {}).get(name) is None
+        ):
             return owner + "__init__", name
     return None
 

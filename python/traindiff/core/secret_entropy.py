@@ -1,4 +1,4 @@
-"""Entropy that may be a key. Only as much of it is put on the tape as becomes a generator's seed."""
+"""Entropy that may be a key. Only what becomes a generator's seed is put on the tape."""
 
 from __future__ import annotations
 

@@ -136,7 +136,7 @@ def is_given(source: Source) -> bool:
 
 
 def stream(source: Source, detail: str, caller: FrameType | None = None) -> Stream:
-    """That of the present actor at the line which `caller` runs, and at the user's line above it."""
+    """That of the present actor at the line of `caller`, and the user's line above it."""
     line = None if caller is None else sites.user_line(caller)
     is_library = caller is not None and not sites.is_user_file(caller.f_code.co_filename)
     inner = f"{sites.module_of(caller)}:{caller.f_lineno}" if caller and is_library else ""

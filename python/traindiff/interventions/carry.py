@@ -147,7 +147,7 @@ def offer(name: str, kind: Kind, line: sites.Line | None = None) -> bool:
 
 
 def _assignment_ahead(name: str, loop: sites.Line) -> sites.Line | None:
-    """The line in the loop that gives the variable a value for the next round, after it was used."""
+    """The line in the loop that gives the variable its value for the next round."""
     tree = ast.parse("".join(sites.source_of(loop[0])))
     nodes = [it for it in ast.walk(tree) if isinstance(it, (ast.For, ast.While))]
     for node in (it for it in nodes if it.lineno == loop[1]):

@@ -8,14 +8,13 @@ from typing import Any
 from traindiff.core import patching, requests
 from traindiff.core.request_types import Native
 
-_DEVICES = ("/dev/urandom", "/dev/random")
+_DEVICES = (("/dev/urandom", "rb"), ("/dev/random", "rb"))
 
 
 def _opening(original: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Unbuffered, a read of a seed is as short as a seed, and so is told from that of a key."""
-    if len(args) == 2 and all(type(each) is str for each in args):
-        if args[0] in _DEVICES and args[1] == "rb":
-            kwargs.setdefault("buffering", 0)
+    if all(type(each) is str for each in args) and args in _DEVICES:
+        kwargs.setdefault("buffering", 0)
     return original(*args, **kwargs)
 
 

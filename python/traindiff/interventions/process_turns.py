@@ -58,9 +58,10 @@ class _Table:
 
     def await_turn(self) -> None:
         while (holder := self._head[0]) != self.seat:
-            if self._following(holder) == self.seat and self._has_died(holder):
-                if self._head[0] == holder:
-                    self._pids[holder], self._head[0] = _EMPTY, self.seat
+            is_next = self._following(holder) == self.seat
+            # It may have passed the turn on just before it died.
+            if is_next and self._has_died(holder) and self._head[0] == holder:
+                self._pids[holder], self._head[0] = _EMPTY, self.seat
             settings.real_sleep(_PAUSE)
 
     def pass_turn(self) -> None:

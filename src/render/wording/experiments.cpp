@@ -60,7 +60,7 @@ struct Wording {
   }
 
   std::string operator()(const ReplayAgrees& it) const {
-    return "the replay has the bits of the recording: " + scope_phrase(it.scope);
+    return "the replay and the recording agree " + scope_phrase(it.scope);
   }
   std::string operator()(const ReplayDeparts& it) const {
     return it.step ? format("the replay leaves the recording at step {}", *it.step)

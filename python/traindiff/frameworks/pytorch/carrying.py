@@ -1,4 +1,4 @@
-"""What PyTorch's objects hold that a resume can lose: gradients, and the state of loaders' workers."""
+"""What a resume can lose of PyTorch's objects, gradients and loaders' workers too."""
 
 from __future__ import annotations
 

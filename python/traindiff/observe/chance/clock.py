@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from traindiff.core import imports, patching, settings, sites, tape
+from traindiff.core import imports, notes, patching, settings, sites, tape
 
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "clock_gettime")
 
@@ -15,6 +15,7 @@ _CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "clock_gettime")
 pinned: Callable[[bool], int | None] | None = None
 
 _real = {name: getattr(time, f"{name}_ns") for name in _CLOCKS}
+_undo: list[Callable[[], None]] = []
 _offsets: dict[str, int] = {}  # of the latest reading that was given back, for each clock
 
 
@@ -63,11 +64,21 @@ def _adapt_datetime(datetime: Any) -> None:
             return cls.fromtimestamp(now / 1e9, *args, **kwargs)
 
         dating.__name__ = name  # by which pickle finds the method again
+        _undo.append(functools.partial(patching.replace, owner, name, real))
         patching.replace(owner, name, classmethod(dating))
 
     adapt(datetime.date, "today")
     for name in ("now", "utcnow"):
         adapt(datetime.datetime, name)
+
+
+def _step_aside() -> None:
+    """time-machine writes into the built-in functions themselves, and would crash on ours."""
+    import datetime  # noqa: F401  so that it is not adapted later
+
+    notes.unreplayed(what="the clock, which time-machine has taken over", at=None)
+    for undo in _undo:
+        undo()
 
 
 @functools.cache
@@ -78,6 +89,8 @@ def install() -> None:
         now = None if moment else _now_ns()
         return original(pattern, *(moment if now is None else [local_time(now / 1e9)]))
 
+    _undo.append(functools.partial(vars(time).update, dict(vars(time))))
+    imports.around_import("time_machine", _step_aside, lambda _: None)
     patching.around(time, "strftime", formatting)
     for name in _CLOCKS:
         patching.around(time, name, functools.partial(_reading, name, False))

@@ -65,7 +65,7 @@ def _maybe_secret(real: int, count: int, source: str, frame: Any, size: int = 0)
         return bits
     if not settings.IS_TAPED:
         return real
-    return secret_entropy.exchange(tape.stream("entropy", source, frame), real, size) % 2**count
+    return secret_entropy.exchange(tape.stream("entropy", source, frame), real, size) % (1 << count)
 
 
 def _urandom(original: Any, size: int, /) -> Any:

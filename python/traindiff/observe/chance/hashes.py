@@ -19,7 +19,7 @@ def note_salt() -> None:
     try:
         salt = bytes((ctypes.c_char * _SALT_BYTES).in_dll(ctypes.pythonapi, "_Py_HashSecret"))
         with open("/proc/self/cmdline", "rb") as command:
-            checksum = crc32(command.read())
+            checksum = crc32(command.read()) % 256  # too short to test a guess at a password with
     except (ValueError, OSError):  # A replay then names the hash seed among the likely causes.
         return
     variable = settings.rank_variable()

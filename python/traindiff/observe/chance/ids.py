@@ -1,4 +1,4 @@
-"""The id of the process. Where the script is given another, calls that take one get the real one."""
+"""The id of the process. If the script is given another, calls that take one get the real one."""
 
 from __future__ import annotations
 
