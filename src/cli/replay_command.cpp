@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/working_folder.hpp"
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"
 #include "cli/report_output.hpp"
@@ -7,24 +8,6 @@
 
 namespace traindiff::cli {
 namespace {
-
-// Reports, which are written afterwards, go where the user's paths say.
-class WorkingFolder {
- public:
-  explicit WorkingFolder(const fs::path& folder) {
-    std::error_code ignored;  // The project may have moved here.
-    fs::current_path(folder, ignored);
-  }
-  WorkingFolder(const WorkingFolder&) = delete;
-  WorkingFolder& operator=(const WorkingFolder&) = delete;
-  ~WorkingFolder() {
-    std::error_code ignored;
-    fs::current_path(before_, ignored);
-  }
-
- private:
-  fs::path before_ = fs::current_path();
-};
 
 class ReplayCommand : public Command {
  public:
@@ -58,8 +41,11 @@ class ReplayCommand : public Command {
     request.disk = given.disk;
     request.ignored.insert(request.ignored.end(), given.ignored.begin(), given.ignored.end());
     options_.resolve_out();
-    const WorkingFolder folder(given.command.empty() ? fs::path(recorded.manifest().directory)
-                                                     : ".");
+    // A project that has been moved is taken to be here.
+    const fs::path home = recorded.manifest().directory;
+    std::error_code ignored;
+    const WorkingFolder folder(given.command.empty() && fs::is_directory(home, ignored) ? home
+                                                                                        : ".");
     if (given.command.empty()) {
       fmt::print(stderr, "traindiff: running, in {}: {}\n", printable(fs::current_path().string()),
                  printable(shell_command(request.command)));

@@ -349,3 +349,33 @@ def test_runs_stop_once_they_have_differed(work):
         False,
         True,
     ]
+
+
+LONG_TRAINING = """
+    import random, secrets, time, torch
+    weight = torch.ones(1, requires_grad=True)
+    for step in range(1, 41):
+        time.sleep(0.03)
+        scale = {} if step == 3 else {} if step == 35 else 1
+        (weight * scale).sum().backward()
+        weight.data -= weight.grad / 10
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("early", "late", "cause_ids"),
+    [
+        ("random.random()", "1", ["unseeded-rng"]),
+        ("random.random()", "time.time() % 1", ["clock", "unseeded-rng"]),
+        ("sum(open('/dev/urandom', 'rb').read(8))", "1", ["os-entropy"]),
+    ],
+)
+def test_a_proof_stops_at_its_step_and_a_later_cause_is_not_missed(work, early, late, cause_ids):
+    work.write("train.py", LONG_TRAINING.format(early, late))
+
+    result = explain(work, "--out", "runs")
+
+    manifests = [json.loads(it.read_text()) for it in work.folder.glob("runs/*/manifest.json")]
+    assert [cause_id for cause_id, _ in proved(result)] == cause_ids, result
+    assert sum(manifest["outcome"]["stopped"] for manifest in manifests) >= 5

@@ -8,6 +8,7 @@
 
 #include "base/terminal.hpp"
 #include "base/text.hpp"
+#include "base/working_folder.hpp"
 #include "formats/support/json.hpp"
 #include "launch/process/interrupt.hpp"
 #include "launch/process/process.hpp"
@@ -38,25 +39,6 @@ CommandLine words_of(const std::string& program, const SuiteEntry& entry,
   }
   return words;
 }
-
-// A process starts in the folder of its parent.
-class WorkingFolder {
- public:
-  explicit WorkingFolder(const fs::path& folder) {
-    std::error_code error;
-    fs::current_path(folder, error);
-    if (error) throw Error(fmt::format("cannot enter {}: {}", folder.string(), error.message()));
-  }
-  WorkingFolder(const WorkingFolder&) = delete;
-  WorkingFolder& operator=(const WorkingFolder&) = delete;
-  ~WorkingFolder() {
-    std::error_code ignored;
-    fs::current_path(before_, ignored);
-  }
-
- private:
-  fs::path before_ = fs::current_path();
-};
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
