@@ -1,4 +1,6 @@
 // Threads of one kernel add in a varying order.
+#include "causes/parallel_kernel.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -254,6 +256,22 @@ std::vector<CausePin> pins(const FirstRuns& runs) {
 }
 
 }  // namespace
+
+std::optional<Cause> find_varying_op(experiment::ProcessLaboratory& laboratory) {
+  const Recording& run = *laboratory.series(0).reference;
+  const std::string threads = switch_of(run, "torch.threads");
+  if (!run.has_trained() || threads.empty() || (threads == "1" && !run.has<note::Device>()) ||
+      switch_of(run, "torch.deterministic") == "on")
+    return std::nullopt;
+  Cause cause = new_cause(CauseId::kParallelKernel, "the ops of the first step were repeated");
+  const Recording traced =
+      laboratory.run({.requests = trace(cause, 1), .step_limit = 1, .label = "repeating each op"});
+  const std::vector<note::VaryingOp> ops = traced.notes<note::VaryingOp>();
+  if (std::all_of(ops.begin(), ops.end(), [](const auto& op) { return op.trains == false; }))
+    return std::nullopt;
+  read_trace(cause, traced, 1);
+  return cause;
+}
 
 Definition define_parallel_kernel() {
   return {.summary = "a multi-threaded kernel adds in a varying order",

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "experiment/cold_start.hpp"
 
@@ -31,6 +32,12 @@ launch::RunRequest ProcessLaboratory::request_for(PinSet pins, PinSet varied,
   launch::RunRequest request = trials_.request();
   if (starts_cold_) request.setup.requests.add(request::Cold());
   if (jostles_) request.setup.requests.add(request::Jostle());
+  if (crowds_) {
+    const unsigned cores = std::thread::hardware_concurrency();
+    for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS"})
+      request.setup.set(name, std::to_string(std::max(8U, cores + cores / 2)));
+    request.setup.set("MKL_DYNAMIC", "FALSE");
+  }
   pins_.apply(pins, request.setup, varied);
   request.label = fmt::format("launch {}: {}", trials_.launches() + 1, label);
   if (!patience_) return request;

@@ -46,6 +46,9 @@ class ProcessLaboratory : public Laboratory {
   // From now on threads and workers are held up by chance, so that races show more often.
   void jostle() { jostles_ = true; }
 
+  // From now on kernels have more threads than there are cores, to the same end.
+  void crowd() { crowds_ = true; }
+
   // The limit for a run that is needed only up to this step; nothing if it may as well finish.
   std::optional<int64_t> limit_for(int64_t step) const;
 
@@ -77,6 +80,7 @@ class ProcessLaboratory : public Laboratory {
   bool uses_leftovers_ = false;
   bool starts_cold_ = false;
   bool jostles_ = false;
+  bool crowds_ = false;
   std::map<PinSet, Series> series_;
   std::optional<double> patience_;  // seconds; set once experiments have begun
   int64_t usual_steps_ = 0;

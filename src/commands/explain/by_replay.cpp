@@ -69,8 +69,7 @@ class ReplayExplainer {
     const experiment::ReplayResult result =
         experiment::ReplaySearch(replays, prover, groups, borrowed).find_causes(guessed_lines());
     outcome_.budget_spent = result.budget_spent;
-    outcome_.has_causes = !result.causes.empty();
-    if (outcome_.has_causes) report_causes(result, replays);
+    if (!result.causes.empty()) report_causes(result, replays);
     return std::move(outcome_);
   }
 

@@ -6,7 +6,6 @@
 namespace traindiff::commands {
 
 struct ReplayOutcome {
-  bool has_causes = false;
   bool budget_spent = false;
   std::optional<Recording> sizing;  // a plain run that has stored values where it left the second
 };

@@ -15,6 +15,7 @@
 #include "causes/locators/place.hpp"
 #include "causes/locators/statements.hpp"
 #include "causes/native_pins.hpp"
+#include "causes/parallel_kernel.hpp"
 #include "commands/explain/by_replay.hpp"
 #include "commands/explain/other_date.hpp"
 
@@ -100,11 +101,40 @@ class Explainer {
     const ReplayOutcome replayed =
         explain_by_replay(report_, *comparison_, trials_, laboratory_, prover_, *pins_);
     budget_spent_ = replayed.budget_spent;
-    if (!replayed.has_causes && !budget_spent_) find_causes_by_pins();
+    if (!budget_spent_) find_further_causes();
     size_divergence(replayed.sizing);
     if (causes::Evidence(*runs.reference, *runs.differing, *comparison_).differing(Kind::kBatch) ==
         nullptr)
       causes::find_first_layer(report_, trials_, trials_.request().setup, trials_.request().setup);
+  }
+
+  // What the replays have proved stands, unless the pins prove more. A kernel that seldom varies
+  // would hide from the former and mislead the latter, so it is looked for, and made to vary.
+  void find_further_causes() {
+    const auto proved = [&] {
+      return std::count_if(report_.causes.begin(), report_.causes.end(),
+                           [](const Cause& cause) { return cause.proved; });
+    };
+    const auto by_replay = proved();
+    const bool has_shown =
+        !report_.causes.empty() && report_.causes.front().id == CauseId::kParallelKernel;
+    const std::optional<Cause> kernel =
+        has_shown ? std::nullopt : causes::find_varying_op(laboratory_);
+    if (kernel) {
+      std::erase_if(report_.causes,
+                    [&](const Cause& it) { return causes::is_same_cause(it, *kernel); });
+      report_.causes.push_back(*kernel);
+      laboratory_.crowd();
+    } else if (by_replay > 0) {
+      return;
+    }
+    const Report before = report_;
+    try {
+      find_causes_by_pins();
+    } catch (const experiment::BudgetSpent&) {
+      budget_spent_ = true;
+    }
+    if (by_replay > 0 && proved() <= by_replay) report_ = before;
   }
 
   void find_causes_by_pins() {
