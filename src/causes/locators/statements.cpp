@@ -145,7 +145,8 @@ void place_at_origin(Cause& cause, const Recording& a, const Recording& b) {
   }
   for (const auto& statement : a.notes<note::Statement>()) {
     if (std::to_string(statement.at.number) != in_a[*origin].site) continue;
-    return flow.is_sure() ? confirm_at(cause, statement.at, a) : place_at(cause, statement.at, a);
+    return flow.is_sure() && reads_alike(in_a[*origin]) ? confirm_at(cause, statement.at, a)
+                                                        : place_at(cause, statement.at, a);
   }
 }
 
