@@ -67,6 +67,19 @@ def test_a_task_gets_its_draws_whichever_worker_takes_it(work, start):
     assert replay(work)["verdict"] == "identical"
 
 
+def test_a_task_gets_its_draws_whichever_task_imported_the_generator(work):
+    body = """
+        def draw(_):
+            return np.random.random()
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=len(sys.argv)) as it:
+                save("w.npy", it.map(draw, range(2), chunksize=1))
+    """
+    record(work, body)
+
+    assert replay(work, "--", "python", "train.py", "both")["verdict"] == "identical"
+
+
 def test_an_edited_copy_can_study_the_run_but_another_seed_is_not_overruled(work):
     body = """
         own = random.Random(int(sys.argv[1]) if sys.argv[1:] else 1)

@@ -52,7 +52,8 @@ class GlobalGenerator:
         self.seed = seed
         # An experiment can seed one generator alone.
         self._launcher_seed = 0 if Seed(name) in requests.every(Seed) else settings.SEED
-        self.reset(is_new=True)
+        # Which task first imports it is chance, so a task's tape holds states alone, and no seed.
+        self.reset(is_new=not _is_in_task)
         if _is_in_task:
             self.begin_task()
 

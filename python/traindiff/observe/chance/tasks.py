@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import re
 from binascii import crc32
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -85,7 +86,8 @@ def _adapt_queues(queues: Any) -> None:
 
     def got_task(task: Any, _: Any) -> None:
         if task is not None and sites.module_of(sites.caller()) == "multiprocessing.pool":
-            pool_owner = actors.process().name.rpartition("/")[0]
+            # A worker that replaces another is started by a thread of the pool's.
+            pool_owner = re.sub(r"(/t[^/]*)*/[^/]*$", "", actors.process().name)
             _begin_task(f"{pool_owner}/j{task[0]}.{task[1]}")
 
     patching.after(queues.Queue, "get", got_call)
