@@ -175,13 +175,32 @@ def test_a_generator_is_blamed_only_without_a_seed(work, seed, is_blamed):
     body = f"""
         seed = {seed}
         rng = np.random.RandomState(seed)  # a new one each time
-        save("w.npy", [rng.rand() + float(open("/proc/uptime").read().split()[0])])
+        save("w.npy", [rng.rand() + float(open("/proc/uptime").read().split()[0]) % 100])
     """
     work.write("train.py", quick_script(body))
 
     result = work.report("check", "--", "python", "train.py")
 
     assert [cause["id"] for cause in result["causes"]] == ["os-entropy"] * is_blamed, result
+
+
+@pytest.mark.parametrize(
+    ("values", "is_rounding"),
+    [
+        ("1e6 + draws", False),
+        ("(1e9 + 1000 * draws).astype(int)", False),
+        ("1 + draws / 1e13", True),
+        ("(1e6 + draws).astype('float32')", True),
+        ("(1e6 + draws).astype('float32').astype(float)", True),
+    ],
+)
+def test_rounding_is_judged_by_the_precision_of_the_values(work, values, is_rounding):
+    body = f"draws = np.random.RandomState().rand(64)\nnp.save('w.npy', {values})"
+    work.write("train.py", quick_script(body))
+
+    result = work.report("check", "--", "python", "train.py")
+
+    assert result["causes"][0]["id"] == ("parallel-kernel" if is_rounding else "os-entropy"), result
 
 
 @pytest.mark.slow

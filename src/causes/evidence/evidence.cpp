@@ -3,13 +3,41 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
 #include <cmath>
+#include <limits>
+
 #include "base/text.hpp"
 #include "launch/settings/frameworks.hpp"
 #include "recording/tapes.hpp"
 
 namespace traindiff::causes {
+namespace {
+
+// Results of single precision are often saved as doubles, so the values tell, and not the type.
+bool needs_double_precision(const Sample& sample) {
+  const auto is_single = [](const std::string& text) {
+    const double value = std::strtod(text.c_str(), nullptr);
+    return std::abs(value) <= std::numeric_limits<float>::max() &&
+           static_cast<float>(value) == value;
+  };
+  return !is_single(sample.a) || !is_single(sample.b);
+}
+
+// How far rounding can move a tensor's values, as a share of them. Sums that nearly cancel are many
+// ULP apart, so the bounds are generous.
+double reach_of_rounding(const TensorRow& row) {
+  constexpr double kInSingle = 1e-5;
+  constexpr double kInDouble = 1e-8;
+  if (!row.a || !row.deviation) return kInSingle;
+  if (!encoding_of(row.a->dtype).is_float()) return 0;
+  const std::vector<Sample>& samples = row.deviation->samples;
+  return row.a->dtype == DType::kFloat64 &&
+                 std::any_of(samples.begin(), samples.end(), needs_double_precision)
+             ? kInDouble
+             : kInSingle;
+}
+
+}  // namespace
 
 Evidence::Evidence(const Recording& first, const Recording& second,
                    const compare::RecordingComparison& comparison)
@@ -44,14 +72,15 @@ const compare::Mismatch* Evidence::differing(Kind kind, std::string_view name) c
 }
 
 bool Evidence::looks_like_rounding() const {
-  // Sums that nearly cancel are many ULP apart, so the bound is generous.
-  constexpr double kRounding = 1e-3;
+  constexpr double kInGradients = 1e-3;
   if (starts_differently() || differing(Kind::kBatch) != nullptr) return false;
   const Deviation* deviation = first_deviation();
-  if (deviation != nullptr && deviation->max_rel < kRounding / 100) return true;
-  if (deviation != nullptr && starts_in(Kind::kOutput)) return deviation->max_abs < kRounding / 100;
-  return first_ != nullptr && first_->either().tensor.kind == Kind::kGradient &&
-         (deviation == nullptr || deviation->max_abs < kRounding || deviation->max_rel < kRounding);
+  if (deviation == nullptr) return starts_in(Kind::kGradient);
+  const double reach = reach_of_rounding(comparison_.report.first_divergence->tensor);
+  if (deviation->max_rel < reach) return true;
+  if (starts_in(Kind::kOutput)) return deviation->max_abs < reach;
+  return starts_in(Kind::kGradient) &&
+         (deviation->max_abs < kInGradients || deviation->max_rel < kInGradients);
 }
 
 bool Evidence::looks_like_stale_memory() const {
