@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <regex>
 
+#include "causes/evidence/seeds.hpp"
 #include "causes/locators/place.hpp"
 #include "causes/locators/source_lines.hpp"
 #include "causes/locators/statements.hpp"
@@ -20,13 +21,6 @@ const char* noun_of(Source source) {
   return source == Source::kClock ? "the time"
          : source == Source::kPid ? "the process id"
                                   : "entropy from the system";
-}
-
-// "polars" for "_polars_runtime_32/_polars_runtime.abi3.so".
-std::string package_of(const std::string& asker) {
-  const bool is_private = asker.starts_with('_');
-  const std::string name = asker.substr(is_private ? 1 : 0);
-  return name.substr(0, name.find_first_of(is_private ? "/._" : "/."));
 }
 
 void word_as_hashing(Cause& cause, const std::string& asker) {
@@ -52,10 +46,8 @@ void locate(Source source, Cause& cause, const NeededPin& needed) {
       cause, needed, following<request::Native>(spelling(source)).add(request::NativeLines()));
   const std::string name = asker ? asker->library.value_or("") : "";
   if (asker) {
-    const std::string package = package_of(name);
-    cause.summary = fmt::format("{} seeds itself with {}", package, noun_of(source));
-    cause.fix =
-        fmt::format("give {} a seed of its own; the script's seeds do not reach it", package);
+    cause.summary = fmt::format("{} seeds itself with {}", package_of(name), noun_of(source));
+    cause.fix = fix_by_seeding(name);
     if (asker->detail == launch::kHashKeys) word_as_hashing(cause, name);
     if (is_program(name) && asker->at) return;
   }

@@ -39,16 +39,11 @@ std::string call_with_seed(std::string_view call, const std::string& argument) {
   return fmt::format("{}(..., {}=0)", call, argument);
 }
 
-std::string fix_in_library(const std::string& frame) {
-  return fmt::format("give {} a seed of its own; the script's seeds do not reach it",
-                     frame.substr(0, frame.find_first_of("/.:")));
-}
-
 // `use` is any note of a line that has taken entropy from this source.
 void describe(Cause& cause, const std::string& source, const auto& use) {
   cause.library = use.library.value_or("");
   cause.fix = use.call && use.argument ? call_with_seed(*use.call, *use.argument)
-              : use.library            ? fix_in_library(*use.library)
+              : use.library            ? fix_by_seeding(*use.library)
                                        : fix_for(source);
   if (source == kUuid) cause.summary = "random UUIDs reach the training";
 }
@@ -57,7 +52,7 @@ void describe(Cause& cause, const std::string& source, const auto& use) {
 void try_argument(Cause& cause, const auto& use, experiment::ProcessLaboratory& laboratory,
                   experiment::ProcessLaboratory::Special special) {
   if (!use.call || !use.argument) return;
-  const std::string fix = std::exchange(cause.fix, fix_in_library(cause.library));
+  const std::string fix = std::exchange(cause.fix, fix_by_seeding(cause.library));
   special.requests.add(request::Argument{*use.call, *use.argument});
   special.label = "trying the fix";
   const Recording first = laboratory.run(special);

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "experiment/cold_start.hpp"
+#include "experiment/proof.hpp"
 
 namespace traindiff::experiment {
 
@@ -120,7 +121,7 @@ Rerun ProcessLaboratory::rerun(PinSet pins, PinSet tested) {
   launch::RunRequest request = request_for(pins, 0, pins_.label(pins));
   const std::optional<int64_t> shows = series_[pins & ~tested].latest_parting;
   const std::optional<int64_t> limit =
-      tested != 0 && shows && *shows < usual_steps_ ? limit_for(2 * *shows + 2) : std::nullopt;
+      tested != 0 && shows && *shows < usual_steps_ ? limit_for(well_past(*shows)) : std::nullopt;
   if (limit) request.plan.step_limit = limit;
   keep(tries_cold ? first_cold_rerun() : launch(request, pins, tested));
   runs.whole_reruns += limit ? 0 : 1;

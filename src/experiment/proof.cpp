@@ -26,13 +26,13 @@ void count(OddRuns& side, RunOutcome outcome) {
 }  // namespace
 
 Proof Prover::bet_until_decided(const std::function<double(Proof&)>& bet,
-                                const std::function<bool()>& is_made_both_ways) {
+                                const std::function<bool(const Proof&)>& is_made_both_ways) {
   const double needed = needed_;
   needed_ *= 2;  // until it holds, since a run may throw
   Proof proof;
   for (double stake = 1; stake > 0 && proof.with.runs + proof.without.runs < kMostRuns;) {
     stake *= bet(proof);
-    proof.holds = stake >= needed && proof.without.runs >= kLeastOnEachSide && is_made_both_ways();
+    proof.holds = stake >= needed && proof.without.runs >= kLeastOnEachSide && is_made_both_ways(proof);
     if (proof.holds) needed_ = needed;
     const bool is_too_rare =
         proof.with.runs >= kRunsToJudgeRate && proof.with.odd * kRarestOneIn < proof.with.runs;
@@ -42,7 +42,6 @@ Proof Prover::bet_until_decided(const std::function<double(Proof&)>& bet,
 }
 
 Proof Prover::prove(const std::function<RunOutcome(bool with_cause)>& run, OddRuns earlier) {
-  int odd_with_cause = 0;
   const auto bet = [&](Proof& proof) {
     const double rate =
         (earlier.odd + proof.with.odd + 1) / (earlier.runs + proof.with.runs + 1.25);
@@ -50,10 +49,9 @@ Proof Prover::prove(const std::function<RunOutcome(bool with_cause)>& run, OddRu
     const RunOutcome outcome = run(with_cause);
     if (outcome == RunOutcome::kUnclear) return 0.0;
     count(with_cause ? proof.with : proof.without, outcome);
-    odd_with_cause = proof.with.odd;
     return payoff(with_cause, outcome == RunOutcome::kOdd, rate);
   };
-  return bet_until_decided(bet, [&] { return odd_with_cause >= kLeastOnEachSide; });
+  return bet_until_decided(bet, [](const Proof& proof) { return proof.with.odd >= kLeastOnEachSide; });
 }
 
 Proof Prover::prove(const std::function<RunOutcome(size_t target)>& replay, size_t targets) {
@@ -65,7 +63,7 @@ Proof Prover::prove(const std::function<RunOutcome(size_t target)>& replay, size
     hit.insert(target);
     return outcome == RunOutcome::kUsual ? static_cast<double>(targets) : 0.0;
   };
-  return bet_until_decided(bet, [&] { return hit.size() > 1; });
+  return bet_until_decided(bet, [&](const Proof&) { return hit.size() > 1; });
 }
 
 }  // namespace traindiff::experiment

@@ -13,6 +13,9 @@ enum class RunOutcome : uint8_t {
   kUnclear,  // it failed, or gave no verdict
 };
 
+// How far the runs of a proof go, where two others parted at `step`: they can agree at that one.
+constexpr int64_t well_past(int64_t step) { return step < INT64_MAX / 4 ? 2 * step + 2 : INT64_MAX; }
+
 // Runs on one side of an experiment.
 struct OddRuns {
   int runs = 0;
@@ -50,7 +53,7 @@ class Prover {
  private:
   // `bet` makes one run, counts it, and gives the factor by which the stake grows.
   Proof bet_until_decided(const std::function<double(Proof&)>& bet,
-                          const std::function<bool()>& is_made_both_ways);
+                          const std::function<bool(const Proof&)>& is_made_both_ways);
 
   std::mt19937_64 coin_;
   double needed_ = 1000;

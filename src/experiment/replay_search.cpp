@@ -23,9 +23,6 @@ Choice joined(Choice left, const Choice& right) {
   return left;
 }
 
-// Runs can agree at the very step where two others parted.
-int64_t well_past(int64_t step) { return step < kEnd / 4 ? 2 * step + 2 : kEnd; }
-
 }  // namespace
 
 ReplaySearch::ReplaySearch(ReplayLaboratory& laboratory, Prover& prover, std::vector<Choice> groups,

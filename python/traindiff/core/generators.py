@@ -139,6 +139,10 @@ def fresh_seed(stream: tape.Stream) -> int:
     return stream.exchange(int.from_bytes(settings.real_urandom(16), "big"))
 
 
+def is_in_task() -> bool:
+    return _is_in_task
+
+
 def begin_task() -> None:
     global _is_in_task
     _is_in_task = True

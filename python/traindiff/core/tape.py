@@ -114,10 +114,11 @@ def _text_of(line: sites.Line) -> str:
 
 
 def _new_key(source: Source, detail: str, line: sites.Line | None, caller: str) -> int:
-    key = crc32(os.fsencode(f"{source} {detail} {caller} {_text_of(line) if line else ''}"))
+    text = _text_of(line) if line else ""
+    key = crc32(os.fsencode(f"{source} {detail} {caller} {text}"))
     key = key * len(_SOURCES) + _SOURCES.index(source)
     use = library_calls.current() if caller else {}
-    code = _text_of(line).partition("#")[0] if line else ""
+    code = text.partition("#")[0]
     names_seed = re.search(r"(?i)seed|random_?state|\bRandom\(|rng|key\(", code) is not None
     notes.chance(
         key=key,

@@ -131,4 +131,15 @@ void suspect_seeds(const Evidence& evidence, SeedOrigin origin, const Cause& cau
   }
 }
 
+std::string package_of(const std::string& library) {
+  const bool is_private = library.starts_with('_');
+  const std::string name = library.substr(is_private ? 1 : 0);
+  return name.substr(0, name.find_first_of(is_private ? "/.:_" : "/.:"));
+}
+
+std::string fix_by_seeding(const std::string& library) {
+  return fmt::format("give {} a seed of its own; the script's seeds do not reach it",
+                     package_of(library));
+}
+
 }  // namespace traindiff::causes

@@ -29,4 +29,10 @@ void suspect_seeding_lines(const Evidence& evidence, note::Chance::Source source
 void suspect_seeds(const Evidence& evidence, SeedOrigin origin, const Cause& cause,
                    Suspects& suspects);
 
+// The package of a library's file or frame: "polars" for "_polars_runtime_32/_polars_runtime.so".
+std::string package_of(const std::string& library);
+
+// The fix for a library that seeds itself.
+std::string fix_by_seeding(const std::string& library);
+
 }  // namespace traindiff::causes

@@ -17,7 +17,6 @@ _NAME = "_traindiff_actor"
 when_task_begins: list[Callable[[], None]] = []
 
 _futures = itertools.count(1)
-_is_in_task = False
 
 
 def number_of(future: Any) -> int:
@@ -61,9 +60,7 @@ def _adapt_thread_pool(module: Any) -> None:
 
 
 def _begin_task(name: str) -> None:
-    global _is_in_task
     actors.act_as(actors.Actor(name))
-    _is_in_task = True
     generators.begin_task()
     for callback in when_task_begins:
         callback()
@@ -71,9 +68,7 @@ def _begin_task(name: str) -> None:
 
 def _end_task(*_: Any, **__: Any) -> None:
     """A pool's worker may be terminated at any time after this."""
-    global _is_in_task
-    if _is_in_task:
-        _is_in_task = False
+    if generators.is_in_task():
         if not training.state.trainers:
             generators.fingerprints(0)
         generators.end_task()
