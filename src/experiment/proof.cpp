@@ -32,7 +32,8 @@ Proof Prover::bet_until_decided(const std::function<double(Proof&)>& bet,
   Proof proof;
   for (double stake = 1; stake > 0 && proof.with.runs + proof.without.runs < kMostRuns;) {
     stake *= bet(proof);
-    proof.holds = stake >= needed && proof.without.runs >= kLeastOnEachSide && is_made_both_ways(proof);
+    proof.holds =
+        stake >= needed && proof.without.runs >= kLeastOnEachSide && is_made_both_ways(proof);
     if (proof.holds) needed_ = needed;
     const bool is_too_rare =
         proof.with.runs >= kRunsToJudgeRate && proof.with.odd * kRarestOneIn < proof.with.runs;
@@ -51,7 +52,8 @@ Proof Prover::prove(const std::function<RunOutcome(bool with_cause)>& run, OddRu
     count(with_cause ? proof.with : proof.without, outcome);
     return payoff(with_cause, outcome == RunOutcome::kOdd, rate);
   };
-  return bet_until_decided(bet, [](const Proof& proof) { return proof.with.odd >= kLeastOnEachSide; });
+  return bet_until_decided(bet,
+                           [](const Proof& proof) { return proof.with.odd >= kLeastOnEachSide; });
 }
 
 Proof Prover::prove(const std::function<RunOutcome(size_t target)>& replay, size_t targets) {

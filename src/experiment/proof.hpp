@@ -14,7 +14,9 @@ enum class RunOutcome : uint8_t {
 };
 
 // How far the runs of a proof go, where two others parted at `step`: they can agree at that one.
-constexpr int64_t well_past(int64_t step) { return step < INT64_MAX / 4 ? 2 * step + 2 : INT64_MAX; }
+constexpr int64_t well_past(int64_t step) {
+  return step < INT64_MAX / 4 ? 2 * step + 2 : INT64_MAX;
+}
 
 // Runs on one side of an experiment.
 struct OddRuns {

@@ -62,11 +62,21 @@ std::vector<note::Chance> Tapes::differing_from(const Tapes& other) const {
   std::set<int64_t> seen;
   for (const Tapes* tapes : {this, &other}) {
     for (const note::Chance& line : tapes->lines_) {
-      if (seen.insert(line.key).second && text_of(line.key) != other.text_of(line.key))
+      if (seen.insert(line.key).second && values_of(line) != other.values_of(line))
         differing.push_back(line);
     }
   }
   return differing;
+}
+
+std::vector<std::string_view> Tapes::values_of(const note::Chance& line) const {
+  if (!rows_.contains(line.key)) return {};
+  std::vector<std::string_view> values(rows_.at(line.key).begin(), rows_.at(line.key).end());
+  if (line.source != note::Chance::Source::kHashes) return values;
+  // All before the salt only says which process had it, and when that began.
+  for (std::string_view& row : values) row.remove_prefix(row.rfind(' ') + 1);
+  std::sort(values.begin(), values.end());
+  return values;
 }
 
 size_t Tapes::count_of(int64_t key) const { return rows_.contains(key) ? rows_.at(key).size() : 0; }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "recording/recording.hpp"
@@ -24,6 +25,8 @@ class Tapes {
   std::string text_of(int64_t key) const;
 
  private:
+  std::vector<std::string_view> values_of(const note::Chance& line) const;
+
   std::vector<note::Chance> lines_;
   std::map<int64_t, std::vector<std::string>> rows_;  // sorted
 };

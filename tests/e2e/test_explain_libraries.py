@@ -184,6 +184,14 @@ def test_a_generator_is_blamed_only_without_a_seed(work, seed, is_blamed):
     assert [cause["id"] for cause in result["causes"]] == ["os-entropy"] * is_blamed, result
 
 
+def test_a_set_is_suspected_in_a_script_without_steps(work):
+    work.write("train.py", quick_script('save("w.npy", [int(it) for it in set("0123456789")])'))
+
+    result = work.report("check", "--profile", "none", "--", "python", "train.py")
+
+    assert [(it["id"], it["file"]) for it in result["causes"]] == [("hash-seed", "train.py")]
+
+
 @pytest.mark.parametrize(
     ("values", "is_rounding"),
     [

@@ -246,3 +246,21 @@ def test_a_recording_of_the_first_release_says_what_it_lacks(work):
     result = work.report("replay", STORED / "recordings" / "version-1", "--", "python", "train.py")
 
     assert result.status != 0 and any("earlier release" in note for note in result["notes"]), result
+
+
+def test_the_hash_seed_is_blamed_only_where_it_was_not_given_back(work):
+    body = """
+        words = list({str(number) for number in range(50)})
+        save("w.npy", [int(word) for word in words] + [len(sys.argv)])
+    """
+    record(work, body)
+
+    def blames_hashes(*command):
+        result = replay(work, "--", *command)
+        assert result["verdict"] == "different", result
+        is_blamed = "hash-seed" in [cause["id"] for cause in result["causes"]]
+        assert ("could not be given back: the hash seed" in result["notes"]) == is_blamed, result
+        return is_blamed
+
+    assert not blames_hashes("python", "train.py", "changed")
+    assert blames_hashes("env", "PYTHONHASHSEED=5", "python", "train.py")

@@ -117,11 +117,18 @@ def source_of(path: str) -> list[str]:
     return linecache.getlines(_origin(path))
 
 
+def file_of(module: object) -> str | None:
+    attributes = getattr(module, "__dict__", {})
+    path = attributes.get("__file__")
+    if "__file__" not in attributes and attributes.get("__name__") == "__main__":
+        path = getattr(attributes.get("__loader__"), "path", None)  # A script loses it as it ends.
+    return path if isinstance(path, str) else None
+
+
 def all_user_files() -> list[str]:
     """Those of the modules, and the cells that have run."""
-    modules = [getattr(each, "__dict__", {}) for each in list(sys.modules.values())]
     cells = filter(notebooks.is_cell, list(getattr(sys.modules.get("linecache"), "cache", ())))
-    paths = [*(str(module.get("__file__")) for module in modules), *cells]
+    paths = [*filter(None, map(file_of, list(sys.modules.values()))), *cells]
     return list(dict.fromkeys(filter(is_user_file, paths)))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from traindiff.core import libraries, notes, recorder, settings
+from traindiff.core import libraries, notes, recorder, settings, sites
 from traindiff.observe import unordered
 
 _listed: set[str] = set()
@@ -38,14 +38,10 @@ def note_files() -> None:
     """Lists the import path and the modules; see src/launch/provenance/loaded_files.hpp."""
     records = ["P" + _absolute(entry) for entry in sys.path if isinstance(entry, str)]
     for name, module in list(sys.modules.items()):
-        attributes = getattr(module, "__dict__", {})
-        # A script loses its __file__ when it ends.
-        is_script = name == "__main__" and "__file__" not in attributes
-        loader = attributes.get("__loader__")
-        path = getattr(loader, "path", None) if is_script else attributes.get("__file__")
-        if not isinstance(path, str) or path in _listed or libraries.is_agent(path):
+        path = sites.file_of(module)
+        if path is None or path in _listed or libraries.is_agent(path):
             continue
-        if attributes.get("__name__") != name:  # an alias
+        if module.__dict__.get("__name__") != name:  # an alias
             continue
         _listed.add(path)
         is_standard = libraries.is_standard_library(path)

@@ -65,15 +65,22 @@ std::string words_for(const note::Chance& line) {
   return kWords.at(static_cast<size_t>(line.source));
 }
 
+bool is_hash_seed(const note::Chance& line) { return line.source == note::Chance::Source::kHashes; }
+
 void add_what_was_given(Report& report, const Tapes& tapes, const Recording& recorded,
                         const Recording& replayed) {
+  // Python takes the hash seed as it starts, so a command that sets one cannot be given it.
+  const std::vector<note::Chance> changed = tapes.differing_from(Tapes(replayed));
+  const bool has_own_hashes = report.verdict != Verdict::kIdentical &&
+                              std::any_of(changed.begin(), changed.end(), is_hash_seed);
   finding::Names given;
-  for (const note::Chance& line : tapes.lines()) add_once(given, words_for(line));
+  finding::Names lacking;
+  for (const note::Chance& line : tapes.lines())
+    add_once(has_own_hashes && is_hash_seed(line) ? lacking : given, words_for(line));
   report.notes.add_names<finding::ChanceGivenBack>(given);
   if (report.verdict == Verdict::kIdentical) return;
   if (!recorded.has<note::Python>() || recorded.manifest().version == 1)
     report.notes.add(finding::RecordingHasNoChance());
-  finding::Names lacking;
   for (const Recording* run : {&recorded, &replayed}) {
     for (const auto& lack : run->notes<note::Unreplayed>())
       add_once(lacking, lack.at ? lack.what + " at " + lack.at.text() : lack.what);
@@ -94,9 +101,7 @@ void drop_replayed_causes(Report& report, const Recording& recorded,
     };
     const std::vector<note::Chance> changed = evidence.changed_chance(how->source);
     const bool was_given = std::any_of(lines.begin(), lines.end(), is_own);
-    // The row of a hash seed holds the time too, so it always differs.
-    return was_given &&
-           (cause.id == CauseId::kHashSeed || std::none_of(changed.begin(), changed.end(), is_own));
+    return was_given && std::none_of(changed.begin(), changed.end(), is_own);
   });
 }
 

@@ -68,8 +68,7 @@ bool is_equal_but_nan(const Report& report) {
 bool agrees_so_far(const Recording& reference, const Recording& rerun) {
   if (!rerun.manifest().outcome.stopped || rerun.steps() >= reference.steps())
     return departure_of(reference, rerun, Doubtful::kExcused) == 0U;
-  const std::vector<Mismatch> first = find_divergence(reference, rerun).first;
-  return first.empty() || first.front().either().moment.phase == Phase::kFinal;
+  return !parting_of(reference, rerun, true);
 }
 
 }  // namespace traindiff::compare
