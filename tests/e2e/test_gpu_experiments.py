@@ -7,11 +7,10 @@ from traindiff.interventions import xla_tunings
 
 # Chance that no pin reaches, as a GPU's timings and atomics are.
 CHANCE = """
-import ctypes, os
+import os
 def chance():
-    number = ctypes.c_uint16()
-    ctypes.CDLL(None).getrandom(ctypes.byref(number), 2, 0)
-    return number.value
+    with open("/proc/sys/kernel/random/uuid") as file:
+        return int(file.read()[:4], 16)
 """
 TUNED = """
 os.environ["TRITON_INTERPRET"] = "1"
