@@ -56,7 +56,7 @@ def tensorflow_python() -> str:
 
 
 def stacks_python() -> str:
-    return python_with("stacks", "deepspeed", "peft", "torchao", "equinox", "bitsandbytes", "ninja")
+    return python_with("stacks", "deepspeed", "peft", "torchao", "bitsandbytes", "ninja")
 
 
 def libraries_python() -> str:
