@@ -336,6 +336,7 @@ def test_the_budget_bounds_the_time_and_keeps_what_is_known(work):
     assert result["causes"][0]["id"] == "unseeded-rng" and "--budget" in result["warnings"][-1]
 
 
+@pytest.mark.slow
 def test_runs_stop_once_they_have_differed(work):
     result = work.report("explain", "--out", "runs", "--", "wrapped_training", "slowly")
 

@@ -63,6 +63,7 @@ def test_a_tolerance_for_final_states_does_not_pass_outputs(work):
     assert work.report("diff", "--atol", "1e-12", "a", "b")["verdict"] == "different"
 
 
+@pytest.mark.slow
 def test_an_evaluation_counts_toward_the_step_that_follows_it(work):
     work.write("train.py", EVALUATING)
     result = work.report("check", "--", "python", "train.py", "after-4")

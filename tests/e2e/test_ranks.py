@@ -169,6 +169,7 @@ class TestExact:
 
         assert result["first_divergence"]["step"] == 3, result
         (cause,) = result["causes"]
+        assert cause["status"] == "proved", result
         assert (cause["id"], cause["line"]) == ("lost-state", 11)
         assert "PyTorch's global generator" in cause["summary"]
 
