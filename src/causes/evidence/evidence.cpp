@@ -25,12 +25,12 @@ bool needs_double_precision(const Sample& sample) {
 
 // How far rounding can move a tensor's values, as a share of them. Sums that nearly cancel are many
 // ULP apart, so the bounds are generous.
-double reach_of_rounding(const TensorRow& row) {
+double reach_of_rounding(const TensorRow& row, const Deviation& deviation) {
   constexpr double kInSingle = 1e-5;
   constexpr double kInDouble = 1e-8;
-  if (!row.a || !row.deviation) return kInSingle;
+  if (!row.a) return kInSingle;
   if (!encoding_of(row.a->dtype).is_float()) return 0;
-  const std::vector<Sample>& samples = row.deviation->samples;
+  const std::vector<Sample>& samples = deviation.samples;
   return row.a->dtype == DType::kFloat64 &&
                  std::any_of(samples.begin(), samples.end(), needs_double_precision)
              ? kInDouble
@@ -76,7 +76,7 @@ bool Evidence::looks_like_rounding() const {
   if (starts_differently() || differing(Kind::kBatch) != nullptr) return false;
   const Deviation* deviation = first_deviation();
   if (deviation == nullptr) return starts_in(Kind::kGradient);
-  const double reach = reach_of_rounding(comparison_.report.first_divergence->tensor);
+  const double reach = reach_of_rounding(comparison_.report.first_divergence->tensor, *deviation);
   if (deviation->max_rel < reach) return true;
   if (starts_in(Kind::kOutput)) return deviation->max_abs < reach;
   return starts_in(Kind::kGradient) &&

@@ -70,9 +70,9 @@ bool is_hash_seed(const note::Chance& line) { return line.source == note::Chance
 void add_what_was_given(Report& report, const Tapes& tapes, const Recording& recorded,
                         const Recording& replayed) {
   // Python takes the hash seed as it starts, so a command that sets one cannot be given it.
-  const std::vector<note::Chance> changed = tapes.differing_from(Tapes(replayed));
-  const bool has_own_hashes = report.verdict != Verdict::kIdentical &&
-                              std::any_of(changed.begin(), changed.end(), is_hash_seed);
+  std::vector<note::Chance> changed;
+  if (report.verdict != Verdict::kIdentical) changed = tapes.differing_from(Tapes(replayed));
+  const bool has_own_hashes = std::any_of(changed.begin(), changed.end(), is_hash_seed);
   finding::Names given;
   finding::Names lacking;
   for (const note::Chance& line : tapes.lines())
