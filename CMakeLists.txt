@@ -23,7 +23,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
 
 foreach(component base protocol tensor formats recording cuda recorder preload result render workspace
-        launch compare experiment causes commands cli)
+        launch packages compare experiment causes baselines commands cli)
   add_subdirectory(src/${component})
 endforeach()
 add_subdirectory(python)

@@ -10,7 +10,8 @@
 #   open: true   its fields have any names, and hold texts
 notes:
   python:
-    about: The agent has started in a Python process.
+    about: The agent has started in a Python process, whose `sys.prefix` this is.
+    fields: {prefix: "text?"}
   native:
     about: A program records through the C API.
   training:
@@ -45,6 +46,14 @@ notes:
   software:
     about: What the launcher found out about the [loaded code](ci.md#provenance).
     open: true
+  package-use:
+    about: >-
+      By this step, an installed package had been `loaded`, `named` by an import in the user's code,
+      or `called` after its import. Calls are noted only on request.
+    fields:
+      package: text
+      use: {loaded: loaded, named: named, called: called}
+      step: int
   switches:
     about: PyTorch's switches and its number of threads, as read back.
     open: true
@@ -435,7 +444,9 @@ causes:
   environment:
     requests:
       variable-reads: {about: Note the variables that are looked up.}
-  software: {}
+  software:
+    requests:
+      package-calls: {about: Note the packages whose code runs after their import.}
   hardware: {}
   algorithm-choice:
     requests:
@@ -532,5 +543,7 @@ requests:
     fields: {everywhere: bool, sites: ints}
     read_by_others: true
   statements:
-    about: Note what each statement reads and leaves, around this step.
-    fields: {step: int}
+    about: >-
+      Note what each statement reads and leaves, around this step. Runs `across_releases` of a library
+      count only the numbers in its objects, whose other attributes come and go.
+    fields: {step: int, across_releases: bool}

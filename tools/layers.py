@@ -23,10 +23,12 @@ SOURCE_FOLDERS = {
     "render": ["result"],
     "workspace": ["recording", "formats", "preload"],
     "launch": ["workspace"],
+    "packages": ["launch"],
     "compare": ["workspace", "result"],
     "experiment": ["launch", "compare"],
     "causes": ["experiment"],
-    "commands": ["causes"],
+    "baselines": ["causes"],
+    "commands": ["baselines", "packages"],
     "cli": ["commands", "render"],
 }
 AGENT_FOLDERS = {
@@ -37,6 +39,7 @@ AGENT_FOLDERS = {
     "passes": ["interventions"],
     "frameworks": ["passes"],
     "": ["frameworks"],  # the public names
+    "pytest_plugin": [""],
 }
 
 _INCLUDE = re.compile(r'^#include "(\w+/[^"]+)"', re.MULTILINE)

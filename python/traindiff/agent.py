@@ -17,7 +17,14 @@ from traindiff.core import (
     settings,
     training,
 )
-from traindiff.observe import activity, kernel_caches, lifecycle, shipped_code, software
+from traindiff.observe import (
+    activity,
+    kernel_caches,
+    lifecycle,
+    package_uses,
+    shipped_code,
+    software,
+)
 from traindiff.observe.chance import clock, entropy, hashes, ids, listings, results, tasks
 
 _watched: set[str] = set()
@@ -34,6 +41,7 @@ def _adapt(folder: str, framework: Any) -> None:
 
 def _adapt_frameworks() -> None:
     training.when_training_starts.append(software.note)
+    training.when_step_ends.append(package_uses.add_loaded)
     generators.install()
     for module, folder in framework_names.ADAPTERS.items():
         imports.when_imported(module, functools.partial(_adapt, folder), essential=True)

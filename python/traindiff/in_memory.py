@@ -7,16 +7,15 @@ import functools
 import json
 import os
 import struct
-import subprocess
 import sys
 import tempfile
 import types
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
+from traindiff.core import program
 from traindiff.core.plain_arrays import plain_array
 
-_PROGRAM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "../../../../bin/traindiff")
 _WITHOUT_WEIGHTS = (int, float, str, types.FunctionType, types.MethodType, functools.partial)
 _SAFETENSORS_DTYPES = {
     "bool": "BOOL",
@@ -28,15 +27,6 @@ _SAFETENSORS_DTYPES = {
     **{f"int{bits}": f"I{bits}" for bits in (8, 16, 32, 64)},
     **{f"uint{bits}": f"U{bits}" for bits in (8, 16, 32, 64)},
 }
-
-
-class ModelComparison(NamedTuple):
-    verdict: str
-    text: str  # as `traindiff diff` prints it
-    report: dict[str, Any]  # as `traindiff diff --json` writes it
-
-    def __bool__(self) -> bool:
-        return self.verdict in ("identical", "close")
 
 
 def _arrays(model: Any, name: str = "") -> Iterator[tuple[str, Any]]:
@@ -92,14 +82,11 @@ def compare_models(
     rtol: float | None = None,
     atol: float | None = None,
     map_file: str | os.PathLike[str] | None = None,
-) -> ModelComparison:
+) -> program.Result:
     """As `traindiff diff --match-layouts`. The result is true if they are identical or close."""
     given = {"--rtol": rtol, "--atol": atol, "--map": map_file and os.path.abspath(map_file)}
     options = [f"{name}={value}" for name, value in given.items() if value is not None]
     with tempfile.TemporaryDirectory(prefix="traindiff-") as folder:
         _save(a, os.path.join(folder, "A"))
         _save(b, os.path.join(folder, "B"))
-        command = [_PROGRAM, "diff", "--match-layouts", "--json", "-", *options, "A", "B"]
-        process = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    report = json.loads(process.stdout)
-    return ModelComparison(report["verdict"], process.stderr, report)
+        return program.run("diff", ["--match-layouts", *options, "A", "B"], cwd=folder)

@@ -15,6 +15,7 @@ import contextlib
 import ctypes
 import gc
 import json
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -107,7 +108,7 @@ def mark(label: str) -> Iterator[Mark]:
     _call("traindiff_mark_begin", label.encode())
     _start_afresh(watching=True)
     gc.collect()  # The last training's model would pass for a frozen part of this one.
-    notes.python()
+    notes.python(prefix=sys.prefix)
     if _IS_ALONE:
         generators.forget_seeding()
     failure = ""

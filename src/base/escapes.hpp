@@ -10,6 +10,13 @@ namespace traindiff::inline base {
 // control characters and invalid bytes are shown as escapes.
 std::string markup_text(std::string_view text);
 
+// For one line of Markdown, also in a table's cell. It makes no link and mentions nobody.
+std::string markdown_text(std::string_view text);
+
+// As code within a line of Markdown, or "" for no text; and as a block of code.
+std::string markdown_code(std::string_view text);
+std::string markdown_block(std::string_view text);
+
 // For JSON inside a <script> element.
 std::string script_text(std::string_view json);
 

@@ -34,7 +34,10 @@ Suspects suspects_in(const Evidence* evidence, const ChangedConditions& changed)
 }  // namespace
 
 std::vector<Cause> likely_causes(const Evidence& evidence) {
-  const ConditionChanges changes(conditions_of(evidence.a), conditions_of(evidence.b));
+  ConditionChanges changes(conditions_of(evidence.a), conditions_of(evidence.b));
+  if (!changes.software.empty() && evidence.first() != nullptr &&
+      evidence.first()->either().moment.phase != Phase::kFinal)
+    changes.rank_packages(evidence.b, evidence.step(), evidence.differing(Kind::kBatch) != nullptr);
   return ranked(
       suspects_in(&evidence, {changes, evidence.symptom(), evidence.looks_like_rounding()}));
 }

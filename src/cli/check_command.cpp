@@ -1,7 +1,8 @@
+#include "baselines/baseline_file.hpp"
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"
 #include "cli/report_output.hpp"
-#include "commands/check/baseline/baseline_check.hpp"
+#include "commands/check/baseline_check.hpp"
 #include "commands/check/check.hpp"
 
 namespace traindiff::cli {
@@ -17,7 +18,9 @@ class CheckCommand : public Command {
   void declare(Arguments& arguments) override {
     arguments.option("--runs", "N", runs_, 1,
                      "Run up to N times, until one differs (default: 2; against a baseline, 1)");
-    arguments.option("--baseline", "FILE", baseline_, "Compare a run with this stored one");
+    arguments.option(
+        "--baseline", "PATH", baseline_,
+        "Compare a run with this stored one; a folder holds one for each kind of machine");
     arguments.flag("--update", update_, "Write the baseline, if the runs agree");
     arguments.flag("--values", values_, "Keep the final weights beside it, for exact deviations");
     options_.declare_keep(arguments);
@@ -47,12 +50,19 @@ class CheckCommand : public Command {
       throw Error(
           "--runs takes a whole number of at least 2, not '1': one run agrees with nothing");
     }
+    const fs::path file = baseline_ ? baselines::baseline_for_this_machine(*baseline_) : "";
+    if (baseline_ && !update_ && !fs::exists(file)) return missing(file);
     return options_.try_out([&](experiment::Trials& trials) {
-      if (update_) return commands::update_baseline(trials, *baseline_, runs, values_);
-      if (baseline_) return commands::check_against_baseline(trials, *baseline_, runs);
+      if (update_) return commands::update_baseline(trials, file, runs, values_);
+      if (baseline_) return commands::check_against_baseline(trials, file, runs);
       std::optional<Recording> first;
       return commands::check(trials, runs, first);
     });
+  }
+
+  Report missing(const fs::path& file) const {
+    return {.reason = finding::NoBaseline{*baseline_, file == *baseline_ ? "" : file.stem()},
+            .next = finding::Quoted{output_.command_line_with("--update")}};
   }
 
   std::optional<std::string> baseline_;

@@ -17,6 +17,7 @@
 #include "launch/settings/setup.hpp"
 #include "render/html/html_report.hpp"
 #include "render/json_report.hpp"
+#include "render/markdown_report.hpp"
 #include "render/text_report.hpp"
 
 namespace traindiff::cli {
@@ -24,11 +25,12 @@ namespace {
 
 constexpr int kGitBisectSkip = 125;
 
-enum FormatNumber : size_t { kJson, kJunit, kHtml };
-constexpr std::array<std::string_view, 3> kOptions = {"--json", "--junit", "--html"};
+enum FormatNumber : size_t { kJson, kJunit, kHtml, kMarkdown };
+constexpr std::array<std::string_view, 4> kOptions = {"--json", "--junit", "--html", "--markdown"};
 
 // How every release has begun its reports; a line break of another system changes nothing.
 bool starts_as_report(const std::string& text) {
+  if (text.starts_with(render::kMarkdownStart)) return true;
   std::string start = text;
   std::erase_if(start, [](char c) { return c == ' ' || c == '\n' || c == '\r'; });
   const auto has = [&](const char* part) { return start.find(part) != std::string::npos; };
@@ -49,6 +51,12 @@ bool holds_something_else(const fs::path& path) {
   return !starts_as_report(start);
 }
 
+// GitHub shows all that the commands of a step have added to this file.
+bool is_job_summary(const fs::path& path, std::string_view option) {
+  const char* summary = std::getenv("GITHUB_STEP_SUMMARY");
+  return option == kOptions[kMarkdown] && summary != nullptr && path == summary;
+}
+
 void check_file(const fs::path& path, std::string_view option) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) {
@@ -56,7 +64,7 @@ void check_file(const fs::path& path, std::string_view option) {
   }
   // With standard output sent to a file, /dev/stdout is one, and holds what came before.
   if (!path.string().starts_with("/dev/std") && !path.string().starts_with("/dev/fd/") &&
-      holds_something_else(path)) {
+      !is_job_summary(path, option) && holds_something_else(path)) {
     throw Error(fmt::format(
         "{} would overwrite {}, which is not a report of traindiff's; name another file, or - for "
         "standard output",
@@ -114,8 +122,16 @@ void ReportOutput::declare(Arguments& arguments) {
                    "Write the report as JSON; - is standard output");
   arguments.option("--junit", "FILE", paths_[kJunit], "Write the report as JUnit XML");
   arguments.option("--html", "FILE", paths_[kHtml], "Write the report as one HTML page");
+  arguments.option("--markdown", "FILE", paths_[kMarkdown],
+                   "Write a summary for a pull request or a job's page");
   arguments.flag("--all", all_, "Show every tensor and sample, not just one screen");
   arguments.flag("--git-bisect", git_bisect_, "Exit with 125 (skip) instead of 2");
+}
+
+std::string ReportOutput::command_line_with(const std::string& option) const {
+  std::vector<std::string> words = words_;
+  words.insert(words.begin() + 1, option);
+  return title_of(words);
 }
 
 std::FILE* ReportOutput::text_stream() const {
@@ -166,6 +182,7 @@ int ReportOutput::deliver(const std::function<Report()>& work,
     if (format == kJson) return render::render_json(report);
     const std::string title = title_of(words_);
     if (format == kHtml) return render::render_html(report, title, cases);
+    if (format == kMarkdown) return render::render_markdown(report, title, cases);
     return render::render_junit(
         title,
         cases.empty() ? std::vector{render::test_case_of(report, title, time.count())} : cases);
@@ -182,7 +199,9 @@ int ReportOutput::deliver(const std::function<Report()>& work,
       const std::string text = rendered(format);
       if (path == "-") return print(stdout, text);
       check_file(path, kOptions[format]);  // The command may have made a file of that name.
-      write_all(open_file(path, O_WRONLY | O_CREAT | O_TRUNC), text, path);
+      const bool appends = is_job_summary(path, kOptions[format]);
+      write_all(open_file(path, O_WRONLY | O_CREAT | (appends ? O_APPEND : O_TRUNC)),
+                appends ? "\n" + text : text, path);
     });
   }
   std::FILE* stream = report.verdict == Verdict::kError ? stderr : text_stream();

@@ -25,6 +25,9 @@ class ReportOutput {
   // Standard output, unless a report in another format goes there.
   std::FILE* text_stream() const;
 
+  // What to type to run the command again with one more option, and without its destinations.
+  std::string command_line_with(const std::string& option) const;
+
   // Keeps the report from being written over a file that the command itself needs.
   void protect(const std::string& path) { protected_.push_back(path); }
 
@@ -33,7 +36,7 @@ class ReportOutput {
 
   void check_destination(size_t format) const;
 
-  std::array<std::string, 3> paths_;  // JSON, JUnit and HTML
+  std::array<std::string, 4> paths_;  // JSON, JUnit, HTML and Markdown
   std::vector<std::string> protected_;
   std::vector<std::string> words_;
   bool all_ = false;

@@ -14,4 +14,8 @@ using Choice = std::vector<size_t>;
 Choice smallest_with_effect(Choice candidates, size_t likely,
                             const std::function<bool(const Choice&)>& has_effect);
 
+// The same where each candidate has a chance of being needed. Each question halves their sum.
+Choice smallest_with_effect(Choice candidates, const std::vector<double>& chances,
+                            const std::function<bool(const Choice&)>& has_effect);
+
 }  // namespace traindiff::experiment

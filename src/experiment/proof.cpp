@@ -1,5 +1,6 @@
 #include "experiment/proof.hpp"
 
+#include <limits>
 #include <set>
 
 namespace traindiff::experiment {
@@ -25,10 +26,17 @@ void count(OddRuns& side, RunOutcome outcome) {
 
 }  // namespace
 
+Prover Prover::without_second_tries(uint64_t seed) {
+  Prover prover(seed);
+  prover.needed_ = 500;
+  prover.growth_ = std::numeric_limits<double>::infinity();
+  return prover;
+}
+
 Proof Prover::bet_until_decided(const std::function<double(Proof&)>& bet,
                                 const std::function<bool(const Proof&)>& is_made_both_ways) {
   const double needed = needed_;
-  needed_ *= 2;  // until it holds, since a run may throw
+  needed_ *= growth_;  // until it holds, since a run may throw
   Proof proof;
   for (double stake = 1; stake > 0 && proof.with.runs + proof.without.runs < kMostRuns;) {
     stake *= bet(proof);

@@ -42,6 +42,10 @@ class Prover {
  public:
   explicit Prover(uint64_t seed = std::random_device()()) : coin_(seed) {}
 
+  // For a command that gives up at its first failed proof. Only one false cause is ever tried, so
+  // 500-fold is enough, and nothing is proved after a failure.
+  static Prover without_second_tries(uint64_t seed = std::random_device()());
+
   // `run` must judge a run in the same way on both sides. `earlier` are the runs with the cause
   // that raised the suspicion: they size the first bets, and are no evidence.
   Proof prove(const std::function<RunOutcome(bool with_cause)>& run, OddRuns earlier);
@@ -59,6 +63,7 @@ class Prover {
 
   std::mt19937_64 coin_;
   double needed_ = 1000;
+  double growth_ = 2;  // of `needed_`, with each failure
 };
 
 }  // namespace traindiff::experiment

@@ -18,6 +18,11 @@ Trials::Trials(launch::RunRequest request, const std::string& out, bool keep, Cl
   request_.workspace = workspace_.folder();
 }
 
+void Trials::change_request(launch::RunRequest request) {
+  request.durations.merge(request_.durations);
+  request_ = std::move(request);
+}
+
 Recording Trials::run(const launch::RunRequest& request, const Recording* after) {
   Recording recording = launch(request, after);
   // Only its end has shown that the command does not train, so the limit was not applied.
@@ -39,13 +44,14 @@ Recording Trials::launch(launch::RunRequest request, const Recording* after) {
   if (const auto known = has_passes_only_.find(request.command); known != has_passes_only_.end())
     request.plan.passes_are_steps |= known->second;
   request.is_rerun_later = request.plan.reference.empty() && request.plan.value_budget == 0;
-  if (after == nullptr || !has_left_files(*after)) {
+  if (after == nullptr || !hands_on_files_ || !has_left_files(*after)) {
     guard_.reset();
   } else {
     guard_.reset_to(after->folder() == latest_.first ? latest_.second : held_.at(after->folder()));
   }
 
   guard_.hide(request.hidden);
+  if (prepare_) prepare_(request);
 
   const workspace::FileGuard::Launch ledger = guard_.begin(request.setup.environment());
   Recording recording = launch::record_run(request, workspace_.next_run(), *ledger);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -21,12 +22,24 @@ class Trials {
 
   // What every run starts from; change a copy for one run.
   const launch::RunRequest& request() const { return request_; }
+  // For a command that learns only later what its runs are to be.
+  void change_request(launch::RunRequest request);
   const fs::path& folder() const { return workspace_.folder(); }
   bool keeps() const { return keep_; }
   int launches() const { return workspace_.launches(); }
 
   // From then on, `run` throws BudgetSpent once that time has passed, even in the middle of a run.
   void set_budget(std::optional<double> seconds) { schedule_.set_budget(seconds); }
+
+  // For work between the runs.
+  void throw_if_budget_spent() const { schedule_.seconds_left(); }
+
+  // Called before each launch, with what is to be launched.
+  using Preparation = std::function<void(const launch::RunRequest&)>;
+  void prepare_with(Preparation prepare) { prepare_ = std::move(prepare); }
+
+  // From then on, every run starts from the files as the user left them.
+  void hand_on_no_files() { hands_on_files_ = false; }
 
   // Starts from the files as the user left them; or as `after` did, which must be the latest run or
   // one that is held.
@@ -51,6 +64,8 @@ class Trials {
   launch::RunRequest request_;
   workspace::FileGuard guard_;
   bool keep_;
+  bool hands_on_files_ = true;
+  Preparation prepare_;
   Schedule schedule_;
   int64_t steps_ = 0;
 

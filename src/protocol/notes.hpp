@@ -5,10 +5,11 @@
 
 namespace traindiff::inline protocol::note {
 
-// The agent has started in a Python process.
+// The agent has started in a Python process, whose `sys.prefix` this is.
 struct Python {
   static constexpr std::string_view kName = "python";
-  static void fields(auto&, auto&&) {}
+  std::optional<std::string> prefix;
+  static void fields(auto& self, auto&& visit) { visit("prefix", self.prefix); }
 };
 
 // A program records through the C API.
@@ -108,6 +109,22 @@ struct Software {
   static constexpr std::string_view kName = "software";
   Entries entries;
   static void fields(auto& self, auto&& visit) { visit("", self.entries); }
+};
+
+// By this step, an installed package had been `loaded`, `named` by an import in the user's code, or
+// `called` after its import. Calls are noted only on request.
+struct PackageUse {
+  static constexpr std::string_view kName = "package-use";
+  std::string package;
+  enum class Use : uint8_t { kLoaded, kNamed, kCalled };
+  friend constexpr auto spellings(Use) { return std::array{"loaded", "named", "called"}; }
+  Use use{};
+  int64_t step = 0;
+  static void fields(auto& self, auto&& visit) {
+    visit("package", self.package);
+    visit("use", self.use);
+    visit("step", self.step);
+  }
 };
 
 // PyTorch's switches and its number of threads, as read back.

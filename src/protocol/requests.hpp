@@ -120,6 +120,12 @@ struct VariableReads {
   static void fields(auto&, auto&&) {}
 };
 
+// Note the packages whose code runs after their import.
+struct PackageCalls {
+  static constexpr std::string_view kName = "package-calls";
+  static void fields(auto&, auto&&) {}
+};
+
 // Start with empty caches of compiled and tuned kernels.
 struct Cold {
   static constexpr std::string_view kName = "cold";
@@ -322,11 +328,16 @@ struct Vary {
   }
 };
 
-// Note what each statement reads and leaves, around this step.
+// Note what each statement reads and leaves, around this step. Runs `across_releases` of a library
+// count only the numbers in its objects, whose other attributes come and go.
 struct Statements {
   static constexpr std::string_view kName = "statements";
   int64_t step = 0;
-  static void fields(auto& self, auto&& visit) { visit("step", self.step); }
+  bool across_releases = false;
+  static void fields(auto& self, auto&& visit) {
+    visit("step", self.step);
+    visit("across_releases", self.across_releases);
+  }
 };
 
 }  // namespace traindiff::inline protocol::request

@@ -88,6 +88,16 @@ Json part_json(const FaultyPart& part) {
   return json;
 }
 
+Json package_json(const PackageRow& row) {
+  return {{"name", row.name},
+          {"good", or_null(row.good)},
+          {"bad", or_null(row.bad)},
+          {"last_good", or_null(row.last_good)},
+          {"first_bad", or_null(row.first_bad)},
+          {"untested", row.untested},
+          {"effect", row.effect ? Json(spelling(*row.effect)) : Json()}};
+}
+
 Json cause_json(const Cause& cause) {
   Json json;
   json["id"] = spelling(cause.id);
@@ -102,6 +112,7 @@ Json cause_json(const Cause& cause) {
   json["library"] = or_null(cause.library);
   json["op"] = or_null(cause.op);
   json["variables"] = cause.variables;
+  json["packages"] = array_of(cause.packages, package_json);
   json["evidence"] = cause.evidence;
   json["fix"] = or_null(cause.fix);
   json["fix_cost"] = number(cause.fix_cost);
@@ -173,6 +184,7 @@ std::string render_json(const Report& report) {
   json["error"] = or_null(words_for(report.reason));
   json["output_tail"] = report.output_tail;
   json["logs"] = report.logs;
+  json["next"] = or_null(words_for(report.next));
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

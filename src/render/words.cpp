@@ -10,8 +10,8 @@ namespace traindiff::render {
 
 std::string words_for(const Finding& found) {
   for (const auto area :
-       {words_about_runs, words_about_files, words_about_experiments, words_about_baselines,
-        words_about_ports, words_about_passes, words_about_tools}) {
+       {words_about_runs, words_about_files, words_about_experiments, words_about_bisection,
+        words_about_baselines, words_about_ports, words_about_passes, words_about_tools}) {
     if (std::optional<std::string> words = area(found)) return std::move(*words);
   }
   return "";

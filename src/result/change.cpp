@@ -6,7 +6,7 @@
 
 namespace traindiff::inline result {
 
-std::string describe(const std::vector<Change>& changes, const std::string& absent) {
+std::string describe(const std::vector<Change>& changes, const std::string& absent, size_t most) {
   constexpr size_t kValueWidth = 48;
   const auto shown = [&](const std::optional<std::string>& value) {
     return value == "" ? "''" : shortened(printable(value.value_or(absent)), kValueWidth);
@@ -16,7 +16,7 @@ std::string describe(const std::vector<Change>& changes, const std::string& abse
   for (const Change& change : changes) {
     texts.push_back(fmt::format("{} ({} vs {})", change.name, shown(change.a), shown(change.b)));
   }
-  return listed(texts, 4);
+  return listed(texts, most);
 }
 
 }  // namespace traindiff::inline result

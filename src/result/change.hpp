@@ -14,6 +14,7 @@ struct Change {
 };
 
 // "NAME (1 vs 2) and OTHER (unset vs 3)".
-std::string describe(const std::vector<Change>& changes, const std::string& absent = "unset");
+std::string describe(const std::vector<Change>& changes, const std::string& absent = "unset",
+                     size_t most = 4);
 
 }  // namespace traindiff::inline result

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "result/findings/baselines.hpp"
+#include "result/findings/bisection.hpp"
 #include "result/findings/experiments.hpp"
 #include "result/findings/files.hpp"
 #include "result/findings/passes.hpp"
@@ -20,9 +21,10 @@ constexpr bool is_among(finding::Types<Others...>) {
 }
 
 template <typename T>
-concept Listed = is_among<T>(finding::OfRuns()) || is_among<T>(finding::OfFiles()) ||
-    is_among<T>(finding::OfExperiments()) || is_among<T>(finding::OfBaselines()) || is_among<T>(
-        finding::OfPorts()) || is_among<T>(finding::OfPasses()) || is_among<T>(finding::OfTools());
+concept Listed = is_among<T>(finding::OfRuns()) || is_among<T>(finding::OfFiles()) || is_among<T>(
+    finding::OfExperiments()) || is_among<T>(finding::OfBaselines()) ||
+    is_among<T>(finding::OfPorts()) || is_among<T>(finding::OfPasses()) || is_among<T>(
+        finding::OfTools()) || is_among<T>(finding::OfBisection());
 
 // One thing that a report says, or nothing. It is a variant of the types in findings/, which as a
 // std::variant would be compiled in every file. src/render/wording has the words for each.

@@ -110,6 +110,21 @@ struct PartRow {
   double distance = 0;  // as a share of A's values
 };
 
+// A package that is not the same on two sides. Texts are versions, and "" stands for none.
+struct PackageRow {
+  enum class Effect : uint8_t { kRounding, kBehaviour };
+
+  std::string name;
+  std::string good;
+  std::string bad;
+  std::string last_good;  // the releases around the change, where they were searched
+  std::string first_bad;
+  std::vector<std::string> untested;  // between those two: they do not install or run
+  std::optional<Effect> effect;
+};
+
+constexpr auto spellings(PackageRow::Effect) { return std::array{"rounding", "behaviour"}; }
+
 struct Cause {
   CauseId id = CauseId::kEnvironment;
   std::string subject;  // tells apart causes of one id: a generator, a variable or a mechanism
@@ -123,6 +138,7 @@ struct Cause {
   std::string library;          // the frame, or the native library, below that line
   std::string op;
   std::vector<std::string> variables;
+  std::vector<PackageRow> packages;
   std::string evidence;
   std::string fix;
   std::optional<double> fix_cost;  // the measured change in step time, as a fraction

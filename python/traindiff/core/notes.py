@@ -10,9 +10,12 @@ from typing import Literal
 from traindiff.core import recorder, sites
 
 
-def python() -> None:
-    """The agent has started in a Python process."""
-    recorder.note("python", {})
+def python(prefix: str | None = None) -> None:
+    """The agent has started in a Python process, whose `sys.prefix` this is."""
+    fields: dict[str, object] = {}
+    if prefix is not None:
+        fields["prefix"] = prefix
+    recorder.note("python", fields)
 
 
 def native() -> None:
@@ -85,6 +88,13 @@ def packages(entries: dict[str, str]) -> None:
 def software(entries: dict[str, str]) -> None:
     """What the launcher found out about the [loaded code](ci.md#provenance)."""
     recorder.note("software", entries)
+
+
+def package_use(*, package: str, use: Literal["loaded", "named", "called"], step: int) -> None:
+    """By this step, an installed package had been `loaded`, `named` by an import in the user's
+    code, or `called` after its import. Calls are noted only on request.
+    """
+    recorder.note("package-use", {"package": package, "use": use, "step": step})
 
 
 def switches(entries: dict[str, str]) -> None:

@@ -93,6 +93,10 @@ class VariableReads(NamedTuple):
     """Note the variables that are looked up."""
 
 
+class PackageCalls(NamedTuple):
+    """Note the packages whose code runs after their import."""
+
+
 class Cold(NamedTuple):
     """Start with empty caches of compiled and tuned kernels."""
 
@@ -236,9 +240,12 @@ class Vary(NamedTuple):
 
 
 class Statements(NamedTuple):
-    """Note what each statement reads and leaves, around this step."""
+    """Note what each statement reads and leaves, around this step. Runs `across_releases` of a
+    library count only the numbers in its objects, whose other attributes come and go.
+    """
 
     step: int
+    across_releases: bool
 
 
 # In the order of application: the type, its fields' types, and its module.
@@ -259,6 +266,7 @@ BY_NAME: dict[str, tuple[Any, list[str | tuple[str, ...]], str | None]] = {
     "shake": (Shake, [], "shake"),
     "listing": (Listing, ["bool"], "listing"),
     "variable-reads": (VariableReads, [], "variable_reads"),
+    "package-calls": (PackageCalls, [], "package_calls"),
     "cold": (Cold, [], "cold"),
     "first-configuration": (FirstConfiguration, [], "first_configuration"),
     "xla-tunings": (XlaTunings, [], "xla_tunings"),
@@ -279,5 +287,5 @@ BY_NAME: dict[str, tuple[Any, list[str | tuple[str, ...]], str | None]] = {
     "native-lines": (NativeLines, [], "native_lines"),
     "follow": (Follow, ["text", "text"], None),
     "vary": (Vary, ["bool", "ints"], None),
-    "statements": (Statements, ["int"], "statements"),
+    "statements": (Statements, ["int", "bool"], "statements"),
 }

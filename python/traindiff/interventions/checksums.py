@@ -22,6 +22,7 @@ _LOGS = re.compile("event|log|time|history|cache|callback")
 _too_slow: set[type] = set()
 
 readers: dict[type, Callable[[Any], bytes]] = {}  # Adapters add their frameworks' tensors.
+counts_only_numbers = False  # in a library's objects
 
 
 def array_bytes(array: Any) -> bytes:
@@ -87,12 +88,42 @@ def _contents(value: Any) -> Any:
     return None if libraries.is_standard_library(home) or not home else _held_by_library(value)
 
 
+def _is_of_library(value: Any) -> bool:
+    home = getattr(sys.modules.get(type(value).__module__), "__file__", None)
+    return home is not None and libraries.is_installed(home)
+
+
 class _Checksum:
     def __init__(self) -> None:
         self._nodes_left = _MOST_NODES
         self._seen: dict[int, Any] = {}
 
+    def _of_numbers_in(self, value: Any, depth: int) -> int:
+        """Its arrays and lists of numbers, in any order."""
+        self._nodes_left -= 1
+        if isinstance(value, _PLAIN) or self._nodes_left < 0 or depth == 0:
+            return 0
+        if (raw := _tensor_bytes(value)) is not None:
+            return crc32(raw)
+        if type(value) is list and value and isinstance(value[0], (int, float)):
+            return self.of(value, depth)
+        if isinstance(value, (list, tuple, dict)):
+            items = islice(dict.values(value) if isinstance(value, dict) else value, _MOST_NODES)
+            return sum(self._of_numbers_in(item, depth - 1) for item in items) % 2**32
+        return self._of_object(value, depth, self._of_numbers_in)
+
+    def _of_object(self, value: Any, depth: int, of: Callable[[Any, int], int]) -> int:
+        if id(value) in self._seen:
+            return 0
+        self._seen[id(value)] = value
+        try:
+            return of(_contents(value), depth - 1)
+        except (TypeError, ValueError, RuntimeError, NotImplementedError):  # It cannot be saved.
+            return 0
+
     def of(self, value: Any, depth: int) -> int:
+        if counts_only_numbers and _is_of_library(value):
+            return self._of_numbers_in(value, depth)
         self._nodes_left -= 1
         if isinstance(value, _PLAIN):
             return crc32(repr(value).encode("utf-8", "replace"))
@@ -109,13 +140,7 @@ class _Checksum:
             return crc32(repr(parts).encode())
         if (raw := _tensor_bytes(value)) is not None:
             return crc32(raw)
-        if id(value) in self._seen:
-            return 0
-        self._seen[id(value)] = value
-        try:
-            return self.of(_contents(value), depth - 1)
-        except (TypeError, ValueError, RuntimeError, NotImplementedError):  # It cannot be saved.
-            return 0
+        return self._of_object(value, depth, self.of)
 
 
 def checksum(value: Any) -> int:

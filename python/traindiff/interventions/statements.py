@@ -127,6 +127,7 @@ class _Trace(threading.local):
 
 
 def install(request: Statements) -> None:
+    checksums.counts_only_numbers = request.across_releases
     rows: list[str] = []
     trace = _Trace(request.step, rows)
     training.when_step_ends.append(lambda _: trace.mark_sink())

@@ -264,7 +264,7 @@ def _adapt_uuid(uuid: Any) -> None:
 def install() -> None:
     import json  # noqa: F401  Notes need it, and must not start an import from inside one.
 
-    notes.python()
+    notes.python(prefix=sys.prefix)
     sys.addaudithook(_audit)
     os.register_at_fork(after_in_child=_noted.clear, after_in_parent=_count_worker)
     imports.when_imported("threading", lambda it: patching.before(it.Thread, "start", _on_thread))

@@ -6,7 +6,7 @@ import os
 import sys
 
 from traindiff.core import libraries, notes, recorder, settings, sites
-from traindiff.observe import unordered
+from traindiff.observe import package_uses, unordered
 
 _listed: set[str] = set()
 
@@ -47,6 +47,7 @@ def note_files() -> None:
         is_standard = libraries.is_standard_library(path)
         records.append("S" + path if is_standard else f"M{name}={_absolute(path)}")
     if settings.RECORDING:
+        records += package_uses.new_records()
         import ctypes
 
         text = os.fsencode("\0".join(records) + "\0")

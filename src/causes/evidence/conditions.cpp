@@ -6,7 +6,9 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "causes/evidence/package_use.hpp"
 #include "launch/provenance/provenance.hpp"
+#include "launch/settings/frameworks.hpp"
 #include "launch/settings/knobs.hpp"
 
 namespace traindiff::causes {
@@ -44,7 +46,15 @@ void sort_software(const Settings& a, const Settings& b, ConditionChanges& sorte
     return a.contains(name) || b.contains(name);
   };
   const bool both_surveyed = was_surveyed(a) && was_surveyed(b);
-  for (Change& change : changes_between(a, b)) {
+  const std::vector<Change> all = changes_between(a, b);
+  // The module sklearn claims the version of the package scikit-learn.
+  const auto echoes_package = [&](const Change& claim) {
+    return std::any_of(all.begin(), all.end(), [&](const Change& other) {
+      return precedence(other) == SoftwareTopic::kPackage && other.a == claim.a &&
+             other.b == claim.b;
+    });
+  };
+  for (Change change : all) {
     const auto [topic, subject] = SoftwareFact(change.name);
     const bool on_both = change.a && change.b;
     if (!on_both && !both_surveyed) continue;
@@ -52,9 +62,13 @@ void sort_software(const Settings& a, const Settings& b, ConditionChanges& sorte
     if ((topic == SoftwareTopic::kBuild || topic == SoftwareTopic::kVersion) &&
         has_changed("package " + subject))
       continue;
+    if (topic == SoftwareTopic::kVersion && echoes_package(change)) continue;
     // What only one run loaded follows from something else, or says little.
     bool was_used = on_both && topic != SoftwareTopic::kGit;
-    if (topic == SoftwareTopic::kModified || topic == SoftwareTopic::kShadowed) was_used = true;
+    if (topic == SoftwareTopic::kModified) was_used = true;
+    // Where installed copies ran on both sides, their own facts say how they differ.
+    if (topic == SoftwareTopic::kShadowed)
+      was_used = !a.contains("build " + subject) || !b.contains("build " + subject);
     if (topic == SoftwareTopic::kPackage)
       was_used = either_has("build " + subject) || either_has("version " + subject);
     (was_used ? sorted.software : sorted.unused_software).push_back(std::move(change));
@@ -98,9 +112,30 @@ ConditionChanges::ConditionChanges(const Conditions& a, const Conditions& b)
   if (a.command != b.command) command = {"command", a.command, b.command};
 }
 
+bool is_hardware(const std::string& fact) {
+  return fact != "libc" && fact.find("driver") == std::string::npos;
+}
+
 bool ConditionChanges::has_other_hardware() const {
-  return std::any_of(machine.begin(), machine.end(), [](const Change& change) {
-    return change.name != "libc" && change.name.find("driver") == std::string::npos;
+  return std::any_of(machine.begin(), machine.end(),
+                     [](const Change& change) { return is_hardware(change.name); });
+}
+
+void ConditionChanges::rank_packages(const Recording& run, std::optional<int64_t> step,
+                                     bool differs_in_data) {
+  PackageUses uses;
+  uses.add(run, step);
+  const launch::Framework* trainer = launch::framework_of(run);
+  const auto rank = [&](const Change& change) {
+    const bool is_package = precedence(change) == SoftwareTopic::kPackage;
+    const std::string name = SoftwareFact(change.name).subject;
+    const Involvement involvement = is_package ? uses.of(name) : Involvement::kCalled;
+    const bool trains = is_package && trainer != nullptr && name.starts_with(trainer->module);
+    return std::tuple(involvement == Involvement::kLoadedLater, precedence(change), involvement,
+                      trains == differs_in_data);
+  };
+  std::stable_sort(software.begin(), software.end(), [&](const Change& left, const Change& right) {
+    return rank(left) < rank(right);
   });
 }
 

@@ -45,11 +45,18 @@ struct SoftwareFact {
   std::string subject;  // "numpy" of "build numpy"
 };
 
+// Whether this fact about a machine is, and not one about its system.
+bool is_hardware(const std::string& fact);
+
 // How the conditions of two runs differ.
 struct ConditionChanges {
   ConditionChanges(const Conditions& a, const Conditions& b);
 
   bool has_other_hardware() const;
+
+  // Puts first the packages that `run` had used by the `step` of its first difference. Where the
+  // batch `differs_in_data`, those that train come after the others.
+  void rank_packages(const Recording& run, std::optional<int64_t> step, bool differs_in_data);
 
   std::vector<Change> settings;
   std::vector<Change> machine;

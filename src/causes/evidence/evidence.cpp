@@ -4,40 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/text.hpp"
+#include "causes/evidence/rounding.hpp"
 #include "launch/settings/frameworks.hpp"
 #include "recording/tapes.hpp"
 
 namespace traindiff::causes {
-namespace {
-
-// Results of single precision are often saved as doubles, so the values tell, and not the type.
-bool needs_double_precision(const Sample& sample) {
-  const auto is_single = [](const std::string& text) {
-    const double value = std::strtod(text.c_str(), nullptr);
-    return std::abs(value) <= std::numeric_limits<float>::max() &&
-           static_cast<float>(value) == value;
-  };
-  return !is_single(sample.a) || !is_single(sample.b);
-}
-
-// How far rounding can move a tensor's values, as a share of them. Sums that nearly cancel are many
-// ULP apart, so the bounds are generous.
-double reach_of_rounding(const TensorRow& row, const Deviation& deviation) {
-  constexpr double kInSingle = 1e-5;
-  constexpr double kInDouble = 1e-8;
-  if (!row.a) return kInSingle;
-  if (!encoding_of(row.a->dtype).is_float()) return 0;
-  const std::vector<Sample>& samples = deviation.samples;
-  return row.a->dtype == DType::kFloat64 &&
-                 std::any_of(samples.begin(), samples.end(), needs_double_precision)
-             ? kInDouble
-             : kInSingle;
-}
-
-}  // namespace
 
 Evidence::Evidence(const Recording& first, const Recording& second,
                    const compare::RecordingComparison& comparison)

@@ -2,119 +2,119 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <numeric>
-#include <set>
-
 #include "base/text.hpp"
-#include "causes/definition.hpp"
+#include "baselines/rerun.hpp"
 #include "causes/diagnosis.hpp"
-#include "causes/evidence/conditions.hpp"
 #include "causes/first_layer.hpp"
-#include "commands/bisect/bisect_sides.hpp"
+#include "commands/bisect/culprit_search.hpp"
 #include "compare/runs/departure.hpp"
 #include "compare/runs/step_history.hpp"
-#include "experiment/minimise.hpp"
-#include "experiment/proof.hpp"
-#include "launch/settings/knobs.hpp"
+#include "experiment/budget.hpp"
 #include "launch/settings/secrets.hpp"
 #include "recording/layout.hpp"
 
 namespace traindiff::commands {
 namespace {
 
-enum class Effect : uint8_t { kNone, kOtherBits, kFailure, kUnclear };
+enum class Scope : uint8_t { kVariables, kLoadedPackages, kAllPackages };
 
-// The runs under one mixture of the two environments.
-struct Sample {
-  std::optional<Recording> first;
-  std::vector<Effect> effects;
-  std::vector<uint64_t> departures;
-
-  bool repeats() const {
-    return std::equal(departures.begin() + 1, departures.end(), departures.begin()) &&
-           std::equal(effects.begin() + 1, effects.end(), effects.begin());
+// With packages under test, PATH leads to their Python, and the command must not name another.
+launch::RunRequest request_for(launch::RunRequest request, const Sides& sides, Scope scope) {
+  for (const Side& side : sides) {
+    if (side.baseline) request = baselines::request_like(*side.baseline, std::move(request));
   }
-};
-
-experiment::Choice without(experiment::Choice choice, const experiment::Choice& dropped) {
-  std::erase_if(choice, [&](size_t change) {
-    return std::count(dropped.begin(), dropped.end(), change) > 0;
-  });
-  return choice;
+  std::string& program = request.command.front();
+  if (scope != Scope::kVariables && packages::is_named_python(program)) program = "python";
+  if (scope != Scope::kVariables && program.find('/') != std::string::npos &&
+      packages::python_of_environment(program))
+    program = fs::path(program).filename();
+  return request;
 }
 
 class Bisection {
  public:
-  Bisection(experiment::Trials& trials, const BisectRequest& request)
-      : trials_(trials), sides_(request), everything_(sides_.changes().all().size()) {
-    std::iota(everything_.begin(), everything_.end(), 0);
-    if (everything_.empty()) {
-      throw Error(fmt::format("{} and {} hold the same settings, so there is nothing to bisect",
-                              request.good, request.bad));
-    }
+  // `asked` is the user's own request.
+  Bisection(experiment::Trials& trials, const launch::RunRequest& asked,
+            const BisectRequest& request, const Sides& given, Scope scope)
+      : trials_(trials),
+        asked_(asked),
+        request_(request),
+        given_(given),
+        sides_(given, request,
+               scope == Scope::kVariables
+                   ? nullptr
+                   : std::make_unique<PackageChanges>(
+                         given, asked.command.front(), scope == Scope::kAllPackages,
+                         [&trials] { trials.throw_if_budget_spent(); })),
+        samples_(trials, sides_),
+        good_(sides_.mixture({})),
+        bad_(sides_.mixture(sides_.everything())) {
+    trials.change_request(request_for(asked, given, scope));
   }
 
-  Report run() && {
+  Report run() {
+    if (sides_.everything().empty()) {
+      end_without_changes();
+    } else {
+      search();
+    }
+    report_.launches = trials_.launches();
+    report_.skipped.add(sides_.skipped());
+    if (sides_.packages() != nullptr) add_remarks_on_packages();
+    return std::move(report_);
+  }
+
+  // What to try next, where these sides could not show the difference.
+  std::optional<Scope> wider_scope() const { return wider_scope_; }
+
+ private:
+  bool lacks_unloaded() const {
+    return sides_.packages() != nullptr && sides_.packages()->selections().lacks_unloaded;
+  }
+  Finding doubt() const {
+    return sides_.packages() == nullptr ? Finding() : sides_.packages()->selections().doubt;
+  }
+
+  void end_without_changes() {
+    if (lacks_unloaded()) wider_scope_ = Scope::kAllPackages;
+    if (wider_scope_ || doubt()) return stop(doubt());
+    throw Error(fmt::format("{} and {} hold the same settings{}, so there is nothing to bisect",
+                            given_[0].label, given_[1].label,
+                            sides_.packages() == nullptr ? "" : " and packages"));
+  }
+
+  void search() {
     try {
-      if (good_side_repeats() && sides_differ()) {
-        find_causes();
-        causes::find_first_layer(report_, trials_, sides_.setup_for({}),
-                                 sides_.setup_for(everything_));
-      }
+      const std::optional<Effect> sought = compare_sides();
+      if (!sought) return;
+      Inquiry inquiry{sides_,
+                      samples_,
+                      request_.compare,
+                      *sought,
+                      *bad_run_,
+                      report_,
+                      experiment::Ties(sides_.everything().size())};
+      find_causes(inquiry, *good_run_);
+      if (sides_.packages() == nullptr)
+        causes::find_first_layer(report_, trials_, sides_.setup_for(good_), sides_.setup_for(bad_));
+    } catch (const DoesNotRepeat& failure) {
+      report_.causes.clear();
+      report_.next = finding::Quoted{launch::command_line_for("explain", asked_)};
+      stop(failure.reason);
     } catch (const experiment::BudgetSpent&) {
       report_.warnings.add(finding::BudgetRanOut());
       if (report_.verdict == Verdict::kError) stop(finding::BudgetEndedBeforeBothSides());
     }
-    report_.launches = trials_.launches();
-    report_.skipped.add(sides_.skipped());
-    return std::move(report_);
   }
 
- private:
-  Sample& sample(experiment::Choice choice, size_t runs) {
-    std::sort(choice.begin(), choice.end());
-    Sample& found = samples_[choice];
-    while (found.effects.size() < runs) {
-      if (found.first) trials_.wait_for_next_second();
-      launch(choice, found);
-    }
-    return found;
+  void add_remarks_on_packages() {
+    report_.skipped.add(sides_.packages()->selections().skipped);
+    if (const auto& names = sides_.packages()->supply().uv().downloaded(); !names.empty())
+      report_.notes.add(finding::PackagesFetched{names, packages::Uv::cache()});
   }
 
-  void launch(const experiment::Choice& choice, Sample& into) {
-    launch::RunRequest request = trials_.request();
-    request.setup = sides_.setup_for(choice);
-    request.setup.requests.add(request::VariableReads());
-    request.label = fmt::format("launch {}: {} of {}", trials_.launches() + 1, choice.size(),
-                                counted(everything_.size(), "change"));
-    const std::optional<Recording>& good = samples_[{}].first;
-    const bool is_first_of_a_side = !into.first && (choice.empty() || choice == everything_);
-    if (good) request.plan.reference = good->folder();
-    request.plan.stop_at_difference = !is_first_of_a_side && sought_ == Effect::kOtherBits;
-    request.plan.store_final_values = is_first_of_a_side;
-    const Recording run = trials_.run(request);
-    for (const auto& read : run.notes<note::Getenv>()) looked_up_.insert(read.name);
-    if (!into.first) into.first = run;
-    const std::optional<uint64_t> departure =
-        compare::departure_of(*good, run, compare::Doubtful::kNoVerdict);
-    into.effects.push_back(!run.defect().empty() ? Effect::kFailure
-                           : !departure          ? Effect::kUnclear
-                           : *departure == 0     ? Effect::kNone
-                                                 : Effect::kOtherBits);
-    into.departures.push_back(departure.value_or(1));
-  }
-
-  Settings secrets_under(const experiment::Choice& choice) const {
-    return launch::with_secrets_of(trials_.request().command,
-                                   sides_.setup_for(choice).environment());
-  }
-
-  bool has_effect(Effect effect) const { return effect == sought_ || effect == Effect::kFailure; }
-
-  bool stop(const Finding& reason) {
+  void stop(const Finding& reason) {
     make_inconclusive(report_, reason, finding::NothingToBisect());
-    return false;
   }
 
   void compare(const Recording& a, const Recording& b) {
@@ -128,190 +128,170 @@ class Bisection {
     report_.runs = trials_.launches();
   }
 
+  Report failure_of(const Recording& run, const Mixture& side) const {
+    return causes::failure_report(
+        run, fmt::format("under the {} environment, the command", side == good_ ? "good" : "bad"),
+        launch::with_secrets_of(asked_.command, sides_.setup_for(side).environment()));
+  }
+
+  Recording rerun(const Mixture& side) {
+    trials_.wait_for_next_second();
+    return samples_.launch(
+        side, {side == good_ ? "the good side again" : "the bad side again", good_run_});
+  }
+
   bool good_side_repeats() {
-    const Recording& good = *sample({}, 1).first;
-    if (good.manifest().outcome.failed()) {
-      report_ = causes::failure_report(good, "under the good environment, the command",
-                                       secrets_under({}));
+    if (!good_side_repeats_)
+      good_side_repeats_ = samples_.effect_of(*good_run_, rerun(good_)) == Effect::kNone;
+    return *good_side_repeats_;
+  }
+
+  void require_good_side_to_repeat() {
+    if (!good_side_repeats()) throw DoesNotRepeat{finding::GoodSideVaries()};
+  }
+
+  bool run_good_side() {
+    good_run_ = &samples_.whole(good_, {.purpose = "the good side", .stores_values = true});
+    if (good_run_->manifest().outcome.failed()) {
+      report_ = failure_of(*good_run_, good_);
+      if (lacks_unloaded()) wider_scope_ = Scope::kAllPackages;
       return false;
     }
-    compare(good, good);
+    compare(*good_run_, *good_run_);
     if (report_.verdict != Verdict::kIdentical) return false;
     report_.verdict = Verdict::kError;  // until the other side has run
-    if (sample({}, 2).repeats()) return true;
-    return stop_as_unrepeatable();
+    return true;
   }
 
-  bool stop_as_unrepeatable() {
-    report_.next = finding::Quoted{launch::command_line_for("explain", trials_.request())};
-    return stop(finding::GoodSideVaries());
+  // How the bad side differs, if it does. With packages, the search itself shows whether the sides
+  // repeat: a proof among them needs every run to, where one among variables does not.
+  std::optional<Effect> compare_sides() {
+    if (!run_good_side()) return std::nullopt;
+    const bool has_packages = sides_.packages() != nullptr;
+    if (!has_packages) require_good_side_to_repeat();
+    Samples::Launch launch{
+        .purpose = "the bad side", .reference = good_run_, .stores_values = true};
+    // A tracer can change what a compiler captures.
+    if (has_packages && !good_run_->has<note::Compiled>())
+      launch.requests.add(request::PackageCalls());
+    bad_run_ = &samples_.whole(bad_, launch);
+    const Effect effect = samples_.effect_of(*good_run_, *bad_run_);
+    if (effect == Effect::kUnclear) {
+      compare(*good_run_, *bad_run_);
+      return std::nullopt;
+    }
+    if (has_packages && effect == Effect::kOtherBits) return report_difference(effect);
+    if (has_packages) require_good_side_to_repeat();
+    const Recording again = rerun(bad_);
+    const Effect second = samples_.effect_of(*good_run_, again);
+    if (effect == Effect::kNone && second == Effect::kNone) return report_agreement();
+    report_difference(effect == Effect::kFailure ? effect : Effect::kOtherBits);
+    if (effect == Effect::kNone || (second != effect && second != Effect::kFailure)) {
+      stop(finding::BadSideSometimesAgrees());
+      return std::nullopt;
+    }
+    if (effect == Effect::kOtherBits && samples_.effect_of(*bad_run_, again) != Effect::kNone)
+      report_.warnings.add(finding::BadSideVaries());
+    return effect;
   }
 
-  bool sides_differ() {
-    const Sample& bad = sample(everything_, 2);
-    const Recording& good = *samples_[{}].first;
-    if (bad.repeats() && bad.effects.front() == Effect::kNone) {
-      compare(good, *bad.first);
-      return try_without_profile();
-    }
-    if (bad.effects.front() == Effect::kUnclear) {
-      compare(good, *bad.first);
-      return false;
-    }
-    sought_ = bad.effects.front() == Effect::kFailure ? Effect::kFailure : Effect::kOtherBits;
-    if (sought_ == Effect::kFailure) {
-      report_ = causes::failure_report(*bad.first, "under the bad environment, the command",
-                                       secrets_under(everything_));
+  Findings contradictions() const {
+    Findings found;
+    found.add(given_[0].contradiction(*good_run_, asked_.command));
+    if (bad_run_->defect().empty()) found.add(given_[1].contradiction(*bad_run_, asked_.command));
+    return found;
+  }
+
+  Effect report_difference(Effect effect) {
+    if (effect == Effect::kFailure) {
+      report_ = failure_of(*bad_run_, bad_);
       report_.headline = report_.reason;
       report_.causes.clear();
       report_.runs = trials_.launches();
     } else {
-      compare(good, *bad.first);
+      compare(*good_run_, *bad_run_);
       report_.headline = finding::EnvironmentsDiffer();
     }
     report_.facts.differs = true;
     conclude(report_);
-    if (!std::all_of(bad.effects.begin(), bad.effects.end(),
-                     [&](Effect effect) { return has_effect(effect); })) {
-      return stop(finding::BadSideSometimesAgrees());
-    }
-    if (!bad.repeats()) report_.warnings.add(finding::BadSideVaries());
-    return true;
+    report_.warnings.add(contradictions());
+    return effect;
   }
 
-  // A setting of the profile can hide a variable's effect in ways that no list foresees.
-  bool try_without_profile() {
+  Finding other_python() const {
+    if (sides_.packages() == nullptr) return {};
+    const std::vector<note::Python> started = good_run_->notes<note::Python>();
+    for (const note::Python& each : started) {
+      if (each.prefix != sides_.packages()->environment().prefix())
+        return finding::CommandHasOwnPython{each.prefix.value_or("")};
+    }
+    return started.empty() ? Finding(finding::CommandHasOwnPython()) : Finding();
+  }
+
+  // The sides agree as they were rebuilt, which says little where that fell short.
+  std::optional<Effect> report_agreement() {
+    compare(*good_run_, *bad_run_);
+    Findings doubts;
+    doubts.add(other_python());
+    if (!doubts.empty() && !given_[0].names_packages() && !given_[1].names_packages())
+      wider_scope_ = Scope::kVariables;
+    if (doubts.empty() && lacks_unloaded()) wider_scope_ = Scope::kAllPackages;
+    doubts.add(doubt());
+    doubts.add(contradictions());
+    if (!doubts.empty()) stop(doubts.front());
+    return doubts.empty() && !wider_scope_ ? try_without_profile() : std::nullopt;
+  }
+
+  // A setting of the profile can hide a change's effect in ways that no list foresees.
+  std::optional<Effect> try_without_profile() {
     const Report under_profile = report_;
-    if (!sides_.drop_profile_settings()) return false;
-    samples_.clear();
+    if (given_[0].baseline || given_[1].baseline || !sides_.drop_profile_settings())
+      return std::nullopt;
+    samples_.forget();
+    good_side_repeats_.reset();
     report_.verdict = Verdict::kError;  // until both sides have run again
-    if (good_side_repeats()) return sides_differ();
+    if (run_good_side() && good_side_repeats()) return compare_sides();
     report_ = under_profile;
     report_.notes.add(finding::OnlyUnderProfile());
-    return false;
-  }
-
-  void find_causes() {
-    const auto shows_effect = [&](const experiment::Choice& choice) {
-      return has_effect(sample(choice, 1).effects.front());
-    };
-    experiment::Choice remaining = everything_;
-    do {
-      const auto unlikely =
-          std::stable_partition(remaining.begin(), remaining.end(), [&](size_t change) {
-            const std::string& name = sides_.changes().all()[change].variable;
-            return launch::find_knob(name) != nullptr || looked_up_.contains(name);
-          });
-      experiment::Choice found =
-          experiment::smallest_with_effect(remaining, unlikely - remaining.begin(), shows_effect);
-      const bool is_coupled = sought_ != Effect::kFailure && fails(found) && found != remaining;
-      if (is_coupled) found = with_what_it_needs(found, without(remaining, found));
-      remaining = without(remaining, found);
-      if (!shows_effect(found)) continue;
-      report_.causes.push_back(cause_for(found, is_coupled));
-      confirm(found, is_coupled, report_.causes.back());
-      if (report_.causes.empty() || !report_.causes.back().proved) return;
-    } while (!remaining.empty() && shows_effect(remaining));
-  }
-
-  bool fails(const experiment::Choice& choice) {
-    return sample(choice, 1).effects.front() == Effect::kFailure;
-  }
-
-  // A new folder and a new file name work only together, and neither side is broken by them.
-  experiment::Choice with_what_it_needs(const experiment::Choice& broken,
-                                        const experiment::Choice& others) {
-    const auto with = [&](experiment::Choice added) {
-      added.insert(added.begin(), broken.begin(), broken.end());
-      return added;
-    };
-    if (fails(with(others))) return broken;
-    return with(experiment::smallest_with_effect(
-        others, 0, [&](const experiment::Choice& added) { return !fails(with(added)); }));
-  }
-
-  // The bad environment's `name`, with the changes in `undone` taken back.
-  std::string fix_for(const std::string& name, const experiment::Choice& undone) const {
-    const Settings mended = sides_.changes().with(without(everything_, undone));
-    const auto value = mended.find(name);
-    if (!launch::is_variable_name(name)) {
-      return value == mended.end() ? "leave out " + name
-             : name == "--seed"    ? "--seed " + value->second
-                                   : fmt::format("--set {}={}", name, value->second);
-    }
-    if (value == mended.end()) return "unset " + name;
-    return fmt::format("export {}={}", name,
-                       shell_quoted(launch::storable_value(name, value->second)));
-  }
-
-  Cause cause_for(const experiment::Choice& found, bool is_coupled) const {
-    Cause cause =
-        causes::new_cause(CauseId::kEnvironment, "found by bisection, and not yet confirmed");
-    std::vector<std::string> descriptions;
-    for (const size_t position : found) {
-      descriptions.push_back(sides_.changes().all()[position].description());
-      add_once(cause.variables, sides_.changes().all()[position].variable);
-    }
-    cause.summary =
-        joined(descriptions, " together with ") +
-        (sought_ == Effect::kFailure ? " makes the command fail" : " changes the result");
-    std::vector<std::string> fixes;
-    for (const std::string& name : cause.variables) fixes.push_back(fix_for(name, found));
-    cause.fix =
-        is_coupled ? joined(fixes, "; ") : fix_for(cause.variables.front(), {found.front()});
-    return cause;
-  }
-
-  experiment::RunOutcome run_again(experiment::Choice choice, bool is_coupled) {
-    std::sort(choice.begin(), choice.end());
-    Sample& runs = samples_[choice];
-    launch(choice, runs);
-    const Effect effect = runs.effects.back();
-    if (effect == Effect::kUnclear) return experiment::RunOutcome::kUnclear;
-    // Changes that only work together break the command when one is left out.
-    return (is_coupled ? effect == sought_ : has_effect(effect)) ? experiment::RunOutcome::kOdd
-                                                                 : experiment::RunOutcome::kUsual;
-  }
-
-  // Each member has to be needed.
-  void confirm(const experiment::Choice& found, bool is_coupled, Cause& cause) {
-    experiment::Proof all{.holds = true};
-    for (const size_t member : found) {
-      const experiment::Proof proof = prover_.prove(
-          [&](bool with_it) {
-            return run_again(with_it ? found : without(found, {member}), is_coupled);
-          },
-          {1, 1});
-      all = {proof.holds,
-             {all.with.runs + proof.with.runs, all.with.odd + proof.with.odd},
-             {all.without.runs + proof.without.runs, all.without.odd + proof.without.odd}};
-      if (!all.holds) break;
-    }
-    cause.proved = all.holds;
-    cause.evidence = fmt::format(
-        "with only {} changed: {} of {} {}; without {}: {} of {}",
-        found.size() > 1 ? "these" : "this", all.with.odd, counted(all.with.runs, "run"),
-        sought_ == Effect::kFailure ? "fail" : "differ from the good side",
-        found.size() > 1 ? "any one of them" : "it", all.without.odd, all.without.runs);
-    if (found.size() > 1 || all.without.odd == 0) return;
-    report_.causes.clear();
-    stop_as_unrepeatable();
+    return std::nullopt;
   }
 
   experiment::Trials& trials_;
+  const launch::RunRequest& asked_;
+  const BisectRequest& request_;
+  const Sides& given_;
   BisectSides sides_;
-  experiment::Prover prover_;
-  experiment::Choice everything_;
-  std::map<experiment::Choice, Sample> samples_;
-  std::set<std::string> looked_up_;
-  Effect sought_ = Effect::kNone;
+  Samples samples_;
+  Mixture good_;
+  Mixture bad_;
+  const Recording* good_run_ = nullptr;
+  const Recording* bad_run_ = nullptr;
+  std::optional<bool> good_side_repeats_;
+  std::optional<Scope> wider_scope_;
   Report report_;
 };
 
 }  // namespace
 
 Report bisect(experiment::Trials& trials, const BisectRequest& request) {
-  return Bisection(trials, request).run();
+  const Sides sides = {Side::read(request.good), Side::read(request.bad)};
+  const launch::RunRequest asked = trials.request();
+  trials.hand_on_no_files();
+  std::optional<Scope> scope = have_other_packages(sides, asked.command.front())
+                                   ? Scope::kLoadedPackages
+                                   : Scope::kVariables;
+  Report report;
+  try {
+    while (scope) {
+      Bisection bisection(trials, asked, request, sides, *scope);
+      report = bisection.run();
+      scope = bisection.wider_scope();
+    }
+  } catch (const experiment::BudgetSpent&) {
+    report = {};
+    make_inconclusive(report, finding::BudgetEndedBeforeBothSides(), finding::NothingToBisect());
+  }
+  return report;
 }
 
 }  // namespace traindiff::commands

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -8,15 +9,20 @@
 
 namespace traindiff::commands {
 
+// The verdict of `compare` on two commands.
+using Comparer = std::function<Report(experiment::Trials&, const std::vector<std::string>& a,
+                                      const std::vector<std::string>& b)>;
+
 struct BisectRequest {
-  std::string good;  // a recording or a file of variables
-  std::string bad;
+  std::vector<std::string> good;  // the paths of what a Side is read from
+  std::vector<std::string> bad;
   launch::Profile profile;
   std::vector<std::string> assignments;
+  Comparer compare;
 };
 
-// Finds the smallest sets of changes between two environments that change the command's result or
-// make it fail.
+// Finds the smallest sets of variables and packages that change the command's result between two
+// environments, or make it fail.
 Report bisect(experiment::Trials& trials, const BisectRequest& request);
 
 }  // namespace traindiff::commands

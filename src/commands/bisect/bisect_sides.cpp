@@ -1,34 +1,54 @@
 #include "commands/bisect/bisect_sides.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <numeric>
 
 #include "base/secret_text.hpp"
 #include "base/text.hpp"
-#include "launch/settings/env_file.hpp"
 #include "launch/settings/knobs.hpp"
 
 namespace traindiff::commands {
 namespace {
 
-// A recording's seed takes part like a variable.
-constexpr const char* kSeed = "--seed";
+constexpr const char* kProfileSetting = "--profile";
 
-Settings read_side(const std::string& path) {
-  if (!is_recording(path)) {
-    if (fs::is_directory(path)) {
-      throw Error(path +
-                  " is a folder, but no recording; give one that `traindiff record` made, or a "
-                  "file of variables");
-    }
-    return launch::parse_env_file(read_file(path), path);
+// A baseline also holds what was only read back, such as the number of threads.
+bool can_be_given(const std::string& name, const std::string& value) {
+  const launch::Knob* knob = launch::find_knob(name);
+  if (knob == nullptr || !knob->is_switch())
+    return name == kSeedSetting || launch::is_variable_name(name);
+  return std::count(knob->switch_values.begin(), knob->switch_values.end(), value) > 0;
+}
+
+// A side that says nothing of variables has the other's. A baseline keeps only some, so the other
+// side is asked for just those.
+Settings variables_of(const Side& side, const Side& other) {
+  Settings variables = side.variables.value_or(other.variables.value_or(Settings()));
+  if (!side.baseline && !other.baseline) return variables;
+  if (!side.baseline && side.recording) {
+    std::erase_if(variables,
+                  [&](const auto& entry) { return !other.variables->contains(entry.first); });
+    variables.merge(baselines::shareable_conditions(*side.recording).settings);
+  } else if (!side.baseline) {
+    variables.insert(other.variables->begin(), other.variables->end());
   }
-  const Manifest manifest = Manifest::load(path);
-  Settings settings = manifest.environment;
-  settings.insert(manifest.switches.begin(), manifest.switches.end());
-  if (manifest.seed) settings[kSeed] = std::to_string(*manifest.seed);
-  return settings;
+  std::erase_if(variables,
+                [](const auto& entry) { return !can_be_given(entry.first, entry.second); });
+  return variables;
+}
+
+// A baseline holds the settings of its own profile, and ours must not add to them.
+launch::Profile profile_for(const Sides& sides, const launch::Profile& asked) {
+  const Side& side = sides[sides[0].baseline ? 0 : 1];
+  if (!side.baseline || asked.name != "standard") return asked;
+  const std::string name =
+      side.variables->contains(kProfileSetting) ? side.variables->at(kProfileSetting) : asked.name;
+  return name == asked.name ? asked : launch::load_profile(name == "strict" ? name : "none");
+}
+
+bool is_set_by_activation(std::string_view name) {
+  return name.starts_with("VIRTUAL_ENV") || name.starts_with("_OLD_VIRTUAL_") ||
+         name.starts_with("CONDA_") || name == "PS1";
 }
 
 // Whether a setting of the profile would hide the effect of `variable`.
@@ -39,11 +59,25 @@ bool masks(const std::string& setting, const std::string& variable) {
           std::count(knob->yields_to.begin(), knob->yields_to.end(), variable) > 0);
 }
 
+// The trial environment takes their place.
+void leave_own_environments(Settings& variables) {
+  std::erase_if(variables, [](const auto& entry) { return is_set_by_activation(entry.first); });
+  if (!variables.contains("PATH")) return;
+  std::vector<std::string> folders = split(variables["PATH"], ':');
+  std::erase_if(folders, [](const std::string& folder) {
+    return packages::python_of_environment(fs::path(folder) / "python").has_value();
+  });
+  variables["PATH"] = joined(folders, ":");
+}
+
 }  // namespace
 
-SettingChanges BisectSides::read_sides(const BisectRequest& request) {
-  Settings good = read_side(request.good);
-  Settings bad = read_side(request.bad);
+SettingChanges BisectSides::read_variables(const Sides& sides) {
+  Settings good = variables_of(sides[0], sides[1]);
+  Settings bad = variables_of(sides[1], sides[0]);
+  if (packages_) {
+    for (Settings* side : {&good, &bad}) leave_own_environments(*side);
+  }
   std::vector<std::string> hidden;
   for (const Settings* side : {&good, &bad}) {
     for (const auto& [name, value] : *side) {
@@ -57,6 +91,12 @@ SettingChanges BisectSides::read_sides(const BisectRequest& request) {
     if (good.contains(name) && bad.contains(name) && good[name] == bad[name])
       ignored.emplace_back(name);
   }
+  // As the profile's, these still yield to the script's own.
+  for (const auto& [name, value] :
+       sides[0].baseline || sides[1].baseline ? profile_.settings : Settings()) {
+    if (good.contains(name) && bad.contains(name) && good[name] == value && bad[name] == value)
+      ignored.push_back(name);
+  }
   for (const std::string& assignment : assignments_)
     ignored.push_back(assignment.substr(0, assignment.find('=')));
   for (Settings* side : {&good, &bad}) {
@@ -68,14 +108,16 @@ SettingChanges BisectSides::read_sides(const BisectRequest& request) {
   return {std::move(good), std::move(bad)};
 }
 
-BisectSides::BisectSides(const BisectRequest& request)
+BisectSides::BisectSides(const Sides& sides, const BisectRequest& request,
+                         std::unique_ptr<PackageChanges> packages)
     : assignments_(request.assignments),
-      changes_(read_sides(request)),
-      profile_(request.profile),
+      packages_(std::move(packages)),
+      profile_(profile_for(sides, request.profile)),
+      variables_(read_variables(sides)),
       ambient_(launch::current_environment()) {
-  for (const SettingChange& change : changes_.all()) {
+  for (const SettingChange& change : variables_.all()) {
     if (change.variable != "PATH") ambient_.erase(change.variable);
-    if (change.variable == kSeed) profile_.seed.reset();
+    if (change.variable == kSeedSetting) profile_.seed.reset();
     if (change.variable == "MALLOC_PERTURB_" &&
         profile_.settings.contains("torch.fill_uninitialized")) {
       assignments_.insert(assignments_.begin(), "torch.fill_uninitialized=off");
@@ -90,17 +132,47 @@ bool BisectSides::drop_profile_settings() {
   return !std::exchange(profile_.settings, {}).empty();
 }
 
-launch::Setup BisectSides::setup_for(const std::vector<size_t>& chosen) const {
+experiment::Choice BisectSides::everything() const {
+  experiment::Choice all(variables_.all().size() + (packages_ ? packages_->all().size() : 0));
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+const SettingChange* BisectSides::variable_at(size_t position) const {
+  return position < variables_.all().size() ? &variables_.all()[position] : nullptr;
+}
+
+const PackageChange* BisectSides::package_at(size_t position) const {
+  return variable_at(position) != nullptr ? nullptr
+                                          : &packages_->all()[position - variables_.all().size()];
+}
+
+Mixture BisectSides::mixture(const experiment::Choice& chosen) const {
+  Mixture mixture;
+  experiment::Choice of_packages;
+  for (const size_t position : chosen) {
+    if (variable_at(position) != nullptr) {
+      mixture.variables.push_back(position);
+    } else {
+      of_packages.push_back(position - variables_.all().size());
+    }
+  }
+  if (packages_) mixture.packages = packages_->with(of_packages);
+  return mixture;
+}
+
+launch::Setup BisectSides::setup_for(const Mixture& mixture) const {
   Settings environment = ambient_;
   launch::Profile profile = profile_;
-  for (const auto& [name, value] : changes_.with(chosen)) {
+  for (const auto& [name, value] : variables_.with(mixture.variables)) {
     const launch::Knob* knob = launch::find_knob(name);
-    if (name == kSeed) {
+    if (name == kSeedSetting) {
       profile.seed = std::stoll(value);
     } else {
       (knob != nullptr && knob->is_switch() ? profile.settings : environment)[name] = value;
     }
   }
+  if (packages_) packages_->environment().activate(environment, *mixture.packages.python);
   return launch::resolve_setup(profile, assignments_, environment);
 }
 

@@ -56,6 +56,7 @@ class Survey {
       }
     }
     for (const auto& [path, use] : loaded.files) add(path, use);
+    add_uses(loaded.module_uses);
   }
 
   SoftwareFingerprint result() && {
@@ -111,6 +112,19 @@ class Survey {
       }
     }
     return digest;
+  }
+
+  // Several packages can share a top-level module, and only those that were loaded count.
+  void add_uses(const std::vector<note::PackageUse>& module_uses) {
+    std::map<std::pair<std::string, note::PackageUse::Use>, int64_t> earliest;
+    for (const note::PackageUse& each : module_uses) {
+      for (const InstalledPackage* package : providers_[each.package]) {
+        if (!values_.contains("build " + package->name())) continue;
+        int64_t& step = earliest.try_emplace({package->name(), each.use}, each.step).first->second;
+        step = std::min(step, each.step);
+      }
+    }
+    for (const auto& [key, step] : earliest) result_.uses.push_back({key.first, key.second, step});
   }
 
   void add_modified(const InstalledPackage& package, const Settings& files) {

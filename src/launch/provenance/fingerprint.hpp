@@ -18,6 +18,7 @@ namespace traindiff::launch {
 //   binary NAME     the same for a program or a shared library
 struct SoftwareFingerprint {
   Settings facts;
+  std::vector<note::PackageUse> uses;
   std::vector<std::string> warnings;
   std::string checksums;  // of every loaded file, as sha256sum writes them
 };

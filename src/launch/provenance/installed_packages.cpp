@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <fstream>
 
@@ -50,6 +49,15 @@ std::string version_in(const fs::path& metadata) {
 
 }  // namespace
 
+std::string package_name(std::string_view spelling) {
+  std::string name;
+  for (const char c : lower_case(std::string(spelling))) {
+    const bool is_separator = c == '_' || c == '.' || c == '-';
+    if (!is_separator || !name.ends_with('-')) name += is_separator ? '-' : c;
+  }
+  return name;
+}
+
 std::string_view top_level_of(std::string_view path_or_module) {
   return path_or_module.substr(0, path_or_module.find_first_of("/."));
 }
@@ -71,10 +79,7 @@ std::string InstalledPackage::File::sha256() const {
 
 InstalledPackage::InstalledPackage(const fs::path& metadata)
     : root_(metadata.parent_path()), record_stamp_(stamp_of(metadata / "RECORD")) {
-  const std::vector<std::string> parts = split(metadata.stem().string(), '-');
-  for (const char c : parts.front()) {
-    name_ += c == '_' || c == '.' ? '-' : static_cast<char>(std::tolower(static_cast<uint8_t>(c)));
-  }
+  name_ = package_name(split(metadata.stem().string(), '-').front());
   version_ = version_in(metadata);
   std::string installer;
   std::ifstream(metadata / "INSTALLER") >> installer;

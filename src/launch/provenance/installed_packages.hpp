@@ -57,6 +57,9 @@ using Packages = std::vector<std::shared_ptr<const InstalledPackage>>;
 // In the order of the import path. A launcher reads each install record once.
 Packages installed_packages(const std::vector<std::string>& import_path);
 
+// Normalised: "scikit-learn" of "Scikit_Learn".
+std::string package_name(std::string_view spelling);
+
 // "numpy" of "numpy/_core/__init__.py", "numpy.libs/a.so" and "numpy.linalg".
 std::string_view top_level_of(std::string_view path_or_module);
 

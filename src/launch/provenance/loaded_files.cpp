@@ -37,6 +37,11 @@ void LoadedFiles::add(std::string_view records) {
       add_folder(text);
     } else if (record[0] == 'M' && equals != std::string::npos) {
       add_file(text.substr(equals + 1), {Role::kModule, text.substr(0, equals)});
+    } else if (record[0] == 'U') {
+      const std::vector<std::string> words = split(text, ' ');
+      const auto use = spelled<note::PackageUse::Use>(words.front());
+      if (use && words.size() == 3)
+        module_uses.push_back({words[2], *use, std::strtoll(words[1].c_str(), nullptr, 10)});
     } else if (record[0] == 'S') {
       add_file(text, {Role::kStandardModule});
     } else if (record[0] == 'B') {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "protocol/notes.hpp"
 
 namespace traindiff::launch {
 
@@ -15,6 +16,7 @@ namespace traindiff::launch {
 //   M<name>=<path>   a Python module
 //   S<path>          a module of the standard library
 //   B<path>          a program or a shared library
+//   U<use> <step> <name>   the use of a top-level module, as in the note `package-use`
 struct LoadedFiles {
   enum class Role : uint8_t { kBinary, kStandardModule, kModule };
   struct Use {
@@ -24,6 +26,7 @@ struct LoadedFiles {
 
   std::vector<std::string> import_path;  // these and the files' folders are canonical
   std::map<std::string, Use> files;
+  std::vector<note::PackageUse> module_uses;  // with a module's name for the package's
 
   void add(std::string_view records);
 

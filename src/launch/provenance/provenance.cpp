@@ -43,6 +43,7 @@ void record_provenance(const fs::path& recording, const Manifest& manifest) {
     const auto now = std::chrono::system_clock::now().time_since_epoch().count();
     LogWriter log(layout::logs(recording) / fmt::format("other-{}-{}.log", now, ::getpid()));
     log.note(json_of(note::Software{software.facts}));
+    for (const note::PackageUse& use : software.uses) log.note(json_of(use));
     for (const std::string& warning : software.warnings) {
       log.note(json_of(note::Warning{without_secrets(warning, current_environment())}));
     }

@@ -20,6 +20,7 @@ std::optional<std::string> words_among(finding::Types<Types...>, const Finding& 
 std::optional<std::string> words_about_runs(const Finding& found);
 std::optional<std::string> words_about_files(const Finding& found);
 std::optional<std::string> words_about_experiments(const Finding& found);
+std::optional<std::string> words_about_bisection(const Finding& found);
 std::optional<std::string> words_about_baselines(const Finding& found);
 std::optional<std::string> words_about_ports(const Finding& found);
 std::optional<std::string> words_about_passes(const Finding& found);

@@ -40,6 +40,12 @@ struct Wording {
                   it.has_other_hardware ? ", which was made on other hardware" : "");
   }
 
+  std::string operator()(const NoBaseline& it) const {
+    if (it.machine.empty())
+      return format("there is no baseline {}; write it with --update", it.path);
+    return format("{} has no baseline for this kind of machine ({}); write it with --update",
+                  it.path, it.machine);
+  }
   std::string operator()(NoStepForBaseline) const {
     return "no step was seen, and the baseline has steps";
   }
@@ -88,6 +94,10 @@ struct Wording {
     if (it.parameters.empty()) return text;
     return format("{}; by step {}, {} {}", text, it.by_step, listed(it.parameters, 4),
                   it.parameters.size() == 1 ? "differs" : "differ");
+  }
+  std::string operator()(const BatchDiffersFirst& it) const {
+    return format("the batch of step {} differs{}, so look at how the data is read and prepared",
+                  it.step, it.has_weights ? " while the weights before it agree" : "");
   }
   std::string operator()(const UnlistedKindDiffers& it) const {
     return format("the final {} digest differs too; the baseline does not list those tensors",

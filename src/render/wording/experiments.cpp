@@ -112,31 +112,6 @@ struct Wording {
     return "the reruns agree today, and differ on another date";
   }
 
-  std::string operator()(EnvironmentsDiffer) const {
-    return "the two environments give different results";
-  }
-  std::string operator()(NothingToBisect) const { return "nothing can be bisected"; }
-  std::string operator()(BudgetEndedBeforeBothSides) const {
-    return "--budget ran out before both sides had run";
-  }
-  std::string operator()(GoodSideVaries) const {
-    return "the good side does not repeat, so no difference could be blamed on a variable";
-  }
-  std::string operator()(BadSideSometimesAgrees) const {
-    return "the bad side does not repeat: it only sometimes departs from the good one";
-  }
-  std::string operator()(BadSideVaries) const {
-    return "the bad side does not repeat; these are the changes that make it so";
-  }
-  std::string operator()(OnlyUnderProfile) const {
-    return "without the profile's settings the good side fails or does not repeat, so the sides "
-           "were compared under them only";
-  }
-  std::string operator()(const PresentSecretsUsed& it) const {
-    return format("{}: a recording keeps no value that looks secret, so the present ones are used",
-                  listed(it.names));
-  }
-
   std::string operator()(const NoSettingMatters& it) const {
     return format("none of {} changes the result under profile {}", counted(it.settings, "setting"),
                   it.profile);

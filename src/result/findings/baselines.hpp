@@ -30,6 +30,10 @@ struct DiffersFromBaseline {
 
 // What stands in the way of a verdict.
 
+struct NoBaseline {
+  std::string path;
+  std::string machine;  // its kind, where the path is a folder
+};
 struct NoStepForBaseline {};
 struct OnlyFirstSteps {
   int64_t steps = 0;
@@ -62,6 +66,10 @@ struct StepDigestsDiffer {
   int64_t by_step = 0;
   Names parameters;
 };
+struct BatchDiffersFirst {
+  int64_t step = 0;
+  bool has_weights = true;
+};
 struct UnlistedKindDiffers {
   Kind kind;
 };
@@ -79,9 +87,9 @@ struct BaselineNotWritten {
 };
 
 using OfBaselines =
-    Types<MatchesBaseline, DiffersFromBaseline, NoStepForBaseline, OnlyFirstSteps, UnpairedFiles,
-          OneSidedAtExit, OldBaselineLacksFiles, NoExactDeviations, MadeElsewhere, HarmlessChanges,
-          OtherHardware, OtherLength, StepDigestsDiffer, UnlistedKindDiffers, NothingHasChanged,
-          BaselineWritten, BaselineNotWritten>;
+    Types<MatchesBaseline, DiffersFromBaseline, NoBaseline, NoStepForBaseline, OnlyFirstSteps,
+          UnpairedFiles, OneSidedAtExit, OldBaselineLacksFiles, NoExactDeviations, MadeElsewhere,
+          HarmlessChanges, OtherHardware, OtherLength, StepDigestsDiffer, UnlistedKindDiffers,
+          NothingHasChanged, BaselineWritten, BaselineNotWritten, BatchDiffersFirst>;
 
 }  // namespace traindiff::inline result::finding

@@ -68,17 +68,6 @@ struct VariesUnderFixedClock {};
 struct RareCauseMayHaveShown {};
 struct DependsOnDate {};
 
-// bisect.
-
-struct EnvironmentsDiffer {};
-struct NothingToBisect {};
-struct BudgetEndedBeforeBothSides {};
-struct GoodSideVaries {};
-struct BadSideSometimesAgrees {};
-struct BadSideVaries {};
-struct OnlyUnderProfile {};
-struct PresentSecretsUsed : NameList {};
-
 // sweep.
 
 struct NoSettingMatters {
@@ -117,9 +106,7 @@ using OfExperiments =
           RareCauseOpenUnderPins, PinsFail, PinsNotNarrowed, NothingProved, RunsStartedAfresh,
           FailsOnAnotherDate, DiffersOnceOnAnotherDate, BudgetEndedBeforeConfirming,
           DiffersUnderStillClock, MayFollowSpeed, VariesUnderFixedClock, RareCauseMayHaveShown,
-          DependsOnDate, EnvironmentsDiffer, NothingToBisect, BudgetEndedBeforeBothSides,
-          GoodSideVaries, BadSideSometimesAgrees, BadSideVaries, OnlyUnderProfile,
-          PresentSecretsUsed, NoSettingMatters, SettingsMatter, BudgetEndedBeforeAllSettings,
+          DependsOnDate, NoSettingMatters, SettingsMatter, BudgetEndedBeforeAllSettings,
           CommandVaries, NotAllSettingsTried, UntestedSettings, CommandsDiffer, ControlDiffers,
           ControlRepeats, ControlFailed, NeedsFilesOfA, RareCauseOpenInReplays, ShownByJostling,
           ReusedRuns, ReplayAgrees, ReplayDeparts, ReplayFailsAlike, BothHaveNan, ChanceGivenBack,

@@ -200,6 +200,7 @@ class Comparison {
         finding::OutputsDiffer{units_, count_of(pairs), worst->share, limit_at(*worst)};
     const TensorRow row = row_of(*pairing_, *first);
     report_.first_divergence = {.step = row.first_step, .tensor = row};
+    if (options_.verdict_only) return;
     search_.emplace(sides_, *pairing_, *allowance_).run(*first);
     if (const std::optional<Side> side = search_->side_that_hides_outputs()) {
       report_ = {};
@@ -257,7 +258,7 @@ class Comparison {
     conclude_different(report_);
     report_.headline = finding::ResultsDiffer{names.front()};
     report_.first_divergence = {.tensor = {names.front(), Kind::kFile}};
-    search_.emplace(sides_, *pairing_, *allowance_).run_for_results();
+    if (!options_.verdict_only) search_.emplace(sides_, *pairing_, *allowance_).run_for_results();
     return false;
   }
 

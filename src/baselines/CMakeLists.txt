@@ -1,0 +1,1 @@
+traindiff_component(baselines PUBLIC traindiff_causes)

@@ -1,0 +1,100 @@
+#include "commands/bisect/package_proof.hpp"
+
+#include "causes/evidence/rounding.hpp"
+#include "causes/locators/statements.hpp"
+#include "compare/runs/departure.hpp"
+#include "compare/runs/recording_comparison.hpp"
+#include "workspace/disk.hpp"
+
+namespace traindiff::commands {
+namespace {
+
+constexpr int64_t kStepsBeyond = 10;
+constexpr int64_t kUsualStepsOfCompare = 100;
+
+std::optional<PackageRow::Effect> effect_by_size(const std::vector<TensorRow>& rows) {
+  bool is_known = !rows.empty();
+  for (const TensorRow& row : rows) {
+    const std::optional<bool> is_rounding = causes::differs_by_rounding(row);
+    if (is_rounding == false) return PackageRow::Effect::kBehaviour;
+    is_known &= is_rounding.has_value();
+  }
+  return is_known ? std::optional(PackageRow::Effect::kRounding) : std::nullopt;
+}
+
+}  // namespace
+
+PackageProof::PackageProof(Inquiry& inquiry, Mixture before, Mixture after,
+                           const Recording& run_before, const Recording& run_after)
+    : inquiry_(inquiry),
+      mixtures_{std::move(before), std::move(after)},
+      reference_(run_before),
+      traces_(inquiry.sought == Effect::kOtherBits) {
+  if (traces_) step_ = compare::parting_of(run_before, run_after, false);
+  if (step_ == compare::kAtTheEnd) step_.reset();
+}
+
+// How a run is made and judged must not depend on its side, or the script could follow that.
+Effect PackageProof::launch(size_t side) {
+  Samples::Launch launch = inquiry_.launch("proof");
+  launch.reference = &reference_;
+  if (traces_ && !(traced_[0] && traced_[1])) {
+    Samples::Launch traced{
+        .purpose = "proof, tracing statements", .reference = &reference_, .stores_values = true};
+    if (step_) traced.step_limit = *step_ + kStepsBeyond;
+    traced.requests.add(
+        request::Statements{step_.value_or(reference_.steps()), /*across_releases=*/true});
+    Recording run = inquiry_.samples.launch(mixtures_.at(side), traced);
+    const Effect effect = inquiry_.samples.effect_of(reference_, run, step_.has_value());
+    traces_ = effect == Effect::kNone || effect == Effect::kOtherBits;
+    if (traces_ && traced_.at(side)) workspace::remove_values(run.folder());
+    if (traces_ && !traced_.at(side)) traced_.at(side) = std::move(run);
+    if (traces_) return effect;
+  }
+  if (step_) launch.step_limit = experiment::well_past(*step_);
+  return inquiry_.samples.effect_of_new_run(mixtures_.at(side), launch);
+}
+
+experiment::Proof PackageProof::run() {
+  std::array<int, 2> runs{};
+  experiment::Proof proof = inquiry_.prover.prove(
+      [&](size_t side) {
+        ++runs.at(side);
+        const Effect effect = launch(side);
+        const bool is_clear = effect == Effect::kNone || effect == inquiry_.sought ||
+                              inquiry_.sought == Effect::kFailure;
+        return is_clear && (effect == inquiry_.sought) == (side == 1)
+                   ? experiment::RunOutcome::kUsual
+                   : experiment::RunOutcome::kOdd;
+      },
+      runs.size());
+  proof.without = {runs[0], 0};
+  proof.with = {runs[1], runs[1]};
+  return proof;
+}
+
+void PackageProof::place(Cause& cause) const {
+  if (traced_[0] && traced_[1]) causes::place_at_origin(cause, *traced_[0], *traced_[1]);
+}
+
+std::optional<PackageRow::Effect> PackageProof::effect() {
+  if (inquiry_.sought == Effect::kFailure) return PackageRow::Effect::kBehaviour;
+  if (step_) {
+    const int64_t steps = *step_ + kStepsBeyond;
+    const Verdict verdict =
+        inquiry_.samples
+            .compare(inquiry_.compare, mixtures_[0], mixtures_[1],
+                     steps > kUsualStepsOfCompare ? std::optional(steps) : std::nullopt)
+            .verdict;
+    if (verdict == Verdict::kDifferent) return PackageRow::Effect::kBehaviour;
+    if (verdict == Verdict::kClose) return PackageRow::Effect::kRounding;
+  }
+  if (!traced_[0] || !traced_[1]) return std::nullopt;
+  const Report report = compare::compare_recordings(*traced_[0], *traced_[1]).report;
+  if (!step_) return effect_by_size(report.differing);
+  // Training magnifies rounding, so only a small difference in the end says anything.
+  const std::optional<PackageRow::Effect> by_size = effect_by_size(report.differing);
+  return by_size == PackageRow::Effect::kRounding ? by_size : std::nullopt;
+}
+
+}  // namespace traindiff::commands

@@ -1,0 +1,2 @@
+traindiff_component(packages PUBLIC traindiff_launch PRIVATE nlohmann_json::nlohmann_json)
+target_include_directories(traindiff_packages SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})

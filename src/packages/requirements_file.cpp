@@ -1,0 +1,154 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <sstream>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "launch/settings/knobs.hpp"
+#include "launch/settings/secrets.hpp"
+#include "launch/settings/setup.hpp"
+#include "packages/package_list.hpp"
+
+namespace traindiff::packages {
+namespace {
+
+constexpr uint64_t kLargestList = 64U << 20U;
+
+struct Line {
+  int number = 0;
+  std::string text;
+};
+
+// Joined where they end in a backslash, and without comments.
+std::vector<Line> lines_in(const std::string& text) {
+  std::vector<Line> lines;
+  bool continues = false;
+  int number = 0;
+  for (const std::string& raw : split(replaced(text, {{"\t", " "}}), '\n')) {
+    ++number;
+    std::string_view line = trimmed(raw);
+    line = trimmed(line.substr(0, line.starts_with('#') ? 0 : line.find(" #")));
+    if (!continues) lines.push_back({number});
+    continues = line.ends_with('\\');
+    lines.back().text.append(line.substr(0, line.size() - (continues ? 1 : 0))) += ' ';
+  }
+  for (Line& line : lines) line.text = std::string(trimmed(line.text));
+  std::erase_if(lines, [](const Line& line) { return line.text.empty(); });
+  return lines;
+}
+
+std::optional<Requirement> requirement_in(const std::string& line) {
+  return Requirement::parse(line.substr(0, line.find(" --")));
+}
+
+// pip fills in ${NAME}, which keeps passwords out of the file.
+std::string with_variables(std::string text) {
+  if (text.find("${") == std::string::npos) return text;
+  for (const auto& [name, value] : launch::current_environment())
+    text = replaced(text, {{"${" + name + "}", value}});
+  return text;
+}
+
+class RequirementsReader {
+ public:
+  explicit RequirementsReader(const Settings& markers) : markers_(markers) {}
+
+  void read(const ListFile& list, bool as_constraints) {
+    const fs::path& file = list.path;
+    if (!seen_.emplace(fs::absolute(file).lexically_normal(), as_constraints).second) return;
+    for (const Line& line : lines_in(with_plain_spaces(normalised_text(list.bytes)))) {
+      try {
+        read_line(with_variables(line.text), file.parent_path(), as_constraints);
+      } catch (const Error& error) {
+        throw Error(fmt::format("{}, line {}: {}", file.string(), line.number, error.what()));
+      }
+    }
+  }
+
+  PackageList list() && { return std::move(list_); }
+
+ private:
+  void read_line(const std::string& line, const fs::path& folder, bool as_constraint) {
+    if (line.starts_with('-')) return read_options(line, folder, as_constraint);
+    std::optional<Requirement> requirement = requirement_in(line);
+    const std::string first_word = line.substr(0, line.find_first_of(" ;#"));
+    if (first_word.ends_with(".whl")) {
+      const bool is_url = first_word.find("://") != std::string::npos;
+      const fs::path beside = folder / first_word;
+      requirement =
+          Requirement::parse(split(fs::path(first_word).filename().string(), '-').front());
+      if (requirement)
+        requirement->url =
+            is_url ? first_word
+                   : fs::absolute(fs::exists(beside) ? beside : fs::path(first_word)).string();
+    } else if (!requirement && (first_word.starts_with('.') || first_word.starts_with('/'))) {
+      return;  // the user's own project, which runs as it is
+    }
+    if (!requirement) {
+      throw Error(
+          fmt::format("'{}' is no requirement; write NAME==VERSION, or NAME @ URL",
+                      shortened(launch::without_secrets(line, launch::current_environment()), 80)));
+    }
+    if (marker_holds(requirement->marker, markers_))
+      (as_constraint ? list_.constraints : list_.requirements).push_back(std::move(*requirement));
+  }
+
+  void read_options(const std::string& line, const fs::path& folder, bool as_constraints) {
+    std::istringstream words(line);
+    for (std::string word; words >> word && word.starts_with('-');) {
+      const bool is_long = word.starts_with("--");
+      const size_t end = is_long ? std::min(word.find('='), word.size()) : 2;
+      const std::string name = word.substr(is_long ? 2 : 1, end - (is_long ? 2 : 1));
+      std::string value = word.substr(std::min(word.size(), is_long ? end + 1 : end));
+      const bool is_flag = name == "no-index" || name == "pre" || name == "prefer-binary" ||
+                           name == "require-hashes";
+      if (value.empty() && !is_flag) words >> std::quoted(value);
+      const bool is_constraint = name == "c" || name == "constraint";
+      if (is_constraint || name == "r" || name == "requirement") {
+        read({folder / value, read_list_bytes(folder / value)}, as_constraints || is_constraint);
+      } else {
+        list_.sources.add_option(name, value, folder);
+      }
+    }
+  }
+
+  const Settings& markers_;
+  std::set<std::pair<fs::path, bool>> seen_;
+  PackageList list_;
+};
+
+}  // namespace
+
+std::string read_list_bytes(const fs::path& file) {
+  std::error_code error;
+  if (const uint64_t size = fs::file_size(file, error); !error && size > kLargestList)
+    throw Error(file.string() + " is over 64 MiB, so it is no list of packages or variables");
+  return read_file(file);
+}
+
+bool is_requirements_text(const std::string& text) {
+  bool has_requirement = false;
+  for (const Line& line : lines_in(text)) {
+    const std::optional<Requirement> requirement = requirement_in(line.text);
+    // A name alone is also a line of a Docker env file.
+    const bool is_plain = requirement ? !requirement->specifier.empty() || !requirement->url.empty()
+                                      : line.text.starts_with('-') || line.text.ends_with(".whl");
+    const size_t equals = line.text.find('=');
+    const bool is_assignment =
+        !requirement && equals != std::string::npos && line.text.substr(equals, 2) != "==" &&
+        launch::is_variable_name(split(line.text.substr(0, equals), ' ').back());
+    if (!has_requirement && !is_plain && is_assignment) return false;
+    has_requirement |= is_plain;
+  }
+  return has_requirement;
+}
+
+PackageList read_requirements(const ListFile& file, const Settings& markers) {
+  RequirementsReader reader(markers);
+  reader.read(file, false);
+  return std::move(reader).list();
+}
+
+}  // namespace traindiff::packages

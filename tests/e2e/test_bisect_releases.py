@@ -1,0 +1,265 @@
+"""`bisect` finds the packages, and their releases, that change a result."""
+
+import shutil
+import sys
+
+import pytest
+from made_packages import make_wheel
+from support import line_of, tree_of
+from upgrades import Upgrades, blamed
+
+
+@pytest.fixture
+def upgrades(work):
+    return Upgrades(work)
+
+
+def test_one_release_among_30_packages_of_20(upgrades, work):
+    names = [f"p{number:02}" for number in range(30)]
+    for name in names:
+        upgrades.publish(name, {13: "x + 1"} if name == "p17" else None, releases=20)
+    script = upgrades.script(*names)
+    sides = upgrades.sides(*names, last=19)
+    before = tree_of(*sides, work.folder)
+
+    result = upgrades.bisect(*sides)
+
+    assert (result.status, blamed(result)) == (1, [{"p17": "1.13"}]), result
+    (cause,) = result["causes"]
+    assert cause["packages"][0] == {
+        **{"name": "p17", "good": "1.0", "bad": "1.19", "effect": "behaviour"},
+        **{"last_good": "1.12", "first_bad": "1.13", "untested": []},
+    }
+    assert cause["line"] == line_of(script, "p17")
+    assert (cause["id"], cause["fix"]) == ("software", "pip install p17==1.12")
+    # 22 at most, and one more for each time that the proof's coin has shown only one side.
+    assert result["launches"] <= 25 or "1 of 1 run" in cause["evidence"]
+    assert tree_of(*sides, work.folder) == before
+    assert not list((work.root / "cache/traindiff/environments").iterdir())
+
+
+def test_two_that_act_only_together(upgrades):
+    for name, changes in (("a", {2: "1"}), ("b", None), ("c", {5: "1"})):
+        upgrades.publish(name, changes)
+    upgrades.script("a", "b", "c", result="of_a == of_c == 1, of_b")
+
+    result = upgrades.bisect(*upgrades.sides("a", "b", "c"))
+
+    assert blamed(result) == [{"a": "1.2", "c": "1.5"}]
+
+
+def test_independent_changes_and_a_later_one(upgrades):
+    upgrades.publish("a", {2: "x * (1 + 2**-52)", 6: "2 * x"})
+    upgrades.publish("b")
+    upgrades.publish("c", {7: "x + 1"})
+    script = upgrades.script("a", "b", "c")
+
+    result = upgrades.bisect(*upgrades.sides("a", "b", "c"))
+
+    assert blamed(result) == [{"a": "1.2"}, {"a": "1.6"}, {"c": "1.7"}]
+    assert [(cause["packages"][0]["effect"], cause["line"]) for cause in result["causes"]] == [
+        ("rounding", line_of(script, "a")),
+        ("behaviour", line_of(script, "a")),
+        ("behaviour", line_of(script, "c")),
+    ]
+
+
+@pytest.mark.slow
+def test_a_change_that_another_hides(upgrades):
+    upgrades.publish("a", {3: "7"})
+    upgrades.publish("b", {5: "x + 1"})
+    upgrades.script("a", "b", result="a.f(b.f(1))")
+
+    assert blamed(upgrades.bisect(*upgrades.sides("a", "b"))) == [{"a": "1.3"}, {"b": "1.5"}]
+
+
+def test_releases_that_do_not_install_or_import_leave_a_range(upgrades):
+    upgrades.publish("a", {3: "x + 1"}, releases=9)
+    (upgrades.wheels / "a-1.2-py3-none-any.whl").write_text("no zip")
+    make_wheel(upgrades.wheels, "a", "1.3", preamble="import what_is_missing")
+    make_wheel(upgrades.wheels, "a", "1.4", needs=["never-published"])
+    (upgrades.wheels / "a-1.5-py3-none-any.whl").unlink()
+    make_wheel(upgrades.wheels, "a", "1.5", tag="py3-none-win_amd64")
+    upgrades.script("a")
+
+    (cause,) = upgrades.bisect(*upgrades.sides("a", last=8))["causes"]
+
+    (row,) = cause["packages"]
+    assert (row["last_good"], row["first_bad"]) == ("1.1", "1.6")
+    assert row["untested"] == ["1.2", "1.3", "1.4", "1.5"]
+    assert "from 1.2 to 1.6" in cause["summary"] and cause["fix"] == "pip install a==1.1"
+
+
+@pytest.mark.parametrize("says_so", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_packages_that_must_move_together(upgrades, says_so):
+    check = "import core\nassert core.VERSION == '1.{}'"
+    upgrades.publish("core", {4: "x + 1"})
+    upgrades.publish(
+        "front", preamble=check.format, needs=lambda number: [f"core==1.{number}"] * says_so
+    )
+    upgrades.script("front", "core")
+
+    result = upgrades.bisect(*upgrades.sides("core", "front"))
+
+    assert blamed(result) == [{"core": "1.4", "front": "1.4"}]
+    assert result["causes"][0]["fix"] == "pip install core==1.3 front==1.3"
+
+
+def test_a_culprit_that_needs_another(upgrades):
+    upgrades.publish("app", {6: "x + 1"}, needs=lambda number: [f"base>=1.{number}"])
+    upgrades.publish("base", {3: "2 * x"})
+    upgrades.script("app", "base")
+
+    result = upgrades.bisect(*upgrades.sides("app", "base"))
+
+    assert blamed(result) == [{"base": "1.3"}, {"app": "1.6"}]
+    assert [cause["fix"] for cause in result["causes"]] == [
+        "pip install base==1.2 app==1.0",
+        "pip install app==1.5",
+    ]
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        "os.getpid()",
+        pytest.param("int(time.time())", marks=pytest.mark.slow),
+        # It repeats just long enough for the search.
+        "os.getpid() * (len(os.listdir(os.environ['TRAINDIFF_RECORDING'] + '/..')) > 8)",
+    ],
+)
+def test_a_script_that_does_not_repeat_blames_no_package(upgrades, noise):
+    upgrades.publish("a", {3: "x + 1"} if "listdir" in noise else None)
+    upgrades.publish("b")
+    upgrades.script("a", "b", result=f"of_a, of_b, {noise}")
+
+    result = upgrades.bisect(*upgrades.sides("a", "b"))
+
+    assert (result.status, result["causes"]) == (2, []), result
+    assert "does not repeat" in result["error"] and "traindiff explain" in result["next"]
+
+
+def test_two_environments_need_neither_an_index_nor_uv(upgrades, work):
+    upgrades.publish("a")
+    upgrades.publish("b", {3: "x + 1"})
+    upgrades.script("a", "b")
+    sides = upgrades.sides("a", "b")
+    program = shutil.which("traindiff", path=work.environment["PATH"])
+
+    result = upgrades.bisect(*sides, env={"PATH": program.removesuffix("/traindiff")})
+
+    assert blamed(result) == [{"b": None}] and result["causes"][0]["fix"] == "pip install b==1.0"
+    assert "the releases of b" in result["skipped"][0]
+
+
+@pytest.mark.slow
+def test_a_downgrade_among_nightly_builds(upgrades):
+    for day in range(1, 9):
+        make_wheel(upgrades.wheels, "a", f"2.0.dev{day}", "x + 1" if day <= 3 else "x")
+    upgrades.script("a")
+    sides = [upgrades.environment(f"of-{day}", f"a==2.0.dev{day}") for day in (8, 1)]
+
+    assert blamed(upgrades.bisect(*sides)) == [{"a": "2.0.dev3"}]
+
+
+def test_a_release_that_breaks_the_command(upgrades):
+    upgrades.publish("a")
+    upgrades.publish("b", {4: "1 / 0"})
+    upgrades.script("a", "b")
+
+    result = upgrades.bisect(*upgrades.sides("a", "b"))
+
+    assert blamed(result) == [{"b": "1.4"}] and "ZeroDivisionError" in result["output_tail"][-1]
+
+
+def test_a_package_that_is_new_and_a_copy_that_was_edited(upgrades, work):
+    upgrades.publish("a", releases=1)
+    upgrades.publish("faster", releases=1)
+    old = upgrades.environment("old", "a==1.0")
+    new = upgrades.environment("new", "a==1.0", "faster==1.0")
+    (module,) = new.glob("lib/*/site-packages/a/__init__.py")
+    module.write_text(module.read_text().replace("return x", "return 1"))
+    upgrades.script("a", result="of_a, bool(__import__('importlib.util').util.find_spec('faster'))")
+
+    result = upgrades.bisect(old, new)
+
+    assert [cause["summary"].partition(" changes")[0] for cause in result["causes"]] == [
+        "another copy of a 1.0",
+        "installing faster 1.0",
+    ]
+    assert result["causes"][1]["fix"] == "pip uninstall faster"
+
+
+@pytest.mark.slow
+def test_packages_that_share_a_folder_and_one_that_is_a_program(upgrades, work):
+    for name, changes in (("a", {}), ("b", {2: "x + 1"})):
+        upgrades.publish(
+            name,
+            changes,
+            files=lambda number, name=name: {
+                f"shared/of_{name}.py": f"from {name} import f",
+                f"{name}-1.{number}.dist-info/entry_points.txt": "[console_scripts]\n"
+                + f"run-{name} = shared.run_{name}:main",
+                f"shared/run_{name}.py": "def main(): exec(open('train.py').read(), {})",
+            },
+        )
+    work.write(
+        "train.py",
+        "import pickle\nfrom shared import of_a, of_b\n"
+        "pickle.dump([of_a.f(0.5), of_b.f(0.5)], open('model.pkl', 'wb'))",
+    )
+    old, new = upgrades.sides("a", "b")
+
+    assert blamed(upgrades.bisect(old, new, command=[new / "bin/run-a"])) == [{"b": "1.2"}]
+
+
+def test_a_command_that_keeps_to_its_own_python_gives_no_verdict(upgrades):
+    upgrades.publish("a", {3: "x + 1"})
+    upgrades.script("a")
+    old, new = upgrades.sides("a")
+
+    result = upgrades.bisect(old, new, command=["sh", "-c", f"{new}/bin/python train.py"])
+
+    assert result["verdict"] == "inconclusive" and str(new) in result["error"]
+
+
+@pytest.mark.slow
+def test_environments_that_agree(upgrades):
+    upgrades.publish("a")
+    upgrades.script("a")
+
+    assert upgrades.bisect(*upgrades.sides("a"))["verdict"] == "identical"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("change", "effect"), [("x * (1 + 2**-22)", "rounding"), ("x * 1.01", "behaviour")]
+)
+def test_compare_judges_a_training(upgrades, work, change, effect):
+    names = [f"p{number:02}" for number in range(30)]
+    for name in names:
+        upgrades.publish(name, {11: change} if name == "p08" else None, releases=20)
+    for side, number in (("old", 0), ("new", 19)):
+        work.write(f"{side}.txt", "".join(f"{name}==1.{number}\n" for name in names))
+    script = work.write(
+        "train.py",
+        f"""
+        import torch, {", ".join(names)}
+        model = torch.nn.Linear(8, 1)
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        for _ in range(5):
+            y = model(torch.randn(16, 8))
+            for package in ({", ".join(names)}):
+                y = package.f(y)  # here
+            optimizer.zero_grad()
+            y.square().mean().backward()
+            optimizer.step()
+        """,
+    )
+
+    result = upgrades.bisect("old.txt", "new.txt", command=[sys.executable, "train.py"])
+
+    (cause,) = result["causes"]
+    assert blamed(result) == [{"p08": "1.11"}] and cause["packages"][0]["effect"] == effect
+    assert cause["line"] == line_of(script, "here")
+    assert result["launches"] <= 25 or "1 of 1 run" in cause["evidence"]

@@ -1,0 +1,207 @@
+"""The ways to tell `bisect` which packages a side has, and where to get them."""
+
+import functools
+import http.server
+import sys
+import threading
+
+import pytest
+from made_packages import make_wheel
+from support import slow_but, tree_of
+from upgrades import Upgrades, blamed
+
+FOUND = [{"b": "1.3"}]
+
+
+@pytest.fixture
+def upgrades(work):
+    project = Upgrades(work)
+    project.publish("a")
+    project.publish("b", {3: "x + 1"})
+    project.script("a", "b")
+    return project
+
+
+def uv(work, *words):
+    process = work.execute("uv", "--quiet", "--offline", *words)
+    assert process.returncode == 0, process.stderr
+
+
+def locked_by_uv(upgrades, version):
+    upgrades.work.write(
+        "pyproject.toml",
+        f"""
+        [project]
+        name = "mine"
+        version = "0"
+        requires-python = ">=3.9"
+        dependencies = ["a=={version}", "b=={version}", "windows; sys_platform == 'win32'"]
+        """,
+    )
+    make_wheel(upgrades.wheels, "windows", "1.0", preamble="not for this system")
+    sources = ("--no-index", "--find-links", upgrades.wheels)
+    uv(upgrades.work, "lock", "--python", sys.executable, *sources)
+    return (upgrades.work.folder / "uv.lock").read_text()
+
+
+def exported(form, upgrades, version):
+    locked_by_uv(upgrades, version)
+    return upgrades.work.execute("uv", "export", "--frozen", "--format", form).stdout
+
+
+def locked_by_poetry(upgrades, version):
+    package = '[[package]]\nname = "{}"\nversion = "{}"\noptional = false\ngroups = ["main"]\n'
+    return (
+        package.format("A", version)
+        + package.format("b", version)
+        + package.format("windows", "1.0")
+        + 'markers = "sys_platform == \\"win32\\""\n'
+        + '[metadata]\nlock-version = "2.1"\ncontent-hash = "0"\n'
+    )
+
+
+def typed(upgrades, version):
+    upgrades.work.write(f"more/{version}.txt", f"B[fast] == {version}\t# pinned\n")
+    lines = [
+        "\ufeff# mine",
+        "-e .",
+        f"-r more/{version}.txt",
+        f"a>=1,<={version} \\",
+        "  ; os_name == 'posix'",
+    ]
+    return "\r\n".join([*lines, "windows==1.0; python_version < '3'"])
+
+
+LISTS = {
+    "typed": typed,
+    "uv": locked_by_uv,
+    "poetry": locked_by_poetry,
+    "pylock": functools.partial(exported, "pylock.toml"),
+    "hashes": functools.partial(exported, "requirements.txt"),
+}
+
+
+@pytest.mark.parametrize("kind", slow_but(["typed", "uv", "poetry", "pylock"], LISTS))
+def test_lists_of_packages(upgrades, work, kind):
+    upgrades.activate(upgrades.environment("empty"))
+    for side, version in (("old", "1.0"), ("new", "1.7")):
+        work.write(side, LISTS[kind](upgrades, version))
+    if kind in ("uv", "pylock"):  # They say where their wheels are.
+        del work.environment["PIP_FIND_LINKS"]
+
+    result = upgrades.bisect("old", "new")
+
+    assert (blamed(result), result["skipped"]) == (FOUND, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("a==1.0\nb=1.0\n", "list, line 2: 'b=1.0' is no requirement"),
+        ("a==1.0\n-r gone.txt\n", "gone.txt"),
+        ("a==1.0; os_name\n", "is no environment marker"),
+        ("a>9\n", "cannot find the packages of list"),
+        ("a==1.7\nb==9\n", "b==9, which could not be installed"),
+        ("[[package]]\nname = 'a\n", "list, line 2: this is no TOML"),
+        ("version = 2\n[[package]]\nname = 'a'\n", "no lock file of uv"),
+        ("# platform\n# $ conda create --name <env>\nnumpy=1.26=py311\n", "conda"),
+    ],
+)
+def test_a_list_that_cannot_be_used(upgrades, work, text, complaint):
+    work.write("list", text)
+
+    result = upgrades.bisect("list", upgrades.environment("new", "a==1.7", "b==1.7"))
+
+    assert (result.status, result["causes"]) == (2, []) and complaint in result["error"], result
+
+
+def test_a_failed_baseline_prints_the_command_that_finds_the_cause(upgrades, work):
+    upgrades.publish("c")
+    upgrades.publish("unused")
+    upgrades.script("a", "b", "c", result="of_b, int(os.environ.get('OMP_NUM_THREADS', 1))")
+    pins = ("a==1.0", "b==1.0", "c==1.0", "unused==1.0")
+    upgrades.activate(upgrades.environment("venv", *pins))
+    gate = ("check", "--baseline", "train.baseline")
+    work.run(*gate, "--update", "--", "python", "train.py")
+    uv(work, "pip", "install", "--no-index", "-f", upgrades.wheels, "-U", "a", "b", "c", "unused")
+    (upgrades.wheels / "unused-1.0-py3-none-any.whl").unlink()
+
+    failed = work.report(*gate, "--set", "OMP_NUM_THREADS=3", "--", "python", "train.py")
+    words = failed["next"].split()
+    result = work.report(*words[1:])
+
+    assert [row["name"] for cause in failed["causes"] for row in cause["packages"]] == list("abc")
+    assert words[:2] == ["traindiff", "bisect"] and failed["next"] in failed.text
+    assert blamed(result) == [["OMP_NUM_THREADS"], *FOUND]
+    assert (result["skipped"], result["warnings"]) == ([], [])
+
+
+def test_a_baseline_that_the_packages_do_not_explain(upgrades, work):
+    old, new = upgrades.sides("a", "b", last=2)
+    work.run("check", "--baseline", "stored", "--update", "--", old / "bin/python", "train.py")
+    upgrades.script("a", "b", result="7")
+
+    result = upgrades.bisect("stored", new)
+
+    assert result["verdict"] == "inconclusive"
+    assert "does not give the result of stored" in result["error"] and "train.py" in result["error"]
+
+
+@pytest.mark.parametrize("kind", slow_but(["env"], ["env", "recording"]))
+def test_path_is_not_blamed_for_the_packages_that_it_leads_to(upgrades, work, kind):
+    for name, folder in zip(("good", "bad"), upgrades.sides("a", "b")):
+        save = (
+            f"env > {name}" if kind == "env" else f"traindiff record --out {name} python train.py"
+        )
+        work.execute("bash", "-c", f"source {folder}/bin/activate; {save}")
+
+    assert blamed(upgrades.bisect("good", "bad")) == FOUND
+
+
+@pytest.mark.slow
+def test_a_package_and_a_variable_that_act_only_together(upgrades, work):
+    upgrades.script("a", "b", result="of_b if os.environ['MODE'] == 'new' else 0.1")
+    old, new = upgrades.sides("a", "b")
+    for side in ("old", "new"):
+        work.write(f"{side}.env", f"MODE={side}")
+
+    result = upgrades.bisect(old, new, "--good", "old.env", "--bad", "new.env")
+
+    assert blamed(result) == FOUND and result["causes"][0]["variables"] == ["MODE"]
+
+
+class Index(http.server.SimpleHTTPRequestHandler):
+    def do_GET(self):
+        self.server.paths.append(self.path)
+        if self.headers["Authorization"] != "Basic bWU6aHVudGVyMjJ4":
+            return self.send_error(401)
+        super().do_GET()
+
+    def log_message(self, *_):
+        pass
+
+
+def test_the_index_of_pip_is_used_once_and_its_password_is_kept_out(upgrades, work):
+    for wheel in upgrades.wheels.iterdir():
+        folder = work.root / "index" / wheel.name.partition("-")[0]
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / wheel.name).write_bytes(wheel.read_bytes())
+    handler = functools.partial(Index, directory=work.root / "index")
+    sides = upgrades.sides("a", "b")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.paths = []
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://me:hunter22x@127.0.0.1:{server.server_port}/"
+        (sides[1] / "pip.conf").write_text(f"[global]\nindex-url = {address}\n")
+        del work.environment["PIP_FIND_LINKS"], work.environment["PIP_NO_INDEX"]
+
+        first = upgrades.bisect(*sides)
+        server.paths.clear()
+        second = upgrades.bisect(*sides)
+        server.shutdown()
+
+    assert blamed(first) == blamed(second) == FOUND
+    assert "fetching b==1.3" in first.stderr and "b==1.3" in first["notes"][-1]
+    assert "fetching" not in second.text and not any(".whl" in path for path in server.paths)
+    stored = [it[1] for it in tree_of(work.root / "cache").values() if isinstance(it[1], bytes)]
+    assert b"hunter22x" not in b"".join(stored) and "hunter22x" not in first.text
