@@ -30,7 +30,7 @@ def python_with(name: str, *packages: str, inherits: bool = True) -> str:
     return str(python)
 
 
-def _conda_program(package: str, program: str) -> Path | None:
+def optional_conda_program(package: str, program: str) -> Path | None:
     """The program from conda-forge, or else the one on PATH."""
     path = _CACHE / package / "bin" / program
     installer = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
@@ -45,7 +45,7 @@ def _conda_program(package: str, program: str) -> Path | None:
 
 
 def conda_program(package: str, program: str) -> Path:
-    found = _conda_program(package, program)
+    found = optional_conda_program(package, program)
     if found is None:
         raise SystemExit(f"install {program}, or micromamba so that it can be fetched")
     return found
@@ -75,7 +75,7 @@ def newest_python() -> str:
 
 
 def julia() -> Path | None:
-    return _conda_program("julia", "julia")
+    return optional_conda_program("julia", "julia")
 
 
 if __name__ == "__main__":

@@ -107,6 +107,8 @@ class RequirementsReader {
       if (value.empty() && !is_flag) words >> std::quoted(value);
       const bool is_constraint = name == "c" || name == "constraint";
       if (is_constraint || name == "r" || name == "requirement") {
+        if (!fs::is_regular_file(folder / value))
+          throw Error("there is no file " + (folder / value).string());
         read({folder / value, read_list_bytes(folder / value)}, as_constraints || is_constraint);
       } else {
         list_.sources.add_option(name, value, folder);

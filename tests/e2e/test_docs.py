@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from conftest import AGENT, ROOT
+from made_packages import make_environment, make_wheel
 from manual import PAGES, blocks, examples
 from support import slow_but
 
@@ -30,8 +31,9 @@ def lay_out_the_readers_files(work):
         start = f"os.execvp({words[0]!r}, {words})"
         work.write(name, f"import os, sys\nif '--resume' not in sys.argv: {start}")
     work.write("train_jax.py", (work.folder / "train.py").read_text())
-    work.write("old.env", "OMP_NUM_THREADS=1")
-    work.write("new.env", "OMP_NUM_THREADS=2")
+    for name, version in (("old-venv", "1"), ("new-venv", "2")):
+        make_wheel(work.root, "harmless", version)
+        make_environment(work.folder / name, work.root, f"harmless=={version}")
     work.write("gate.yaml", blocks(ROOT / "docs" / "ci.md", "yaml")[0])
     case = ROOT / "tests" / "data" / "checkpoints" / "cross-pt-safetensors"
     for side, name in (("a", "a/model.pt"), ("b", "b/model.safetensors")):

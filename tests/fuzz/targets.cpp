@@ -10,6 +10,8 @@
 #include "formats/orbax/zarr.hpp"
 #include "formats/torch/distributed.hpp"
 #include "formats/values/any_file.hpp"
+#include "packages/package_list.hpp"
+#include "packages/version.hpp"
 #include "tensor/file.hpp"
 
 namespace traindiff::fuzz {
@@ -181,6 +183,30 @@ std::vector<std::string> saved_file_seeds() {
           read_file(fs::path(TRAINDIFF_TEST_DATA) / "seeds" / "epochs.db")};
 }
 
+void read_package_list(std::string_view input) {
+  const packages::ListFile file{"/nowhere/list", std::string(input)};
+  const packages::Python python{.markers = {{"python_version", "3.11"}}};
+  packages::is_requirements_text(file.bytes);
+  const packages::PackageList list = packages::is_lock_text(file.bytes)
+                                         ? packages::read_lock(file, {&python})
+                                         : packages::read_requirements(file, python.markers);
+  for (const packages::Requirement& each : list.requirements)
+    packages::satisfies("1.2rc1", each.specifier);
+}
+
+std::vector<std::string> package_list_seeds() {
+  return {
+      "-i https://index # a\na[b]~=1.2,!=1.3.* ; python_version<'4' and (extra=='' or 'a' in "
+      "os_name) \\\n --hash=a:b\nb @ file:///b\n./c-1-py3-none-any.whl",
+      "version = 1\n[[package]]\nname = 'me'\nsource = {virtual = '.'}\ndependencies = [{name = "
+      "'a', extra = ['b'], marker = \"os_name != ''\"}]\n"
+      "[[package]]\nname = 'a'\nversion = '1!2.post3'\nsource = {git = 'https://a?b#c'}\n",
+      "[[package]]\nname = 'a'\nversion = '1'\nmarkers = {main = ''}\nsource = {type = 'legacy', "
+      "url = 'b'}\n[metadata]\ncontent-hash = '0'\n",
+      "lock-version = '1.0'\ndefault-groups = ['a']\n[[packages]]\nname = 'a'\nversion = "
+      "'1+b'\nwheels = [{path = 'w/a.whl'}]\n"};
+}
+
 }  // namespace
 
 const std::vector<Target>& targets() {
@@ -203,6 +229,7 @@ const std::vector<Target>& targets() {
       {"zarr", parser(read_zarr), zarr_seeds},
       {"hashes", read_hash_list, hash_list_seeds},
       {"saved", read_saved_file, saved_file_seeds, true},
+      {"packages", read_package_list, package_list_seeds},
   };
   return all;
 }

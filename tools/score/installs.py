@@ -9,9 +9,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
-from extra_environments import python_with
 from scenarios import ROOT
 
 TRAINING = """
@@ -68,34 +68,23 @@ def passes(label: str, program: Path, *command: object) -> bool:
     return is_right
 
 
-def pip(programs: Path, scratch: Path, *words: object) -> None:
+def building(scratch: Path, *words: object) -> None:
     """With the paths of the developer's build, so that the compiler's cache serves this one."""
     caching = {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": str(scratch)}
-    run(
-        programs / "pip",
-        *words,
-        "--config-settings=build-dir=build",
-        TMPDIR=str(scratch),
-        **caching,
-    )
+    run(*words, "--config-settings=build-dir=build", TMPDIR=str(scratch), **caching)
 
 
 def with_pip(label: str, scratch: Path, *words: object) -> bool:
     programs = scratch / "environment" / "bin"
     run(sys.executable, "-m", "venv", "--clear", programs.parent)
-    pip(programs, scratch, "install", *words)
+    building(scratch, programs / "pip", "install", *words)
     run(programs / "python", "-c", "import traindiff; traindiff.log('loss', 1.0)")
     return passes(label, programs / "traindiff", sys.executable, "-c", TRAINING)
 
 
 def repaired_wheel(scratch: Path, clone: Path) -> bool:
-    tools = Path(python_with("wheels", "auditwheel", "patchelf", inherits=False)).parent
-    pip(tools, scratch, "wheel", "-w", scratch / "plain", clone)
+    building(scratch, clone / "tools" / "build_wheel", scratch / "repaired")
     shutil.rmtree(clone)
-    (plain,) = (scratch / "plain").glob("*.whl")
-    options = [f"--exclude={library}*" for library in NVIDIA_LIBRARIES]
-    path = f"{tools}:{os.environ['PATH']}"
-    run(tools / "auditwheel", "repair", *options, "-w", scratch / "repaired", plain, PATH=path)
     (wheel,) = (scratch / "repaired").glob("*.whl")
     works = with_pip(f"a repaired wheel, {wheel.stat().st_size / 2**20:.0f} MiB", scratch, wheel)
 
@@ -110,7 +99,30 @@ def repaired_wheel(scratch: Path, clone: Path) -> bool:
                 and not Path(library).name.startswith(SYSTEM_LIBRARIES + NVIDIA_LIBRARIES)
             }
     print(f"{'  libraries from outside':38} {'WRONG' if outside else 'ok   '} {sorted(outside)}")
-    return works and not outside
+    return works and not outside and gates_with_pytest(scratch)
+
+
+def gates_with_pytest(scratch: Path) -> bool:
+    """The manual's test, in the environment that has the wheel, on a training in this Python."""
+    programs, project = scratch / "environment" / "bin", scratch / "project"
+    run(programs / "pip", "install", "pytest")
+    project.mkdir()
+    test = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "pytest.md").read_text(), re.S)[0]
+    (project / "test_it.py").write_text(test.replace("python ", f"{sys.executable} "))
+    changed = TRAINING.replace("lr=0.1", "lr=0.2")
+    results = []
+    for label, training, options, status, phrase in (
+        ("with no baseline", TRAINING, [], 1, "no baseline"),
+        ("updating", TRAINING, ["--traindiff-update"], 0, "wrote"),
+        ("after the update", TRAINING, [], 0, "1 passed"),
+        ("after a change", changed, [], 1, "step 1, parameter weight"),
+    ):
+        (project / "train.py").write_text(training)
+        command = [str(programs / "pytest"), *options]
+        process = subprocess.run(command, cwd=project, capture_output=True, text=True)
+        results.append(process.returncode == status and phrase in process.stdout)
+        print(f"{'  pytest ' + label:38} {'ok' if results[-1] else 'WRONG ' + process.stdout}")
+    return all(results)
 
 
 def outside_libtorch_project(scratch: Path) -> bool:
@@ -134,13 +146,14 @@ def main() -> bool:
         clone = scratch / "clone"
         run("git", "clone", "--quiet", ROOT, clone)
         without_cuda = "--config-settings=cmake.define.TRAINDIFF_CUDA=OFF"
-        return all(
-            [
-                outside_libtorch_project(scratch),
-                with_pip("pip install .", scratch, clone),
-                with_pip(
-                    "pip install git+file, no CUDA", scratch, f"git+file://{clone}", without_cuda
-                ),
-                repaired_wheel(scratch, clone),
-            ]
-        )
+        ways: dict[str, Callable[[], bool]] = {
+            "cmake": lambda: outside_libtorch_project(scratch),
+            "pip": lambda: with_pip("pip install .", scratch, clone),
+            "git": lambda: with_pip(
+                "pip install git+file, no CUDA", scratch, f"git+file://{clone}", without_cuda
+            ),
+            "wheel": lambda: repaired_wheel(scratch, clone),
+        }
+        chosen = os.environ.get("CASES", ",".join(ways)).split(",")
+        results = [ways[name]() for name in ways if name in chosen]
+        return all(results)

@@ -26,7 +26,9 @@ def _file_name(text: str) -> str:
 
 def _stem_of(test: pytest.Item) -> Path:
     names = [node.name for node in test.listchain() if isinstance(node, pytest.Class)]
-    return test.path.parent / _FOLDER / test.path.stem / _file_name(".".join([*names, test.name]))
+    return Path(
+        test.path.parent, _FOLDER, test.path.stem, _file_name(".".join([*names, test.name]))
+    )
 
 
 def _without_extension(path: Path) -> str:

@@ -98,7 +98,10 @@ TEST_CASE("a command that ignores the change has a cause proved at most 1 time i
     count("explain", explain_proves);
     count("another date",
           [](auto& it, auto& prover) { return any_change_is_proved(it, prover, 1); });
-    count("bisect", [](auto& it, auto& prover) { return any_change_is_proved(it, prover, 4); });
+    count("bisect", [&](auto& it, auto&) {
+      experiment::Prover prover = experiment::Prover::without_second_tries(~seed);
+      return any_change_is_proved(it, prover, 4);
+    });
     count("sweep", [](auto& it, auto& prover) { return any_change_is_proved(it, prover, 25); });
   }
   for (const auto& [name, count] : proved) {
@@ -120,6 +123,18 @@ TEST_CASE("a cause that always shows is proved in about a dozen runs, made both 
     runs += proof.with.runs + proof.without.runs;
   }
   CHECK(runs <= 100 * 12);
+}
+
+// 1 in 512 is too near the limit for a sample to show, so the chance is worked out instead.
+TEST_CASE("without second tries, a proof needs nine hits in a row, and none follows a failure") {
+  const auto hit = [](size_t) { return experiment::RunOutcome::kUsual; };
+  for (uint64_t seed = 0; seed < 100; ++seed) {
+    experiment::Prover prover = experiment::Prover::without_second_tries(seed);
+    const experiment::Proof proof = prover.prove(hit, 2);
+    CHECK((proof.holds && proof.without.runs >= 9));
+    CHECK_FALSE(prover.prove([](size_t) { return experiment::RunOutcome::kOdd; }, 2).holds);
+    CHECK_FALSE(prover.prove(hit, 2).holds);
+  }
 }
 
 TEST_CASE("an odd run without the cause, or a run that fails, proves nothing") {
