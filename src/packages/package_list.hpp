@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,8 @@ struct ListFile {
 struct PackageList {
   std::vector<Requirement> requirements;
   std::vector<Requirement> constraints;
-  bool is_complete = false;  // it has the packages' own dependencies too
+  std::set<std::string> folders;  // of projects, which are left as they are installed
+  bool is_complete = false;       // it has the packages' own dependencies too
   Sources sources;
   std::map<std::string, Sources> sources_by_package;
 };

@@ -43,6 +43,24 @@ std::optional<Requirement> requirement_in(const std::string& line) {
   return Requirement::parse(line.substr(0, line.find(" --")));
 }
 
+// A wheel, or an address with #egg=NAME, stands for a package without a name before it.
+std::optional<Requirement> requirement_at(const std::string& place, const fs::path& folder) {
+  constexpr std::string_view kEgg = "#egg=";
+  const bool is_url = place.find("://") != std::string::npos;
+  const size_t egg = is_url ? place.find(kEgg) : std::string::npos;
+  const std::string address = place.substr(0, place.find('#'));
+  if (!Requirement::parse(place).value_or(Requirement()).url.empty() ||
+      (egg == std::string::npos && !address.ends_with(".whl")))
+    return std::nullopt;
+  std::optional<Requirement> requirement = Requirement::parse(
+      egg != std::string::npos ? split(place.substr(egg + kEgg.size()), '&').front()
+                               : split(fs::path(address).filename().string(), '-').front());
+  std::error_code ignored;
+  const fs::path file = fs::exists(folder / place, ignored) ? folder / place : fs::path(place);
+  if (requirement) requirement->url = is_url ? place : fs::absolute(file).string();
+  return requirement;
+}
+
 // pip fills in ${NAME}, which keeps passwords out of the file.
 std::string with_variables(std::string text) {
   if (text.find("${") == std::string::npos) return text;
@@ -72,19 +90,13 @@ class RequirementsReader {
  private:
   void read_line(const std::string& line, const fs::path& folder, bool as_constraint) {
     if (line.starts_with('-')) return read_options(line, folder, as_constraint);
-    std::optional<Requirement> requirement = requirement_in(line);
-    const std::string first_word = line.substr(0, line.find_first_of(" ;#"));
-    if (first_word.ends_with(".whl")) {
-      const bool is_url = first_word.find("://") != std::string::npos;
-      const fs::path beside = folder / first_word;
-      requirement =
-          Requirement::parse(split(fs::path(first_word).filename().string(), '-').front());
-      if (requirement)
-        requirement->url =
-            is_url ? first_word
-                   : fs::absolute(fs::exists(beside) ? beside : fs::path(first_word)).string();
-    } else if (!requirement && (first_word.starts_with('.') || first_word.starts_with('/'))) {
-      return;  // the user's own project, which runs as it is
+    const std::string first_word = line.substr(0, line.find_first_of(" ;"));
+    std::optional<Requirement> requirement = requirement_at(first_word, folder);
+    if (!requirement) requirement = requirement_in(line);
+    if (!requirement && (first_word.starts_with('.') || first_word.starts_with('/') ||
+                         first_word.starts_with("file:"))) {
+      list_.folders.insert(first_word);
+      return;
     }
     if (!requirement) {
       throw Error(
@@ -110,6 +122,10 @@ class RequirementsReader {
         if (!fs::is_regular_file(folder / value))
           throw Error("there is no file " + (folder / value).string());
         read({folder / value, read_list_bytes(folder / value)}, as_constraints || is_constraint);
+      } else if (name == "e" || name == "editable") {
+        const bool is_folder = value.find("://") == std::string::npos;
+        if (is_folder) list_.folders.insert(value);
+        if (!is_folder) read_line(value, folder, as_constraints);
       } else {
         list_.sources.add_option(name, value, folder);
       }

@@ -7,6 +7,16 @@
 
 namespace traindiff::packages {
 
+namespace {
+
+// A recording or a baseline may hold any text, which must not pass for an option of uv's.
+bool is_well_formed(const Requirement& pin) {
+  return Requirement::parse(pin.name + pin.specifier).has_value() &&
+         pin.name.find_first_of("@; ") == std::string::npos;
+}
+
+}  // namespace
+
 Requirement pin_of(const std::string& name, const std::string& version) {
   return {.name = name, .specifier = "==" + version};
 }
@@ -62,6 +72,7 @@ void Supply::add_installed(const std::vector<Requirement>& pins, const Python& p
 
 const Distribution& Supply::obtain(const Requirement& pin, const Python& python, bool may_build) {
   if (const Distribution* found = find(pin, python)) return *found;
+  if (!is_well_formed(pin)) throw Unavailable("that is no name and version of a release");
   const auto [failure, is_new] =
       failures_.try_emplace({pin.text(), &python}, "uv installed another version");
   if (is_new) {
@@ -83,7 +94,8 @@ const Distribution& Supply::obtain(const Requirement& pin, const Python& python,
 
 void Supply::obtain_all(std::vector<Requirement> pins, const Python& python) {
   std::erase_if(pins, [&](const Requirement& pin) {
-    return !pin.url.empty() || uv_.has_own_sources(pin.name) || find(pin, python) != nullptr;
+    return !pin.url.empty() || !is_well_formed(pin) || uv_.has_own_sources(pin.name) ||
+           find(pin, python) != nullptr;
   });
   try {
     if (pins.size() > 1) add_installed(pins, python, /*may_build=*/false);

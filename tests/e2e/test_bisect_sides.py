@@ -100,6 +100,7 @@ def test_lists_of_packages(upgrades, work, kind):
         ("a==1.0\nb=1.0\n", "list, line 2: 'b=1.0' is no requirement"),
         ("a==1.0\n-r gone.txt\n", "gone.txt"),
         ("a==1.0; os_name\n", "is no environment marker"),
+        ("a==1.7\nb==1.7\n-e git+file:///gone@v1#egg=c\n", "c @ git+file:///gone@v1"),
         ("a>9\n", "cannot find the packages of list"),
         ("a==1.7\nb==9\n", "b==9, which could not be installed"),
         ("[[package]]\nname = 'a\n", "list, line 2: this is no TOML"),
@@ -113,6 +114,17 @@ def test_a_list_that_cannot_be_used(upgrades, work, text, complaint):
     result = upgrades.bisect("list", upgrades.environment("new", "a==1.7", "b==1.7"))
 
     assert (result.status, result["causes"]) == (2, []) and complaint in result["error"], result
+
+
+def test_lists_that_differ_in_a_folder_are_not_identical(upgrades, work):
+    upgrades.activate(upgrades.environment("venv", "a==1.0", "b==1.0"))
+    for side in ("old", "new"):
+        work.write(side, f"a==1.0\nb @ file:///built/by/conda\n-e ./{side}-library")
+
+    result = upgrades.bisect("old", "new")
+
+    assert result["verdict"] == "inconclusive" and "./new-library" in result["error"]
+    assert len(result["skipped"]) == 2
 
 
 def test_a_failed_baseline_prints_the_command_that_finds_the_cause(upgrades, work):

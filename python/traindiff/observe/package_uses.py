@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sys
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Literal
 
 from traindiff.core import sites, training
 
 Use = Literal["loaded", "named", "called"]
+
+_MODULE_OF_CLASS = vars(type)["__module__"]
 
 _first_steps: dict[tuple[Use, str], int] = {}
 _modules_seen = 0
@@ -36,9 +38,12 @@ def _home_of(value: object) -> object:
     """Asks the value nothing, since a lazy one would import what it stands for."""
     if issubclass(type(value), ModuleType):
         return object.__getattribute__(value, "__dict__").get("__name__")
-    if issubclass(type(value), type):
-        return type.__getattribute__(value, "__dict__").get("__module__")
-    return value.__module__ if type(value) is type(add) else type(value).__module__
+    if type(value) is FunctionType:
+        return value.__module__
+    try:
+        return _MODULE_OF_CLASS.__get__(value if issubclass(type(value), type) else type(value))
+    except AttributeError:
+        return None
 
 
 def _add_named(step: int) -> None:

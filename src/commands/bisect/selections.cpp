@@ -74,6 +74,8 @@ class Selector {
 
   Selections select() && {
     for (const size_t i : {0, 1}) read(i);
+    keep_shared_addresses();
+    note_other_folders();
     for (const size_t i : {0, 1}) {
       for (const std::string& name : named_[1 - i]) {
         if (is_list(i) && !wanted_[i].contains(name)) result_.sides[i].put(name, nullptr);
@@ -101,6 +103,7 @@ class Selector {
           side.lock ? packages::read_lock(*side.lock, selection)
                     : packages::read_requirements(*side.requirements, selection.python->markers);
       for (const Requirement& each : list.requirements) named_[i].insert(each.name);
+      folders_[i] = list.folders;
       try {
         for (const Requirement& pin : supply_.pins_for(list, selection)) wanted_[i][pin.name] = pin;
       } catch (const packages::Unavailable& error) {
@@ -112,6 +115,30 @@ class Selector {
       for (const auto& [name, version] : recorded_versions(side))
         wanted_[i][name] = packages::pin_of(name, version);
       choose_python(i);
+    }
+  }
+
+  // Such as the user's own project, or the folder in which conda once built a package.
+  void keep_shared_addresses() {
+    for (const auto& [name, pin] : std::map(wanted_[0])) {
+      if (pin.url.empty() || !wanted_[1].contains(name) || wanted_[1].at(name).url != pin.url ||
+          on_disk_[0]->find(name) == nullptr)
+        continue;
+      for (const size_t i : {0, 1}) {
+        wanted_[i].erase(name);
+        named_[i].erase(name);
+      }
+    }
+  }
+
+  void note_other_folders() {
+    for (const size_t i : {0, 1}) {
+      for (const std::string& folder : folders_[i]) {
+        if (!is_list(1 - i) || folders_[1 - i].contains(folder)) continue;
+        result_.skipped.add(finding::PackageNotInstalled{
+            folder, "it is a folder; give two virtual environments to have it tested"});
+        result_.doubt = result_.skipped.back();
+      }
     }
   }
 
@@ -178,6 +205,7 @@ class Selector {
   std::array<const Selection*, 2> on_disk_{};
   std::array<std::map<std::string, Requirement>, 2> wanted_;
   std::array<std::set<std::string>, 2> named_;  // by a list itself, and not as a dependency
+  std::array<std::set<std::string>, 2> folders_;
   std::vector<Missing> missing_;
   Selections result_;
 };

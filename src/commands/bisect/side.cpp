@@ -22,24 +22,19 @@ void add_software(Side& side, Settings software) {
   if (has_packages && software.contains("python")) side.software = std::move(software);
 }
 
-void add_variables(Side& side, Settings variables) {
-  if (side.variables) variables.merge(*side.variables);
-  side.variables = std::move(variables);
-}
-
 void add_recording(Side& side, const fs::path& path) {
   const Manifest& manifest = side.recording.emplace(path).manifest();
   Settings settings = manifest.environment;
   settings.insert(manifest.switches.begin(), manifest.switches.end());
   if (manifest.seed) settings[kSeedSetting] = std::to_string(*manifest.seed);
-  add_variables(side, std::move(settings));
+  side.variables = std::move(settings);
   add_software(side, launch::software_of(*side.recording));
 }
 
 void add_baseline(Side& side, const fs::path& file) {
   const causes::Conditions& conditions =
       side.baseline.emplace(baselines::load_baseline(file)).conditions;
-  add_variables(side, conditions.settings);
+  side.variables = conditions.settings;
   add_software(side, conditions.software);
 }
 
@@ -59,7 +54,7 @@ void add_file(Side& side, const std::string& path) {
   } else if (packages::is_requirements_text(text)) {
     side.requirements = {path, bytes};
   } else {
-    add_variables(side, launch::parse_env_file(bytes, path));
+    side.variables = launch::parse_env_file(bytes, path);
   }
 }
 
@@ -82,8 +77,13 @@ void add(Side& side, const std::string& path) {
   }
 }
 
-std::string_view after_first_word(std::string_view line) {
-  return line.substr(std::min(line.find(' '), line.size()));
+// Whichever Python starts it, and also through a shell.
+bool is_same_command(const std::string& left, const std::string& right) {
+  const auto ends_like = [](const std::string& line, const std::string& other) {
+    const std::string words = replaced(other, {{"'", ""}});
+    return replaced(line, {{"'", ""}}).ends_with(words.substr(words.find(' ') + 1));
+  };
+  return ends_like(left, right) || ends_like(right, left);
 }
 
 }  // namespace
@@ -98,7 +98,7 @@ Finding Side::contradiction(const Recording& run, const std::vector<std::string>
   if (!baseline && (!recording || software.empty() || !recording->defect().empty())) return {};
   const causes::Conditions stored =
       baseline ? baseline->conditions : causes::conditions_of(*recording);
-  if (after_first_word(stored.command) != after_first_word(shell_command(command))) return {};
+  if (!is_same_command(stored.command, shell_command(command))) return {};
   const bool departs = baseline ? baselines::departs_from(*baseline, run)
                                 : compare::parting_of(*recording, run,
                                                       run.manifest().outcome.stopped ||

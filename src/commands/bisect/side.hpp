@@ -11,7 +11,7 @@ namespace traindiff::commands {
 
 // What the user gave as one end of a bisection. It may say nothing of variables, or of packages.
 struct Side {
-  // Later paths add to earlier ones, as a file of variables does to a virtual environment.
+  // One path may give the packages and another the variables. Of two that give the same, the later.
   static Side read(const std::vector<std::string>& paths);
 
   std::string label;
