@@ -49,7 +49,9 @@ Distribution describe(const fs::path& metadata, const Python& python) {
         (tag.starts_with("py") && tag.find("-none-") != std::string::npos))
       package.cache_tag.clear();
   }
-  package.is_unpublished = mentions(metadata / "direct_url.json", {"\"dir_info\"", "\"vcs_info\""});
+  // conda's packages name the folder in which they were once built.
+  package.is_unpublished = !installed.is_of_conda() &&
+                           mentions(metadata / "direct_url.json", {"\"dir_info\"", "\"vcs_info\""});
   for (const std::string& text : header_fields(metadata / "METADATA", "Requires-Dist:")) {
     if (std::optional<Requirement> need = Requirement::parse(text))
       package.needs.push_back(std::move(*need));

@@ -4,6 +4,7 @@ import shutil
 import sys
 
 import pytest
+from extra_environments import conda_program
 from made_packages import make_wheel
 from support import line_of, tree_of
 from upgrades import Upgrades, blamed
@@ -46,6 +47,60 @@ def test_two_that_act_only_together(upgrades):
     result = upgrades.bisect(*upgrades.sides("a", "b", "c"))
 
     assert blamed(result) == [{"a": "1.2", "c": "1.5"}]
+
+
+def test_a_change_outside_the_steps_says_so_and_comes_last(upgrades, work):
+    upgrades.publish("a", {2: "x * (1 + 2**-52)"}, releases=3)
+    upgrades.publish("b", {1: "2"}, releases=3)
+    script = work.write(
+        "train.py",
+        """
+        import a, b, pickle, subprocess
+        subprocess.run(["native_training", "2"])
+        with open("scale.pkl", "wb") as file:  # here
+            pickle.dump([a.f(0.1)], file)
+        pickle.dump([b.f(0.1)], open("other.pkl", "wb"))
+        """,
+    )
+
+    result = upgrades.bisect(*upgrades.sides("a", "b", last=2))
+
+    assert blamed(result) == [{"b": "1.1"}, {"a": "1.2"}]
+    last = result["causes"][1]
+    assert last["summary"].endswith("every step agrees, and the change is only in scale.pkl")
+    assert last["line"] - line_of(script, "here") in (0, 1)
+
+
+def test_conda_s_packages_are_looked_up_and_not_taken_for_edited(upgrades):
+    upgrades.publish("a", {1: "x + 1"}, releases=3)
+    upgrades.script("a")
+    sides = upgrades.sides("a", last=2)
+    for side in sides:
+        (info,) = side.glob("lib/*/site-packages/a-*.dist-info")
+        (info / "INSTALLER").write_text("conda")
+        (info / "direct_url.json").write_text('{"dir_info": {}, "url": "file:///build/work"}')
+        module = info.parent / "a/__init__.py"
+        module.write_text(f"{module.read_text()}PREFIX = '{side}'\n")
+
+    result = upgrades.bisect(*sides)
+
+    assert (blamed(result), result["warnings"]) == ([{"a": "1.1"}], [])
+
+
+@pytest.mark.slow
+def test_python_is_not_blamed_for_a_package_that_has_left_the_old_one(upgrades, work):
+    other = conda_program("python", "python3")
+    tags = [
+        work.execute(python, "-c", "import sys; print('cp%d%d' % sys.version_info[:2])").stdout
+        for python in (sys.executable, other)
+    ]
+    upgrades.publish("a", {2: "x + 1"}, tag=lambda number: f"{tags[number > 4].strip()}-none-any")
+    upgrades.script("a")
+    old = upgrades.environment("old", "a==1.0")
+
+    result = upgrades.bisect(old, upgrades.environment("new", "a==1.7", python=other))
+
+    assert blamed(result) == [{"a": "1.2"}]
 
 
 def test_independent_changes_and_a_later_one(upgrades):

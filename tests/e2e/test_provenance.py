@@ -59,6 +59,16 @@ def test_a_newer_version_copied_over_a_package(work, site):
     assert (result["causes"][0]["id"], list(changed)) == ("software", ["modified toy"])
 
 
+def test_a_library_that_is_linked_from_another_environment_shadows_nothing(work, site):
+    other = work.root / "other/site-packages"
+    install(other, "2.0", {"toy/__init__.py": b""})
+    work.execute("cc", "-shared", "-o", other / "libtoy.so", work.write("toy.c", "int toy;"))
+    (site / "libtoy.so").symlink_to(other / "libtoy.so")
+    work.write("train.py", f"{TRAIN}    import ctypes; ctypes.CDLL('{site}/libtoy.so')")
+
+    assert "shadowed" not in record(work, "a").text
+
+
 def test_a_shadowed_package(work, site):
     record(work, "a")
     copy = work.write("toy.py", "__version__ = '1.0'; RATE = 2")

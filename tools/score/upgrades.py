@@ -42,10 +42,10 @@ def is_real(scratch: Scratch, python: str, script: str, row: Report, good_output
 
 
 def blames(report: Report, package: str, line: int) -> bool:
-    """Other causes may only round otherwise."""
-    causes = [each for each in report["causes"] if each["packages"][0]["effect"] != "rounding"]
+    """It comes first, and no other package is said to behave otherwise."""
+    causes = [each for each in report["causes"] if each["packages"][0]["effect"] == "behaviour"]
     found = {(each["status"], each["packages"][0]["name"], each["line"]) for each in causes}
-    return found == {("proved", package, line)}
+    return found == {("proved", package, line)} and causes[0] is report["causes"][0]
 
 
 def digits_pca(scratch: Scratch) -> bool:
@@ -59,7 +59,7 @@ def digits_pca(scratch: Scratch) -> bool:
     show("digits_pca, the failed baseline", points, failed["next"], failed)
 
     report, text = timed_bisect(scratch, *failed["next"].split()[2:])
-    row = next(c for c in report["causes"] if c["line"] == 10)["packages"][0]
+    row = report["causes"][0]["packages"][0]
     is_right = blames(report, "scikit-learn", 10)
     is_right = is_right and is_real(scratch, old, script, row, scratch.output_of(old, script))
     return show("digits_pca, its bisect command", is_right, text, report) and points

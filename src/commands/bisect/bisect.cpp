@@ -7,6 +7,7 @@
 #include "causes/diagnosis.hpp"
 #include "causes/first_layer.hpp"
 #include "commands/bisect/culprit_search.hpp"
+#include "commands/bisect/package_cause.hpp"
 #include "compare/runs/departure.hpp"
 #include "compare/runs/step_history.hpp"
 #include "experiment/budget.hpp"
@@ -58,6 +59,7 @@ class Bisection {
     } else {
       search();
     }
+    put_behaviour_first(report_.causes);
     report_.launches = trials_.launches();
     report_.skipped.add(sides_.skipped());
     if (sides_.packages() != nullptr) add_remarks_on_packages();

@@ -156,6 +156,8 @@ class PackageCauses {
     const std::optional<PackageRow::Effect> effect = proof.effect();
     for (PackageRow& row : cause.packages) row.effect = effect;
     if (inquiry_.sought == Effect::kOtherBits) cause.summary += effect_phrase(effect);
+    if (const std::vector<std::string> names = proof.all_that_differs(); !names.empty())
+      cause.summary += "; every step agrees, and the change is only in " + listed(names);
   }
 
   bool prove(Cause& cause) {
@@ -225,6 +227,17 @@ class PackageCauses {
 
 Coverage add_package_causes(Inquiry& inquiry, const Culprits& culprits) {
   return PackageCauses(inquiry, culprits).run();
+}
+
+void put_behaviour_first(std::vector<Cause>& causes) {
+  std::set<std::string> behaving;
+  for (const Cause& cause : causes) {
+    if (!cause.packages.empty() && cause.packages.front().effect == PackageRow::Effect::kBehaviour)
+      behaving.insert(cause.packages.front().name);
+  }
+  std::stable_partition(causes.begin(), causes.end(), [&](const Cause& cause) {
+    return !cause.packages.empty() && behaving.contains(cause.packages.front().name);
+  });
 }
 
 }  // namespace traindiff::commands

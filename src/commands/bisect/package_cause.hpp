@@ -14,4 +14,7 @@ enum class Coverage : uint8_t {
 // has the effect; and one more cause for each later release that changes the result again.
 Coverage add_package_causes(Inquiry& inquiry, const Culprits& culprits);
 
+// Packages that behave otherwise go before those that may only round otherwise.
+void put_behaviour_first(std::vector<Cause>& causes);
+
 }  // namespace traindiff::commands

@@ -47,13 +47,29 @@ void PackageChanges::add(const std::string& name) {
   const bool is_for_other_python = to != nullptr && !to->runs_on(*good().python);
   if (from == to || (is_for_other_python && change.is_of_copy())) return;
   changes_.push_back(change);
+  bad_on_good_python_.put(name, is_for_other_python ? nearest_on_good_python(from, *to) : to);
+}
+
+// The releases beyond it move with the interpreter.
+const Distribution* PackageChanges::nearest_on_good_python(const Distribution* from,
+                                                           const Distribution& to) {
+  const auto release = [&](const std::string& version) -> const Distribution* {
+    try {
+      return &supply_.obtain(packages::pin_of(to.name, version), *good().python,
+                             /*may_build=*/false);
+    } catch (const packages::Unavailable&) {
+      return nullptr;
+    }
+  };
+  const Distribution* found = release(to.version);
+  if (found != nullptr || from == nullptr) return found;
   try {
-    bad_on_good_python_.put(name, !is_for_other_python
-                                      ? to
-                                      : &supply_.obtain(packages::pin_of(name, to->version),
-                                                        *good().python, /*may_build=*/false));
+    std::vector<std::string> between = supply_.releases_between(*from, to, *good().python);
+    for (; found == nullptr && !between.empty(); between.pop_back())
+      found = release(between.back());
+    return found;
   } catch (const packages::Unavailable&) {
-    return;  // It moves with the interpreter.
+    return nullptr;
   }
 }
 

@@ -57,6 +57,8 @@ class PackageChanges {
  private:
   bool needs_other_python() const { return good().python->cache_tag != bad().python->cache_tag; }
   void add(const std::string& name);
+  const packages::Distribution* nearest_on_good_python(const packages::Distribution* from,
+                                                       const packages::Distribution& to);
   std::vector<packages::Conflict> new_conflicts(const packages::Selection& selection) const;
   packages::PackageList list_to_settle(const packages::Selection& selection,
                                        const std::string& name) const;
@@ -66,7 +68,7 @@ class PackageChanges {
   packages::TrialEnvironment environment_;
   Selections selections_;
   std::vector<PackageChange> changes_;
-  packages::Selection bad_on_good_python_;  // less those that cannot be had for it
+  packages::Selection bad_on_good_python_;  // as far as it can be had for that Python
   std::set<std::string> loaded_;
   std::set<std::pair<std::string, std::string>> tolerated_;  // conflicts that a side itself has
 };

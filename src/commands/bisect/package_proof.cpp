@@ -1,6 +1,8 @@
 #include "commands/bisect/package_proof.hpp"
 
+#include "base/text.hpp"
 #include "causes/evidence/rounding.hpp"
+#include "causes/locators/place.hpp"
 #include "causes/locators/statements.hpp"
 #include "compare/runs/departure.hpp"
 #include "compare/runs/recording_comparison.hpp"
@@ -29,6 +31,7 @@ PackageProof::PackageProof(Inquiry& inquiry, Mixture before, Mixture after,
     : inquiry_(inquiry),
       mixtures_{std::move(before), std::move(after)},
       reference_(run_before),
+      changed_(run_after),
       traces_(inquiry.sought == Effect::kOtherBits) {
   if (traces_) step_ = compare::parting_of(run_before, run_after, false);
   if (step_ == compare::kAtTheEnd) step_.reset();
@@ -75,6 +78,24 @@ experiment::Proof PackageProof::run() {
 
 void PackageProof::place(Cause& cause) const {
   if (traced_[0] && traced_[1]) causes::place_at_origin(cause, *traced_[0], *traced_[1]);
+  if (cause.line != 0) return;
+  for (const std::string& name : all_that_differs()) {
+    for (const auto& write : changed_.notes<note::Write>()) {
+      if (write.at && write.path == fs::absolute(name))
+        return causes::place_at(cause, write.at, changed_);
+    }
+  }
+}
+
+std::vector<std::string> PackageProof::all_that_differs() const {
+  if (inquiry_.sought == Effect::kFailure || step_ || reference_.steps() == 0) return {};
+  const compare::RecordingComparison comparison = compare::compare_recordings(reference_, changed_);
+  if (!comparison.divergence.first.empty()) return {};
+  std::vector<std::string> names;
+  for (const TensorRow& row : comparison.report.differing)
+    add_once(names, row.file.empty() ? row.name : row.file);
+  for (const std::string& name : comparison.divergence.loose_outputs) names.push_back(name);
+  return names;
 }
 
 std::optional<PackageRow::Effect> PackageProof::effect() {

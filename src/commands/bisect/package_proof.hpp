@@ -16,6 +16,9 @@ class PackageProof {
 
   void place(Cause& cause) const;
 
+  // The files and outputs that differ though every step agrees. None if a step differs too.
+  std::vector<std::string> all_that_differs() const;
+
   // Nothing where neither `compare` nor the saved values tell.
   std::optional<PackageRow::Effect> effect();
 
@@ -25,6 +28,7 @@ class PackageProof {
   Inquiry& inquiry_;
   std::array<Mixture, 2> mixtures_;
   const Recording& reference_;
+  const Recording& changed_;
   std::optional<int64_t> step_;  // of the first difference, unless that comes in the end
   bool traces_;
   std::array<std::optional<Recording>, 2> traced_;

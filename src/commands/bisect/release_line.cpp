@@ -15,13 +15,13 @@ ReleaseLine::ReleaseLine(Inquiry& inquiry, const experiment::Choice& unit, Mixtu
     if (const PackageChange* change = inquiry.sides.package_at(position))
       members_.push_back(*change);
   }
-  choose_lead();
+  choose_lead(with.packages);
   mixtures_[0] = std::move(without);
   mixtures_[whole_range().after] = std::move(with);
 }
 
 // Of packages that move as one, the one with the most releases gives the narrowest answer.
-void ReleaseLine::choose_lead() {
+void ReleaseLine::choose_lead(const packages::Selection& end) {
   lead_ = members_.back();
   if (lead_.name == PackageChange::kPython) return;
   Findings unknown;
@@ -29,8 +29,7 @@ void ReleaseLine::choose_lead() {
     if (member.good.empty() || member.bad.empty() || member.is_of_copy()) continue;
     try {
       std::vector<std::string> releases = packages_.supply().releases_between(
-          *packages_.good().find(member.name), *packages_.bad().find(member.name),
-          *packages_.good().python);
+          *packages_.good().find(member.name), *end.find(member.name), *packages_.good().python);
       if (is_listed_ && releases.size() <= releases_.size()) continue;
       is_listed_ = true;
       lead_ = member;

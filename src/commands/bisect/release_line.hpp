@@ -29,7 +29,7 @@ class ReleaseLine {
   const std::string& name() const { return lead_.name; }
 
  private:
-  void choose_lead();
+  void choose_lead(const packages::Selection& end);
   Mixture with_release(Mixture mixture, const std::string& version);
   experiment::Stand stand_of(size_t place, const Recording& reference);
 

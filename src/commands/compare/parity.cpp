@@ -199,10 +199,7 @@ class Comparison {
     if (study_->judgement.first_outside || (largest_gap(*study_) > 0 && !options_.verdict_only))
       noise_->measure(*study_);
     is_measured_ = true;
-    if (options_.verdict_only) {
-      if (!other_models_) noise_->measure_b(*study_);
-      return full_report();
-    }
+    if (options_.verdict_only) return full_report();
     if (is_due_to_code()) {
       investigation_.emplace(launcher_, *noise_, *study_, lone_names());
       investigation_->run();

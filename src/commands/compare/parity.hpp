@@ -14,7 +14,7 @@ struct Options {
   bool copy_init = false;
   bool perturb_init = false;
   bool align = false;            // which copies the initial weights too
-  bool verdict_only = false;     // no launch is spent on where the fault lies
+  bool verdict_only = false;     // the sides are known to repeat, and no fault is looked for
   std::string command_to_align;  // what the user would type for that
   compare::MapFile map;
   Tolerance tolerance;  // with a bound, it stands in for the measured noise

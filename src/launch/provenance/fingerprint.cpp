@@ -27,6 +27,13 @@ bool is_too_large_to_doubt(const FileStamp& stamp, const InstalledPackage::File&
          stamp.modified_ns <= install.modified_ns && stamp.changed_ns <= install.changed_ns;
 }
 
+// conda writes the environment's folder into files, and leaves their record as it was built.
+bool is_relocated(const std::string& path, const InstalledPackage& package) {
+  if (!package.is_of_conda()) return false;
+  const std::string real = fs::canonical(path);
+  return read_file(path).find(real.substr(0, real.rfind("/lib/python"))) != std::string::npos;
+}
+
 std::optional<std::string_view> below(std::string_view path, const std::string& root) {
   if (!path.starts_with(root) || path.substr(root.size(), 1) != "/") return std::nullopt;
   return path.substr(root.size() + 1);
@@ -46,7 +53,9 @@ std::string portable_name(const fs::path& path, const std::string& module) {
 class Survey {
  public:
   Survey(const LoadedFiles& loaded, int64_t started_ns)
-      : packages_(installed_packages(loaded.import_path)), started_ns_(started_ns) {
+      : packages_(installed_packages(loaded.import_path)),
+        searched_(loaded.searched),
+        started_ns_(started_ns) {
     std::map<std::string, std::string> root_by_name;
     for (const auto& package : packages_) {
       roots_.insert(package->root());
@@ -108,7 +117,8 @@ class Survey {
         digest = is_too_large_to_doubt(stamp, file->second, *package) ? expected
                                                                       : sha256_of_file(path, stamp);
         values_["build " + package->name()].insert(package->build().substr(0, kShortDigest));
-        if (!digest.empty() && digest != expected) modified_[package][std::string(*name)] = digest;
+        if (!digest.empty() && digest != expected && !is_relocated(path, *package))
+          modified_[package][std::string(*name)] = digest;
       }
     }
     return digest;
@@ -148,7 +158,9 @@ class Survey {
     std::string stem = module;
     std::replace(stem.begin(), stem.end(), '.', '/');
     for (const InstalledPackage* package : providers->second) {
-      if (below(path, package->root()) || shadowed_.contains(package)) continue;
+      if (!searched_.contains(package->root()) || below(path, package->root()) ||
+          shadowed_.contains(package))
+        continue;
       for (const std::string& start : {stem + "/__init__.", stem + "."}) {
         const auto file = package->files().lower_bound(start);
         if (file == package->files().end() || !file->first.starts_with(start)) continue;
@@ -171,6 +183,7 @@ class Survey {
   }
 
   Packages packages_;
+  const std::set<std::string>& searched_;
   int64_t started_ns_;
   std::string working_folder_ = fs::current_path();
   std::set<std::string> roots_;

@@ -83,7 +83,8 @@ InstalledPackage::InstalledPackage(const fs::path& metadata)
   version_ = version_in(metadata);
   std::string installer;
   std::ifstream(metadata / "INSTALLER") >> installer;
-  binaries_are_as_recorded_ = installer != "conda" && installer != "rpm" && installer != "debian" &&
+  is_of_conda_ = installer == "conda";
+  binaries_are_as_recorded_ = !is_of_conda_ && installer != "rpm" && installer != "debian" &&
                               !root_.starts_with("/nix/") && !root_.starts_with("/usr/lib");
   if (record_stamp_ && std::ifstream(metadata / "RECORD")) record_ = read_file(metadata / "RECORD");
   for_each_file(record_, [&](std::string_view path, const File&) {

@@ -32,6 +32,7 @@ class InstalledPackage {
   const std::optional<FileStamp>& record_stamp() const { return record_stamp_; }
   // conda and system packagers rewrite binaries after RECORD has been written.
   bool binaries_are_as_recorded() const { return binaries_are_as_recorded_; }
+  bool is_of_conda() const { return is_of_conda_; }
   // The names that it puts into `root`, up to their first dot.
   const std::set<std::string, std::less<>>& top_levels() const { return top_levels_; }
 
@@ -46,6 +47,7 @@ class InstalledPackage {
   std::string root_;
   std::optional<FileStamp> record_stamp_;
   bool binaries_are_as_recorded_ = true;
+  bool is_of_conda_ = false;
   std::string record_;
   std::set<std::string, std::less<>> top_levels_;
   mutable std::map<std::string_view, File> files_;

@@ -35,6 +35,7 @@ void LoadedFiles::add(std::string_view records) {
     const size_t equals = text.find('=');
     if (record[0] == 'P') {
       add_folder(text);
+      searched.insert(canonical_folder(text));
     } else if (record[0] == 'M' && equals != std::string::npos) {
       add_file(text.substr(equals + 1), {Role::kModule, text.substr(0, equals)});
     } else if (record[0] == 'U') {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,7 @@ struct LoadedFiles {
   };
 
   std::vector<std::string> import_path;  // these and the files' folders are canonical
+  std::set<std::string> searched;        // those of them that are in a Python's sys.path
   std::map<std::string, Use> files;
   std::vector<note::PackageUse> module_uses;  // with a module's name for the package's
 
