@@ -101,6 +101,7 @@ def test_lists_of_packages(upgrades, work, kind):
         ("a==1.0\n-r gone.txt\n", "gone.txt"),
         ("a==1.0; os_name\n", "is no environment marker"),
         ("a==1.7\nb==1.7\n-e git+file:///gone@v1#egg=c\n", "c @ git+file:///gone@v1"),
+        ("", "list is empty"),
         ("a>9\n", "cannot find the packages of list"),
         ("a==1.7\nb==9\n", "b==9, which could not be installed"),
         ("[[package]]\nname = 'a\n", "list, line 2: this is no TOML"),

@@ -97,6 +97,9 @@ class Selector {
 
   void read(size_t i) {
     const Side& side = sides_[i];
+    // As when `git show` has failed to fill a pipe.
+    if (!side.names_packages() && side.variables == Settings() && sides_[1 - i].names_packages())
+      throw Error(side.label + " is empty; give a list of packages, or an environment");
     Selection& selection = result_.sides[i] = *on_disk_[i];
     if (is_list(i)) {
       const packages::PackageList list =
