@@ -12,7 +12,7 @@ from unittest import mock
 from extra_environments import python_with
 from fault_cases import Report, show
 from made_packages import make_environment, make_wheel
-from scenarios import Scratch, run_all
+from scenarios import ROOT, Scratch, run_all
 
 MOST_LAUNCHES = 25
 OLD = ("scikit-learn==1.4.2", "numpy==2.2.6", "scipy==1.13.1", "pandas==2.2.3", "pillow==10.4.0")
@@ -106,6 +106,13 @@ def thirty_packages(scratch: Scratch) -> bool:
     return show("thirty_packages", not wrong and max(launches) <= MOST_LAUNCHES, text, report)
 
 
+def hard_cases(_: Scratch) -> bool:
+    """Pairs, skipped releases, scripts that do not repeat and `git bisect`, slow tests included."""
+    files = [f"tests/e2e/test_{name}.py" for name in ("bisect_releases", "bisect_sides", "gates")]
+    command = [sys.executable, "-m", "pytest", "-q", "--numprocesses", "auto", "-m", "", *files]
+    return subprocess.run(command, cwd=ROOT).returncode == 0
+
+
 def main() -> bool:
-    scenarios = (digits_pca, length_buckets, thirty_packages)
+    scenarios = (digits_pca, length_buckets, thirty_packages, hard_cases)
     return run_all("upgrades", {each.__name__: each for each in scenarios})
