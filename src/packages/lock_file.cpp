@@ -1,5 +1,13 @@
 #include <fmt/core.h>
+#include <utf8.h>
+
+// toml++ asserts things that a damaged file disproves, and under NDEBUG has Clang assume them.
+// Without either, it goes on to refuse the file.
+#pragma push_macro("NDEBUG")
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_assert(true)
 #include <toml++/toml.h>
+#pragma pop_macro("NDEBUG")
 
 #include <algorithm>
 #include <set>
@@ -14,6 +22,15 @@ namespace traindiff::packages {
 namespace {
 
 using Node = toml::node_view<const toml::node>;
+
+// toml++ 3.3 runs into undefined code on some letters beyond ASCII, but not on their escapes.
+std::string in_ascii(const std::string& text) {
+  std::string escaped;
+  for (const uint32_t letter : utf8::utf8to32(utf8::replace_invalid(text)))
+    escaped += letter < 0x80 ? std::string(1, static_cast<char>(letter))
+                             : fmt::format("\\U{:08X}", letter);
+  return escaped;
+}
 
 std::string text_of(Node node) { return node.value_or(std::string()); }
 
@@ -194,7 +211,7 @@ bool is_lock_text(const std::string& text) {
 PackageList read_lock(const ListFile& list, const Selection& present) {
   const fs::path& file = list.path;
   try {
-    const toml::table root = toml::parse(normalised_text(list.bytes));
+    const toml::table root = toml::parse(in_ascii(with_plain_spaces(normalised_text(list.bytes))));
     return LockReader(file, root, present).read();
   } catch (const toml::parse_error& error) {
     throw Error(fmt::format("{}, line {}: this is no TOML: {}", file.string(),

@@ -44,9 +44,8 @@ Python Python::at(const fs::path& executable) {
   const ToolResult result = run_tool(
       {executable, "-B", runtime_file("agent/traindiff/doctor/interpreter.py")}, environment);
   const size_t start = result.output.rfind("\n{");
-  const auto facts = nlohmann::json::parse(
-      split(result.output.substr(start == std::string::npos ? 0 : start + 1), '\n').front(),
-      nullptr, false);
+  const std::string rest = result.output.substr(start == std::string::npos ? 0 : start + 1);
+  const auto facts = nlohmann::json::parse(rest.substr(0, rest.find('\n')), nullptr, false);
   if (!result.succeeded || !facts.is_object()) {
     throw Error(fmt::format("{} does not run as a Python of 3.9 or later: {}", executable.string(),
                             result.complaint()));

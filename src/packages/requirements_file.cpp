@@ -52,9 +52,11 @@ std::optional<Requirement> requirement_at(const std::string& place, const fs::pa
   if (!Requirement::parse(place).value_or(Requirement()).url.empty() ||
       (egg == std::string::npos && !address.ends_with(".whl")))
     return std::nullopt;
-  std::optional<Requirement> requirement = Requirement::parse(
-      egg != std::string::npos ? split(place.substr(egg + kEgg.size()), '&').front()
-                               : split(fs::path(address).filename().string(), '-').front());
+  const bool has_egg = egg != std::string::npos;
+  const std::string name =
+      has_egg ? place.substr(egg + kEgg.size()) : fs::path(address).filename().string();
+  std::optional<Requirement> requirement =
+      Requirement::parse(name.substr(0, name.find(has_egg ? '&' : '-')));
   std::error_code ignored;
   const fs::path file = fs::exists(folder / place, ignored) ? folder / place : fs::path(place);
   if (requirement) requirement->url = is_url ? place : fs::absolute(file).string();
@@ -154,9 +156,10 @@ bool is_requirements_text(const std::string& text) {
     const bool is_plain = requirement ? !requirement->specifier.empty() || !requirement->url.empty()
                                       : line.text.starts_with('-') || line.text.ends_with(".whl");
     const size_t equals = line.text.find('=');
+    const std::string_view left = trimmed(std::string_view(line.text).substr(0, equals));
     const bool is_assignment =
         !requirement && equals != std::string::npos && line.text.substr(equals, 2) != "==" &&
-        launch::is_variable_name(split(line.text.substr(0, equals), ' ').back());
+        launch::is_variable_name(std::string(left.substr(left.rfind(' ') + 1)));
     if (!has_requirement && !is_plain && is_assignment) return false;
     has_requirement |= is_plain;
   }

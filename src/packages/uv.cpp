@@ -193,7 +193,8 @@ std::string Uv::latest(const Requirement& need, const Python& python, bool with_
 std::optional<fs::path> Uv::find_python(const std::string& version) {
   const ToolResult result = run({"python", "find", "--system", "--no-project", version});
   if (!result.succeeded) return std::nullopt;
-  return split(trimmed(result.output), '\n').back();
+  const std::string_view lines = trimmed(result.output);
+  return lines.substr(lines.rfind('\n') + 1);
 }
 
 }  // namespace traindiff::packages

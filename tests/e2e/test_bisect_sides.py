@@ -53,6 +53,7 @@ def locked_by_poetry(upgrades, version):
     package = '[[package]]\nname = "{}"\nversion = "{}"\noptional = false\ngroups = ["main"]\n'
     return (
         package.format("A", version)
+        + 'description = """Zürich, Ωμέγα, Москва"""\n'
         + package.format("b", version)
         + package.format("windows", "1.0")
         + 'markers = "sys_platform == \\"win32\\""\n'
@@ -102,9 +103,13 @@ def test_lists_of_packages(upgrades, work, kind):
         ("a==1.0; os_name\n", "is no environment marker"),
         ("a==1.7\nb==1.7\n-e git+file:///gone@v1#egg=c\n", "c @ git+file:///gone@v1"),
         ("", "list is empty"),
+        ("a==1.0\n=1.0\n", "list, line 2: '=1.0' is no requirement"),
+        ("a==1.0\ngit+file:///gone#egg=\n", "list, line 2"),
         ("a>9\n", "cannot find the packages of list"),
         ("a==1.7\nb==9\n", "b==9, which could not be installed"),
         ("[[package]]\nname = 'a\n", "list, line 2: this is no TOML"),
+        ("[[package]]\nname = 'a'\n[[?]]\n", "list, line 3: this is no TOML"),
+        ("[[package]]\nnäme = 'a'\n", "list, line 2: this is no TOML"),
         ("version = 2\n[[package]]\nname = 'a'\n", "no lock file of uv"),
         ("# platform\n# $ conda create --name <env>\nnumpy=1.26=py311\n", "conda"),
     ],
@@ -115,6 +120,14 @@ def test_a_list_that_cannot_be_used(upgrades, work, text, complaint):
     result = upgrades.bisect("list", upgrades.environment("new", "a==1.7", "b==1.7"))
 
     assert (result.status, result["causes"]) == (2, []) and complaint in result["error"], result
+
+
+def test_a_python_that_says_nothing(upgrades):
+    old, new = upgrades.sides("a", "b")
+    (old / "bin/python").unlink()
+    (old / "bin/python").symlink_to("/bin/false")
+
+    assert "does not run as a Python" in upgrades.bisect(old, new)["error"]
 
 
 def test_lists_that_differ_in_a_folder_are_not_identical(upgrades, work):
@@ -145,7 +158,7 @@ def test_a_failed_baseline_prints_the_command_that_finds_the_cause(upgrades, wor
 
     assert [row["name"] for cause in failed["causes"] for row in cause["packages"]] == list("abc")
     assert words[:2] == ["traindiff", "bisect"] and failed["next"] in failed.text
-    assert blamed(result) == [["OMP_NUM_THREADS"], *FOUND]
+    assert blamed(result) == [*FOUND, ["OMP_NUM_THREADS"]]
     assert (result["skipped"], result["warnings"]) == ([], [])
 
 
