@@ -32,6 +32,17 @@ std::string in_ascii(const std::string& text) {
   return escaped;
 }
 
+// Each dot in a key is a level of toml++'s recursion.
+void refuse_deep_keys(const std::string& text) {
+  constexpr int kMostDots = 5000;
+  int dots = 0;
+  for (const char letter : text) {
+    dots = letter == '\n' ? 0 : dots + (letter == '.' ? 1 : 0);
+    if (dots > kMostDots)
+      throw Error("a line has more than 5,000 dots; export a requirements file instead");
+  }
+}
+
 std::string text_of(Node node) { return node.value_or(std::string()); }
 
 std::vector<Node> items_of(Node node) {
@@ -211,7 +222,9 @@ bool is_lock_text(const std::string& text) {
 PackageList read_lock(const ListFile& list, const Selection& present) {
   const fs::path& file = list.path;
   try {
-    const toml::table root = toml::parse(in_ascii(with_plain_spaces(normalised_text(list.bytes))));
+    const std::string text = in_ascii(with_plain_spaces(normalised_text(list.bytes)));
+    refuse_deep_keys(text);
+    const toml::table root = toml::parse(text);
     return LockReader(file, root, present).read();
   } catch (const toml::parse_error& error) {
     throw Error(fmt::format("{}, line {}: this is no TOML: {}", file.string(),

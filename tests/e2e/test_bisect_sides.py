@@ -110,6 +110,7 @@ def test_lists_of_packages(upgrades, work, kind):
         ("[[package]]\nname = 'a\n", "list, line 2: this is no TOML"),
         ("[[package]]\nname = 'a'\n[[?]]\n", "list, line 3: this is no TOML"),
         ("[[package]]\nnäme = 'a'\n", "list, line 2: this is no TOML"),
+        pytest.param("[[package]]\n" + "a." * 300_000 + "a = 1", "5,000 dots", id="deep"),
         ("version = 2\n[[package]]\nname = 'a'\n", "no lock file of uv"),
         ("# platform\n# $ conda create --name <env>\nnumpy=1.26=py311\n", "conda"),
     ],
