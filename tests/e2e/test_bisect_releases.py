@@ -100,7 +100,7 @@ def test_python_is_not_blamed_for_a_package_that_has_left_the_old_one(upgrades, 
 
     result = upgrades.bisect(old, upgrades.environment("new", "a==1.7", python=other))
 
-    assert blamed(result) == [{"a": "1.2"}]
+    assert blamed(result) == [{"a": "1.2"}] and "tried on Python" in result["causes"][0]["fix"]
 
 
 def test_independent_changes_and_a_later_one(upgrades):

@@ -88,7 +88,11 @@ std::string fix_for_packages(const PackageChanges& changes, const std::vector<Pa
     commands.push_back((is_of_copy ? "pip install --force-reinstall --no-deps " : "pip install ") +
                        shell_command(pins));
   if (!removed.empty()) commands.push_back("pip uninstall " + shell_command(removed));
-  return joined(commands, "; ") + (is_of_copy ? "  # the same build on both sides" : "");
+  std::string fix = joined(commands, "; ") + (is_of_copy ? "  # the same build on both sides" : "");
+  const packages::Distribution* pinned = wanted.find(lead.name);
+  if (pinned != nullptr && !pinned->runs_on(*changes.bad().python))
+    fix += format("  # tried on Python {}, which it may need", wanted.python->version());
+  return fix;
 }
 
 }  // namespace traindiff::commands
