@@ -160,6 +160,7 @@ def test_packages_that_must_move_together(upgrades, says_so):
     assert result["causes"][0]["fix"] == "pip install core==1.3 front==1.3"
 
 
+@pytest.mark.slow
 def test_a_culprit_that_needs_another(upgrades):
     upgrades.publish("app", {6: "x + 1"}, needs=lambda number: [f"base>=1.{number}"])
     upgrades.publish("base", {3: "2 * x"})
@@ -227,6 +228,7 @@ def test_a_release_that_breaks_the_command(upgrades):
     assert blamed(result) == [{"b": "1.4"}] and "ZeroDivisionError" in result["output_tail"][-1]
 
 
+@pytest.mark.slow
 def test_a_package_that_is_new_and_a_copy_that_was_edited(upgrades, work):
     upgrades.publish("a", releases=1)
     upgrades.publish("faster", releases=1)

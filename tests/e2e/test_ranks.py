@@ -146,6 +146,7 @@ class TestEvery:
 
 
 class TestExact:
+    @pytest.mark.slow
     def test_a_resume_that_loses_a_generator(self, work):
         work.write(
             "train.py",
