@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <unordered_map>
 
@@ -39,6 +40,22 @@ bool mentions(const fs::path& file, const std::vector<std::string>& texts) {
   });
 }
 
+void read_origin(Distribution& package) {
+  try {
+    const auto source = nlohmann::json::parse(std::ifstream(package.metadata / "direct_url.json"));
+    const auto url = source.at("url").get<std::string>();
+    if (source.contains("dir_info")) {
+      package.origin = url;
+      package.is_editable = source["dir_info"].value("editable", false);
+    } else if (source.contains("vcs_info")) {
+      package.origin = source["vcs_info"].value("vcs", "git") + "+" + url + "@" +
+                       source["vcs_info"].value("commit_id", "");
+    }
+  } catch (const nlohmann::json::exception&) {
+    return;  // A package from an index has no such file.
+  }
+}
+
 Distribution describe(const fs::path& metadata, const Python& python) {
   const launch::InstalledPackage installed(metadata);
   Distribution package{
@@ -49,9 +66,9 @@ Distribution describe(const fs::path& metadata, const Python& python) {
         (tag.starts_with("py") && tag.find("-none-") != std::string::npos))
       package.cache_tag.clear();
   }
+  package.metadata = metadata;
   // conda's packages name the folder in which they were once built.
-  package.is_unpublished = !installed.is_of_conda() &&
-                           mentions(metadata / "direct_url.json", {"\"dir_info\"", "\"vcs_info\""});
+  if (!installed.is_of_conda()) read_origin(package);
   for (const std::string& text : header_fields(metadata / "METADATA", "Requires-Dist:")) {
     if (std::optional<Requirement> need = Requirement::parse(text))
       package.needs.push_back(std::move(*need));

@@ -26,7 +26,10 @@ struct Distribution {
   std::string url;        // that a requirements file gave
   std::string cache_tag;  // of the Python that it was compiled for, if it needs that one
   bool is_pure = false;
-  bool is_unpublished = false;  // from a folder or a repository, so no index's package of that name
+  // The folder or repository that it came from. An index's package of its name is then another one.
+  std::string origin;
+  bool is_editable = false;
+  fs::path metadata;  // its folder, beside its modules
   std::vector<Requirement> needs;
   std::vector<Entry> entries;
 

@@ -29,7 +29,7 @@ const Selection& Supply::environment_of(const fs::path& executable) {
   selection.python = &pythons_.emplace_back(std::move(python));
   uv_.add_settings_of(*selection.python);
   for (Distribution& package : distributions_in(selection.python->folders, *selection.python)) {
-    if (package.is_unpublished) uv_.keep_local(package.name);
+    if (!package.origin.empty()) uv_.keep_local(package.name);
     const Distribution& kept = distributions_.emplace_back(std::move(package));
     selection.put(kept.name, &kept);
   }
@@ -92,6 +92,15 @@ const Distribution& Supply::obtain(const Requirement& pin, const Python& python,
   throw Unavailable(failure->second);
 }
 
+const Distribution& Supply::published_copy_of(const Distribution& package, const Python& python) {
+  const size_t known = distributions_.size();
+  add_installed({pin_of(package.name, package.version)}, python, /*may_build=*/false);
+  for (size_t i = known; i < distributions_.size(); ++i) {
+    if (distributions_[i].name == package.name) return distributions_[i];
+  }
+  throw Unavailable("uv installed another package");
+}
+
 void Supply::obtain_all(std::vector<Requirement> pins, const Python& python) {
   std::erase_if(pins, [&](const Requirement& pin) {
     return !pin.url.empty() || !is_well_formed(pin) || uv_.has_own_sources(pin.name) ||
@@ -135,6 +144,8 @@ std::vector<std::string> Supply::releases_between(const Distribution& first,
   const std::optional<Version> to = Version::parse(last.version);
   if (!from || !to || !first.url.empty() || !last.url.empty())
     throw Unavailable("the sides are no numbered releases");
+  if (!first.origin.empty() || !last.origin.empty())
+    throw Unavailable("a side has it from a folder or a repository");
   if (std::is_eq(*from <=> *to)) return {};
   const bool is_downgrade = *to < *from;
   const bool with_prereleases = from->is_prerelease() || to->is_prerelease();

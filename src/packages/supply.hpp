@@ -23,6 +23,8 @@ class Supply {
   // Null unless it is on the disk already.
   const Distribution* find(const Requirement& pin, const Python& python) const;
   const Distribution& obtain(const Requirement& pin, const Python& python, bool may_build = true);
+  // That release as its index has it, though a copy is at hand.
+  const Distribution& published_copy_of(const Distribution& package, const Python& python);
   // Faster than one by one. What fails is left to `obtain`.
   void obtain_all(std::vector<Requirement> pins, const Python& python);
 

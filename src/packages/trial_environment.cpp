@@ -123,11 +123,11 @@ void TrialEnvironment::hold(const Selection& selection) {
   }
 }
 
-void TrialEnvironment::activate(Settings& environment, const Python& python) const {
+void activate(const fs::path& prefix, const Python& python, Settings& environment) {
   // Last come the programs that no package has installed.
-  environment["PATH"] = fmt::format("{}:{}:{}", (prefix_ / "bin").string(), environment["PATH"],
+  environment["PATH"] = fmt::format("{}:{}:{}", (prefix / "bin").string(), environment["PATH"],
                                     (python.prefix / "bin").string());
-  environment["VIRTUAL_ENV"] = environment["UV_PROJECT_ENVIRONMENT"] = prefix_;
+  environment["VIRTUAL_ENV"] = environment["UV_PROJECT_ENVIRONMENT"] = prefix;
   environment["UV_NO_SYNC"] = "1";
 }
 

@@ -22,9 +22,6 @@ class TrialEnvironment {
 
   void hold(const Selection& selection);
 
-  // Sets the variables by which a command finds this environment.
-  void activate(Settings& environment, const Python& python) const;
-
  private:
   struct Move {
     fs::path from;
@@ -44,5 +41,8 @@ class TrialEnvironment {
   std::map<const Distribution*, fs::path> mirrored_;
   std::vector<Move> moves_;
 };
+
+// Sets the variables by which a command finds the environment at `prefix`.
+void activate(const fs::path& prefix, const Python& python, Settings& environment);
 
 }  // namespace traindiff::packages

@@ -160,6 +160,74 @@ def test_packages_that_must_move_together(upgrades, says_so):
     assert result["causes"][0]["fix"] == "pip install core==1.3 front==1.3"
 
 
+@pytest.mark.parametrize("first_bad", [3, pytest.param(1, marks=pytest.mark.slow)])
+def test_the_package_with_more_releases_is_not_blamed_for_its_companion(upgrades, first_bad):
+    upgrades.publish("base")
+    limits = {0: ["base<1.2"], 4: ["base>=1.6"]}
+    upgrades.publish("top", {first_bad: "x + 1"}, releases=5, needs=lambda it: limits.get(it, []))
+    upgrades.script("base", "top")
+    old = upgrades.environment("old", "base==1.0", "top==1.0")
+
+    result = upgrades.bisect(old, upgrades.environment("new", "base==1.7", "top==1.4"))
+
+    assert blamed(result) == [{"top": f"1.{first_bad}"}]
+
+
+@pytest.mark.parametrize(
+    ("side", "version"), [(0, "1.0"), pytest.param(1, "1.2", marks=pytest.mark.slow)]
+)
+def test_a_patch_is_not_blamed_on_the_next_release(upgrades, side, version):
+    upgrades.publish("a", releases=3)
+    upgrades.script("a")
+    sides = upgrades.sides("a", last=2)
+    (module,) = sides[side].glob("lib/*/site-packages/a/__init__.py")
+    module.write_text(module.read_text().replace("return x", "return 1"))
+
+    (cause,) = upgrades.bisect(*sides)["causes"]
+
+    assert cause["summary"].startswith(f"another copy of a {version} changes")
+    remedy = [f"use the copy of a in {module.parents[1]}", "--no-deps a==1.2"][side]
+    assert cause["fix"].endswith(f"{remedy}  # the copies differ in a/__init__.py")
+
+
+def test_a_project_in_a_folder_is_not_pinned_to_an_index(upgrades):
+    upgrades.publish("a", {1: "x + 1"}, releases=3)
+    upgrades.script("a")
+    old, new = upgrades.sides("a", last=2)
+    (info,) = old.glob("lib/*/site-packages/a-*.dist-info")
+    (info / "direct_url.json").write_text('{"dir_info": {"editable": true}, "url": "file:///mine"}')
+
+    result = upgrades.bisect(old, new)
+
+    assert blamed(result) == [{"a": None}]
+    assert result["causes"][0]["fix"] == "pip install -e file:///mine"
+
+
+def test_a_package_that_replaces_one_of_another_name(upgrades):
+    for name, value in (("plain", 1), ("headless", 2)):
+        make_wheel(upgrades.wheels, name, "1.0", files={"a/__init__.py": f"f = lambda x: {value}"})
+    upgrades.script("a")
+    sides = [upgrades.environment(name, f"{name}==1.0") for name in ("plain", "headless")]
+
+    (cause,) = upgrades.bisect(*sides)["causes"]
+
+    assert {row["name"] for row in cause["packages"]} == {"plain", "headless"}
+    assert cause["fix"] == "pip uninstall headless; pip install plain==1.0"
+
+
+def test_environments_that_differ_outside_their_packages_are_not_identical(upgrades, work):
+    upgrades.publish("a", releases=2)
+    upgrades.script("a", result="os.path.exists(sys.prefix + '/data')")
+    old, new = upgrades.sides("a", last=1)
+    (old / "data").write_text("")
+    before = tree_of(old, new)
+
+    result = upgrades.bisect(old, new)
+
+    assert result["verdict"] == "inconclusive" and f"the result of {old}" in result["error"]
+    assert tree_of(old, new) == before
+
+
 @pytest.mark.slow
 def test_a_culprit_that_needs_another(upgrades):
     upgrades.publish("app", {6: "x + 1"}, needs=lambda number: [f"base>=1.{number}"])

@@ -230,6 +230,20 @@ class Bisection {
     return started.empty() ? Finding(finding::CommandHasOwnPython()) : Finding();
   }
 
+  // An environment can hold more than its packages, such as a library's data.
+  Finding difference_of_own_environments() {
+    if (sides_.packages() == nullptr) return {};
+    std::array mixtures = {good_, bad_};
+    std::array<const Recording*, 2> runs{};
+    for (const size_t i : {0, 1}) {
+      mixtures[i].environment = sides_.packages()->selections().environments[i];
+      runs[i] = &samples_.whole(mixtures[i], {"in the environment itself", good_run_});
+    }
+    if (samples_.effect_of(*runs[0], *runs[1]) == Effect::kNone) return {};
+    const size_t odd = samples_.effect_of(*good_run_, *runs[0]) == Effect::kNone ? 1 : 0;
+    return finding::SideNotReproduced{given_[odd].label};
+  }
+
   // The sides agree as they were rebuilt, which says little where that fell short.
   std::optional<Effect> report_agreement() {
     compare(*good_run_, *bad_run_);
@@ -240,6 +254,7 @@ class Bisection {
     if (doubts.empty() && lacks_unloaded()) wider_scope_ = Scope::kAllPackages;
     doubts.add(doubt());
     doubts.add(contradictions());
+    if (doubts.empty() && !wider_scope_) doubts.add(difference_of_own_environments());
     if (!doubts.empty()) stop(doubts.front());
     return doubts.empty() && !wider_scope_ ? try_without_profile() : std::nullopt;
   }

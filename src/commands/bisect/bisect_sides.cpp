@@ -172,7 +172,12 @@ launch::Setup BisectSides::setup_for(const Mixture& mixture) const {
       (knob != nullptr && knob->is_switch() ? profile.settings : environment)[name] = value;
     }
   }
-  if (packages_) packages_->environment().activate(environment, *mixture.packages.python);
+  if (!mixture.environment.empty()) environment["PYTHONDONTWRITEBYTECODE"] = "1";
+  if (packages_) {
+    const fs::path& own = mixture.environment;
+    packages::activate(own.empty() ? packages_->environment().prefix() : own,
+                       *mixture.packages.python, environment);
+  }
   return launch::resolve_setup(profile, assignments_, environment);
 }
 

@@ -12,6 +12,7 @@ namespace traindiff::commands {
 struct Mixture {
   experiment::Choice variables;  // those that are as on the bad side
   packages::Selection packages;  // without a Python where packages are not under test
+  fs::path environment;          // a user's that has these packages, to run in that very one
 
   auto operator<=>(const Mixture&) const = default;
 };

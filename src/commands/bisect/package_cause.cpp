@@ -29,6 +29,7 @@ struct Member {
 
   std::vector<PackageRow> rows() const { return line.rows(boundary, is_narrow); }
   const Mixture& before() const { return line.mixture_at(boundary.before); }
+  const Mixture& after() const { return line.mixture_at(boundary.after); }
 };
 
 class PackageCauses {
@@ -76,9 +77,10 @@ class PackageCauses {
     }
     cause.summary = joined(phrases, " together with ") + consequence(inquiry_) + ending;
     std::vector<std::string> fixes = fixes_for_variables(inquiry_, members.front()->unit);
-    fixes.insert(fixes.begin(),
-                 fix_for_packages(*inquiry_.sides.packages(), members.front()->rows(),
-                                  members.front()->before().packages));
+    fixes.insert(
+        fixes.begin(),
+        fix_for_packages(*inquiry_.sides.packages(), members.front()->rows(),
+                         members.front()->before().packages, members.front()->after().packages));
     cause.fix = joined(fixes, "; ");
   }
 
@@ -142,8 +144,8 @@ class PackageCauses {
   }
 
   PackageProof proof_for(Member& member) {
-    return {inquiry_, member.before(), member.line.mixture_at(member.boundary.after),
-            member.line.run_at(member.boundary.before), member.line.run_at(member.boundary.after)};
+    return {inquiry_, member.before(), member.after(), member.line.run_at(member.boundary.before),
+            member.line.run_at(member.boundary.after)};
   }
 
   std::string evidence_of(const Member& member, const experiment::Proof& proof) const {
@@ -179,14 +181,14 @@ class PackageCauses {
   // False if the result varies from some release on, so that nothing more can be proved.
   bool follow_later_releases(Member& member) {
     Samples& samples = inquiry_.samples;
-    const size_t end = member.line.whole_range().after;
-    for (int found = 0; member.boundary.after < end; ++found) {
+    for (int found = 0; member.boundary.after < member.line.whole_range().after; ++found) {
+      const size_t end = member.line.whole_range().after;
       const size_t start = member.boundary.after;
       const Recording& reference = member.line.run_at(start);
       if (samples.effect_of(reference, member.line.run_at(end)) != Effect::kOtherBits) break;
       if (found == kMostLaterChanges) {
-        inquiry_.report.skipped.add(
-            finding::MoreReleasesDiffer{member.line.name(), member.rows().front().first_bad});
+        inquiry_.report.skipped.add(finding::MoreReleasesDiffer{member.rows().front().name,
+                                                                member.rows().front().first_bad});
         break;
       }
       const bool repeats =

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "packages/copies.hpp"
 #include "packages/version.hpp"
 
 namespace traindiff::commands {
@@ -13,6 +14,18 @@ using packages::Conflict;
 using packages::Distribution;
 using packages::Requirement;
 using packages::Selection;
+
+// The packages of `other` alone whose place `package` takes, as one that has been renamed does.
+std::vector<std::string> replaced_by(const std::string& package, const Selection& own,
+                                     const Selection& other) {
+  std::vector<std::string> names;
+  if (own.find(package) == nullptr || other.find(package) != nullptr) return names;
+  for (const auto& [name, each] : other.packages) {
+    if (own.find(name) == nullptr && share_a_place(*own.find(package), *each))
+      names.push_back(name);
+  }
+  return names;
+}
 
 }  // namespace
 
@@ -101,6 +114,8 @@ std::vector<std::pair<size_t, size_t>> PackageChanges::ties() const {
     for (const bool is_bad : {false, true}) {
       const Selection& own = is_bad ? bad() : good();
       const Selection& other = is_bad ? good() : bad();
+      for (const std::string& replaced : replaced_by(name, own, other))
+        ties.emplace_back(position, positions.at(replaced));
       if (own.find(name) == nullptr || !loaded_.contains(name)) continue;
       for (const Requirement* need : needs_of(*own.find(name), *own.python)) {
         if (!positions.contains(need->name) || !meets(own.find(need->name), *need) ||
@@ -151,7 +166,7 @@ Selection PackageChanges::with_release(Selection selection, const std::string& n
                                        const std::string& version) {
   const packages::Python& python = *selection.python;
   // Compiling a release can take hours, and gives another build than the one that was published.
-  const bool may_build = good().find(name)->is_pure && bad().find(name)->is_pure;
+  const bool may_build = selection.find(name)->is_pure;
   selection.put(name, &supply_.obtain(packages::pin_of(name, version), python, may_build));
   for (const Conflict& each : new_conflicts(selection)) {
     for (const Selection* side : {&good(), &std::as_const(bad_on_good_python_)}) {
@@ -188,6 +203,9 @@ std::vector<std::string> PackageChanges::moved_along(std::vector<std::string> na
   Selection mended = bad();
   for (size_t done = 0; done < names.size(); ++done) {
     mended.put(names[done], wanted.find(names[done]));
+    for (const auto& [own, other] : {std::pair(&wanted, &bad()), {&bad(), &wanted}}) {
+      for (const std::string& name : replaced_by(names[done], *own, *other)) add_once(names, name);
+    }
     if (done + 1 < names.size()) continue;
     for (const Conflict& each : new_conflicts(mended)) {
       for (const std::string& name : {each.dependent->name, each.need->name}) {

@@ -43,6 +43,9 @@ class PackageChanges {
   // Pairs of a change and one that it needs.
   std::vector<std::pair<size_t, size_t>> ties() const;
 
+  // Less those that a side has itself.
+  std::vector<packages::Conflict> new_conflicts(const packages::Selection& selection) const;
+
   // `selection` with that release, and with what has to move along. Throws Unavailable.
   packages::Selection with_release(packages::Selection selection, const std::string& name,
                                    const std::string& version);
@@ -59,7 +62,6 @@ class PackageChanges {
   void add(const std::string& name);
   const packages::Distribution* nearest_on_good_python(const packages::Distribution* from,
                                                        const packages::Distribution& to);
-  std::vector<packages::Conflict> new_conflicts(const packages::Selection& selection) const;
   packages::PackageList list_to_settle(const packages::Selection& selection,
                                        const std::string& name) const;
 

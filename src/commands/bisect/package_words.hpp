@@ -17,8 +17,9 @@ std::string effect_phrase(std::optional<PackageRow::Effect> effect);
 std::string evidence_phrase(const PackageRow& row, const experiment::Proof& proof,
                             bool is_of_failure);
 
-// What to run in the bad environment, so that those packages are as in `wanted`.
+// What to run in the bad environment, so that those packages are as in `wanted`, and not
+// as in `changed`.
 std::string fix_for_packages(const PackageChanges& changes, const std::vector<PackageRow>& rows,
-                             const packages::Selection& wanted);
+                             const packages::Selection& wanted, const packages::Selection& changed);
 
 }  // namespace traindiff::commands

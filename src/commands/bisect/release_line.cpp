@@ -3,64 +3,160 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "packages/copies.hpp"
 
 namespace traindiff::commands {
+namespace {
 
 using experiment::Stand;
+using packages::Distribution;
+
+bool is_in_two_versions(const std::string& name, const Mixture& before, const Mixture& after) {
+  const Distribution* from = before.packages.find(name);
+  const Distribution* to = after.packages.find(name);
+  return from != nullptr && to != nullptr && from->version != to->version;
+}
+
+}  // namespace
 
 ReleaseLine::ReleaseLine(Inquiry& inquiry, const experiment::Choice& unit, Mixture without,
                          Mixture with, std::optional<Mixture> fallback)
-    : inquiry_(inquiry), packages_(*inquiry.sides.packages()), fallback_(std::move(fallback)) {
+    : inquiry_(inquiry),
+      packages_(*inquiry.sides.packages()),
+      stops_{{std::move(without), "without the change"}, {std::move(with), "with the change"}},
+      fallback_(std::move(fallback)) {
   for (const size_t position : unit) {
     if (const PackageChange* change = inquiry.sides.package_at(position))
-      members_.push_back(*change);
+      leads_.push_back(change->name);
   }
-  choose_lead(with.packages);
-  mixtures_[0] = std::move(without);
-  mixtures_[whole_range().after] = std::move(with);
 }
 
-// Of packages that move as one, the one with the most releases gives the narrowest answer.
-void ReleaseLine::choose_lead(const packages::Selection& end) {
-  lead_ = members_.back();
-  if (lead_.name == PackageChange::kPython) return;
-  Findings unknown;
-  for (const PackageChange& member : members_) {
-    if (member.good.empty() || member.bad.empty() || member.is_of_copy()) continue;
-    try {
-      std::vector<std::string> releases = packages_.supply().releases_between(
-          *packages_.good().find(member.name), *end.find(member.name), *packages_.good().python);
-      if (is_listed_ && releases.size() <= releases_.size()) continue;
-      is_listed_ = true;
-      lead_ = member;
-      releases_ = std::move(releases);
-    } catch (const packages::Unavailable& error) {
-      unknown.add(finding::ReleasesUnknown{member.name, error.what()});
+ReleaseLine::Names ReleaseLine::differing(const Mixture& before, const Mixture& after) const {
+  const bool is_of_python = before.packages.python != after.packages.python;
+  Names all = leads_;
+  for (const Mixture* side : {&after, &before}) {
+    for (const auto& [name, package] : side->packages.packages) add_once(all, name);
+  }
+  Names names;
+  if (is_of_python) names.emplace_back(PackageChange::kPython);
+  for (const std::string& name : all) {
+    // Another Python has its own copy of everything.
+    if (is_of_python ? version_in(before.packages, name) != version_in(after.packages, name)
+                     : before.packages.find(name) != after.packages.find(name))
+      add_once(names, name);
+  }
+  return names;
+}
+
+const std::optional<ReleaseLine::Names>& ReleaseLine::releases_of(const std::string& name,
+                                                                  const Mixture& before,
+                                                                  const Mixture& after) {
+  const Copies ends(before.packages.find(name), after.packages.find(name));
+  const auto [known, is_new] = releases_.try_emplace(ends);
+  try {
+    if (is_new)
+      known->second =
+          packages_.supply().releases_between(*ends.first, *ends.second, *after.packages.python);
+  } catch (const packages::Unavailable& error) {
+    inquiry_.report.skipped.add(finding::ReleasesUnknown{name, error.what()});
+  }
+  return known->second;
+}
+
+// Of packages that move as one, that with the most releases is searched first.
+std::vector<ReleaseLine::Stop> ReleaseLine::releases(const Mixture& before, const Mixture& after,
+                                                     Tried& tried) {
+  const Names names = differing(before, after);
+  Stop stop{.starts = {after}};
+  Names most;
+  for (const std::string& name : names) {
+    if (!is_in_two_versions(name, before, after)) continue;
+    const Names between = releases_of(name, before, after).value_or(Names());
+    if (between.size() <= most.size() || std::ranges::count(tried.searched, name) > 0) continue;
+    most = between;
+    stop.packages = {name};
+  }
+  if (most.empty()) return {};
+  const std::string lead = stop.packages.front();
+  if (fallback_) stop.starts.push_back(*fallback_);
+  if (!tried.searched.empty()) stop.starts.push_back(before);
+  if (stops_.size() == 2 && tried.searched.empty()) leads_.insert(leads_.begin(), lead);
+  tried.searched.push_back(lead);
+  // Packages of one project often share their numbers, and may not say that they need each other.
+  for (const std::string& name : names) {
+    if (version_in(before.packages, name) == version_in(before.packages, lead) &&
+        version_in(after.packages, name) == version_in(after.packages, lead))
+      add_once(stop.packages, name);
+  }
+  std::vector<Stop> stops;
+  for (const std::string& release : most) {
+    stop.release = release;
+    stop.label = joined({lead, release}, " ");
+    stops.push_back(stop);
+  }
+  return stops;
+}
+
+std::vector<ReleaseLine::Stop> ReleaseLine::one_moved_alone(const Mixture& before,
+                                                            const Mixture& after, Tried& tried) {
+  Names names = differing(before, after);
+  std::erase_if(names, [&](const auto& name) { return !is_in_two_versions(name, before, after); });
+  if (names.size() < 2) return {};
+  for (const std::string& name : names) {
+    for (const auto& [start, other] : {std::pair(&before, &after), {&after, &before}}) {
+      Mixture mixture = *start;
+      mixture.packages.put(name, other->packages.find(name));
+      for (const packages::Conflict& each : packages_.new_conflicts(mixture.packages)) {
+        if (mixture.packages.find(each.need->name) == nullptr)
+          mixture.packages.put(each.need->name, other->packages.find(each.need->name));
+      }
+      if (packages_.new_conflicts(mixture.packages).empty() &&
+          tried.mixtures.insert(mixture).second)
+        return {{mixture, name + " apart from the others"}};
     }
   }
-  if (!is_listed_) inquiry_.report.skipped.add(unknown);
+  return {};
 }
 
-Mixture ReleaseLine::with_release(Mixture mixture, const std::string& version) {
-  for (const PackageChange& member : members_) {
-    // Packages of one project often share their numbers, and may not say that they need each other.
-    if (member.name == lead_.name || member.good != lead_.good || member.bad != lead_.bad) continue;
+// What was done to a side's own copy must not pass for the next release's doing.
+std::vector<ReleaseLine::Stop> ReleaseLine::published_copy(const Mixture& before,
+                                                           const Mixture& after) {
+  for (const std::string& name : differing(before, after)) {
+    if (!is_in_two_versions(name, before, after) || !releases_of(name, before, after)) continue;
+    for (Mixture mixture : {before, after}) {
+      const Distribution* own = mixture.packages.find(name);
+      if ((own != packages_.good().find(name) && own != packages_.bad().find(name)) ||
+          !examined_.insert(own).second || is_as_published(*own))
+        continue;
+      try {
+        mixture.packages.put(name,
+                             &packages_.supply().published_copy_of(*own, *mixture.packages.python));
+        return {{mixture, name + " as it was published"}};
+      } catch (const packages::Unavailable&) {
+        continue;
+      }
+    }
+  }
+  return {};
+}
+
+Mixture ReleaseLine::with_release(Mixture mixture, const Stop& stop) {
+  for (size_t i = 1; i < stop.packages.size(); ++i) {
     try {
-      mixture.packages.put(member.name,
-                           &packages_.supply().obtain(packages::pin_of(member.name, version),
-                                                      *mixture.packages.python, false));
+      mixture.packages.put(stop.packages[i], &packages_.supply().obtain(
+                                                 packages::pin_of(stop.packages[i], stop.release),
+                                                 *mixture.packages.python, false));
     } catch (const packages::Unavailable&) {
       continue;
     }
   }
-  mixture.packages = packages_.with_release(std::move(mixture.packages), lead_.name, version);
+  mixture.packages =
+      packages_.with_release(std::move(mixture.packages), stop.packages.front(), stop.release);
   return mixture;
 }
 
 const Recording& ReleaseLine::run_at(size_t place) {
-  const Mixture& mixture = mixture_at(place);
-  return inquiry_.samples.whole(
-      mixture, inquiry_.launch(name() + " " + version_in(mixture.packages, name())));
+  return inquiry_.samples.whole(mixture_at(place), inquiry_.launch(stops_[place].label));
 }
 
 Stand ReleaseLine::stand_of(size_t place, const Recording& reference) {
@@ -70,45 +166,56 @@ Stand ReleaseLine::stand_of(size_t place, const Recording& reference) {
     return effect == Effect::kNone || inquiry_.sought == Effect::kFailure ? Stand::kBefore
                                                                           : Stand::kUntestable;
   };
-  if (mixtures_.contains(place)) return stand();
-  for (const auto& start : {std::optional(mixture_at(whole_range().after)), fallback_}) {
+  Stop& stop = stops_[place];
+  for (const Mixture& start : std::exchange(stop.starts, {})) {
     try {
-      if (start) mixtures_[place] = with_release(*start, releases_[place - 1]);
+      stop.mixture = with_release(start, stop);
     } catch (const packages::Unavailable&) {
       continue;
     }
-    if (start && stand() != Stand::kUntestable) return stand();
+    if (stand() != Stand::kUntestable) break;
   }
-  return Stand::kUntestable;
+  return stop.mixture.packages.python == nullptr ? Stand::kUntestable : stand();
 }
 
 void ReleaseLine::narrow(experiment::Boundary& boundary, const Recording& reference) {
-  experiment::narrow(boundary, [&](size_t place) { return stand_of(place, reference); });
+  for (Tried tried;;) {
+    experiment::narrow(boundary, [&](size_t place) { return stand_of(place, reference); });
+    const Mixture before = mixture_at(boundary.before);
+    const Mixture after = mixture_at(boundary.after);
+    if (before.packages.python != after.packages.python) return;
+    std::vector<Stop> more = releases(before, after, tried);
+    if (more.empty()) more = one_moved_alone(before, after, tried);
+    if (more.empty()) more = published_copy(before, after);
+    if (more.empty()) return;
+    // In place of those that could not be tested.
+    const auto first = stops_.begin() + static_cast<long>(boundary.before) + 1;
+    stops_.insert(stops_.erase(first, stops_.begin() + static_cast<long>(boundary.after)),
+                  more.begin(), more.end());
+    boundary.after = boundary.before + 1 + more.size();
+  }
 }
 
 std::vector<PackageRow> ReleaseLine::rows(const experiment::Boundary& boundary,
                                           bool is_narrow) const {
-  const packages::Selection& before = mixture_at(boundary.before).packages;
-  const packages::Selection& after = mixture_at(boundary.after).packages;
-  std::vector<std::string> names = {name()};
-  for (const packages::Selection* side : {&after, &before}) {
-    for (const auto& [other, package] : side->packages) {
-      if (version_in(before, other) != version_in(after, other)) add_once(names, other);
-    }
-  }
-  const bool has_no_releases = lead_.good.empty() || lead_.bad.empty() || lead_.is_of_copy();
+  const Mixture& before = mixture_at(boundary.before);
+  const Mixture& after = mixture_at(boundary.after);
+  Names names = differing(before, after);
+  if (names.empty()) names = leads_;
   std::vector<PackageRow> rows;
-  rows.reserve(names.size());
-  for (const std::string& each : names) {
-    rows.push_back(
-        {.name = each,
-         .good = version_in(packages_.good(), each),
-         .bad = version_in(packages_.bad(), each),
-         .last_good = version_in(before, each),
-         .first_bad = is_narrow && (is_listed_ || has_no_releases) ? version_in(after, each) : ""});
+  for (const std::string& name : names) {
+    PackageRow& row = rows.emplace_back(PackageRow{.name = name,
+                                                   .good = version_in(packages_.good(), name),
+                                                   .bad = version_in(packages_.bad(), name),
+                                                   .last_good = version_in(before.packages, name)});
+    const auto listed = releases_.find({before.packages.find(name), after.packages.find(name)});
+    const std::optional<Names> between = listed == releases_.end() ? std::nullopt : listed->second;
+    const bool has_releases =
+        name == PackageChange::kPython || is_in_two_versions(name, before, after);
+    if (!is_narrow || (has_releases && !between)) continue;
+    row.first_bad = version_in(after.packages, name);
+    row.untested = between.value_or(Names());
   }
-  for (size_t place = boundary.before + 1; is_narrow && place < boundary.after; ++place)
-    rows.front().untested.push_back(releases_[place - 1]);
   return rows;
 }
 

@@ -5,7 +5,8 @@
 
 namespace traindiff::commands {
 
-// The releases of a package from its good version to its bad one, each in a mixture that it fits.
+// A way from a package's good version to its bad one, through mixtures that its releases fit. Stops
+// are added where the result changes, until as little as possible differs across that boundary.
 class ReleaseLine {
  public:
   // `unit` is the package and those that move as one with it. A release that fails in `with` is
@@ -13,34 +14,54 @@ class ReleaseLine {
   ReleaseLine(Inquiry& inquiry, const experiment::Choice& unit, Mixture without, Mixture with,
               std::optional<Mixture> fallback);
 
-  experiment::Boundary whole_range() const { return {0, releases_.size() + 1}; }
+  experiment::Boundary whole_range() const { return {0, stops_.size() - 1}; }
 
-  // To the first release whose run is not as `reference`.
+  // To the first stop whose run is not as `reference`. Later stops may get other places.
   void narrow(experiment::Boundary& boundary, const Recording& reference);
 
   // Of an end, or of a place that has been tried.
-  const Mixture& mixture_at(size_t place) const { return mixtures_.at(place); }
+  const Mixture& mixture_at(size_t place) const { return stops_.at(place).mixture; }
   const Recording& run_at(size_t place);
 
   // The package first, and then the others that differ across the boundary. Until it `is_narrow`,
   // no release is named as the first.
   std::vector<PackageRow> rows(const experiment::Boundary& boundary, bool is_narrow) const;
 
-  const std::string& name() const { return lead_.name; }
-
  private:
-  void choose_lead(const packages::Selection& end);
-  Mixture with_release(Mixture mixture, const std::string& version);
+  using Names = std::vector<std::string>;
+  using Copies = std::pair<const packages::Distribution*, const packages::Distribution*>;
+
+  struct Stop {
+    Mixture mixture;
+    std::string label;
+    // Where it is yet to be fetched: the release, of each of the packages, and where to try it.
+    std::string release;
+    Names packages;
+    std::vector<Mixture> starts;
+  };
+
+  // What one call of `narrow` has tried.
+  struct Tried {
+    Names searched;
+    std::set<Mixture> mixtures;
+  };
+
+  Names differing(const Mixture& before, const Mixture& after) const;
+  const std::optional<Names>& releases_of(const std::string& name, const Mixture& before,
+                                          const Mixture& after);
+  std::vector<Stop> releases(const Mixture& before, const Mixture& after, Tried& tried);
+  std::vector<Stop> one_moved_alone(const Mixture& before, const Mixture& after, Tried& tried);
+  std::vector<Stop> published_copy(const Mixture& before, const Mixture& after);
+  Mixture with_release(Mixture mixture, const Stop& stop);
   experiment::Stand stand_of(size_t place, const Recording& reference);
 
   Inquiry& inquiry_;
   PackageChanges& packages_;
-  std::vector<PackageChange> members_;
-  PackageChange lead_;
-  bool is_listed_ = false;
-  std::vector<std::string> releases_;  // between the ends
-  std::map<size_t, Mixture> mixtures_;
+  Names leads_;  // in the order in which they give a cause its name
+  std::vector<Stop> stops_;
   std::optional<Mixture> fallback_;
+  std::map<Copies, std::optional<Names>> releases_;  // between two; nothing if they are not listed
+  std::set<const packages::Distribution*> examined_;
 };
 
 }  // namespace traindiff::commands

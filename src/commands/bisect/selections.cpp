@@ -118,6 +118,8 @@ class Selector {
       for (const auto& [name, version] : recorded_versions(side))
         wanted_[i][name] = packages::pin_of(name, version);
       choose_python(i);
+    } else if (packages::python_of_environment(selection.python->prefix)) {
+      result_.environments[i] = selection.python->prefix;
     }
   }
 

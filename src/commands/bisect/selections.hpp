@@ -15,6 +15,7 @@ bool have_other_packages(const Sides& sides, const std::string& program);
 // The packages of the two sides, all at hand.
 struct Selections {
   std::array<packages::Selection, 2> sides;
+  std::array<fs::path, 2> environments;  // of the sides that are one on this machine
   Findings skipped;
   Finding doubt;  // a difference between them that could not be rebuilt
   bool lacks_unloaded = false;

@@ -39,7 +39,7 @@ struct Wording {
     return format(
         "with the packages and variables of {0}, the command does not give the result of {0}; {1}",
         it.side,
-        it.changes.empty() ? "its data or its own variables may have changed"
+        it.changes.empty() ? "the cause may be its data, its own variables or a file of no package"
                            : "what still differs: " + describe(it.changes, "none"));
   }
 
