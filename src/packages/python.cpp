@@ -22,6 +22,8 @@ bool is_environment(const fs::path& folder) {
 // Links are not followed, since an environment's interpreter is one.
 fs::path whole_path(const fs::path& path) { return fs::absolute(path).lexically_normal(); }
 
+}  // namespace
+
 std::optional<fs::path> on_path(const std::string& program, const std::string& path) {
   for (const std::string& folder : split(path, ':')) {
     const fs::path file = whole_path(fs::path(folder.empty() ? "." : folder) / program);
@@ -29,8 +31,6 @@ std::optional<fs::path> on_path(const std::string& program, const std::string& p
   }
   return std::nullopt;
 }
-
-}  // namespace
 
 Python Python::at(const fs::path& executable) {
   if (std::error_code ignored; !fs::exists(executable, ignored)) {

@@ -25,6 +25,9 @@ struct Python {
   bool is_of_conda() const { return fs::exists(prefix / "conda-meta"); }
 };
 
+// The first in the folders of `path`, which is written as PATH is.
+std::optional<fs::path> on_path(const std::string& program, const std::string& path);
+
 // The interpreter of a virtual or a conda environment, which `path` is or lies in.
 std::optional<fs::path> python_of_environment(const fs::path& path);
 

@@ -6,7 +6,7 @@
 
 namespace traindiff::packages {
 
-bool Sources::add_option(const std::string& name, const std::string& value,
+void Sources::add_option(const std::string& name, const std::string& value,
                          const fs::path& folder) {
   if (name == "index-url" || name == "i") {
     index = value;
@@ -29,10 +29,7 @@ bool Sources::add_option(const std::string& name, const std::string& value,
   } else if (name == "no-index") {
     const std::string word = lower_case(value);
     has_no_index = word != "0" && word != "off" && !word.starts_with('f') && !word.starts_with('n');
-  } else {
-    return false;
   }
-  return true;
 }
 
 void Sources::add(const Sources& more) {

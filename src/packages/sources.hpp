@@ -16,9 +16,9 @@ struct Sources {
   std::string certificates;
   bool has_no_index = false;
 
-  // Takes one of pip's options, without its dashes. False for one that is not about sources.
+  // Takes one of pip's options, without its dashes. One that is not about sources is ignored.
   // Relative paths start at `folder`, if they exist there.
-  bool add_option(const std::string& name, const std::string& value, const fs::path& folder = {});
+  void add_option(const std::string& name, const std::string& value, const fs::path& folder = {});
 
   void add(const Sources& more);
 };

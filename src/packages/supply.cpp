@@ -70,35 +70,32 @@ void Supply::add_installed(const std::vector<Requirement>& pins, const Python& p
   }
 }
 
+const Distribution& Supply::install(const Requirement& pin, const Python& python, bool may_build) {
+  const size_t known = distributions_.size();
+  add_installed({pin}, python, may_build);
+  // An index may have 2.1 only as 2.1+cpu.
+  for (size_t i = known; i < distributions_.size(); ++i) {
+    if (distributions_[i].name == pin.name && meets(&distributions_[i], pin))
+      return distributions_[i];
+  }
+  throw Unavailable("uv installed another version");
+}
+
 const Distribution& Supply::obtain(const Requirement& pin, const Python& python, bool may_build) {
   if (const Distribution* found = find(pin, python)) return *found;
   if (!is_well_formed(pin)) throw Unavailable("that is no name and version of a release");
-  const auto [failure, is_new] =
-      failures_.try_emplace({pin.text(), &python}, "uv installed another version");
-  if (is_new) {
-    try {
-      const size_t known = distributions_.size();
-      add_installed({pin}, python, may_build);
-      // An index may have 2.1 only as 2.1+cpu.
-      for (size_t i = known; i < distributions_.size(); ++i) {
-        if (distributions_[i].name != pin.name || !meets(&distributions_[i], pin)) continue;
-        failures_.erase(failure);
-        return distributions_[i];
-      }
-    } catch (const Unavailable& error) {
-      failure->second = error.what();
-    }
+  const std::pair key(pin.text(), &python);
+  if (failures_.contains(key)) throw Unavailable(failures_.at(key));
+  try {
+    return install(pin, python, may_build);
+  } catch (const Unavailable& error) {
+    failures_[key] = error.what();
+    throw;
   }
-  throw Unavailable(failure->second);
 }
 
 const Distribution& Supply::published_copy_of(const Distribution& package, const Python& python) {
-  const size_t known = distributions_.size();
-  add_installed({pin_of(package.name, package.version)}, python, /*may_build=*/false);
-  for (size_t i = known; i < distributions_.size(); ++i) {
-    if (distributions_[i].name == package.name) return distributions_[i];
-  }
-  throw Unavailable("uv installed another package");
+  return install(pin_of(package.name, package.version), python, /*may_build=*/false);
 }
 
 void Supply::obtain_all(std::vector<Requirement> pins, const Python& python) {

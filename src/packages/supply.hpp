@@ -39,6 +39,7 @@ class Supply {
 
  private:
   void add_installed(const std::vector<Requirement>& pins, const Python& python, bool may_build);
+  const Distribution& install(const Requirement& pin, const Python& python, bool may_build);
 
   Uv uv_;
   std::deque<Python> pythons_;

@@ -1,7 +1,6 @@
 #include "packages/uv.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <sstream>
 
@@ -78,10 +77,8 @@ const fs::path& Uv::program() {
   Words folders = split(launch::current_environment()["PATH"], ':');
   for (const fs::path& python : pythons_) folders.push_back(python.parent_path());
   folders.push_back(ours / "bin");
-  for (const std::string& folder : folders) {
-    if (!folder.empty() && ::access((folder + "/uv").c_str(), X_OK) == 0)
-      return program_ = folder + "/uv";
-  }
+  std::erase(folders, "");
+  if (const auto found = on_path("uv", joined(folders, ":"))) return program_ = *found;
   announce({"the installer uv"});
   ToolResult result;
   for (const fs::path& python : pythons_) {

@@ -100,13 +100,11 @@ class Flow {
 
 void trace(Cause& cause, experiment::PinSet pins, experiment::PinSet varied,
            experiment::ProcessLaboratory& laboratory) {
-  // Another order need not show in the very same step.
-  constexpr int64_t kStepsBeyond = 10;
   constexpr int kAttempts = 3;
   const std::optional<int64_t> step = divergent_step(laboratory, pins & ~varied);
   experiment::ProcessLaboratory::Special special{.pins = pins, .label = "tracing statements"};
   special.requests.add(request::Statements{step.value_or(0)});
-  if (step) special.step_limit = *step + kStepsBeyond;
+  if (step) special.step_limit = *step + kTracedStepsBeyond;
   const Recording reference = laboratory.run(special);
   special.varied = varied;
   special.reference = &reference;

@@ -158,7 +158,7 @@ class PackageCauses {
     const std::optional<PackageRow::Effect> effect = proof.effect();
     for (PackageRow& row : cause.packages) row.effect = effect;
     if (inquiry_.sought == Effect::kOtherBits) cause.summary += effect_phrase(effect);
-    if (const std::vector<std::string> names = proof.all_that_differs(); !names.empty())
+    if (const std::vector<std::string>& names = proof.all_that_differs(); !names.empty())
       cause.summary += "; every step agrees, and the change is only in " + listed(names);
   }
 

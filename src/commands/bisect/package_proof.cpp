@@ -11,7 +11,6 @@
 namespace traindiff::commands {
 namespace {
 
-constexpr int64_t kStepsBeyond = 10;
 constexpr int64_t kUsualStepsOfCompare = 100;
 
 std::optional<PackageRow::Effect> effect_by_size(const std::vector<TensorRow>& rows) {
@@ -22,6 +21,17 @@ std::optional<PackageRow::Effect> effect_by_size(const std::vector<TensorRow>& r
     is_known &= is_rounding.has_value();
   }
   return is_known ? std::optional(PackageRow::Effect::kRounding) : std::nullopt;
+}
+
+// Of two runs that do not part at a step.
+std::vector<std::string> files_and_outputs_that_differ(const Recording& a, const Recording& b) {
+  const compare::RecordingComparison comparison = compare::compare_recordings(a, b);
+  if (!comparison.divergence.first.empty()) return {};
+  std::vector<std::string> names;
+  for (const TensorRow& row : comparison.report.differing)
+    add_once(names, row.file.empty() ? row.name : row.file);
+  for (const std::string& name : comparison.divergence.loose_outputs) names.push_back(name);
+  return names;
 }
 
 }  // namespace
@@ -35,6 +45,8 @@ PackageProof::PackageProof(Inquiry& inquiry, Mixture before, Mixture after,
       traces_(inquiry.sought == Effect::kOtherBits) {
   if (traces_) step_ = compare::parting_of(run_before, run_after, false);
   if (step_ == compare::kAtTheEnd) step_.reset();
+  if (traces_ && !step_ && run_before.steps() > 0)
+    all_that_differs_ = files_and_outputs_that_differ(run_before, run_after);
 }
 
 // How a run is made and judged must not depend on its side, or the script could follow that.
@@ -44,7 +56,7 @@ Effect PackageProof::launch(size_t side) {
   if (traces_ && !(traced_[0] && traced_[1])) {
     Samples::Launch traced{
         .purpose = "proof, tracing statements", .reference = &reference_, .stores_values = true};
-    if (step_) traced.step_limit = *step_ + kStepsBeyond;
+    if (step_) traced.step_limit = *step_ + causes::kTracedStepsBeyond;
     traced.requests.add(
         request::Statements{step_.value_or(reference_.steps()), /*across_releases=*/true});
     Recording run = inquiry_.samples.launch(mixtures_.at(side), traced);
@@ -79,7 +91,7 @@ experiment::Proof PackageProof::run() {
 void PackageProof::place(Cause& cause) const {
   if (traced_[0] && traced_[1]) causes::place_at_origin(cause, *traced_[0], *traced_[1]);
   if (cause.line != 0) return;
-  for (const std::string& name : all_that_differs()) {
+  for (const std::string& name : all_that_differs_) {
     for (const auto& write : changed_.notes<note::Write>()) {
       if (write.at && write.path == fs::absolute(name))
         return causes::place_at(cause, write.at, changed_);
@@ -87,21 +99,10 @@ void PackageProof::place(Cause& cause) const {
   }
 }
 
-std::vector<std::string> PackageProof::all_that_differs() const {
-  if (inquiry_.sought == Effect::kFailure || step_ || reference_.steps() == 0) return {};
-  const compare::RecordingComparison comparison = compare::compare_recordings(reference_, changed_);
-  if (!comparison.divergence.first.empty()) return {};
-  std::vector<std::string> names;
-  for (const TensorRow& row : comparison.report.differing)
-    add_once(names, row.file.empty() ? row.name : row.file);
-  for (const std::string& name : comparison.divergence.loose_outputs) names.push_back(name);
-  return names;
-}
-
 std::optional<PackageRow::Effect> PackageProof::effect() {
   if (inquiry_.sought == Effect::kFailure) return PackageRow::Effect::kBehaviour;
   if (step_) {
-    const int64_t steps = *step_ + kStepsBeyond;
+    const int64_t steps = *step_ + causes::kTracedStepsBeyond;
     const Verdict verdict =
         inquiry_.samples
             .compare(inquiry_.compare, mixtures_[0], mixtures_[1],
@@ -112,10 +113,9 @@ std::optional<PackageRow::Effect> PackageProof::effect() {
   }
   if (!traced_[0] || !traced_[1]) return std::nullopt;
   const Report report = compare::compare_recordings(*traced_[0], *traced_[1]).report;
-  if (!step_) return effect_by_size(report.differing);
-  // Training magnifies rounding, so only a small difference in the end says anything.
   const std::optional<PackageRow::Effect> by_size = effect_by_size(report.differing);
-  return by_size == PackageRow::Effect::kRounding ? by_size : std::nullopt;
+  // Training magnifies rounding, so only a small difference in the end says anything.
+  return !step_ || by_size == PackageRow::Effect::kRounding ? by_size : std::nullopt;
 }
 
 }  // namespace traindiff::commands

@@ -17,7 +17,7 @@ class PackageProof {
   void place(Cause& cause) const;
 
   // The files and outputs that differ though every step agrees. None if a step differs too.
-  std::vector<std::string> all_that_differs() const;
+  const std::vector<std::string>& all_that_differs() const { return all_that_differs_; }
 
   // Nothing where neither `compare` nor the saved values tell.
   std::optional<PackageRow::Effect> effect();
@@ -30,6 +30,7 @@ class PackageProof {
   const Recording& reference_;
   const Recording& changed_;
   std::optional<int64_t> step_;  // of the first difference, unless that comes in the end
+  std::vector<std::string> all_that_differs_;
   bool traces_;
   std::array<std::optional<Recording>, 2> traced_;
 };
