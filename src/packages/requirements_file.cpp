@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 #include <sstream>
 
@@ -139,6 +140,16 @@ class RequirementsReader {
   PackageList list_;
 };
 
+bool has_small_letter(const std::string& name) {
+  return std::any_of(name.begin(), name.end(), [](char c) { return c >= 'a' && c <= 'z'; });
+}
+
+// Such a name must not be fetched from an index, where anyone may have taken it.
+bool looks_like_variable(const std::string& name) {
+  return std::getenv(name.c_str()) != nullptr ||
+         (!has_small_letter(name) && name.find('_') != std::string::npos);
+}
+
 }  // namespace
 
 std::string read_list_bytes(const fs::path& file) {
@@ -150,6 +161,8 @@ std::string read_list_bytes(const fs::path& file) {
 
 bool is_requirements_text(const std::string& text) {
   bool has_requirement = false;
+  bool names_package = false;
+  bool names_variable = false;
   for (const Line& line : lines_in(text)) {
     const std::optional<Requirement> requirement = requirement_in(line.text);
     // A name alone is also a line of a Docker env file.
@@ -162,8 +175,10 @@ bool is_requirements_text(const std::string& text) {
         launch::is_variable_name(std::string(left.substr(left.rfind(' ') + 1)));
     if (!has_requirement && !is_plain && is_assignment) return false;
     has_requirement |= is_plain;
+    names_package |= requirement && has_small_letter(line.text);
+    names_variable |= looks_like_variable(line.text);
   }
-  return has_requirement;
+  return has_requirement || (names_package && !names_variable);
 }
 
 PackageList read_requirements(const ListFile& file, const Settings& markers) {

@@ -123,6 +123,14 @@ def test_a_list_that_cannot_be_used(upgrades, work, text, complaint):
     assert (result.status, result["causes"]) == (2, []) and complaint in result["error"], result
 
 
+def test_a_list_of_names_alone_is_no_file_of_variables(upgrades, work):
+    upgrades.activate(upgrades.environment("empty"))
+    work.write("old", "a==1.7\nb==1.2\n")
+    work.write("new", "a\nb\n")
+
+    assert blamed(upgrades.bisect("old", "new")) == FOUND
+
+
 def test_a_python_that_says_nothing(upgrades):
     old, new = upgrades.sides("a", "b")
     (old / "bin/python").unlink()

@@ -66,3 +66,9 @@ TEST_CASE("a list of packages is told from a list of variables") {
        {"A=1", "HOME\nexport A==1\nB=2", "declare -x A=\"b\"", "A='\nb==1\n'", "A", ""})
     CHECK_FALSE(is_requirements_text(text));
 }
+
+TEST_CASE("names alone are packages unless one is a variable") {
+  CHECK(is_requirements_text("numpy\nGDAL\ntyping_extensions\n"));
+  CHECK_FALSE(is_requirements_text("http_proxy\nHF_TOKEN\n"));
+  CHECK_FALSE(is_requirements_text("http_proxy\nPATH\n"));
+}
