@@ -157,3 +157,25 @@ def test_a_batch_has_its_loss_judged(work):
         """,
     )
     assert compare(work, script, "6", "3")["first_divergence"]["name"] == "Scorer.loss"
+
+
+@pytest.mark.parametrize(
+    ("tips", "words", "verdict"),
+    [
+        ("a b", "", "close"),
+        pytest.param("a b a+a b", "", "close", marks=pytest.mark.slow),
+        pytest.param("a b", "shifted", "different", marks=pytest.mark.slow),
+        pytest.param("a a a a a+a", "shifted", "different", marks=pytest.mark.slow),
+    ],
+)
+def test_words_that_vary_by_themselves_are_no_results(work, tips, words, verdict):
+    """The tips come in turn, as chance could bring them: steady in one rerun, not in the next."""
+    printing = f"""
+tips = {tips!r}.split()
+turn = int(os.environ["TRAINDIFF_RECORDING"][-3:]) - 2  # The first launch looks for a training.
+print(*tips[turn % len(tips)].split("+"), sep="\\n")
+print(*(np.concatenate(scores) * 100).astype(int).ravel() + ("shifted" in WORDS))
+"""
+    script = work.write("tips.py", ONNX.read_text() + printing)
+    result = compare(work, script, "", f"alone {words}")
+    assert result["verdict"] == verdict and "line 1 of" not in result["headline"], result

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import sys
 
 gc.set_threshold(500_000)
-atexit.register(gc.freeze)
+# Triton would print what is frozen as leaked, in another order each time.
+atexit.register(lambda: "triton" in sys.modules or gc.freeze())

@@ -233,6 +233,7 @@ class Comparison {
   bool judge_results(const ResultComparison& results) {
     report_.skipped.add_names<finding::UnpairedResults>(results.unpaired());
     if (results.are_equal()) return true;
+    const auto is_word = [&](const std::string& name) { return results.is_word(name); };
     std::vector<std::string> names =
         results.suspects(*allowance_, jittered_side_, jittered_results_);
     if (!names.empty()) {
@@ -249,9 +250,17 @@ class Comparison {
                                   growth);
           });
       std::vector<std::string> excused(unrelated, names.end());
-      std::erase_if(excused, [&](const std::string& name) { return results.is_word(name); });
+      std::erase_if(excused, is_word);
       report_.excused.add_names<finding::UnrelatedResults>(excused);
       names.erase(unrelated, names.end());
+    }
+    if (std::all_of(names.begin(), names.end(), is_word)) {
+      names = results.steady_words(std::move(names), [&](Side side) {
+        return results_of(
+            sides_.run(side, {.purpose = "to see whether its words repeat"})->recording());
+      });
+    } else {
+      std::erase_if(names, is_word);
     }
     report_.facts.is_close = true;
     if (names.empty()) return true;

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <fstream>
 #include <regex>
+#include <set>
 
 #include "base/error.hpp"
 #include "compare/runs/chains.hpp"
@@ -21,6 +23,8 @@ constexpr size_t kMostLinesOfWords = 2000;
 constexpr uint64_t kMostSavedNumbers = 1U << 26U;
 constexpr size_t kMostTensorsOfAResult = 4;  // A file with more holds weights.
 constexpr double kFurtherMargin = 4;  // One number's change in one rerun can be small by chance.
+// With the three tests that a word has passed by then, a coin gets through once in 256 times.
+constexpr size_t kRerunsForAWord = 5;
 
 bool is_about_load(const std::string& text) {
   using formats::Meaning;
@@ -217,6 +221,30 @@ bool ResultComparison::counts(const std::string& name, const Allowance& allowanc
   return (follows || own.is_surely_result) &&
          is_beyond(*spread(a_.at(name), b_, name), a_.at(name), b_.at(name), allowance,
                    std::max(noise, moved.value_or(0) / growth));
+}
+
+std::vector<std::string> ResultComparison::steady_words(
+    std::vector<std::string> names, const std::function<Results(Side)>& rerun) const {
+  std::set<std::string> varying;
+  std::map<std::string, size_t> repeats;
+  // Twice as many words that vary have twice the chance, which one more rerun takes back.
+  const auto needed = [&] { return kRerunsForAWord + std::bit_width(varying.size()); };
+  const auto is_unsure = [&](const std::string& name) { return repeats[name] < needed(); };
+  // A rerun with another layout, as with one more warning, says nothing and is made up for.
+  for (size_t done = 0; done < 2 * needed() && std::any_of(names.begin(), names.end(), is_unsure);
+       ++done) {
+    const Side side = done % 2 == 0 ? Side::kB : Side::kA;
+    const Results again = rerun(side);
+    for (const auto& [name, result] : side == Side::kA ? a_ : b_) {
+      if (!result.is_word) continue;
+      const std::optional<double> change = spread(result, again, name);
+      if (change == 0) ++repeats[name];
+      if (change > 0) varying.insert(name);
+    }
+    std::erase_if(names, [&](const std::string& name) { return varying.contains(name); });
+  }
+  std::erase_if(names, is_unsure);
+  return names;
 }
 
 }  // namespace traindiff::commands::parity::inference

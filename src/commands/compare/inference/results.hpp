@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "commands/compare/inference/outputs.hpp"
@@ -38,6 +39,11 @@ class ResultComparison {
   // outputs, in a rerun whose jitter is `growth` times as large.
   bool counts(const std::string& name, const Allowance& allowance, Side side,
               const Results& jittered, const Results& shaken, double growth) const;
+
+  // Those of the words that each side prints again and again. One of a few words, chosen at random,
+  // can seem to follow the outputs by chance. `rerun` launches a side as it is.
+  std::vector<std::string> steady_words(std::vector<std::string> names,
+                                        const std::function<Results(Side)>& rerun) const;
 
  private:
   Results a_;
