@@ -179,3 +179,55 @@ print(*(np.concatenate(scores) * 100).astype(int).ravel() + ("shifted" in WORDS)
     script = work.write("tips.py", ONNX.read_text() + printing)
     result = compare(work, script, "", f"alone {words}")
     assert result["verdict"] == verdict and "line 1 of" not in result["headline"], result
+
+
+@pytest.mark.slow
+def test_printed_labels_count_however_confident_the_model_is(work):
+    printing = """
+names = ["no", "yes"][:: -1 if "misnamed" in WORDS else 1]
+print(*(names[int(score > 0)] for score in np.concatenate(scores).ravel()[1:]))
+"""
+    script = work.write("label.py", ONNX.read_text() + printing)
+    assert compare(work, script, "", "alone").status == 0
+    assert compare(work, script, "", "alone misnamed")["verdict"] == "different"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "printing",
+    [
+        "print(*(names[label] for label in labels))",
+        "for row, label in enumerate(labels): print(row, names[label])",
+        "for label in labels[1:]: print(['first', 'second'][label ^ is_swapped])",
+    ],
+)
+def test_swapped_labels_count_whatever_their_names_and_numbers(work, printing):
+    labelling = """
+is_swapped = "swapped" in WORDS
+names = ["walk", "run"][:: -1 if is_swapped else 1]
+first = np.concatenate(scores)[:, 0]
+labels = (first > np.median(first)).astype(int)
+"""
+    script = work.write("activity.py", ONNX.read_text() + labelling + printing)
+    assert compare(work, script, "", "alone swapped")["verdict"] == "different"
+
+
+@pytest.mark.slow
+def test_lines_may_come_in_another_order(work):
+    printing = """
+for row, score in list(enumerate(np.concatenate(scores)))[:: -1 if "alone" in WORDS else 1]:
+    print(row, "abc"[score.argmax()])
+"""
+    script = work.write("server.py", ONNX.read_text() + printing)
+    assert compare(work, script, "", "alone").status == 0
+
+
+@pytest.mark.slow
+def test_a_script_may_refuse_scrambled_outputs(work):
+    printing = """
+assert abs(np.concatenate(scores)).max() < 1.5 * abs(np.tanh(rows) @ weight).max()
+print("batches of", size)
+"""
+    script = work.write("careful.py", ONNX.read_text() + printing)
+    result = compare(work, script, "", "alone")
+    assert (result.status, result["launches"]) == (0, 6), result

@@ -17,6 +17,7 @@ namespace traindiff::commands::parity::inference {
 namespace {
 
 constexpr int64_t kShakingBits = 4;
+constexpr int64_t kScramblingBits = -2;  // Signs flip, so even a confident label changes.
 
 TensorRow row_of(const Pairing& pairing, const Measured& measured) {
   const compare::Meet met = pairing.meet(measured.pair, *measured.a, *measured.b).value();
@@ -233,35 +234,9 @@ class Comparison {
   bool judge_results(const ResultComparison& results) {
     report_.skipped.add_names<finding::UnpairedResults>(results.unpaired());
     if (results.are_equal()) return true;
-    const auto is_word = [&](const std::string& name) { return results.is_word(name); };
     std::vector<std::string> names =
         results.suspects(*allowance_, jittered_side_, jittered_results_);
-    if (!names.empty()) {
-      const int64_t bits = std::min(kShakingBits, allowance_->jitter_bits() - 2);
-      const Results shaken =
-          results_of(sides_
-                         .run(jittered_side_, {.purpose = "to see what follows from its outputs",
-                                               .jitter_bits = bits})
-                         ->recording());
-      const double growth = std::exp2(allowance_->jitter_bits() - bits);
-      const auto unrelated =
-          std::stable_partition(names.begin(), names.end(), [&](const std::string& name) {
-            return results.counts(name, *allowance_, jittered_side_, jittered_results_, shaken,
-                                  growth);
-          });
-      std::vector<std::string> excused(unrelated, names.end());
-      std::erase_if(excused, is_word);
-      report_.excused.add_names<finding::UnrelatedResults>(excused);
-      names.erase(unrelated, names.end());
-    }
-    if (std::all_of(names.begin(), names.end(), is_word)) {
-      names = results.steady_words(std::move(names), [&](Side side) {
-        return results_of(
-            sides_.run(side, {.purpose = "to see whether its words repeat"})->recording());
-      });
-    } else {
-      std::erase_if(names, is_word);
-    }
+    if (!names.empty()) names = following_outputs(results, names);
     report_.facts.is_close = true;
     if (names.empty()) return true;
     conclude_different(report_);
@@ -269,6 +244,53 @@ class Comparison {
     report_.first_divergence = {.tensor = {names.front(), Kind::kFile}};
     if (!options_.verdict_only) search_.emplace(sides_, *pairing_, *allowance_).run_for_results();
     return false;
+  }
+
+  // Words cost further launches, so they are tried only if no number counts.
+  std::vector<std::string> following_outputs(const ResultComparison& results,
+                                             const std::vector<std::string>& suspects) {
+    const int64_t bits = std::min(kShakingBits, allowance_->jitter_bits() - 2);
+    const Results shaken = results_when_moved(bits);
+    const double growth = std::exp2(allowance_->jitter_bits() - bits);
+    std::vector<std::string> words;
+    std::vector<std::string> numbers;
+    std::vector<std::string> excused;
+    for (const std::string& name : suspects) {
+      if (results.is_word(name)) {
+        words.push_back(name);
+      } else if (results.counts(name, *allowance_, jittered_side_, jittered_results_, shaken,
+                                growth)) {
+        numbers.push_back(name);
+      } else {
+        excused.push_back(name);
+      }
+    }
+    report_.excused.add_names<finding::UnrelatedResults>(excused);
+    if (!numbers.empty() || words.empty()) return numbers;
+    const Results scrambled = results_when_scrambled();
+    std::erase_if(words, [&](const std::string& name) {
+      return !results.changes(name, jittered_side_, shaken) &&
+             !results.changes(name, jittered_side_, scrambled);
+    });
+    return results.steady_words(std::move(words), [&](Side side) {
+      return results_of(
+          sides_.run(side, {.purpose = "to see whether its words repeat"})->recording());
+    });
+  }
+
+  Results results_when_moved(int64_t bits) {
+    const Log rerun = sides_.run(
+        jittered_side_, {.purpose = "to see what follows from its outputs", .jitter_bits = bits});
+    return results_of(rerun->recording());
+  }
+
+  // A script may well fail on such outputs, which is no fault of its own.
+  Results results_when_scrambled() {
+    try {
+      return results_when_moved(kScramblingBits);
+    } catch (const SideFailed&) {
+      return {};
+    }
   }
 
   void report_agreement(const Judgement& judgement) {

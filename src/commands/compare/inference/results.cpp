@@ -23,16 +23,18 @@ constexpr size_t kMostLinesOfWords = 2000;
 constexpr uint64_t kMostSavedNumbers = 1U << 26U;
 constexpr size_t kMostTensorsOfAResult = 4;  // A file with more holds weights.
 constexpr double kFurtherMargin = 4;  // One number's change in one rerun can be small by chance.
-// With the three tests that a word has passed by then, a coin gets through once in 256 times.
-constexpr size_t kRerunsForAWord = 5;
+// With the two tests that a word has passed by then, a coin gets through once in 256 times.
+constexpr size_t kRerunsForAWord = 6;
 
+// Without a number, "time" or "second" is a label, or part of a generated text.
 bool is_about_load(const std::string& text) {
   using formats::Meaning;
+  if (text.find_first_of("#0123456789") == std::string::npos) return false;
   const std::vector<std::string> words = formats::words_of(text);
   return std::any_of(words.begin(), words.end(), [](const std::string& word) {
     const Meaning meaning = formats::meaning_of(word);
     return meaning == Meaning::kDuration || meaning == Meaning::kLoad ||
-           meaning == Meaning::kRunId || formats::is_unit_of_load(word);
+           formats::is_unit_of_load(word);
   });
 }
 
@@ -55,22 +57,26 @@ std::string add_printed(const std::string& line, Results& results) {
   return text;
 }
 
+double checksum_of(std::string_view text) {
+  return static_cast<double>(digest_of_text(text).low >> 32U);
+}
+
 // Such as labels and tokens. They are paired only where both sides lay their text out alike.
 void add_words(const std::vector<std::string>& lines, Results& results) {
   for (size_t i = 0; i < std::min(lines.size(), kMostLinesOfWords); ++i) {
     const std::vector<std::string> words = split(trimmed(lines[i]), ' ');
+    const double line = checksum_of(trimmed(lines[i]));
     for (size_t j = 0; j < words.size(); ++j) {
       const std::string name = fmt::format("word {} of {} in printed line {} of {}", j + 1,
                                            words.size(), i + 1, lines.size());
-      results[name] = {.numbers = {static_cast<double>(digest_of_text(words[j]).low >> 32U)},
-                       .is_word = true};
+      results[name] = {.numbers = {checksum_of(words[j])}, .is_word = true, .line = line};
     }
   }
 }
 
-double sum_of_words(const Results& results) {
+double sum_of_lines(const Results& results) {
   double sum = 0;
-  for (const auto& [name, result] : results) sum += result.is_word ? result.numbers.front() : 0;
+  for (const auto& [name, result] : results) sum += result.line;
   return sum;
 }
 
@@ -174,7 +180,7 @@ Results results_of(const Recording& run) {
 ResultComparison::ResultComparison(const Recording& a, const Recording& b)
     : a_(results_of(a)), b_(results_of(b)) {
   // A server may answer in another order.
-  if (sum_of_words(a_) == sum_of_words(b_))
+  if (sum_of_lines(a_) == sum_of_lines(b_))
     std::erase_if(a_, [](const auto& each) { return each.second.is_word; });
 }
 
@@ -216,11 +222,14 @@ bool ResultComparison::counts(const std::string& name, const Allowance& allowanc
   const Result& own = (side == Side::kA ? a_ : b_).at(name);
   const double noise = spread(own, jittered, name).value_or(0);
   const std::optional<double> moved = spread(own, shaken, name);
-  if (own.is_word) return noise == 0 && moved > 0;
   const bool follows = !moved || *moved > std::max(own.resolution, std::sqrt(growth) * noise);
   return (follows || own.is_surely_result) &&
          is_beyond(*spread(a_.at(name), b_, name), a_.at(name), b_.at(name), allowance,
                    std::max(noise, moved.value_or(0) / growth));
+}
+
+bool ResultComparison::changes(const std::string& name, Side side, const Results& rerun) const {
+  return spread((side == Side::kA ? a_ : b_).at(name), rerun, name) > 0;
 }
 
 std::vector<std::string> ResultComparison::steady_words(
@@ -233,7 +242,8 @@ std::vector<std::string> ResultComparison::steady_words(
   // A rerun with another layout, as with one more warning, says nothing and is made up for.
   for (size_t done = 0; done < 2 * needed() && std::any_of(names.begin(), names.end(), is_unsure);
        ++done) {
-    const Side side = done % 2 == 0 ? Side::kB : Side::kA;
+    // B, A, A, B: in strict turns, a word that toggles with each launch would seem steady.
+    const Side side = (done + 1) % 4 < 2 ? Side::kB : Side::kA;
     const Results again = rerun(side);
     for (const auto& [name, result] : side == Side::kA ? a_ : b_) {
       if (!result.is_word) continue;

@@ -14,6 +14,7 @@ struct Result {
   bool is_saved = false;
   bool is_surely_result = false;  // by its name, or as all that a file holds
   bool is_word = false;           // of the printed text, for which a checksum stands
+  double line = 0;                // the checksum of a word's whole line
 };
 using Results = std::map<std::string, Result>;
 
@@ -35,10 +36,12 @@ class ResultComparison {
   std::vector<std::string> suspects(const Allowance& allowance, Side side,
                                     const Results& jittered) const;
 
-  // A time or a count of bytes differs too. So a suspect counts only if it is seen to follow the
+  // A time or a count of bytes differs too. So a number counts only if it is seen to follow the
   // outputs, in a rerun whose jitter is `growth` times as large.
   bool counts(const std::string& name, const Allowance& allowance, Side side,
               const Results& jittered, const Results& shaken, double growth) const;
+
+  bool changes(const std::string& name, Side side, const Results& rerun) const;
 
   // Those of the words that each side prints again and again. One of a few words, chosen at random,
   // can seem to follow the outputs by chance. `rerun` launches a side as it is.
