@@ -231,3 +231,27 @@ print("batches of", size)
     script = work.write("careful.py", ONNX.read_text() + printing)
     result = compare(work, script, "", "alone")
     assert (result.status, result["launches"]) == (0, 6), result
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("offset", [5, 6])
+def test_a_fault_is_found_behind_a_layer_that_barely_agrees(work, offset):
+    script = work.write(
+        "diluted.py",
+        f"""
+        import sys, torch
+        class Scale(torch.nn.Module):
+            def forward(self, x):
+                return (x / 10 + 1) * float(sys.argv[1])  # fault
+        class Shift(torch.nn.Module):
+            def forward(self, x):
+                return x + {offset}
+        class Mean(torch.nn.Module):
+            def forward(self, x):
+                return (x - {offset}).mean(1, keepdim=True)
+        torch.manual_seed(0)
+        torch.nn.Sequential(torch.nn.LayerNorm(256), Scale(), Shift(), Mean())(torch.rand(4, 256))
+        """,
+    )
+    result = compare(work, script, "1", "1.00002")
+    assert proved(result) == [("1", line_of(script, "fault"))], result

@@ -118,13 +118,22 @@ double Scene::excess_at(size_t node) const {
   return anchors_[node].share / limit_at(anchors_[node].key_in_a, allowance_, noise_);
 }
 
-// A small fault may enter within the limit, and leave it only some layers later.
+std::optional<size_t> Scene::first_differing(size_t node,
+                                             const std::set<std::string>& grafted) const {
+  for (const size_t i : region_of(node).nodes) {
+    if (anchors_[i].state == State::kDiffers && !grafted.contains(pass().nodes[i].key)) return i;
+  }
+  return std::nullopt;
+}
+
+// A small fault may enter within the limit and leave it only some layers later, or sink below it
+// on the way.
 size_t Scene::origin_of(size_t node, const std::set<std::string>& grafted) const {
   for (const size_t i : region_of(node).edge) {
     const Node& input = pass().nodes[i];
     if (excess_at(i) > std::max(kLeastExcess, excess_at(node) / kLargestGrowth) &&
         !input.layer.empty() && !grafted.contains(input.key))
-      return origin_of(i, grafted);
+      return origin_of(first_differing(i, grafted).value_or(i), grafted);
   }
   return node;
 }
@@ -247,11 +256,13 @@ std::optional<size_t> Scene::first_wrong(const std::set<std::string>& grafted) c
   });
   if (end == nodes.rend()) end = last_where([](const Node& it) { return it.is_of_layer(); });
   if (end == nodes.rend()) return std::nullopt;
-  for (const size_t i : region_of(nodes.rend() - end - 1).nodes) {
-    if (anchors_[i].state == State::kDiffers && !grafted.contains(nodes[i].key))
-      return origin_of(i, grafted);
-  }
-  return std::nullopt;
+  const size_t last = nodes.rend() - end - 1;
+  if (const std::optional<size_t> first = first_differing(last, grafted))
+    return origin_of(*first, grafted);
+  // An output has a limit of its own, and may be beyond it where its layer barely agrees.
+  const size_t origin = origin_of(last, grafted);
+  return origin != last && anchors_[origin].state == State::kDiffers ? std::optional(origin)
+                                                                     : std::nullopt;
 }
 
 bool are_siblings(const std::string& key, const std::string& other) {

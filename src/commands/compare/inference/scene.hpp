@@ -42,7 +42,8 @@ class Scene {
   const UnitPair& witness() const { return witness_; }
   const Anchor& anchor(size_t node) const { return anchors_[node]; }
 
-  // The first value that differs and that the symptom follows from, with none that agrees between.
+  // The first value that differs and that the symptom follows from, with none between that clearly
+  // agrees.
   std::optional<size_t> first_wrong(const std::set<std::string>& grafted) const;
 
   // What a node is computed from, back to the values that agree, in order.
@@ -62,6 +63,7 @@ class Scene {
   void settle(size_t node, const std::string& key_in_a);
   void find_anchors();
   double excess_at(size_t node) const;
+  std::optional<size_t> first_differing(size_t node, const std::set<std::string>& grafted) const;
   size_t origin_of(size_t node, const std::set<std::string>& grafted) const;
 
   const Pairing& pairing_;
