@@ -57,19 +57,18 @@ std::string add_printed(const std::string& line, Results& results) {
   return text;
 }
 
-double checksum_of(std::string_view text) {
-  return static_cast<double>(digest_of_text(text).low >> 32U);
-}
+double checksum_of(const Digest& digest) { return static_cast<double>(digest.low >> 32U); }
 
 // Such as labels and tokens. They are paired only where both sides lay their text out alike.
 void add_words(const std::vector<std::string>& lines, Results& results) {
   for (size_t i = 0; i < std::min(lines.size(), kMostLinesOfWords); ++i) {
     const std::vector<std::string> words = split(trimmed(lines[i]), ' ');
-    const double line = checksum_of(trimmed(lines[i]));
+    const double line = checksum_of(digest_of_text(trimmed(lines[i])));
     for (size_t j = 0; j < words.size(); ++j) {
       const std::string name = fmt::format("word {} of {} in printed line {} of {}", j + 1,
                                            words.size(), i + 1, lines.size());
-      results[name] = {.numbers = {checksum_of(words[j])}, .is_word = true, .line = line};
+      results[name] = {
+          .numbers = {checksum_of(digest_of_text(words[j]))}, .is_word = true, .line = line};
     }
   }
 }
@@ -87,8 +86,7 @@ void add_saved(const workspace::SavedFile& file, const std::string& label, Resul
       // A text is as a label is: equal or not. One for each row is surely made of the outputs.
       const bool is_column =
           file.role == formats::FileRole::kResult && value.name.find('*') != std::string::npos;
-      results[value.name + " in " + label] = {
-          {static_cast<double>(value.essence.low >> 32U)}, 0, false, is_column};
+      results[value.name + " in " + label] = {{checksum_of(value.essence)}, 0, false, is_column};
       continue;
     }
     results[value.name + " in " + label] = {value.numbers, 0, true,
@@ -207,8 +205,7 @@ std::vector<std::string> ResultComparison::suspects(const Allowance& allowance, 
     // In a narrow type, labels flip too often for one rerun to show where.
     const bool are_labels = std::all_of(result.numbers.begin(), result.numbers.end(),
                                         [](double x) { return x == std::floor(x); });
-    const double noise =
-        spread(side == Side::kA ? result : b_.at(name), jittered, name).value_or(0);
+    const double noise = spread(of(side).at(name), jittered, name).value_or(0);
     if (result.is_word && noise > 0) continue;  // such as an address
     if (!(are_labels && allowance.is_coarse()) &&
         is_beyond(*gap, result, b_.at(name), allowance, noise))
@@ -219,7 +216,7 @@ std::vector<std::string> ResultComparison::suspects(const Allowance& allowance, 
 
 bool ResultComparison::counts(const std::string& name, const Allowance& allowance, Side side,
                               const Results& jittered, const Results& shaken, double growth) const {
-  const Result& own = (side == Side::kA ? a_ : b_).at(name);
+  const Result& own = of(side).at(name);
   const double noise = spread(own, jittered, name).value_or(0);
   const std::optional<double> moved = spread(own, shaken, name);
   const bool follows = !moved || *moved > std::max(own.resolution, std::sqrt(growth) * noise);
@@ -229,7 +226,7 @@ bool ResultComparison::counts(const std::string& name, const Allowance& allowanc
 }
 
 bool ResultComparison::changes(const std::string& name, Side side, const Results& rerun) const {
-  return spread((side == Side::kA ? a_ : b_).at(name), rerun, name) > 0;
+  return spread(of(side).at(name), rerun, name) > 0;
 }
 
 std::vector<std::string> ResultComparison::steady_words(
@@ -245,7 +242,7 @@ std::vector<std::string> ResultComparison::steady_words(
     // B, A, A, B: in strict turns, a word that toggles with each launch would seem steady.
     const Side side = (done + 1) % 4 < 2 ? Side::kB : Side::kA;
     const Results again = rerun(side);
-    for (const auto& [name, result] : side == Side::kA ? a_ : b_) {
+    for (const auto& [name, result] : of(side)) {
       if (!result.is_word) continue;
       const std::optional<double> change = spread(result, again, name);
       if (change == 0) ++repeats[name];

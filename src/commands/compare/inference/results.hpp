@@ -49,6 +49,8 @@ class ResultComparison {
                                         const std::function<Results(Side)>& rerun) const;
 
  private:
+  const Results& of(Side side) const { return side == Side::kA ? a_ : b_; }
+
   Results a_;
   Results b_;
 };
