@@ -5,7 +5,7 @@
 
 #include "formats/series.hpp"
 
-// The text that `hash` prints and `diff` accepts; docs/checkpoints.md specifies it.
+// The text that `hash` prints and `diff` accepts; docs/reference/checkpoints.md specifies it.
 namespace traindiff::formats {
 
 // The tensors of one checkpoint, each with its stored_digest.

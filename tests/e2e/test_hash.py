@@ -106,5 +106,5 @@ def test_the_total_is_what_the_manual_says(work):
 )
 def test_the_manual_shows_real_output(work, case, words):
     shutil.copytree(CORPUS / case, work.folder, dirs_exist_ok=True)
-    manual = (DATA.parents[1] / "docs" / "checkpoints.md").read_text()
+    manual = (DATA.parents[1] / "docs" / "reference" / "checkpoints.md").read_text()
     assert f"$ traindiff {words}\n{work.run(*words.split()).stdout}```" in manual
