@@ -240,3 +240,14 @@ def test_the_index_of_pip_is_used_once_and_its_password_is_kept_out(upgrades, wo
     assert "fetching" not in second.text and not any(".whl" in path for path in server.paths)
     stored = [it[1] for it in tree_of(work.root / "cache").values() if isinstance(it[1], bytes)]
     assert b"hunter22x" not in b"".join(stored) and "hunter22x" not in first.text
+
+
+@pytest.mark.parametrize("line", ["A=${A}${A}", 'export A="$A$A"'])
+def test_variables_that_double_without_end_are_refused(work, line):
+    work.write("good.env", "A=1\n")
+    work.write("bad.env", "A=1\n" + f"{line}\n" * 80)
+
+    result = work.run("bisect", "--good", "good.env", "--bad", "bad.env", "--", "true")
+
+    assert result.status == 2 and "bad.env:19:" in result.stderr, result
+    assert "limit of 128" in result.stderr

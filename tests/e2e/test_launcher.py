@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 from support import shown_on_a_terminal, wait_until
 
+DOUBLING_MERGES = "set:\n  <<:\n  - &m0 {A: 1}\n" + "".join(
+    f"  - &m{i + 1} {{<<: [{', '.join([f'*m{i}'] * 40)}]}}\n" for i in range(7)
+)
+
 
 def variables(work, *options, env=None):
     result = work.run("run", *options, "--", "env", "-0", env=env)
@@ -90,6 +94,11 @@ class TestPins:
             ("set: {A: 1, A: 2}", "given twice"),
             ("seed: -1", "whole number"),
             ("extends: p.yaml", "circle"),
+            ("set: &a {<<: *a}", "circle"),
+            ("set: " + "[" * 100 + "]" * 100, "limit of 64 levels"),
+            pytest.param("set: " + "[" * 9000, "limit of 64 levels", id="deep"),
+            pytest.param(DOUBLING_MERGES, "limit of 300,000 keys", id="merges"),
+            pytest.param("#" * 3_000_000, "limit of 2", id="large"),
             ("set: [", "not valid YAML"),
             ("set:\n\tA: 1", "not tabs"),
             ("", "empty"),

@@ -186,3 +186,25 @@ def test_a_suite_outlives_an_upgrade_of_the_program(work):
     result = work.execute(program, "suite", "gate.yaml")
 
     assert result.returncode == 0, result
+
+
+DOUBLING = "variables:\n  v0: xxxxxxxx\n" + "".join(
+    f"  v{i + 1}: ${{v{i}}}${{v{i}}}\n" for i in range(60)
+)
+RUNAWAY_SUITES = {
+    "longer than the limit of 128": DOUBLING + "entries: [{check: 'true'}]",
+    "larger than the limit of 32": "".join(DOUBLING.splitlines(True)[:15])
+    + f"entries: [{{check: 'true', matrix: {{n: {list(range(9000))}}}}}]",
+    "limit of 10,000 entries": "x-one: &one {check: 'true'}\nentries:\n" + "- *one\n" * 10_001,
+    "limit of 300,000 keys": "x-0: &l0 [a]\n"
+    + "".join(f"x-{i + 1}: &l{i + 1} [*l{i}, *l{i}]\n" for i in range(50)),
+}
+
+
+@pytest.mark.parametrize("message", RUNAWAY_SUITES)
+def test_a_suite_that_would_grow_without_end_is_refused(work, message):
+    work.write("suite.yaml", RUNAWAY_SUITES[message])
+
+    result = work.run("suite", "suite.yaml")
+
+    assert result.status == 2 and message in result.stderr, result

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "launch/settings/knobs.hpp"
+#include "launch/settings/limits.hpp"
 #include "launch/settings/yaml_file.hpp"
 
 namespace traindiff::commands {
@@ -19,6 +20,7 @@ using Words = std::vector<std::string>;
 using YAML::Node;
 
 constexpr size_t kMostEntries = 10000;
+constexpr size_t kBytesForText = 32;  // beside its letters
 
 // The keys of one level of the file. A copy of a YAML::Node is a reference, so none is assigned to.
 using Keys = std::map<std::string, std::pair<const Node, const Node>>;
@@ -33,6 +35,12 @@ Words names_of(const Map& map) {
   Words names;
   for (const auto& entry : map) names.push_back(entry.first);
   return names;
+}
+
+size_t bytes_in(const Settings& variables) {
+  size_t bytes = 0;
+  for (const auto& [name, value] : variables) bytes += kBytesForText + name.size() + value.size();
+  return bytes;
 }
 
 // "copy-init" for "--copy_init" too.
@@ -55,7 +63,7 @@ Words command_words(const std::string& line) {
 class SuiteParser {
  public:
   SuiteParser(const fs::path& path, const std::vector<CommandSyntax>& commands, Settings given)
-      : file_(path, read_file(path), "entries:"),
+      : file_(path, launch::read_settings_file(path), "entries:"),
         folder_(fs::absolute(path).parent_path()),
         given_(std::move(given)) {
     for (const CommandSyntax& command : commands) {
@@ -110,7 +118,19 @@ class SuiteParser {
 
   launch::YamlFile::Entries entries_under(const Keys& keys, const std::string& name) const {
     const Node* map = value_of(keys, name);
-    return map == nullptr ? launch::YamlFile::Entries() : file_.entries(*map);
+    return map == nullptr ? launch::YamlFile::Entries() : entries_of(*map);
+  }
+
+  // Every entry of the suite reads the shared maps anew.
+  launch::YamlFile::Entries entries_of(const Node& map) const {
+    launch::YamlFile::Entries entries = file_.entries(map);
+    for (const auto& entry : entries)
+      refuse_if(map, expansion_.add(kBytesForText + entry.first.Scalar().size()));
+    return entries;
+  }
+
+  void refuse_if(const Node& node, const std::string& why) const {
+    if (!why.empty()) file_.refuse(node, why);
   }
 
   // With each ${NAME} replaced.
@@ -134,9 +154,12 @@ class SuiteParser {
       }
       if (!variables_.contains(name))
         file_.refuse_unknown(node, "variable", name, names_of(variables_));
-      result += variables_.at(name);
+      const std::string& value = variables_.at(name);
+      result += value;
+      refuse_if(node, expansion_.add_to_text(result.size(), value.size()));
       at += end + 1;
     }
+    refuse_if(node, expansion_.add(kBytesForText + source.size()));
     return result;
   }
 
@@ -176,12 +199,19 @@ class SuiteParser {
                      fmt::format("the matrix makes more than {} entries", grouped(kMostEntries)));
       }
       for (const Settings& earlier : std::exchange(combinations, {})) {
-        for (const std::string& value : values) combinations.emplace_back(earlier)[axis] = value;
+        for (const std::string& value : values) {
+          combinations.emplace_back(earlier)[axis] = value;
+          refuse_if(key, expansion_.add(bytes_in(combinations.back())));
+        }
       }
     }
     for (const Settings& combination : combinations) {
       variables_ = combination;
       declare_variables(keys);
+      if (entries_.size() == kMostEntries) {
+        file_.refuse(node, fmt::format("the suite has more than the limit of {} entries",
+                                       grouped(kMostEntries)));
+      }
       SuiteEntry entry = entry_of(suite, keys, node);
       name(entry, keys, axes, node);
       entries_.push_back(std::move(entry));
@@ -318,7 +348,7 @@ class SuiteParser {
   Words list_values(const Node& value) const {
     if (!value.IsMap()) return texts(value);
     Words assignments;
-    for (const auto& [name, each] : file_.entries(value)) {
+    for (const auto& [name, each] : entries_of(value)) {
       assignments.push_back(name.Scalar() + "=" + (each.IsNull() ? "" : text(each)));
     }
     return assignments;
@@ -334,6 +364,7 @@ class SuiteParser {
   launch::YamlFile file_;
   fs::path folder_;
   Settings given_;
+  mutable launch::Expansion expansion_;
   std::map<std::string, const CommandSyntax*> commands_;
   std::map<std::string, OptionForm> any_option_;
   Settings variables_;  // of the entry that is being made

@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "launch/settings/knobs.hpp"
+#include "launch/settings/limits.hpp"
 
 namespace traindiff::launch {
 namespace {
@@ -86,6 +87,7 @@ class Parser {
 
   void parse_line() {
     line_start_ = at_;
+    expanded_on_line_ = 0;
     skip_blanks();
     if (peek() == '#' || peek() == '\n') {
       rest_of_line();
@@ -291,6 +293,10 @@ class Parser {
     const std::string found = variables_.contains(name) ? variables_[name]
                               : present != nullptr      ? present
                                                         : "";
+    expanded_on_line_ += found.size();
+    if (const std::string why = expansion_.add_to_text(expanded_on_line_, found.size());
+        !why.empty())
+      refuse(why);
     return found.empty() ? otherwise : found;
   }
 
@@ -301,6 +307,8 @@ class Parser {
   bool is_dump_ = false;
   size_t at_ = 0;
   size_t line_start_ = 0;
+  size_t expanded_on_line_ = 0;
+  Expansion expansion_;
   std::string last_;
   Settings variables_;
 };
@@ -308,8 +316,8 @@ class Parser {
 }  // namespace
 
 Settings parse_env_file(std::string_view bytes, const std::string& name) {
+  check_settings_size(bytes.size(), name);
   const std::string text = normalised_text(bytes);
-
   if (text.find('\0') != std::string::npos) return parse_nul_separated(text, name);
   return Parser(with_plain_spaces(text), name).parse();
 }

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "launch/settings/built_in_yaml.hpp"
 #include "launch/settings/knobs.hpp"
+#include "launch/settings/limits.hpp"
 #include "launch/settings/yaml_file.hpp"
 
 namespace traindiff::launch {
@@ -28,7 +29,7 @@ std::string profile_text(const std::string& name) {
                     "a YAML file",
                     name));
   }
-  return read_file(name);
+  return read_settings_file(name);
 }
 
 class ProfileParser {
@@ -67,7 +68,11 @@ class ProfileParser {
   }
 
   void extend(const YAML::Node& node) {
-    if (depth_ >= kLongestChain) file_.refuse(node, "profiles extend each other in a circle");
+    if (depth_ >= kLongestChain) {
+      file_.refuse(node, fmt::format("profiles extend each other in a circle, or past the limit of "
+                                     "{} in a row",
+                                     kLongestChain));
+    }
     std::string parent = file_.scalar(node);
     if (built_in_profile(parent) == nullptr) parent = fs::path(source_).parent_path() / parent;
     profile_ = ProfileParser(parent, depth_ + 1).parse();

@@ -1,11 +1,14 @@
 #include "launch/settings/yaml_file.hpp"
 
 #include <fmt/core.h>
+#include <yaml-cpp/depthguard.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "launch/settings/limits.hpp"
 
 namespace traindiff::launch {
 namespace {
@@ -26,7 +29,18 @@ std::string_view syntax_hint(const std::string& text, int line_number) {
   return "";
 }
 
+std::string too_deep() {
+  return fmt::format("it is nested deeper than the limit of {} levels, counting aliases and '<<'",
+                     kMostYamlNesting);
+}
+
 }  // namespace
+
+struct YamlFile::Growth {
+  std::vector<YAML::Node> path;
+  size_t nodes = 0;
+  Expansion bytes;
+};
 
 YamlFile::YamlFile(std::string label, std::string_view bytes, const std::string& example)
     : label_(std::move(label)) {
@@ -36,6 +50,8 @@ YamlFile::YamlFile(std::string label, std::string_view bytes, const std::string&
     for (const YAML::Node& document : YAML::LoadAll(text)) {
       if (!document.IsNull()) documents.push_back(document);
     }
+  } catch (const YAML::DeepRecursion& error) {
+    throw Error(fmt::format("{}:{}: {}", label_, error.mark.line + 1, too_deep()));
   } catch (const YAML::Exception& error) {
     throw Error(fmt::format("{}:{}: not valid YAML: {}{}", label_, error.mark.line + 1, error.msg,
                             syntax_hint(text, error.mark.line)));
@@ -46,6 +62,34 @@ YamlFile::YamlFile(std::string label, std::string_view bytes, const std::string&
   if (!documents[0].IsMap())
     refuse(documents[0], fmt::format("expected keys, as in '{}'", example));
   root_ = documents[0];
+  Growth growth;
+  check_growth(root_, growth);
+}
+
+// An alias is one node in memory, but whoever reads the file meets it at each of its uses.
+void YamlFile::check_growth(const YAML::Node& node, Growth& growth) const {
+  if (++growth.nodes > kMostYamlNodes) {
+    refuse(growth.path.size() > 1 ? growth.path[1] : node,
+           fmt::format("with its aliases and '<<' written out, the file has more than the limit "
+                       "of {} keys and values",
+                       grouped(kMostYamlNodes)));
+  }
+  if (node.IsScalar()) {
+    if (const std::string why = growth.bytes.add(node.Scalar().size()); !why.empty())
+      refuse(node, why);
+    return;
+  }
+  if (growth.path.size() == kMostYamlNesting) {
+    const bool is_circle = std::any_of(growth.path.begin(), growth.path.end(),
+                                       [&](const YAML::Node& above) { return above.is(node); });
+    refuse(node, is_circle ? "an alias or '<<' refers to itself in a circle" : too_deep());
+  }
+  growth.path.push_back(node);
+  for (const auto& child : node) {
+    if (node.IsMap()) check_growth(child.first, growth);
+    check_growth(node.IsMap() ? child.second : static_cast<const YAML::Node&>(child), growth);
+  }
+  growth.path.pop_back();
 }
 
 void YamlFile::refuse(const YAML::Node& node, const std::string& why) const {
@@ -72,10 +116,8 @@ std::string YamlFile::scalar(const YAML::Node& node) const {
   return node.Scalar();
 }
 
-YamlFile::Entries YamlFile::merged_entries(const YAML::Node& map, int depth) const {
-  constexpr int kDeepestMerge = 8;
+YamlFile::Entries YamlFile::entries(const YAML::Node& map) const {
   if (!map.IsMap() && !map.IsNull()) refuse(map, "expected lines of the form 'NAME: value'");
-  if (depth > kDeepestMerge) refuse(map, "'<<' merges in a circle");
   Entries own;
   std::vector<YAML::Node> sources;
   std::set<std::string> seen;
@@ -92,7 +134,7 @@ YamlFile::Entries YamlFile::merged_entries(const YAML::Node& map, int depth) con
   }
   Entries all;
   for (const YAML::Node& source : sources) {
-    for (const auto& entry : merged_entries(source, depth + 1)) {
+    for (const auto& entry : entries(source)) {
       if (seen.insert(entry.first.Scalar()).second) all.push_back(entry);
     }
   }

@@ -27,10 +27,11 @@ class YamlFile {
   std::string scalar(const YAML::Node& node) const;
 
   // The keys and values of a map, each key once, with those that `<<` merges in first.
-  Entries entries(const YAML::Node& map) const { return merged_entries(map, 0); }
+  Entries entries(const YAML::Node& map) const;
 
  private:
-  Entries merged_entries(const YAML::Node& map, int depth) const;
+  struct Growth;
+  void check_growth(const YAML::Node& node, Growth& growth) const;
 
   std::string label_;
   YAML::Node root_;
