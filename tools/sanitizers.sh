@@ -14,7 +14,7 @@ build_sanitized() {
 # The fuzzer and the tests share this build.
 build_with_asan() {
   local flags=(-O1 -g1 "-fsanitize=address,undefined,fuzzer-no-link" -fno-sanitize-recover=all
-    -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+    -D_GLIBCXX_ASSERTIONS -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
   build_sanitized "$ROOT/build-fuzz" "${flags[*]}" "$1" -DTRAINDIFF_LIBFUZZER=ON
 }
 

@@ -10,7 +10,9 @@
 #include "baselines/saved_summary.hpp"
 #include "compare/runs/chains.hpp"
 #include "compare/runs/recording_values.hpp"
+#include "formats/hash_list.hpp"
 #include "formats/naming.hpp"
+#include "formats/reading.hpp"
 #include "launch/settings/knobs.hpp"
 #include "tensor/numbers.hpp"
 
@@ -150,7 +152,7 @@ std::optional<Tensor> stored_values(const workspace::SavedFile& file,
                                     const std::string& name) {
   if (file.copy.empty()) return std::nullopt;
   if (!opened)
-    opened = file.is_checkpoint ? formats::open_checkpoint(file.copy)
+    opened = file.is_checkpoint ? formats::read_checkpoint(file.copy)
                                 : workspace::checkpoint_of_bytes(file.copy);
   for (const auto* tensors : {&opened->tensors, &opened->attributes}) {
     for (const Tensor& tensor : *tensors) {
@@ -160,13 +162,17 @@ std::optional<Tensor> stored_values(const workspace::SavedFile& file,
   return std::nullopt;
 }
 
+std::string part_name(const workspace::SavedFile& file) {
+  return file.name.starts_with('/') ? "outside" + file.key : file.key;
+}
+
 Baseline::Part part_of_file(workspace::SavedFile saved, bool with_durations) {
   const auto file = std::make_shared<workspace::SavedFile>(std::move(saved));
   const auto opened = std::make_shared<std::optional<formats::Checkpoint>>();
   std::vector<Tensor> tensors = file->content.tensors;
   tensors.insert(tensors.end(), file->content.attributes.begin(), file->content.attributes.end());
   if (with_durations) tensors.insert(tensors.end(), file->timed.begin(), file->timed.end());
-  Baseline::Part part{.file = file->name.starts_with('/') ? "outside" + file->key : file->key};
+  Baseline::Part part{.file = part_name(*file)};
   KindSums sums;
   for (const Tensor& tensor : tensors) {
     const Declaration declared{file->is_checkpoint ? tensor.name : "bytes", Kind::kFile,
@@ -201,8 +207,25 @@ Baseline::Detail affordable_detail(const Baseline& baseline) {
   return detail;
 }
 
-Baseline summary_of(const Recording& run, const std::optional<Baseline::Detail>& detail,
-                    const std::set<std::string>& durations, bool covers_files) {
+// To version 1, a file in a format that it could not read was no checkpoint: it held the file's
+// bytes, or nothing.
+void see_as_version_1(const Baseline& stored, std::vector<workspace::SavedFile>& files) {
+  for (workspace::SavedFile& file : files) {
+    if (!file.is_named || !file.is_checkpoint || file.copy.empty() ||
+        formats::is_listed_by_version_1(formats::read_checkpoint(file.copy)))
+      continue;
+    file.is_checkpoint = false;
+    file.is_named = std::any_of(stored.parts.begin(), stored.parts.end(),
+                                [&](const auto& part) { return part.file == part_name(file); });
+    if (!file.is_named) continue;
+    file.content = workspace::summary_of(workspace::checkpoint_of_bytes(file.copy), {});
+  }
+}
+
+// `like` is the baseline that the summary is to be held against, if there is one.
+Baseline summary_of(const Recording& run, const Baseline* like,
+                    const std::set<std::string>& durations) {
+  const bool covers_files = like == nullptr || like->covers_files;
   Baseline baseline{.conditions = shareable_conditions(run),
                     .artifacts = run.manifest().artifacts.patterns,
                     .saved = saved_summary(run, durations),
@@ -227,6 +250,7 @@ Baseline summary_of(const Recording& run, const std::optional<Baseline::Detail>&
   }
   // The files that the verdict mainly rests on are listed tensor by tensor.
   std::vector<workspace::SavedFile> files = workspace::saved_files_of(run);
+  if (!covers_files) see_as_version_1(*like, files);
   std::erase_if(files, [&](const workspace::SavedFile& file) {
     return !file.is_named && !(file.is_checkpoint && !file.is_cached && !run.has_trained() &&
                                baseline.artifacts.empty());
@@ -236,7 +260,7 @@ Baseline summary_of(const Recording& run, const std::optional<Baseline::Detail>&
   });
   for (workspace::SavedFile& file : files)
     baseline.parts.push_back(part_of_file(std::move(file), !covers_files));
-  baseline.detail = detail ? *detail : affordable_detail(baseline);
+  baseline.detail = like != nullptr ? like->detail : affordable_detail(baseline);
   for (size_t i = 0; i < baseline.parts.size(); ++i) {
     keep_listed(baseline.parts[i], baseline.detail);
     if (i < chains.size())
@@ -302,12 +326,11 @@ std::string final_digest_of(const Declaration& tensor, const Digest& digest) {
 }
 
 Baseline summarise(const Recording& run, const std::set<std::string>& durations) {
-  return summary_of(run, {}, durations, /*covers_files=*/true);
+  return summary_of(run, nullptr, durations);
 }
 
 Baseline summarise_like(const Baseline& stored, const Recording& run) {
-  return summary_of(stored.covers_files ? run : run.without_passes(), stored.detail,
-                    stored.durations, stored.covers_files);
+  return summary_of(stored.covers_files ? run : run.without_passes(), &stored, stored.durations);
 }
 
 // In one thread and in order, so that equal values give equal figures.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "formats/support/named_file.hpp"
 #include "formats/values/plain_value.hpp"
 #include "tensor/tensor.hpp"
 
@@ -34,20 +35,15 @@ struct Checkpoint {
   std::vector<fs::path> files;
   // In place of scalars, from a hash list or a recording. `values_of` gives either.
   std::vector<PlainValue> values;
+  // Of an archive, the files that are no checkpoints. `values_of` gives what they hold.
+  std::vector<NamedFile> members;
+  bool is_packed = false;  // it came out of a compressed file or an archive
+  uint64_t unpacked_bytes = 0;
 };
 
 // Opens a file, recognised by its content, or the checkpoint that stands for a folder. A hash list
 // gives tensors without values. Reads the headers and checks them against the files; nothing in a
 // file is ever executed. Throws an Error that names the file and the cause.
 Checkpoint open_checkpoint(const fs::path& path);
-
-struct FoundCheckpoint {
-  fs::path path;                // what open_checkpoint takes
-  std::vector<fs::path> files;  // with shards, index and external data
-};
-
-// Every checkpoint below `folder`, in step order. A damaged one is listed, so that opening it says
-// what is wrong; a file that holds no tensor is not.
-std::vector<FoundCheckpoint> find_checkpoints(const fs::path& folder);
 
 }  // namespace traindiff::formats

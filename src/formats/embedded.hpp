@@ -9,8 +9,7 @@ namespace traindiff::formats {
 // and a scalar if they are few.
 void add_embedded_bytes(CheckpointBuilder& builder, const Name& name, const SourcePtr& bytes);
 
-// The checkpoint that `bytes` are, if they are a whole one. `depth` counts those around it.
-std::optional<Checkpoint> read_embedded(const std::string& label, const SourcePtr& bytes,
-                                        size_t depth = 0);
+// The checkpoint that the file is, if it is a whole one.
+std::optional<Checkpoint> read_embedded(const NamedFile& file);
 
 }  // namespace traindiff::formats

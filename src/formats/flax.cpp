@@ -60,15 +60,13 @@ class Unpacker {
     return static_cast<int64_t>(number(log2_size) << unused) >> unused;
   }
 
-  Value string(uint64_t size) {
-    return heap_.make_text(Type::kString, std::string(cursor_.bytes(size)));
-  }
+  Value string(uint64_t size) { return heap_.make_text(Type::kString, cursor_.bytes(size)); }
 
   Value container(Type type, uint64_t count, size_t depth) {
     check_limit(count, kMostObjects, "items in one container");
     std::vector<Value> items;
     for (uint64_t i = 0; i < count; ++i) items.push_back(value(depth + 1));
-    return heap_.make(type, std::move(items));
+    return heap_.make(type, items);
   }
 
   // 1 is an array and 3 a NumPy scalar, both as (shape, dtype, bytes); 2 is a complex number.
@@ -82,7 +80,7 @@ class Unpacker {
     }
     const Value parts = Unpacker(content, heap_).whole(depth + 1);
     if (code == 2) return parts;
-    const Value type = heap_.make_text(Type::kGlobal, std::string(code == 1 ? kArray : kScalar));
+    const Value type = heap_.make_text(Type::kGlobal, code == 1 ? kArray : kScalar);
     return heap_.make(Type::kCall,
                       {type, heap_.make(Type::kTuple, as_sequence(parts, 3)), {}, {}, {}});
   }
@@ -92,8 +90,8 @@ class Unpacker {
 };
 
 NumpyArray array_of(const Value& value) {
-  const std::vector<Value>& parts = arguments_of(value, 3);
-  const std::string& dtype = as_string(parts[1]);
+  const Items parts = arguments_of(value, 3);
+  const std::string dtype = as_string(parts[1]);
   const SourcePtr bytes = as_bytes(parts[2]);
   if (dtype.starts_with("str") || dtype.starts_with("bytes"))
     return {{'S', bytes->size()}, {}, false, bytes};

@@ -16,9 +16,9 @@ constexpr auto kFormats = std::to_array<FolderFormat>({
 
 }  // namespace
 
-const FolderFormat* folder_format_of(const fs::path& folder) {
+const FolderFormat* folder_format_of(const Tree& tree, const fs::path& folder) {
   for (const FolderFormat& format : kFormats) {
-    if (format.recognises(folder)) return &format;
+    if (format.recognises(tree, folder)) return &format;
   }
   return nullptr;
 }

@@ -246,6 +246,23 @@ std::string format_hash_list(const std::vector<HashedCheckpoint>& checkpoints) {
   return text + "total " + digest_of_whole(checkpoints).hex() + "\n";
 }
 
+bool is_listed_by_version_1(const Checkpoint& checkpoint) {
+  static const std::set<std::string> formats = {"safetensors",
+                                                "torch.save",
+                                                "npy",
+                                                "npz",
+                                                "pickle",
+                                                "Flax msgpack",
+                                                "Orbax",
+                                                "HDF5",
+                                                "Keras",
+                                                "GGUF",
+                                                "ONNX",
+                                                "TensorFlow",
+                                                "torch.distributed.checkpoint"};
+  return !checkpoint.is_packed && formats.contains(checkpoint.format);
+}
+
 bool is_hash_list(const Source& file) {
   for (const std::string& whole : split(normalised_text(read_start(file, 4096)), '\n')) {
     const std::string_view line = trimmed(whole);

@@ -38,6 +38,9 @@ std::string format_hash_list(const std::vector<HashedCheckpoint>& checkpoints);
 std::string format_hash_json(const std::vector<HashedCheckpoint>& checkpoints,
                              const std::string& error = {});
 
+// Whether the `hash` that wrote lists of version 1 could read such a checkpoint.
+bool is_listed_by_version_1(const Checkpoint& checkpoint);
+
 bool is_hash_list(const Source& file);
 
 // Throws an Error that names the line, or says that the list was cut or edited.

@@ -11,20 +11,18 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "formats/packing/compressed.hpp"
 #include "formats/shards.hpp"
 
 namespace traindiff::formats {
 namespace {
 
-constexpr std::array<std::string_view, 11> kCheckpointExtensions = {
-    ".safetensors", ".pt",   ".pth", ".ckpt",    ".npz",  ".npy",
-    ".gguf",        ".onnx", ".h5",  ".msgpack", ".keras"};
-constexpr std::array<std::string_view, 11> kOtherExtensions = {
-    ".json",    ".index", ".bin", ".pkl", ".pickle", ".hdf5",
-    ".weights", ".ot",    ".tar", ".pt2", ".flax"};
-
-constexpr std::array<std::string_view, 5> kPackedExtensions = {".gz", ".zst", ".xz", ".bz2",
-                                                               ".tar"};
+constexpr auto kCheckpointExtensions = std::to_array<std::string_view>(
+    {".safetensors", ".pt", ".pth", ".ckpt", ".npz", ".npy", ".gguf", ".onnx", ".h5", ".msgpack",
+     ".keras", ".nemo", ".eqx"});
+constexpr auto kOtherExtensions = std::to_array<std::string_view>(
+    {".json", ".index", ".bin", ".pkl", ".pickle", ".hdf5", ".weights", ".ot", ".tar", ".pt2",
+     ".flax", ".joblib", ".ubj", ".zarr"});
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
@@ -97,7 +95,8 @@ bool comes_before(const std::string& left, const std::string& right) {
 }
 
 std::string role_of(const std::string& name) {
-  fs::path path = name;
+  fs::path path = without_compression_suffix(name);
+  if (lower_case(path.extension()) == ".zip") path.replace_extension();
   if (const std::optional<std::string> pattern = formats::shard_pattern(path.filename())) {
     const size_t stem_size = pattern->find_last_not_of("-_*", pattern->rfind('*')) + 1;
     path.replace_filename(pattern->substr(0, stem_size));
@@ -130,9 +129,14 @@ bool has_foreign_extension(const std::string& name) {
          !is_one_of(extension, kCheckpointExtensions) && !is_one_of(extension, kOtherExtensions);
 }
 
+bool is_litter(const std::string& path) {
+  const std::string name = fs::path(path).filename();
+  return name.starts_with("._") || name == ".DS_Store" || name == "__MACOSX";
+}
+
 bool is_named_like_checkpoint(const std::string& name) {
-  fs::path file = lower_case(fs::path(name).filename());
-  if (is_one_of(file.extension().string(), kPackedExtensions)) file.replace_extension();
+  fs::path file = without_compression_suffix(lower_case(fs::path(name).filename()));
+  if (file.extension() == ".tar") file.replace_extension();
   return is_one_of(file.extension().string(), kCheckpointExtensions) ||
          file.string().ends_with(".safetensors.index.json") ||
          file.string().ends_with(".bin.index.json") ||

@@ -27,6 +27,9 @@ bool is_copy_of_model(const std::string& name);
 // Whether the name ends in an extension that no checkpoint has, such as ".txt".
 bool has_foreign_extension(const std::string& name);
 
+// What macOS leaves beside the files that it shows, copies or packs.
+bool is_litter(const std::string& path);
+
 // Whether a file with this name is meant to be a checkpoint, whatever its content.
 bool is_named_like_checkpoint(const std::string& name);
 

@@ -13,19 +13,18 @@ namespace {
 using namespace std::string_view_literals;
 
 struct Wrapper {
-  size_t offset;
   std::string_view magic;
   std::string_view description;
 };
 
 constexpr auto kWrappers = std::to_array<Wrapper>({
-    {0, "\x1F\x8B", "compressed with gzip"},
-    {0, "\x28\xB5\x2F\xFD", "compressed with zstd"},
-    {0, "\xFD\x37zXZ", "compressed with xz"},
-    {0, "\x04\x22\x4D\x18", "compressed with lz4"},
-    {0, "BZh", "compressed with bzip2"},
-    {0, "7z\xBC\xAF", "a 7z archive"},
-    {257, "ustar", "a tar archive"},
+    {"\x02\x21\x4C\x18", "compressed in the legacy format of lz4 -l"},
+    {"\x1F\x9D", "compressed with the Unix program compress"},
+    {"LZIP", "compressed with lzip"},
+    {"ZF0x", "compressed by a joblib older than 0.10"},
+    {"7z\xBC\xAF", "a 7z archive"},
+    {"Rar!\x1A", "a RAR archive"},
+    {"PK\7\x08", "one part of a split zip archive"},
 });
 
 bool is_text(std::string_view bytes) {
@@ -51,7 +50,7 @@ std::string why_not_a_checkpoint(std::string_view head) {
     return "it is an HTML or XML page, as a failed download leaves; download the file itself";
   }
   for (const Wrapper& wrapper : kWrappers) {
-    if (head.substr(std::min(wrapper.offset, head.size())).starts_with(wrapper.magic)) {
+    if (head.starts_with(wrapper.magic)) {
       return fmt::format("it is {}; unpack it first", wrapper.description);
     }
   }

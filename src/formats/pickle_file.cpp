@@ -4,6 +4,7 @@
 #include <array>
 
 #include "formats/numpy/pickled_arrays.hpp"
+#include "formats/support/trailer.hpp"
 #include "formats/torch/modules.hpp"
 #include "formats/torch/tensors.hpp"
 
@@ -30,8 +31,13 @@ bool looks_like_pickle(std::string_view head) {
 // One open file can take several dumps; the later ones are named "1", "2" and so on.
 void read_pickle_file(const SourcePtr& file, CheckpointBuilder& builder) {
   Cursor cursor(file);
+  // In protocols 0 and 1 a dump may start with almost anything.
+  const bool is_marked = cursor.peek(1) == "\x80";
+  const auto starts = [&](std::string_view head) {
+    return !is_marked || head == "\x80" || looks_like_pickle(head);
+  };
   read_one_pickle(cursor, {}, builder);
-  for (int64_t index = 1; cursor.left() > 0; ++index) {
+  for (int64_t index = 1; has_another_record(cursor, starts, {}, builder); ++index) {
     read_one_pickle(cursor, Name().child(index), builder);
   }
 }

@@ -4,11 +4,11 @@
 
 namespace traindiff::formats {
 
-// Opens a file that a checkpoint cannot do without.
-SourcePtr open_existing(const fs::path& path);
+// Reads one file, a pattern of numbered shards, or a folder in one of the folder formats. An
+// archive is read whole, as one checkpoint.
+Checkpoint read_checkpoint(const fs::path& path, const TreePtr& tree = disk(),
+                           const CheckpointBuilder::Opener& opener = {});
 
-// Reads one file, a pattern of numbered shards, or a folder in one of the folder formats.
-Checkpoint read_checkpoint(const fs::path& path,
-                           const CheckpointBuilder::Opener& opener = open_existing);
+[[noreturn]] void throw_unreadable(const fs::path& path, const Error& cause);
 
 }  // namespace traindiff::formats

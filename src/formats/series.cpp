@@ -2,8 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "base/text.hpp"
+#include "formats/file_formats.hpp"
 #include "formats/hash_list.hpp"
+#include "formats/hub_cache.hpp"
 #include "formats/naming.hpp"
 #include "formats/reading.hpp"
 #include "formats/shards.hpp"
@@ -16,23 +21,34 @@
 namespace traindiff::formats {
 namespace {
 
-Checkpoint other_file(const fs::path& path, const std::string& name) {
-  std::error_code ignored;
-  const SourcePtr content = fs::is_symlink(path) && !fs::exists(path, ignored)
-                                ? memory_source(fs::read_symlink(path))
-                                : open_source(path);
+// What the weights of a model folder, a .nemo file and a zip of stable-baselines3 are called.
+constexpr std::array<std::string_view, 4> kRolesOfWeights = {"model", "model_weights", "weights",
+                                                             "policy"};
+
+Checkpoint other_file(const Tree& tree, const fs::path& path, const std::string& name) {
+  const Tree::Entry entry = tree.entry(path);
+  const SourcePtr content = entry.is_link && entry.kind == Tree::Kind::kMissing
+                                ? memory_source(tree.link_text(path))
+                                : tree.open(path);
   if (role_of_file(name) == FileRole::kLog)
     return {.label = name, .values = {value_of_bytes(content, Standing::kBookkeeping)}};
-  return {.label = name, .values = values_of_file(content, name, {})};
+  return {.label = name, .values = values_of_file({content, name, tree.nesting()}, {})};
 }
 
-Series series_of_folder(const fs::path& folder) {
-  const Survey survey = survey_folder(folder);
-  Series series{folder.string()};
+Series series_of_folder(const TreePtr& tree, fs::path folder, const std::string& label) {
+  Series series{label};
+  if (const std::optional<Snapshots> snapshots = snapshots_of_cache(*tree, folder)) {
+    folder = snapshots->current;
+    if (!snapshots->others.empty()) {
+      series.skipped.push_back(
+          fmt::format("the other revisions in {}: {}", label, listed(snapshots->others)));
+    }
+  }
+  const Survey survey = survey_folder(folder, tree);
   for (const FoundCheckpoint& found : survey.checkpoints) {
     series.entries.push_back(
         {found.path == folder ? "" : found.path.lexically_relative(folder).string(),
-         [path = found.path] { return formats::read_checkpoint(path); }});
+         [found] { return found.open(); }});
   }
   std::vector<std::string> names;
   bool has_result = false;
@@ -40,7 +56,7 @@ Series series_of_folder(const fs::path& folder) {
     const std::string name = names.emplace_back(file.lexically_relative(folder));
     const FileRole role = role_of_file(name);
     has_result |= role != FileRole::kLog && role != FileRole::kSettings;
-    series.others.push_back({name, [file, name] { return other_file(file, name); }});
+    series.others.push_back({name, [tree, file, name] { return other_file(*tree, file, name); }});
   }
   if (!survey.unentered.empty())
     series.skipped.push_back("folders that were not entered: " + listed(survey.unentered));
@@ -51,11 +67,50 @@ Series series_of_folder(const fs::path& folder) {
   return series;
 }
 
+Series series_of_archive(const Archive& archive, const std::string& label) {
+  Series series = series_of_folder(archive.tree, archive.top(), label);
+  series.is_archive = true;
+  // With nothing else in it, it is that checkpoint in another form.
+  if (series.entries.size() == 1 && series.others.empty()) series.entries.front().name.clear();
+  return series;
+}
+
+Series series_of_file(const fs::path& path) {
+  // A pipe can be opened only once.
+  NamedFile file{open_source(path), path};
+  std::optional<Archive> archive;
+  try {
+    file = uncompressed(file);
+    archive = as_archive(file);
+  } catch (const Error& error) {
+    throw_unreadable(path, error);
+  }
+  if (archive) return series_of_archive(*archive, path);
+  if (is_hash_list(*file.content)) return parse_hash_list(*file.content, path.string());
+  const auto opener = [path, content = file.content](const fs::path& part) {
+    return part.lexically_normal() == path.lexically_normal() ? content : disk()->open(part);
+  };
+  Series series{path, {{"", [path, opener] { return read_checkpoint(path, disk(), opener); }}}};
+  if (const std::optional<std::string> pattern = shard_pattern(path.filename()))
+    series.skipped.push_back(
+        fmt::format("any other shard of {}; give the folder for all", *pattern));
+  return series;
+}
+
+const Series::Entry* entry_in_role(const Series& series, std::string_view role) {
+  const Series::Entry* best = nullptr;
+  for (const Series::Entry& entry : series.entries) {
+    if (role_of(entry.name) != role) continue;
+    if (best == nullptr || format_rank(entry.name) < format_rank(best->name)) best = &entry;
+  }
+  return best;
+}
+
 }  // namespace
 
 Series open_series(const fs::path& path) {
   std::error_code ignored;
-  if (fs::is_directory(path, ignored)) return series_of_folder(path);
+  if (fs::is_directory(path, ignored)) return series_of_folder(disk(), path, path);
   if (const std::optional<fs::path> index = formats::bundle_index_of(path))
     return open_series(*index);
   if (!fs::exists(path, ignored)) {
@@ -67,34 +122,34 @@ Series open_series(const fs::path& path) {
       return {path.string(), {{"", [path] { return formats::read_checkpoint(path); }}}};
     }
   }
-  // A pipe can be opened only once.
-  const SourcePtr content = open_source(path);
-  if (is_hash_list(*content)) return parse_hash_list(*content, path.string());
-  const auto opener = [path, content](const fs::path& part) {
-    return part.lexically_normal() == path.lexically_normal() ? content
-                                                              : formats::open_existing(part);
-  };
-  Series series{path.string(),
-                {{"", [path, opener] { return formats::read_checkpoint(path, opener); }}}};
-  if (const std::optional<std::string> pattern = formats::shard_pattern(path.filename()))
-    series.skipped.push_back(
-        fmt::format("any other shard of {}; give the folder for all", *pattern));
-  return series;
+  return series_of_file(path);
+}
+
+void remove_common_folders(Series& series) {
+  std::vector<std::string*> names;
+  for (auto* entries : {&series.entries, &series.others}) {
+    for (Series::Entry& entry : *entries) names.push_back(&entry.name);
+  }
+  while (!names.empty()) {
+    const std::string folder = names.front()->substr(0, names.front()->find('/') + 1);
+    const auto lies_in_it = [&](const std::string* name) { return name->starts_with(folder); };
+    if (folder.empty() || !std::all_of(names.begin(), names.end(), lies_in_it)) return;
+    for (std::string* name : names) name->erase(0, folder.size());
+  }
 }
 
 const Series::Entry& principal_entry(const Series& series) {
   if (series.entries.empty())
     throw Error("there is no checkpoint with a tensor in " + series.label);
   if (series.entries.size() == 1) return series.entries.front();
-  const Series::Entry* best = nullptr;
   std::vector<std::string> names;
   for (const Series::Entry& entry : series.entries) {
     if (entry.name.empty()) return entry;
     names.push_back(entry.name);
-    if (role_of(entry.name) != "model") continue;
-    if (best == nullptr || format_rank(entry.name) < format_rank(best->name)) best = &entry;
   }
-  if (best != nullptr) return *best;
+  for (const std::string_view role : kRolesOfWeights) {
+    if (const Series::Entry* entry = entry_in_role(series, role)) return *entry;
+  }
   throw Error(fmt::format("{} holds {} ({}); name one of them, or give two folders", series.label,
                           counted(names.size(), "checkpoint"), listed(names)));
 }

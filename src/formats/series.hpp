@@ -19,11 +19,15 @@ struct Series {
   std::vector<Entry> entries;  // in step order
   std::vector<Entry> others;   // the files that are no checkpoints; each has only plain values
   bool lacks_values = false;   // as a hash list of version 1 does, and so the other files too
+  bool is_archive = false;     // its names lack the folders that hold everything in it
   std::vector<std::string> skipped;  // lines for a report
 };
 
-// Opens a checkpoint, a folder of checkpoints or a hash list.
+// Opens a checkpoint, a folder or an archive of checkpoints, or a hash list.
 Series open_series(const fs::path& path);
+
+// Takes off the folders that every name starts with, as opening an archive does.
+void remove_common_folders(Series& series);
 
 // The entry that stands for the whole against a single checkpoint: the only one, or the weights of
 // a model folder. Throws an Error if there is none.

@@ -17,11 +17,14 @@ constexpr std::string_view kOf = "-of-";
 constexpr const char* kDigits = "0123456789";
 
 void read_shard(const std::string& name, CheckpointBuilder& builder) try {
-  const FileFormat* format = format_of(*builder.open_part(name));
+  NamedFile file{builder.open_part(name), name, builder.nesting()};
+  if (is_compressed(*file.content)) builder.set_packed();
+  file = uncompressed(file);
+  const FileFormat* format = format_of(*file.content);
   if (format != nullptr && format->recognises == looks_like_shard_index) {
     throw Error("it is an index, where tensors should be");
   }
-  read_any_file(name, builder);
+  read_content(file, builder);
 } catch (const Error& error) {
   throw Error(fmt::format("shard {}: {}", name, error.what()));
 }
@@ -78,9 +81,8 @@ void read_numbered_shards(const std::string& pattern, CheckpointBuilder& builder
     return fmt::format("{}{:05}{}", pattern.substr(0, of - 1), number, pattern.substr(of));
   };
   // Most writers count from one, some from zero, and a few from zero up to the total itself.
-  std::error_code ignored;
-  const bool from_zero = fs::exists(builder.folder() / shard(0), ignored);
-  const bool to_total = !from_zero || fs::exists(builder.folder() / shard(total), ignored);
+  const bool from_zero = builder.tree().has(builder.folder() / shard(0));
+  const bool to_total = !from_zero || builder.tree().has(builder.folder() / shard(total));
   for (int number = from_zero ? 0 : 1; number < total + (to_total ? 1 : 0); ++number) {
     read_shard(shard(number), builder);
   }

@@ -3,44 +3,52 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
-#include <map>
 #include "formats/file_formats.hpp"
 #include "formats/folder_formats.hpp"
+#include "formats/hub_cache.hpp"
 #include "formats/naming.hpp"
+#include "formats/packing/compressed.hpp"
 #include "formats/reading.hpp"
 #include "formats/shards.hpp"
 #include "formats/support/limits.hpp"
+#include "formats/support/scratch.hpp"
 #include "formats/tensorflow/bundle.hpp"
-#include "tensor/file.hpp"
 
 namespace traindiff::formats {
 namespace {
 
-using namespace formats;
+using Kind = Tree::Kind;
+
+// Of unpacked copies. Past either, a checkpoint is unpacked again when its turn comes.
+constexpr uint64_t kMostKeptBytes = uint64_t{2} << 30U;
+constexpr size_t kMostKept = 64;
 
 // Whether a file that cannot be read is a damaged checkpoint, and not just some other file.
-bool is_meant_as_checkpoint(const fs::path& path) {
-  if (is_named_like_checkpoint(path) || bundle_index_of(path)) return true;
-  std::error_code ignored;
-  if (!fs::exists(path, ignored)) return false;
-  const SourcePtr content = open_source(path);
+bool is_meant_as_checkpoint(const Tree& tree, const fs::path& file) {
+  constexpr size_t kHeadBytes = 4096;
+  if (is_named_like_checkpoint(file) || bundle_index_of(file)) return true;
+  if (!tree.has(file)) return false;
+  SourcePtr content = tree.open(file);
+  if (is_compressed(*content)) content = memory_source(unpacked_start(content, kHeadBytes));
+  const fs::path path = without_compression_suffix(file);
   // TensorFlow's starts with a zero, if anything is left of it.
   if (path.extension() == ".index" && step_in_name(path.filename()))
     return content->size() == 0 || read_start(*content, 1).front() == '\0';
   const FileFormat* format = format_of(*content);
-  if (format == nullptr) return false;
+  if (format == nullptr || is_compressed(*content)) return false;
   // Spreadsheets and wheels are zip files too.
   if (has_foreign_extension(path) && (format->name == "zip" || !format->has_magic)) return false;
   return format->has_magic || path.extension() == ".pkl" || path.extension() == ".pickle" ||
-         step_in_name(path.filename());
+         path.extension() == ".joblib" || step_in_name(path.filename());
 }
 
 class Surveyor {
  public:
-  explicit Surveyor(fs::path root) : root_(std::move(root)) {}
+  Surveyor(fs::path root, TreePtr tree) : root_(std::move(root)), tree_(std::move(tree)) {}
 
   // Only these files are seen, with the folders that lead to them.
   Survey run(const std::vector<fs::path>& files) && {
@@ -58,10 +66,13 @@ class Surveyor {
     while (!links_.empty()) {
       for (const fs::path& link : std::exchange(links_, {})) follow(link);
     }
+    std::erase_if(files_, [&](const fs::path& file) {
+      return !linked_blobs_.empty() && linked_blobs_.contains(file.lexically_normal());
+    });
     // Files that name others come first, and claim them.
     std::stable_partition(files_.begin(), files_.end(), [](const fs::path& file) {
-      return file.extension() == ".json" || file.extension() == ".index" ||
-             file.extension() == ".onnx";
+      const fs::path extension = without_compression_suffix(file).extension();
+      return extension == ".json" || extension == ".index" || extension == ".onnx";
     });
     for (const fs::path& file : files_) {
       if (!claimed_.contains(file.lexically_normal())) examine(file);
@@ -80,10 +91,11 @@ class Surveyor {
   }
 
  private:
-  std::set<fs::directory_entry> entries_of(const fs::path& folder) {
-    if (!given_) return {fs::directory_iterator(folder), {}};
-    const std::set<fs::path>& paths = (*given_)[folder];
-    return std::set<fs::directory_entry>(paths.begin(), paths.end());
+  std::vector<Tree::Entry> entries_of(const fs::path& folder) {
+    if (!given_) return tree_->list(folder);
+    std::vector<Tree::Entry> entries;
+    for (const fs::path& path : (*given_)[folder]) entries.push_back(tree_->entry(path));
+    return entries;
   }
 
   // Asking means listing, and a run may have put one file into a folder of millions.
@@ -98,46 +110,45 @@ class Surveyor {
   }
 
   void follow(const fs::path& link) {
-    if (!visited_.contains(fs::canonical(link))) return walk(link, 0, false);
+    if (!visited_.contains(tree_->resolved(link))) return walk(link, 0, false);
     survey_.unentered.push_back(fmt::format("{} (a link to {})",
                                             link.lexically_relative(root_).string(),
-                                            fs::read_symlink(link).string()));
+                                            tree_->link_text(link).string()));
   }
 
   void walk(const fs::path& folder, size_t depth, bool is_owned) {
     check_nesting(depth);
-    if (!visited_.insert(fs::canonical(folder)).second) return;
+    if (!visited_.insert(tree_->resolved(folder)).second) return;
     const size_t first_file = files_.size();
     const FolderFormat* format =
-        is_owned || !may_be_checkpoint(folder) ? nullptr : folder_format_of(folder);
-    for (const fs::directory_entry& entry : entries_of(folder)) {
-      const std::string name = entry.path().filename();
-      // Beside version control and caches, macOS leaves a "._" twin of each file that it copies.
+        is_owned || !may_be_checkpoint(folder) ? nullptr : folder_format_of(*tree_, folder);
+    if (!given_) linked_blobs_.merge(blobs_of_snapshots(*tree_, folder));
+    for (const Tree::Entry& entry : entries_of(folder)) {
+      const std::string name = entry.path.filename();
       if (!given_ && name == ".cache")
-        survey_.unentered.push_back(entry.path().lexically_relative(root_));
-      if (!given_ && (name == ".git" || name == ".cache" || name.starts_with("._"))) continue;
-      std::error_code ignored;
-      if (!entry.is_directory(ignored)) {
-        if (!entry.is_other(ignored)) files_.push_back(entry.path());
-      } else if (entry.is_symlink()) {
-        links_.push_back(entry.path());
+        survey_.unentered.push_back(entry.path.lexically_relative(root_));
+      if (!given_ && (name == ".git" || name == ".cache" || is_litter(name))) continue;
+      if (entry.kind != Kind::kFolder) {
+        if (entry.kind != Kind::kOther) files_.push_back(entry.path);
+      } else if (entry.is_link) {
+        links_.push_back(entry.path);
       } else {
-        walk(entry.path(), depth + 1,
-             is_owned || (format != nullptr && format->owns(folder, name)));
+        walk(entry.path, depth + 1,
+             is_owned || (format != nullptr && format->owns(*tree_, folder, name)));
       }
     }
     if (format == nullptr) return;
 
-    FoundCheckpoint found{folder};
+    FoundCheckpoint found{folder, {}, tree_};
     std::copy_if(files_.begin() + static_cast<ptrdiff_t>(first_file), files_.end(),
                  std::back_inserter(found.files), [&](const fs::path& file) {
-                   return format->owns(folder, file.lexically_relative(folder));
+                   return format->owns(*tree_, folder, file.lexically_relative(folder));
                  });
     if (!given_ || !found.files.empty()) add(std::move(found));
   }
 
   void examine(const fs::path& file) {
-    FoundCheckpoint found{file, {file}};
+    FoundCheckpoint found{file, {file}, tree_};
     if (const std::optional<fs::path> index = bundle_index_of(file)) {
       found.path = *index;
     } else if (const std::optional<std::string> pattern = shard_pattern(file.filename())) {
@@ -146,18 +157,29 @@ class Surveyor {
     if (!examined_.insert(found.path).second) return;
     std::set<fs::path> opened = {file};
     try {
-      const Checkpoint checkpoint = read_checkpoint(found.path, [&](const fs::path& part) {
-        SourcePtr source = open_existing(part);
+      Checkpoint checkpoint = read_checkpoint(found.path, tree_, [&](const fs::path& part) {
+        SourcePtr source = tree_->open(part);
         opened.insert(part);
         return source;
       });
       if (checkpoint.tensors.empty() && checkpoint.unreadable.empty()) return;
+      if (is_worth_keeping(checkpoint))
+        found.unpacked = std::make_shared<Checkpoint>(std::move(checkpoint));
     } catch (const Error&) {
-      if (!is_meant_as_checkpoint(file)) return;
+      if (!is_meant_as_checkpoint(*tree_, file)) return;
       if (opened.size() == 1 && file.string().ends_with(".index.json")) idle_indexes_.insert(file);
     }
     found.files.assign(opened.begin(), opened.end());
     add(std::move(found));
+  }
+
+  bool is_worth_keeping(const Checkpoint& checkpoint) {
+    if (checkpoint.unpacked_bytes < Scratch::kBufferBytes || kept_ == kMostKept ||
+        (kept_ > 0 && kept_bytes_ + checkpoint.unpacked_bytes > kMostKeptBytes))
+      return false;
+    ++kept_;
+    kept_bytes_ += checkpoint.unpacked_bytes;
+    return true;
   }
 
   // A download of one format often brings the index of another, without its shards.
@@ -178,6 +200,7 @@ class Surveyor {
   }
 
   fs::path root_;
+  TreePtr tree_;
   std::optional<std::map<fs::path, std::set<fs::path>>> given_;  // by their folders
   Survey survey_;
   std::vector<fs::path> files_;
@@ -186,22 +209,21 @@ class Surveyor {
   std::set<fs::path> claimed_;
   std::set<fs::path> examined_;
   std::set<fs::path> idle_indexes_;  // of which no shard could be opened
+  std::set<fs::path> linked_blobs_;  // of Hugging Face's cache; its snapshots stand for them
+  size_t kept_ = 0;
+  uint64_t kept_bytes_ = 0;
 };
 
 }  // namespace
 
-Survey survey_folder(const fs::path& folder) {
-  try {
-    return Surveyor(folder).run();
-  } catch (const fs::filesystem_error& error) {
-    throw Error(fmt::format("cannot list {}: {}", error.path1().string(), error.code().message()));
-  }
+Checkpoint FoundCheckpoint::open() const {
+  return unpacked ? *unpacked : read_checkpoint(path, tree);
 }
 
-Survey survey_files(const std::vector<fs::path>& files) { return Surveyor("/").run(files); }
-
-std::vector<FoundCheckpoint> find_checkpoints(const fs::path& folder) {
-  return survey_folder(folder).checkpoints;
+Survey survey_folder(const fs::path& folder, const TreePtr& tree) {
+  return Surveyor(folder, tree).run();
 }
+
+Survey survey_files(const std::vector<fs::path>& files) { return Surveyor("/", disk()).run(files); }
 
 }  // namespace traindiff::formats

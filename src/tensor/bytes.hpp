@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstring>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace traindiff::inline tensor {
@@ -24,5 +25,10 @@ void store(void* to, T value) {
 }
 
 inline Bytes bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
+
+template <typename T>
+void append_bytes(std::string& bytes, T value) {
+  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
 
 }  // namespace traindiff::inline tensor

@@ -22,12 +22,12 @@ struct stat status_of(const FileDescriptor& descriptor, const fs::path& path) {
 
 }  // namespace
 
-File::File(fs::path path, FileDescriptor descriptor, const struct stat& status)
+File::File(fs::path path, FileDescriptor descriptor, const struct stat& status, bool has_name)
     : Source(static_cast<uint64_t>(status.st_size)),
       path_(std::move(path)),
       inode_(status.st_ino),
       modified_(status.st_mtim) {
-  if (kept_descriptors < kMostKeptDescriptors) {
+  if (!has_name || kept_descriptors < kMostKeptDescriptors) {
     kept_ = std::make_shared<FileDescriptor>(std::move(descriptor));
     ++kept_descriptors;
   }
@@ -79,6 +79,11 @@ SourcePtr open_source(const fs::path& path) {
   const struct stat status = status_of(descriptor, path);
   if (!S_ISREG(status.st_mode)) throw Error(path.string() + " is not a regular file");
   return std::make_shared<File>(path, std::move(descriptor), status);
+}
+
+SourcePtr source_of_nameless(FileDescriptor file, const std::string& label) {
+  const struct stat status = status_of(file, label);
+  return std::make_shared<File>(label, std::move(file), status, /*has_name=*/false);
 }
 
 }  // namespace traindiff::inline tensor

@@ -12,7 +12,8 @@ namespace traindiff::inline tensor {
 // A regular file as it was when it was opened. Reading it after it has changed throws an Error.
 class File final : public Source, public std::enable_shared_from_this<File> {
  public:
-  File(fs::path path, FileDescriptor descriptor, const struct stat& status);
+  // Without a name, it cannot be opened again, and `path` is only for messages.
+  File(fs::path path, FileDescriptor descriptor, const struct stat& status, bool has_name = true);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File() override;
@@ -34,5 +35,7 @@ class File final : public Source, public std::enable_shared_from_this<File> {
 
 // A regular file; or a pipe, which is read into memory.
 SourcePtr open_source(const fs::path& path);
+
+SourcePtr source_of_nameless(FileDescriptor file, const std::string& label);
 
 }  // namespace traindiff::inline tensor

@@ -8,7 +8,6 @@
 #include "base/error.hpp"
 #include "base/secret_text.hpp"
 #include "base/text.hpp"
-#include "formats/reading.hpp"
 #include "formats/survey.hpp"
 #include "formats/values/any_file.hpp"
 #include "formats/values/binary_stamps.hpp"
@@ -252,10 +251,12 @@ class Collector {
       whole.is_named |= output->second.is_named;
     }
     SavedFile saved = describe(found.path, whole);
+    bool has_members = false;
     try {
-      const formats::Checkpoint real = formats::read_checkpoint(found.path);
+      const formats::Checkpoint real = found.open();
       if (real.tensors.empty() && saved.stays) return false;
       saved.content = summary_of(real, run_);
+      has_members = !real.members.empty();
       if (!saved.is_named) set_times_apart(real, saved, run_);
     } catch (const Error&) {
       return false;
@@ -270,7 +271,8 @@ class Collector {
           formats::value_of_bytes(open_source(file), formats::Standing::kDoubtful));
       saved.content.values.back().name += " of " + file.filename().string();
     }
-    if (!hide_secrets(saved)) keep_copy(saved, found);
+    // A log in an archive may hold a secret that no value shows.
+    if (!hide_secrets(saved) && (!has_members || saved.is_named)) keep_copy(saved, found);
     saved_.emplace(whole.order, std::move(saved));
     return true;
   }
@@ -341,7 +343,7 @@ class Collector {
     // Every checkpoint of a trainer has the same large tokenizer.
     std::vector<formats::PlainValue>& known =
         values_[{whole.essence, fs::path(saved.name).filename()}];
-    if (known.empty()) known = formats::values_of_file(content, saved.name, run_);
+    if (known.empty()) known = formats::values_of_file({content, saved.name}, run_);
     saved.content.values = known;
   }
 

@@ -9,6 +9,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "formats/hash_list.hpp"
+#include "formats/reading.hpp"
+#include "formats/survey.hpp"
 #include "formats/values/any_file.hpp"
 #include "formats/values/stamps.hpp"
 #include "recording/layout.hpp"
@@ -118,10 +120,10 @@ std::vector<SavedFile> copied_files(const fs::path& recording, const Manifest& m
          .is_named = !manifest.artifacts.patterns.empty(),
          .size = 1,
          .content = summary_of(
-             is_checkpoint ? formats::open_checkpoint(copy) : checkpoint_of_bytes(copy), run),
+             is_checkpoint ? formats::read_checkpoint(copy) : checkpoint_of_bytes(copy), run),
          .copy = copy});
   };
-  for (const formats::FoundCheckpoint& found : formats::find_checkpoints(root)) {
+  for (const formats::FoundCheckpoint& found : formats::survey_folder(root).checkpoints) {
     const std::string name = found.path.lexically_relative(root);
     add(name == "." ? names.front() : name, found.path, true);
     for (const fs::path& file : found.files) others.erase(file.lexically_relative(root));

@@ -1,4 +1,3 @@
-import gzip
 import json
 import random
 import shutil
@@ -31,7 +30,7 @@ def doubling_pickle(levels):
 
 BAD_FILES = {
     "HTML": b"<!DOCTYPE html><html>Not found</html>",
-    "gzip": gzip.compress(b"\x93NUMPY" + bytes(100)),
+    "a 7z archive": b"7z\xbc\xaf\x27\x1c" + bytes(100),
     "zeros": bytes(9000),
     "text": b"epoch,loss\n1,0.5\n2,0.4\n",
     "bytes of header, past the limit": struct.pack("<Q", 2**40) + b'{"w": {}}',

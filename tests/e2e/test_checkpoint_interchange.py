@@ -59,6 +59,42 @@ def test_hdf5_values_in_other_files_are_not_followed(work):
     assert {line.split()[0] for line in result["skipped"]} == {"link", "indirect", "raw", "ragged"}
 
 
+def test_hdf5_texts_in_chunks_are_read(work):
+    for name, last in (("a.h5", b"cat"), ("b.h5", b"dog")):
+        with h5py.File(work.folder / name, "w") as file:
+            file.create_dataset("labels", data=np.array([b"bird"] * 9000 + [last]), chunks=(512,))
+            file["weights"] = noise(3)
+    assert work.report("diff", "a.h5", "a.h5")["verdict"] == "identical"
+    assert [row["name"] for row in work.report("diff", "a.h5", "b.h5")["scalars"]] == ["labels"]
+
+
+def test_hdf5_of_the_latest_format_is_read_or_said_to_be_too_new(work):
+    for name, bounds in (("latest.h5", "latest"), ("advised.h5", ("v110", "v110"))):
+        with h5py.File(work.folder / name, "w", libver=bounds) as file:
+            file.create_dataset("packed", data=noise(90, 90), compression="gzip")
+            file["plain"] = noise(3)
+    assert_holds(work, "advised.h5", {"packed": noise(90, 90), "plain": noise(3)})
+    result = work.report("diff", "latest.h5", "latest.h5")
+    if result["verdict"] != "identical":
+        assert (result["verdict"], result["tensors"]) == ("inconclusive", 1)
+        assert "newer HDF5 format" in result["skipped"][0]
+    assert "corrupt" not in result.stdout + result.stderr
+
+
+def test_damage_to_hdf5_of_the_latest_format_is_called_damage(work):
+    with h5py.File(work.folder / "a.h5", "w", libver="latest") as file:
+        file["plain"] = noise(3)
+    whole = bytearray((work.folder / "a.h5").read_bytes())
+    whole[whole.rindex(b"OHDR") + 30] ^= 1
+    (work.folder / "a.h5").write_bytes(whole)
+    assert "corrupt" in work.report("diff", "a.h5", "a.h5")["error"]
+
+
+def test_hdf5_with_the_filters_blosc_and_zstd(work):
+    ramp = np.arange(9000, dtype=np.float32) % 13
+    assert_holds(work, DATA / "hdf5" / "filters.h5", {"blosc": ramp, "zstd": ramp})
+
+
 def test_a_keras_archive_that_was_compressed_again(work):
     source = zipfile.ZipFile(CORPUS / "keras" / "a.keras")
     with zipfile.ZipFile(work.folder / "b.keras", "w", zipfile.ZIP_DEFLATED) as target:

@@ -117,6 +117,52 @@ def test_zarr_chunks_with_edges_and_omitted_zeros(work, driver, metadata):
 
 
 @pytest.mark.parametrize(
+    ("driver", "dtype", "fill", "value"),
+    [
+        ("zarr", "f4", "NaN", np.nan),
+        ("zarr", "f8", "-Infinity", -np.inf),
+        ("zarr", "f2", 0.1, 0.1),
+        ("zarr", "i2", -1, -1),
+        ("zarr", "u8", 2**64 - 1, 2**64 - 1),
+        ("zarr3", "f4", "0x80000000", -0.0),
+        ("zarr3", "c8", [1.5, -2], 1.5 - 2j),
+        ("zarr3", "?", True, True),
+    ],
+)
+def test_zarr_chunks_that_hold_only_the_fill_value_are_left_out(work, driver, dtype, fill, value):
+    array = np.full((8, 3, 2), value, dtype)
+    array[-1] = 0
+    metadata = {
+        "zarr": {"chunks": [4, 3, 2], "dtype": array.dtype.str},
+        "zarr3": {"chunk_grid": GRID, "data_type": array.dtype.name},
+    }
+    write_zarr(f"file://{work.folder}/a/", array, driver, fill_value=fill, **metadata[driver])
+    assert len([path for path in (work.folder / "a").rglob("*") if path.is_file()]) == 2
+    assert_holds(work, "a", {"array": array})
+
+
+def test_zarr_attributes_count(work):
+    for side, scale in (("a", 1), ("b", 2)):
+        write_zarr(f"file://{work.folder}/{side}/", noise(3), "zarr")
+        work.write(f"{side}/.zattrs", f'{{"missing": NaN, "scale": {scale}}}')
+    assert work.report("diff", "a", "b")["scalars"] == [{"name": "scale", "a": "1", "b": "2"}]
+
+
+def test_equinox(work):
+    import equinox as eqx
+
+    model = {"bias": noise(3), "weight": noise(3, 4)}
+    for name, header in (("bare", None), ("a", '{"depth": 2}'), ("b", '{"depth": 3}')):
+        with open(work.folder / f"{name}.eqx", "wb") as file:
+            file.write(f"{header}\n".encode() if header else b"")
+            eqx.tree_serialise_leaves(file, model)
+        assert_holds(work, f"{name}.eqx", {"array": model["bias"], "array.1": model["weight"]})
+    assert work.report("diff", "a.eqx", "bare.eqx")["verdict"] == "identical"
+    (row,) = work.report("diff", "a.eqx", "b.eqx")["scalars"]
+    assert row == {"name": "hyperparameters.depth", "a": "2", "b": "3"}
+
+
+@pytest.mark.parametrize(
     ("case", "lost"),
     [
         ("orbax-plain", "params.Dense_0.kernel/0.0"),

@@ -144,3 +144,33 @@ def test_a_compressed_tree_and_a_compressed_transpose(work):
     tree = {"x": noise(300, 70), "y": noise(9)}
     np.savez_compressed(work.folder / "a.npz", tree=tree, t=tree["x"].T)
     assert_holds(work, "a.npz", {"tree.x": tree["x"], "tree.y": tree["y"], "t": tree["x"].T})
+
+
+def saved_bytes(save, value):
+    file = io.BytesIO()
+    save(file, value)
+    return file.getvalue()
+
+
+SAVED = {
+    "numbers": saved_bytes(np.save, noise(3)),
+    "objects": saved_bytes(np.save, np.array({"w": noise(3)})),
+    "pickle": pickle.dumps({"w": noise(3)}),
+}
+
+
+@pytest.mark.parametrize("kind", SAVED)
+def test_what_follows_the_saved_data_does_not_make_it_corrupt(work, kind):
+    for name, rest in (("a", b""), ("newline", b"\r\n"), ("notes", b"\nby hand")):
+        (work.folder / name).write_bytes(SAVED[kind] + rest)
+    assert work.report("diff", "a", "newline")["verdict"] == "identical"
+    result = work.report("diff", "a", "notes")
+    assert result["verdict"] == "inconclusive"
+    assert "followed by 7 bytes" in result["skipped"][0]
+
+
+@pytest.mark.parametrize("kind", SAVED)
+@pytest.mark.parametrize("kept", [1, 40])
+def test_a_second_save_that_was_cut_is_truncated(work, kind, kept):
+    (work.folder / "a").write_bytes(SAVED[kind] + SAVED[kind][:kept])
+    assert "truncated" in work.report("diff", "a", "a")["error"]

@@ -267,3 +267,41 @@ def test_tensor_subclasses_are_the_tensors_inside_them(work):
     assert work.report("diff", a, a)["verdict"] == "identical"
     (row,) = work.report("diff", a, b)["differing"]
     assert row["mismatched"] == 3
+
+
+class Exported(torch.nn.Module):
+    def __init__(self, factor=2.5):
+        super().__init__()
+        torch.manual_seed(0)
+        self.linear = torch.nn.Linear(3, 2)
+        self.norm = torch.nn.BatchNorm1d(2)
+        self.turned = torch.nn.Parameter(torch.randn(2, 4, dtype=torch.bfloat16).t())
+        self.tied = self.linear.weight
+        self.constant = torch.ones(2)
+        self.factor = factor
+
+    def forward(self, x):
+        return self.norm(self.linear(x)) * self.constant + self.turned.sum() * self.factor
+
+
+def test_torch_export(work):
+    def export(name, model, note="first"):
+        program = torch.export.export(model.eval(), (torch.ones(4, 3),))
+        torch.export.save(program, work.folder / name, extra_files={"note.txt": note})
+        return work.report("diff", "a.pt2", name)
+
+    assert export("a.pt2", Exported())["verdict"] == "identical"
+    assert contents(work, "a.pt2") == contents(work, saved(work, Exported().state_dict()))
+    assert work.report("diff", "a.pt2", "a.pt")["verdict"] == "identical"
+    assert export("noted.pt2", Exported(), note="second")["verdict"] == "different"
+    assert [row["name"] for row in export("other.pt2", Exported(3.5))["scalars"]] == ["(graph)"]
+    changed = Exported()
+    changed.constant[1] = 2
+    assert differing(export("constant.pt2", changed)) == ["constant"]
+    changed.turned.data.view(torch.int16)[3, 1] ^= 1
+    assert differing(export("flipped.pt2", changed)) == ["turned"]
+
+
+def test_the_tar_format_of_early_releases(work):
+    path = DATA / "seeds" / "early.pth"
+    assert_holds(work, path, arrays(torch.load(path, weights_only=False)))

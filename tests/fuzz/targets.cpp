@@ -8,8 +8,12 @@
 #include "formats/file_formats.hpp"
 #include "formats/hash_list.hpp"
 #include "formats/orbax/zarr.hpp"
+#include "formats/reading.hpp"
+#include "formats/survey.hpp"
 #include "formats/torch/distributed.hpp"
 #include "formats/values/any_file.hpp"
+#include "launch/settings/env_file.hpp"
+#include "launch/settings/yaml_file.hpp"
 #include "packages/package_list.hpp"
 #include "packages/version.hpp"
 #include "tensor/file.hpp"
@@ -46,6 +50,7 @@ std::string packed(const std::string& name, const std::string& content) {
 void read_values(const formats::Checkpoint& checkpoint) {
   constexpr uint64_t kEnd = 16384;
   constexpr size_t kMostTensors = 50;
+  if (!checkpoint.members.empty()) values_of(checkpoint);
   for (size_t i = 0; i < std::min(checkpoint.tensors.size(), kMostTensors); ++i) {
     const Source& values = *checkpoint.tensors[i].values;
     read_start(values, kEnd);
@@ -61,11 +66,10 @@ std::function<void(std::string_view)> parser(const Read& read) {
       if (input.find(mark) != std::string_view::npos) throw Error("HDF5");
     }
     const Files files = unpack(input);
-    formats::CheckpointBuilder builder("input", "", [&](const fs::path& path) {
-      const auto found = files.find(path.string());
-      if (found == files.end()) throw Error("missing");
-      return found->second;
-    });
+    std::vector<Member> members;
+    for (const auto& [name, content] : files) members.push_back({name, content});
+    formats::CheckpointBuilder builder("input", "",
+                                       std::make_shared<MemberTree>("", members, Nesting()));
     read(files, builder);
     read_values(std::move(builder).finish());
   };
@@ -87,7 +91,7 @@ bool has_format(const Source& file, std::string_view name) {
 // The checkpoint's other files follow it, with TensorFlow's prefix changed to match.
 std::string seed_of_file(const fs::path& path) {
   std::string seed = read_file(path);
-  for (const fs::path& part : formats::open_checkpoint(path).files) {
+  for (const fs::path& part : formats::read_checkpoint(path).files) {
     const bool shares_prefix = path.extension() == ".index";
     if (part == path) continue;
     seed += packed(
@@ -108,11 +112,12 @@ Target file_target(const std::string& name, const std::string& outer,
     std::vector<std::string> found;
     for (const fs::path& path : data_files()) {
       const bool is_damaged = path.string().find("/error-") != std::string::npos;
-      if (is_damaged || path.extension() == ".distcp" || path.extension() == ".keras" ||
+      const bool is_chunk = outer == "compressed" && path.parent_path().filename() != "seeds";
+      if (is_damaged || is_chunk || path.extension() == ".distcp" || path.extension() == ".keras" ||
           path.filename() == ".metadata" || !has_format(*open_source(path), outer)) {
         continue;
       }
-      if (label.empty() || formats::open_checkpoint(path).format == label)
+      if (label.empty() || formats::read_checkpoint(path).format == label)
         found.push_back(seed_of_file(path));
     }
     return found;
@@ -136,14 +141,32 @@ void read_zarr(const Files& files, formats::CheckpointBuilder& builder) {
   formats::Store store;
   for (const auto& [key, value] : files)
     store.emplace(key, [source = value] { return SourcePtr(source); });
+  add_zarr_attributes(store, builder);
   for (const std::string& prefix : formats::zarr_arrays_in(store)) {
-    builder.add_tensor(prefix, [&] { return formats::read_zarr_array(store, prefix, false); });
+    builder.add_tensor(prefix, [&] { return formats::read_zarr_array(store, prefix, Gaps::kAny); });
   }
 }
 
 std::vector<std::string> zarr_seeds() {
   std::vector<std::string> seeds = seeds_of_folders(".zarray");
   for (std::string& seed : seeds_of_folders("zarr.json")) seeds.push_back(std::move(seed));
+  return seeds;
+}
+
+// As a folder or an archive with any files in it.
+void read_folder(const Files& files, formats::CheckpointBuilder& builder) {
+  std::vector<Member> members;
+  for (const auto& [name, content] : files) members.push_back({name, content});
+  const Archive archive = archive_of({memory_source({}), "folder"}, members);
+  for (const FoundCheckpoint& found : survey_folder(archive.root, archive.tree).checkpoints)
+    builder.add_all(Name(found.path), found.open());
+}
+
+std::vector<std::string> folder_seeds() {
+  std::vector<std::string> seeds = zarr_seeds();
+  for (const char* marker : {".metadata", "_METADATA", "ckpt-1.index"}) {
+    for (std::string& seed : seeds_of_folders(marker)) seeds.push_back(std::move(seed));
+  }
   return seeds;
 }
 
@@ -168,7 +191,7 @@ std::vector<std::string> hash_list_seeds() {
 // The name decides between a table and other text.
 void read_saved_file(std::string_view input) {
   for (const char* name : {"saved.csv", "saved.svg"})
-    formats::values_of_file(memory_source(std::string(input)), name,
+    formats::values_of_file({memory_source(std::string(input)), name},
                             {.started = 1.8e9, .ended = 1.8e9 + 60});
   for (const TextKind kind : {TextKind::kOutput, TextKind::kCode, TextKind::kCommand})
     scrubbed(input, kind);
@@ -207,6 +230,24 @@ std::vector<std::string> package_list_seeds() {
       "'1+b'\nwheels = [{path = 'w/a.whl'}]\n"};
 }
 
+void read_yaml(std::string_view input) {
+  const launch::YamlFile file("input", input, "a: b");
+  for (const auto& [key, value] : file.entries(file.root())) {
+    if (value.IsMap()) file.entries(value);
+  }
+}
+
+std::vector<std::string> yaml_seeds() {
+  return {"a: &a {x: 1, y: [2, '3']}\nb: &b\n  <<: [*a, *a]\n  z: |\n    t\nc: {<<: *b}\n"};
+}
+
+void read_env_file(std::string_view input) { launch::parse_env_file(input, "input"); }
+
+std::vector<std::string> env_file_seeds() {
+  return {"A=1\nexport B=\"$A$A\" C='${B}' D=$'\\101'\nE=${B:-x}${B} # c\nunset A\n",
+          "PATH=/bin\nPWD=/\nBASH_FUNC_f%%=() {\n}\nA=1\n2\n"};
+}
+
 }  // namespace
 
 const std::vector<Target>& targets() {
@@ -221,6 +262,15 @@ const std::vector<Target>& targets() {
       file_target("onnx", "ONNX"),
       file_target("tensorflow", "TensorFlow"),
       file_target("shards", "shard index"),
+      file_target("compressed", "compressed"),
+      file_target("tar", "tar"),
+      file_target("zip", "zip", std::string(kArchiveFormat)),
+      file_target("export", "zip", "torch.export"),
+      file_target("equinox", "Equinox"),
+      file_target("xgboost", "XGBoost"),
+      file_target("xgboost_binary", "XGBoost binary"),
+      file_target("lightgbm", "LightGBM"),
+      {"folder", parser(read_folder), folder_seeds},
       {"dcp", parser([](const Files&, formats::CheckpointBuilder& builder) {
          formats::read_distributed_checkpoint(builder);
        }),
@@ -230,6 +280,8 @@ const std::vector<Target>& targets() {
       {"hashes", read_hash_list, hash_list_seeds},
       {"saved", read_saved_file, saved_file_seeds, true},
       {"packages", read_package_list, package_list_seeds},
+      {"yaml", read_yaml, yaml_seeds},
+      {"env", read_env_file, env_file_seeds},
   };
   return all;
 }

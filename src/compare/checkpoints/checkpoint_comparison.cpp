@@ -130,6 +130,7 @@ class Comparison {
     const std::vector<formats::PlainValue> b = formats::values_of(b_);
     const bool are_alike = options_.lone_values_count ||
                            (a_.tensors.empty() && b_.tensors.empty()) ||
+                           (!a_.members.empty() && !b_.members.empty()) ||
                            (share_a_name(a, b) && matching_.notes.empty() &&
                             (a_.format == b_.format || a_.scalars.empty() || b_.scalars.empty()));
     compare_values(a, b, are_alike, options_, report_);

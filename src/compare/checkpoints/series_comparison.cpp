@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "compare/checkpoints/series_pairing.hpp"
 #include "compare/files/file_comparison.hpp"
+#include "formats/hash_list.hpp"
 #include "formats/naming.hpp"
 #include "formats/values/stamps.hpp"
 
@@ -173,6 +174,21 @@ void add_other_files(const formats::Series& a, const formats::Series& b,
     report.reason = finding::NoResult();
 }
 
+// A hash list of version 1 has no line for a file that was no checkpoint to it.
+void remove_unknown_to_list(const formats::Series& list, formats::Series& folder) {
+  const auto is_known = [&](const formats::Series::Entry& entry) {
+    return entry.name.empty() ||
+           std::any_of(list.entries.begin(), list.entries.end(),
+                       [&](const auto& listed) { return listed.name == entry.name; }) ||
+           formats::is_listed_by_version_1(entry.open());
+  };
+  const auto unknown =
+      std::stable_partition(folder.entries.begin(), folder.entries.end(), is_known);
+  if (unknown == folder.entries.begin()) return;
+  folder.others.insert(folder.others.end(), unknown, folder.entries.end());
+  folder.entries.erase(unknown, folder.entries.end());
+}
+
 }  // namespace
 
 std::vector<std::string> remove_ignored(formats::Series& series,
@@ -193,7 +209,10 @@ Report compare_series(formats::Series a, formats::Series b, const CompareOptions
   for (formats::Series* side : {&a, &b}) {
     skipped.add_quoted(side->skipped);
     skipped.add_names<finding::Ignored>(remove_ignored(*side, options.ignored));
+    if (a.is_archive || b.is_archive) formats::remove_common_folders(*side);
   }
+  if (a.lacks_values) remove_unknown_to_list(a, b);
+  if (b.lacks_values) remove_unknown_to_list(b, a);
   Report report = compare_checkpoints_of(a, b, options);
   report.skipped.add(skipped);
   add_other_files(a, b, options, report);

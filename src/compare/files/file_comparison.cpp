@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "compare/checkpoints/value_comparison.hpp"
 #include "compare/files/file_pairing.hpp"
+#include "formats/reading.hpp"
 #include "formats/values/any_file.hpp"
 #include "formats/values/logged_results.hpp"
 #include "recording/layout.hpp"
@@ -39,7 +40,7 @@ bool is_shared(const workspace::SavedFile* file) { return file != nullptr && fil
 
 // The stored copy, with the judgement of its values that was made when the run was fresh.
 formats::Checkpoint with_values(const workspace::SavedFile& file) {
-  formats::Checkpoint real = file.is_checkpoint ? formats::open_checkpoint(file.copy)
+  formats::Checkpoint real = file.is_checkpoint ? formats::read_checkpoint(file.copy)
                                                 : workspace::checkpoint_of_bytes(file.copy);
   std::erase_if(real.tensors, [&](const Tensor& tensor) {
     return std::any_of(file.timed.begin(), file.timed.end(),

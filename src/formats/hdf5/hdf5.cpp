@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <deque>
 #include <mutex>
 
 #include "base/installation.hpp"
@@ -17,6 +18,7 @@
 #include "formats/hdf5/channel.hpp"
 #include "formats/numpy/npy.hpp"
 #include "formats/support/limits.hpp"
+#include "formats/support/scratch.hpp"
 #include "tensor/file.hpp"
 
 namespace traindiff::formats {
@@ -24,17 +26,11 @@ namespace {
 
 using namespace hdf5;
 
-// A copy in memory, for data that does not lie in a file as it is.
+// For a small file that was unpacked, or for bytes in a pickle.
 std::shared_ptr<const FileDescriptor> copy_to_descriptor(const Source& source) {
   auto copy = std::make_shared<FileDescriptor>(::memfd_create("hdf5", MFD_CLOEXEC));
   if (!*copy) throw_system_error("unpack the HDF5 data");
-  const Reader read = source.open();
-  std::string block;
-  for (uint64_t done = 0; done < source.size(); done += block.size()) {
-    block.resize(std::min<uint64_t>(source.size() - done, 1U << 20U));
-    read(done, std::as_writable_bytes(std::span(block)));
-    write_all(*copy, block, "the unpacked HDF5 data");
-  }
+  write_all(*copy, read_start(source, source.size()), "the unpacked HDF5 data");
   return copy;
 }
 
@@ -146,7 +142,8 @@ void add_entry(const Message& entry, const SourcePtr& file, const std::shared_pt
 }
 
 bool holds_keras_weights(const ZipArchive::Member& member) {
-  return member.name.ends_with(".weights.h5") || member.name.ends_with(".weights.npz");
+  return member.name.starts_with("model") && member.name.find('/') == std::string_view::npos &&
+         (member.name.ends_with(".weights.h5") || member.name.ends_with(".weights.npz"));
 }
 
 }  // namespace
@@ -159,22 +156,25 @@ bool looks_like_hdf5(std::string_view head) {
   return false;
 }
 
-void read_hdf5(const SourcePtr& file, CheckpointBuilder& builder) {
+void read_hdf5(const SourcePtr& content, CheckpointBuilder& builder) {
+  const SourcePtr file = with_random_access(content);
   const auto library = std::make_shared<Library>(*file);
-  for (Message entry = library->receive(); entry.topic != Topic::kListed;
-       entry = library->receive()) {
-    add_entry(entry, file, library, builder);
-  }
+  // Adding an entry may ask for its values, which the helper can answer only after the listing.
+  std::deque<Message> entries;
+  while (entries.emplace_back(library->receive()).topic != Topic::kListed) continue;
+  for (; entries.size() > 1; entries.pop_front())
+    add_entry(entries.front(), file, library, builder);
 }
 
 bool is_keras_archive(const ZipArchive& archive) {
-  return std::any_of(archive.members().begin(), archive.members().end(), holds_keras_weights);
+  return archive.contains("metadata.json") && archive.contains("config.json") &&
+         std::any_of(archive.members().begin(), archive.members().end(), holds_keras_weights);
 }
 
 void read_keras_archive(const ZipArchive& archive, CheckpointBuilder& builder) {
   for (const ZipArchive::Member& member : archive.members()) {
     if (!holds_keras_weights(member)) continue;
-    const SourcePtr weights = archive.open(member.name);
+    const SourcePtr weights = with_random_access(archive.open(member));
     member.name.ends_with(".npz") ? read_npz(ZipArchive(weights), builder)
                                   : read_hdf5(weights, builder);
   }

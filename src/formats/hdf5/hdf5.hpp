@@ -6,7 +6,7 @@
 namespace traindiff::formats {
 
 bool looks_like_hdf5(std::string_view head);
-void read_hdf5(const SourcePtr& file, CheckpointBuilder& builder);
+void read_hdf5(const SourcePtr& content, CheckpointBuilder& builder);
 
 // A .keras file is a zip archive around its weights.
 bool is_keras_archive(const ZipArchive& archive);

@@ -5,11 +5,14 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "formats/embedded.hpp"
 #include "formats/numpy/python_literal.hpp"
 #include "formats/pickle_file.hpp"
 #include "formats/support/cursor.hpp"
 #include "formats/support/limits.hpp"
+#include "formats/support/scratch.hpp"
+#include "formats/support/trailer.hpp"
 
 namespace traindiff::formats {
 namespace {
@@ -37,10 +40,7 @@ NumpyType type_of(const Json& description) {
 
 // Each array within a compressed pickle would inflate all that precedes it.
 void read_objects(Cursor& cursor, const Name& name, CheckpointBuilder& builder) {
-  if (cursor.is_sequential()) {
-    const SourcePtr rest = cursor.take(cursor.left());
-    cursor = Cursor(memory_source(read_range(*rest, 0, rest->size())));
-  }
+  if (cursor.is_sequential()) cursor = Cursor(with_random_access(cursor.take(cursor.left())));
   read_one_pickle(cursor, name, builder);
 }
 
@@ -60,11 +60,16 @@ void read_array(Cursor& cursor, const Name& name, CheckpointBuilder& builder) tr
   cursor.skip(cursor.left());
 }
 
+// Even if it is cut short.
+bool starts_like_npy(std::string_view head) {
+  return head.starts_with(kMagic) || kMagic.starts_with(head);
+}
+
 // np.save can be called again and again on one open file; the later arrays are "array.1" and on.
 void read_arrays(const SourcePtr& file, const Name& name, CheckpointBuilder& builder) {
   Cursor cursor(file);
   read_array(cursor, name, builder);
-  for (int64_t index = 1; cursor.left() > 0; ++index) {
+  for (int64_t index = 1; has_another_record(cursor, starts_like_npy, name, builder); ++index) {
     read_array(cursor, name.child(index), builder);
   }
 }
@@ -82,17 +87,20 @@ NumpyArray parse_npy_header(std::string_view text) {
   return {type_of(header["descr"]), header["shape"].shape(), header["fortran_order"].is_true()};
 }
 
-bool is_npz(const ZipArchive& archive) {
+// NumPy also loads an archive that another program made, but one called .zip is a packed folder.
+bool is_npz(const ZipArchive& archive, const fs::path& name) {
+  const bool is_called_zip = lower_case(name.extension()) == ".zip";
   return archive.members().empty() ||
-         std::any_of(archive.members().begin(), archive.members().end(),
-                     [](const auto& member) { return member.name.ends_with(kExtension); });
+         std::any_of(archive.members().begin(), archive.members().end(), [&](const auto& member) {
+           return member.name.ends_with(kExtension) && !(is_called_zip && member.is_dated);
+         });
 }
 
 void read_npz(const ZipArchive& archive, CheckpointBuilder& builder) {
   for (const ZipArchive::Member& member : archive.members()) {
     std::string_view key = member.name;
     if (key.ends_with(kExtension)) key.remove_suffix(kExtension.size());
-    const SourcePtr content = archive.open(member.name);
+    const SourcePtr content = archive.open(member);
     try {
       if (key.size() < member.name.size() || looks_like_npy(read_start(*content, kMagic.size()))) {
         read_arrays(content, Name().child(key), builder);

@@ -25,17 +25,17 @@ NumpyType type_of(const Value& value, uint64_t& fields_left, size_t depth) {
   const std::string_view class_name = scalar_class.substr(scalar_class.rfind('.') + 1);
   NumpyType type = class_name == "record"
                        ? NumpyType()
-                       : numpy_type(class_name.empty() ? as_string(code) : class_name);
-  const std::vector<Value>& state = as_sequence(call_of(value)->items[kState], 6);
+                       : numpy_type(class_name.empty() ? as_string(code) : std::string(class_name));
+  const Items state = as_sequence(call_of(value)->items()[kState], 6);
   type.big_endian = as_string(state[1]) == ">";
   if (is_none(state[3])) return type;
   type.size = as_integer(state[5]);
   for (const Value& name : as_sequence(state[3])) {
     if (fields_left-- == 0) throw Undecodable("its records have too many fields");
-    const std::vector<Value>& entry = as_sequence(entry_of(state[4], as_string(name)), 2);
+    const Items entry = as_sequence(entry_of(state[4], as_string(name)), 2);
     NumpyField field{as_string(name), static_cast<uint64_t>(as_integer(entry[1]))};
     const Node* field_type = call_of(entry[0]);
-    const Value subarray = field_type ? as_sequence(field_type->items[kState], 6)[2] : Value();
+    const Value subarray = field_type ? as_sequence(field_type->items()[kState], 6)[2] : Value();
     if (!is_none(subarray)) field.shape = as_shape(as_sequence(subarray, 2)[1]);
     field.type =
         type_of(is_none(subarray) ? entry[0] : as_sequence(subarray, 2)[0], fields_left, depth + 1);
@@ -50,7 +50,7 @@ NumpyType type_of(const Value& value) {
 }
 
 // _frombuffer(bytes, dtype, shape, order[, axes]); with the order "K" the axes are then permuted.
-NumpyArray array_from_buffer(const std::vector<Value>& arguments) {
+NumpyArray array_from_buffer(Items arguments) {
   NumpyArray array{type_of(arguments[1]), as_shape(arguments[2]), as_string(arguments[3]) == "F",
                    as_bytes(arguments[0])};
   if (arguments.size() < 5 || is_none(arguments[4])) return array;
@@ -70,20 +70,20 @@ NumpyArray array_from_buffer(const std::vector<Value>& arguments) {
 }
 
 // ([version,] shape, dtype, Fortran order, bytes or objects[, mask, fill value]).
-std::span<const Value> state_fields(const Value& state) {
-  const std::vector<Value>& fields = as_sequence(state, 4);
-  return std::span(fields).subspan(fields.size() > 4 ? 1 : 0);
+Items state_fields(const Value& state) {
+  const Items fields = as_sequence(state, 4);
+  return fields.subspan(fields.size() > 4 ? 1 : 0);
 }
 
-NumpyArray array_from_state(std::span<const Value> state) {
+NumpyArray array_from_state(Items state) {
   return {type_of(state[1]), as_shape(state[0]), is_true(state[2]), as_bytes(state[3])};
 }
 
 void add_from_state(Walker& walker, const Name& name, const Value& state_tuple, bool is_masked) {
-  const std::span<const Value> state = state_fields(state_tuple);
+  const Items state = state_fields(state_tuple);
   if (const Node* objects = node_of(state[3], Node::Type::kList)) {
-    const bool is_bare = as_shape(state[0]).empty() && objects->items.size() == 1;
-    return walker.visit(name, is_bare ? objects->items.front() : state[3]);
+    const bool is_bare = as_shape(state[0]).empty() && objects->items().size() == 1;
+    return walker.visit(name, is_bare ? objects->items().front() : state[3]);
   }
   NumpyArray array = array_from_state(state);
   add_numpy_array(walker.builder(), name, array);
@@ -105,7 +105,7 @@ void add_from_state(Walker& walker, const Name& name, const Value& state_tuple, 
 bool interpret_numpy(Walker& walker, const Name& name, const Value& value) {
   const std::string_view callable = callable_name(value);
   if (calls_numpy(value, "_reconstruct") || calls_numpy(value, "_mareconstruct")) {
-    add_from_state(walker, name, call_of(value)->items[kState],
+    add_from_state(walker, name, call_of(value)->items()[kState],
                    calls_numpy(value, "_mareconstruct"));
   } else if (calls_numpy(value, "_frombuffer")) {
     add_numpy_array(walker.builder(), name, array_from_buffer(arguments_of(value, 4)));
@@ -113,7 +113,7 @@ bool interpret_numpy(Walker& walker, const Name& name, const Value& value) {
                                              callable.ends_with(".reconstruct_device_array"))) {
     add_from_state(walker, name, arguments_of(value, 3)[2], /*is_masked=*/false);
   } else if (calls_numpy(value, "scalar")) {
-    const std::vector<Value>& arguments = arguments_of(value, 2);
+    const Items arguments = arguments_of(value, 2);
     const NumpyType type = type_of(arguments[0]);
     if (type.kind == 'O') return false;
     walker.builder().add_scalar(name, numpy_scalar_text(type, as_bytes(arguments[1])));
@@ -126,20 +126,20 @@ bool interpret_numpy(Walker& walker, const Name& name, const Value& value) {
 }
 
 void complete_joblib_array(Node& object, Cursor& cursor, Heap& heap) {
-  if (!global_name(object.items[kCallable]).ends_with("numpy_pickle.NumpyArrayWrapper")) return;
-  const Value state = std::exchange(object.items[kState], {});
+  if (!global_name(object.items()[kCallable]).ends_with("numpy_pickle.NumpyArrayWrapper")) return;
+  const Value state = std::exchange(object.items()[kState], {});
   const Value dtype = entry_of(state, "dtype");
   const Value shape = entry_of(state, "shape");
   const NumpyType type = type_of(dtype);
   if (type.kind == 'O') {
-    object.items[kState] = unpickle(cursor, heap).root;
+    object.items()[kState] = unpickle(cursor, heap).root;
     return;
   }
   const Value* alignment = find_entry(state, "numpy_array_alignment_bytes");
   if (alignment != nullptr && !is_none(*alignment)) cursor.skip(cursor.number<uint8_t>());
   const SourcePtr bytes = cursor.take(checked_product(element_count(as_shape(shape)), type.size));
-  object.items[kCallable] = heap.make_text(Node::Type::kGlobal, "numpy._frombuffer");
-  object.items[kArguments] = heap.make(
+  object.items()[kCallable] = heap.make_text(Node::Type::kGlobal, "numpy._frombuffer");
+  object.items()[kArguments] = heap.make(
       Node::Type::kTuple,
       {heap.make_bytes(Node::Type::kBytes, bytes), dtype, shape, entry_of(state, "order")});
 }

@@ -25,40 +25,34 @@ constexpr auto kOwnNames = std::to_array<std::string_view>(
      "array_metadatas", "commit_success.txt", ".zarray", ".zgroup", ".zattrs", ".zmetadata",
      "zarr.json"});
 
-bool has(const fs::path& folder, const char* name) {
-  std::error_code ignored;
-  return fs::exists(folder / name, ignored);
+bool is_zarr(const Tree& tree, const fs::path& folder) {
+  return tree.has(folder / ".zarray") || tree.has(folder / ".zgroup") ||
+         tree.has(folder / "zarr.json");
 }
 
-bool is_zarr(const fs::path& folder) {
-  return has(folder, ".zarray") || has(folder, ".zgroup") || has(folder, "zarr.json");
-}
-
-bool is_database(const fs::path& folder) {
-  return has(folder, kOcdbtManifest) || has(folder, kFirstProcess);
+bool is_database(const Tree& tree, const fs::path& folder) {
+  return tree.has(folder / kOcdbtManifest) || tree.has(folder / kFirstProcess);
 }
 
 // A key with a slash in it lies in a folder that is no zarr group.
-bool leads_to_array(const fs::path& path) {
-  if (is_zarr(path)) return true;
-  if (has(path, kMetadata)) return false;
-  std::error_code ignored;
-  const fs::directory_iterator entries(path, ignored);
-  return std::any_of(begin(entries), end(entries), [](const fs::directory_entry& entry) {
-    return !entry.is_symlink() && leads_to_array(entry.path());
+bool leads_to_array(const Tree& tree, const fs::path& path) {
+  if (!tree.has_folder(path)) return false;
+  if (is_zarr(tree, path)) return true;
+  if (tree.has(path / kMetadata)) return false;
+  const std::vector<Tree::Entry> entries = tree.list(path);
+  return std::any_of(entries.begin(), entries.end(), [&](const Tree::Entry& entry) {
+    return !entry.is_link && leads_to_array(tree, entry.path);
   });
 }
 
-Store store_of_files(CheckpointBuilder& builder) try {
+Store store_of_files(CheckpointBuilder& builder) {
   Store store;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(builder.folder())) {
-    if (entry.is_directory()) continue;
-    const fs::path key = entry.path().lexically_relative(builder.folder());
+  for (const Tree::Entry& entry : builder.tree().files_below(builder.folder())) {
+    if (entry.kind == Tree::Kind::kFolder) continue;
+    const fs::path key = entry.path.lexically_relative(builder.folder());
     store.emplace(key.string(), [&builder, key] { return builder.open_part(key); });
   }
   return store;
-} catch (const fs::filesystem_error& error) {
-  throw Error(fmt::format("cannot list {}: {}", error.path1().string(), error.code().message()));
 }
 
 // What _METADATA says about the leaves of the tree.
@@ -70,7 +64,7 @@ struct Leaves {
 
 Leaves read_leaves(CheckpointBuilder& builder) {
   Leaves leaves;
-  if (!has(builder.folder(), kMetadata)) return leaves;
+  if (!builder.tree().has(builder.folder() / kMetadata)) return leaves;
   const Json metadata = parse_json(*builder.open_part(kMetadata));
   const Json* every_chunk = metadata.find("store_array_data_equal_to_fill_value");
   leaves.has_every_chunk = every_chunk != nullptr && every_chunk->is_true();
@@ -91,29 +85,35 @@ Leaves read_leaves(CheckpointBuilder& builder) {
 
 }  // namespace
 
-bool is_orbax_checkpoint(const fs::path& folder) {
-  if (has(folder, kMetadata) || is_database(folder) || is_zarr(folder)) return true;
-  std::error_code ignored;
-  if (!fs::is_regular_file(folder / kAggregate, ignored)) return false;
-  const fs::directory_iterator entries(folder, ignored);
-  return std::any_of(begin(entries), end(entries),
-                     [](const fs::directory_entry& entry) { return is_zarr(entry.path()); });
+bool is_orbax_checkpoint(const Tree& tree, const fs::path& folder) {
+  if (tree.has(folder / kMetadata) || is_database(tree, folder) || is_zarr(tree, folder))
+    return true;
+  if (!tree.has_file(folder / kAggregate)) return false;
+  const std::vector<Tree::Entry> entries = tree.list(folder);
+  return std::any_of(entries.begin(), entries.end(),
+                     [&](const Tree::Entry& entry) { return is_zarr(tree, entry.path); });
 }
 
-bool is_part_of_orbax_checkpoint(const fs::path& folder, const fs::path& relative) {
+bool is_part_of_orbax_checkpoint(const Tree& tree, const fs::path& folder,
+                                 const fs::path& relative) {
   const std::string top = *relative.begin();
   if (top.starts_with("ocdbt.process_") || std::count(kOwnNames.begin(), kOwnNames.end(), top) > 0)
     return true;
   // The chunks of a bare array are named by their numbers.
-  if (is_zarr(folder) && (top == "c" || top.find_first_not_of("c.0123456789") == std::string::npos))
+  if (is_zarr(tree, folder) &&
+      (top == "c" || top.find_first_not_of("c.0123456789") == std::string::npos))
     return true;
-  return !is_database(folder) && leads_to_array(folder / top);
+  return !is_database(tree, folder) && leads_to_array(tree, folder / top);
 }
 
 void read_orbax_checkpoint(CheckpointBuilder& builder) {
   const fs::path& folder = builder.folder();
-  const Store store = is_database(folder) ? read_ocdbt(builder) : store_of_files(builder);
+  const Tree& tree = builder.tree();
+  const Store store = is_database(tree, folder) ? read_ocdbt(builder) : store_of_files(builder);
   Leaves leaves = read_leaves(builder);
+  const Gaps gaps = leaves.has_every_chunk  ? Gaps::kNone
+                    : is_zarr(tree, folder) ? Gaps::kAny
+                                            : Gaps::kWithFillValue;
   for (const std::string& prefix : zarr_arrays_in(store)) {
     const std::string path = prefix.substr(0, prefix.size() - 1);
     std::string dotted = path;
@@ -121,7 +121,7 @@ void read_orbax_checkpoint(CheckpointBuilder& builder) {
     // A slash is a part of a key in Orbax's tree, and separates groups in a plain zarr store.
     const Name name =
         path.empty() ? Name() : Name().child(leaves.arrays.erase(dotted) > 0 ? path : dotted);
-    const auto decode = [&] { return read_zarr_array(store, prefix, leaves.has_every_chunk); };
+    const auto decode = [&] { return read_zarr_array(store, prefix, gaps); };
     const Array scalar = leaves.scalars.contains(dotted) ? decode() : Array();
     if (scalar.values && scalar.shape.empty()) {
       builder.add_scalar(
@@ -130,18 +130,17 @@ void read_orbax_checkpoint(CheckpointBuilder& builder) {
       builder.add_tensor(name, decode);
     }
   }
+  add_zarr_attributes(store, builder);
   if (!leaves.arrays.empty()) {
     throw Error(fmt::format("array '{}' is missing; the checkpoint was not saved or copied whole",
                             *leaves.arrays.begin()));
   }
-  if (has(folder, kStrings)) {
+  if (tree.has(folder / kStrings)) {
     for_each_member(*builder.open_part(kStrings), [&](const Json& item) {
       builder.add_scalar(item.key, string_scalar(item.text));
     });
   }
-  std::error_code ignored;
-  if (fs::is_regular_file(folder / kAggregate, ignored))
-    read_flax(builder.open_part(kAggregate), builder);
+  if (tree.has_file(folder / kAggregate)) read_flax(builder.open_part(kAggregate), builder);
 }
 
 }  // namespace traindiff::formats

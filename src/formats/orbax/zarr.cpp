@@ -8,9 +8,10 @@
 
 #include "base/text.hpp"
 #include "formats/numpy/numpy_type.hpp"
+#include "formats/orbax/fill_value.hpp"
 #include "formats/support/cursor.hpp"
 #include "formats/support/decompress.hpp"
-#include "formats/support/json.hpp"
+#include "formats/support/json_scalars.hpp"
 #include "formats/support/limits.hpp"
 #include "formats/support/recode.hpp"
 #include "tensor/layout.hpp"
@@ -19,6 +20,7 @@ namespace traindiff::formats {
 namespace {
 
 constexpr const char* kVersion2 = ".zarray";
+constexpr const char* kAttributes = ".zattrs";
 constexpr const char* kVersion3 = "zarr.json";
 
 // How the bytes of one chunk become its elements.
@@ -34,7 +36,11 @@ struct ChunkFormat {
   bool index_has_checksum = false;
 };
 
-Codec codec_named(const std::string& name) {
+Codec codec_named(std::string_view name) {
+  constexpr std::string_view kBorrowed = "numcodecs.";  // version 2's codecs in version 3
+  if (name.starts_with(kBorrowed)) name.remove_prefix(kBorrowed.size());
+  if (name == "bz2") return Codec::kBzip2;
+  if (name == "lzma") return Codec::kLzma;
   if (name == "zstd") return Codec::kZstd;
   if (name == "blosc") return Codec::kBlosc;
   if (name == "gzip" || name == "zlib") return Codec::kZlib;
@@ -102,20 +108,6 @@ ChunkFormat format_of_version_2(const Json& metadata, const NumpyType& type, siz
   return format;
 }
 
-// Nothing where the array has no fill value, or one that is not known to the bit.
-std::string fill_element(const Json& fill, DType dtype) {
-  const auto is_zero = [](const Json& value) {
-    return value.type == Json::Type::kReal
-               ? value.text == "0.0"
-               : (value.type == Json::Type::kInteger || value.type == Json::Type::kBool) &&
-                     value.number == 0;
-  };
-  const bool zero = fill.type == Json::Type::kArray
-                        ? std::all_of(fill.children.begin(), fill.children.end(), is_zero)
-                        : is_zero(fill);
-  return std::string(zero ? dtype_size(dtype) : 0, '\0');
-}
-
 // "1.0", "1/0" or "c/1/0"; the one chunk of an array without axes is "0" or "c".
 std::optional<Shape> grid_position(std::string key, size_t axes) {
   std::replace(key.begin(), key.end(), '/', '.');
@@ -151,8 +143,11 @@ class ChunkCollector {
     if (format.codec) bytes = decompressed(bytes, *format.codec, size);
     if (bytes->size() != size) throw Error("a chunk of it is truncated, or its header is wrong");
     if (format.big_endian) bytes = from_big_endian(bytes, dtype_);
+    covered_ += element_count(box.extent);
     pieces_.push_back({std::move(box), std::move(bytes), format.strides});
   }
+
+  bool has_gaps() const { return covered_ < element_count(shape_); }
 
   SourcePtr finish(const std::string& fill) && {
     return without_padding(assembled(shape_, dtype_size(dtype_), std::move(pieces_), fill), dtype_);
@@ -180,6 +175,7 @@ class ChunkCollector {
   DType dtype_;
   std::vector<Tile> pieces_;
   uint64_t chunks_ = 0;
+  uint64_t covered_ = 0;
 };
 
 }  // namespace
@@ -189,16 +185,18 @@ std::vector<std::string> zarr_arrays_in(const Store& store) {
   for (const auto& [key, open] : store) {
     const std::string prefix = key.substr(0, key.rfind('/') + 1);
     const std::string file = key.substr(prefix.size());
-    if (file == kVersion2 || (file == kVersion3 && parse_json(*open()).find("shape") != nullptr)) {
+    if (file == kVersion2 ||
+        (file == kVersion3 && parse_python_json(*open()).find("shape") != nullptr)) {
       prefixes.push_back(prefix);
     }
   }
   return prefixes;
 }
 
-Array read_zarr_array(const Store& store, const std::string& prefix, bool has_every_chunk) {
+Array read_zarr_array(const Store& store, const std::string& prefix, Gaps gaps) {
   const bool is_version_2 = store.contains(prefix + kVersion2);
-  const Json metadata = parse_json(*store.at(prefix + (is_version_2 ? kVersion2 : kVersion3))());
+  const Json metadata =
+      parse_python_json(*store.at(prefix + (is_version_2 ? kVersion2 : kVersion3))());
   const Shape shape = metadata["shape"].shape();
   const NumpyType type = numpy_type(metadata[is_version_2 ? "dtype" : "data_type"].text);
   if (!type.dtype) throw Undecodable("its elements are not numbers");
@@ -218,8 +216,26 @@ Array read_zarr_array(const Store& store, const std::string& prefix, bool has_ev
       chunks.add(format, *position, {Shape(shape.size(), 0), shape}, entry->second());
     }
   }
-  const std::string fill = has_every_chunk ? "" : fill_element(metadata["fill_value"], *type.dtype);
-  return {*type.dtype, shape, std::move(chunks).finish(fill)};
+  const Json& fill = metadata["fill_value"];
+  const bool is_filled = chunks.has_gaps() && gaps != Gaps::kNone &&
+                         (gaps == Gaps::kAny || fill.type != Json::Type::kNull);
+  return {*type.dtype, shape,
+          std::move(chunks).finish(is_filled ? fill_element(fill, *type.dtype) : "")};
+}
+
+void add_zarr_attributes(const Store& store, CheckpointBuilder& builder) {
+  for (const auto& [key, open] : store) {
+    const std::string prefix = key.substr(0, key.rfind('/') + 1);
+    const std::string file = key.substr(prefix.size());
+    if (file != kAttributes && file != kVersion3) continue;
+    const Json json = parse_python_json(*open());
+    const Json* attributes = file == kAttributes ? &json : json.find("attributes");
+    Name name;
+    for (const std::string& group : split(prefix, '/')) {
+      if (!group.empty()) name = name.child(group);
+    }
+    if (attributes != nullptr) add_json_scalars(builder, name, *attributes);
+  }
 }
 
 }  // namespace traindiff::formats

@@ -13,6 +13,15 @@ std::vector<std::string> zarr_arrays_in(const Store& store);
 
 // Writers may omit a chunk that holds only the fill value. Where this one is known not to, a chunk
 // that is missing is an error.
-Array read_zarr_array(const Store& store, const std::string& prefix, bool has_every_chunk);
+enum class Gaps : uint8_t {
+  kNone,
+  kWithFillValue,  // as TensorStore writes
+  kAny,            // zarr-python also omits zeros where there is no fill value
+};
+
+Array read_zarr_array(const Store& store, const std::string& prefix, Gaps gaps);
+
+// What users have noted on the groups and arrays, as scalars.
+void add_zarr_attributes(const Store& store, CheckpointBuilder& builder);
 
 }  // namespace traindiff::formats

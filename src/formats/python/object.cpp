@@ -22,7 +22,7 @@ using Type = Node::Type;
 // Protocols 0 to 2 carry bytes as text, each byte a code point.
 SourcePtr from_latin1_text(const Node& text) {
   constexpr size_t kStep = 65536;
-  const SourcePtr utf8 = text.bytes ? text.bytes : memory_source(text.text);
+  const SourcePtr utf8 = text.bytes() ? text.bytes() : memory_source(std::string(text.text()));
   uint64_t size = 0;
   for (Cursor cursor(utf8); cursor.left() > 0;) {
     for (const char byte : cursor.bytes(std::min<uint64_t>(cursor.left(), kStep))) {
@@ -50,9 +50,9 @@ SourcePtr from_latin1_text(const Node& text) {
 
 const Value* find_in_dict(const Value& value, std::string_view key) {
   const Node* dict = node_of(value, Type::kDict);
-  for (size_t i = 0; dict != nullptr && i < dict->items.size(); i += 2) {
-    const Node* name = node_of(dict->items[i], Type::kString);
-    if (name != nullptr && name->text == key) return &dict->items[i + 1];
+  for (size_t i = 0; dict != nullptr && i < dict->items().size(); i += 2) {
+    const Node* name = node_of(dict->items()[i], Type::kString);
+    if (name != nullptr && name->text() == key) return &dict->items()[i + 1];
   }
   return nullptr;
 }
@@ -63,13 +63,13 @@ void append_items(const Node& node, std::string_view brackets, size_t depth, std
   constexpr size_t kMostLength = 400;
   constexpr size_t kMostDepth = 6;
   text += brackets.front();
-  for (size_t i = 0; i < node.items.size(); ++i) {
+  for (size_t i = 0; i < node.items().size(); ++i) {
     if (i > 0) text += node.type == Type::kDict && i % 2 == 1 ? ": " : ", ";
     if (text.size() > kMostLength || depth > kMostDepth) {
       text += "...";
       break;
     }
-    append_description(node.items[i], depth + 1, text);
+    append_description(node.items()[i], depth + 1, text);
   }
   text += brackets.back();
 }
@@ -78,11 +78,11 @@ void append_node(const Node& node, size_t depth, std::string& text) {
   switch (node.type) {
     case Type::kString:
     case Type::kBytes:
-      text += node.bytes ? bytes_scalar(node.bytes) : string_scalar(node.text);
+      text += node.bytes() ? bytes_scalar(node.bytes()) : string_scalar(node.text());
       return;
     case Type::kBigInteger:
     case Type::kGlobal:
-      text += node.text.size() <= 120 ? node.text : string_scalar(node.text);
+      text += node.text().size() <= 120 ? std::string(node.text()) : string_scalar(node.text());
       return;
     case Type::kList:
       return append_items(node, "[]", depth, text);
@@ -94,8 +94,8 @@ void append_node(const Node& node, size_t depth, std::string& text) {
       return append_items(node, "()", depth, text);
     case Type::kCall:
     case Type::kInstance:
-      text += shortened(global_name(node.items[kCallable]), 200);
-      return append_description(node.items[kArguments], depth + 1, text);
+      text += shortened(global_name(node.items()[kCallable]), 200);
+      return append_description(node.items()[kArguments], depth + 1, text);
   }
 }
 
@@ -115,21 +115,55 @@ void append_description(const Value& value, size_t depth, std::string& text) {
 
 }  // namespace
 
-Node* Heap::make(Type type, std::vector<Value> items) {
-  check_limit(nodes_.size() + 1, kMostObjects, "objects");
-  return &nodes_.emplace_back(Node{.type = type, .items = std::move(items)});
+std::string_view Node::text() const {
+  return holding == Holding::kText ? std::string_view(static_cast<char*>(data), size) : "";
 }
 
-Node* Heap::make_text(Type type, std::string text) {
-  Node* node = make(type);
-  node->text = std::move(text);
-  return node;
+SourcePtr Node::bytes() const {
+  return holding == Holding::kBytes ? *static_cast<SourcePtr*>(data) : nullptr;
+}
+
+std::span<Value> Node::items() {
+  if (holding == Holding::kGrowingItems) return *static_cast<std::vector<Value>*>(data);
+  if (holding == Holding::kFixedItems) return {static_cast<Value*>(data), size};
+  return {};
+}
+
+Items Node::items() const { return Node(*this).items(); }
+
+void Node::append(Items more) {
+  auto& all = *static_cast<std::vector<Value>*>(data);
+  all.insert(all.end(), more.begin(), more.end());
+}
+
+template <typename T>
+T* Heap::copy_of(std::span<const T> originals) {
+  if (originals.empty()) return nullptr;
+  auto* copies = static_cast<T*>(arena_->allocate(originals.size_bytes(), alignof(T)));
+  std::uninitialized_copy(originals.begin(), originals.end(), copies);
+  return copies;
+}
+
+Node* Heap::add(Type type, Node::Holding holding, size_t size, void* data) {
+  check_limit(++count_, kMostObjects, "objects");
+  check_limit(size, UINT32_MAX, "items in one object");
+  const Node node{type, holding, static_cast<uint32_t>(size), data};
+  return copy_of(std::span(&node, 1));
+}
+
+Node* Heap::make(Type type, Items items) {
+  if (type != Type::kList && type != Type::kSet && type != Type::kDict)
+    return add(type, Node::Holding::kFixedItems, items.size(), copy_of(items));
+  return add(type, Node::Holding::kGrowingItems, 0,
+             &growing_.emplace_back(items.begin(), items.end()));
+}
+
+Node* Heap::make_text(Type type, std::string_view text) {
+  return add(type, Node::Holding::kText, text.size(), copy_of(std::span(text)));
 }
 
 Node* Heap::make_bytes(Type type, SourcePtr bytes) {
-  Node* node = make(type);
-  node->bytes = std::move(bytes);
-  return node;
+  return add(type, Node::Holding::kBytes, 0, &sources_.emplace_back(std::move(bytes)));
 }
 
 const Node* node_of(const Value& value) {
@@ -149,24 +183,24 @@ const Node* call_of(const Value& value) {
 
 std::string_view global_name(const Value& value) {
   const Node* node = node_of(value, Type::kGlobal);
-  return node != nullptr ? std::string_view(node->text) : "";
+  return node != nullptr ? node->text() : "";
 }
 
 std::string_view callable_name(const Value& value) {
   const Node* call = call_of(value);
-  return call != nullptr ? global_name(call->items[kCallable]) : "";
+  return call != nullptr ? global_name(call->items()[kCallable]) : "";
 }
 
 const Value* find_entry(const Value& value, std::string_view key) {
   const Node* call = call_of(value);
-  return call != nullptr ? find_in_state(call->items[kState], key) : find_in_dict(value, key);
+  return call != nullptr ? find_in_state(call->items()[kState], key) : find_in_dict(value, key);
 }
 
 const Value* find_in_state(const Value& state, std::string_view key) {
   const Node* parts = node_of(state, Type::kTuple);
-  if (parts == nullptr || parts->items.size() != 2) return find_in_dict(state, key);
-  const Value* attribute = find_in_dict(parts->items[0], key);
-  return attribute != nullptr ? attribute : find_in_dict(parts->items[1], key);
+  if (parts == nullptr || parts->items().size() != 2) return find_in_dict(state, key);
+  const Value* attribute = find_in_dict(parts->items()[0], key);
+  return attribute != nullptr ? attribute : find_in_dict(parts->items()[1], key);
 }
 
 int64_t as_integer(const Value& value) {
@@ -179,34 +213,33 @@ double as_real(const Value& value) {
   return real != nullptr ? *real : static_cast<double>(as_integer(value));
 }
 
-const std::string& as_string(const Value& value) {
+std::string as_string(const Value& value) {
   const Node* node = node_of(value, Type::kString);
-  if (node == nullptr || (node->bytes && node->text.empty())) throw_unexpected(value, "a name");
-  return node->text;
+  if (node == nullptr || node->bytes()) throw_unexpected(value, "a name");
+  return std::string(node->text());
 }
 
-const std::vector<Value>& as_sequence(const Value& value, size_t least) {
+Items as_sequence(const Value& value, size_t least) {
   const Node* node = node_of(value);
   if (node == nullptr || (node->type != Type::kTuple && node->type != Type::kList) ||
-      node->items.size() < least) {
+      node->items().size() < least) {
     throw_unexpected(value, least > 0 ? "a sequence of " + counted(least, "item") : "a sequence");
   }
-  return node->items;
+  return node->items();
 }
 
-const std::vector<Value>& as_dict(const Value& value) {
-  static const std::vector<Value> empty;
+Items as_dict(const Value& value) {
   const Node* call = call_of(value);
-  if (call != nullptr && is_none(call->items[kAssigned])) return empty;
-  const Node* dict = node_of(call != nullptr ? call->items[kAssigned] : value, Type::kDict);
+  if (call != nullptr && is_none(call->items()[kAssigned])) return {};
+  const Node* dict = node_of(call != nullptr ? call->items()[kAssigned] : value, Type::kDict);
   if (dict == nullptr) throw_unexpected(value, "a dict");
-  return dict->items;
+  return dict->items();
 }
 
-const std::vector<Value>& arguments_of(const Value& call, size_t least) {
+Items arguments_of(const Value& call, size_t least) {
   const Node* node = call_of(call);
   if (node == nullptr) throw_unexpected(call, "an object");
-  return as_sequence(node->items[kArguments], least);
+  return as_sequence(node->items()[kArguments], least);
 }
 
 const Value& entry_of(const Value& value, std::string_view key) {
@@ -216,7 +249,7 @@ const Value& entry_of(const Value& value, std::string_view key) {
 }
 
 Shape as_integers(const Value& value) {
-  const std::vector<Value>& items =
+  const Items items =
       as_sequence(call_of(value) != nullptr ? arguments_of(value, 1).front() : value);
   check_limit(items.size(), kMostAxes, "axes in a shape");
   Shape integers(items.size());
@@ -245,7 +278,7 @@ SourcePtr as_bytes(const Value& value) {
   if (node == nullptr || (node->type != Type::kBytes && node->type != Type::kString)) {
     throw_unexpected(value, "bytes");
   }
-  return node->bytes ? node->bytes : memory_source(node->text);
+  return node->bytes() ? node->bytes() : memory_source(std::string(node->text()));
 }
 
 bool is_none(const Value& value) { return std::holds_alternative<std::monostate>(value); }

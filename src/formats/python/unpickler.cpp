@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <deque>
 
@@ -33,6 +35,11 @@ enum Opcode : uint8_t {
 // clang-format on
 
 constexpr uint64_t kLongestHeldString = 65536;
+
+// No node is null, so this marks a gap in the memo.
+constexpr Value kForgotten = static_cast<Node*>(nullptr);
+
+std::vector<Value> copied(Items items) { return {items.begin(), items.end()}; }
 
 class Unpickler {
  public:
@@ -88,8 +95,8 @@ class Unpickler {
       case kEmptySet: return push(heap_.make(Type::kSet));
       case kEmptyDict: return push(heap_.make(Type::kDict));
       case kTuple1: case kTuple2: case kTuple3:
-        return push(heap_.make(Type::kTuple, pop(code - kTuple1 + 1)));
-      case kTuple: return push(heap_.make(Type::kTuple, pop_to_mark()));
+        return push_tuple(code - kTuple1 + 1);
+      case kTuple: return push_tuple_to_mark();
       case kList: return push(heap_.make(Type::kList, pop_to_mark()));
       case kFrozenSet: return push(heap_.make(Type::kSet, pop_to_mark()));
       case kDict: return push(heap_.make(Type::kDict, pairs(pop_to_mark())));
@@ -140,7 +147,7 @@ class Unpickler {
       case kNewObjEx: {
         const std::vector<Value> parts = pop(3);
         push_call(Type::kInstance, parts[0], parts[1]);
-        return extend(std::vector(as_dict(parts[2])), Type::kDict, kAssigned);
+        return extend(copied(as_dict(parts[2])), Type::kDict, kAssigned);
       }
       case kInst: {
         const Value type = heap_.make_text(Type::kGlobal, global_from_lines());
@@ -149,8 +156,7 @@ class Unpickler {
       case kObj: {
         const std::vector<Value> parts = pop_to_mark();
         if (parts.empty()) fail("an object has no class");
-        return push_call(Type::kCall, parts[0],
-                         heap_.make(Type::kTuple, {parts.begin() + 1, parts.end()}));
+        return push_call(Type::kCall, parts[0], heap_.make(Type::kTuple, Items(parts).subspan(1)));
       }
       case kBuild: {
         const Value state = pop();
@@ -187,9 +193,7 @@ class Unpickler {
     return true;
   }
 
-  bool push_text(Type type, std::string text) {
-    return push(heap_.make_text(type, std::move(text)));
-  }
+  bool push_text(Type type, std::string_view text) { return push(heap_.make_text(type, text)); }
   bool push_bytes(uint64_t size) {
     return push(heap_.make_bytes(Type::kBytes, cursor_.take(size)));
   }
@@ -197,7 +201,37 @@ class Unpickler {
 
   bool push_string(uint64_t size) {
     if (size > kLongestHeldString) return push(heap_.make_bytes(Type::kString, cursor_.take(size)));
-    return push_text(Type::kString, std::string(cursor_.bytes(size)));
+    return push_text(Type::kString, cursor_.bytes(size));
+  }
+
+  // Most tuples of numbers are shapes and strides, which repeat, and no tuple can change.
+  Node* tuple_of(Items items) {
+    constexpr size_t kLongestShared = 8;
+    size_t hash = 0;
+    for (const Value& item : items) {
+      const auto* integer = std::get_if<int64_t>(&item);
+      if (integer == nullptr || items.size() > kLongestShared)
+        return heap_.make(Type::kTuple, items);
+      hash = hash * 31 + static_cast<size_t>(*integer) + 1;
+    }
+    Node*& known = recent_tuples_[hash % recent_tuples_.size()];
+    if (known == nullptr || !std::ranges::equal(known->items(), items))
+      known = heap_.make(Type::kTuple, items);
+    return known;
+  }
+
+  bool push_tuple(size_t count) {
+    if (stack_.size() - floor() < count) fail("its stack is empty");
+    Node* tuple = tuple_of(Items(stack_).last(count));
+    stack_.resize(stack_.size() - count);
+    return push(tuple);
+  }
+
+  bool push_tuple_to_mark() {
+    if (marks_.empty()) fail("a mark is missing");
+    push_tuple(stack_.size() - floor());
+    marks_.pop_back();
+    return true;
   }
 
   bool push_call(Type type, Value callable, Value arguments) {
@@ -207,10 +241,10 @@ class Unpickler {
     if (global_name(callable) == "collections.OrderedDict" && !as_sequence(arguments).empty()) {
       for (const Value& entry : as_sequence(as_sequence(arguments).front())) {
         check_limit(++entries_from_pairs_, kMostObjects, "objects");
-        const std::vector<Value>& pair = as_sequence(entry, 2);
-        extend({pair[0], pair[1]}, Type::kDict, kAssigned);
+        const Items pair = as_sequence(entry, 2);
+        extend(pair.first(2), Type::kDict, kAssigned);
       }
-      std::get<Node*>(top())->items[kArguments] = empty_tuple_;
+      std::get<Node*>(top())->items()[kArguments] = empty_tuple_;
     }
     return true;
   }
@@ -257,7 +291,7 @@ class Unpickler {
 
   void set_state(Value object, Value state) {
     if (call_of(object) == nullptr) fail("a state is given to what is not an object");
-    Value& slot = std::get<Node*>(object)->items[kState];
+    Value& slot = std::get<Node*>(object)->items()[kState];
     slot = is_none(slot) ? state : heap_.make(Type::kTuple, {slot, state});
   }
 
@@ -269,7 +303,7 @@ class Unpickler {
     // setter(object, state) is how a custom reducer gives an object its state.
     const Value dropped = pop();
     if (call_of(dropped) == nullptr) return;
-    const std::vector<Value>& arguments = arguments_of(dropped);
+    const Items arguments = arguments_of(dropped);
     if (arguments.size() > 1 && call_of(arguments.front()) != nullptr) {
       set_state(arguments.front(), arguments.back());
     }
@@ -281,15 +315,14 @@ class Unpickler {
   }
 
   // Adds to the container on top, or to what an object on top holds as a container.
-  bool extend(const std::vector<Value>& values, Type type, CallPart part) {
+  bool extend(Items values, Type type, CallPart part) {
     Value* target = &top();
     if (call_of(*target) != nullptr) {
-      target = &std::get<Node*>(*target)->items[part];
+      target = &std::get<Node*>(*target)->items()[part];
       if (is_none(*target)) *target = heap_.make(type);
     }
     if (node_of(*target, type) == nullptr) fail("items are added to what cannot hold them");
-    std::vector<Value>& items = std::get<Node*>(*target)->items;
-    items.insert(items.end(), values.begin(), values.end());
+    std::get<Node*>(*target)->append(values);
     return true;
   }
 
@@ -297,14 +330,15 @@ class Unpickler {
     // Writers number their entries in order, and a sparse table would let a few bytes take it all.
     constexpr uint64_t kMostSkipped = 65536;
     if (index > ++remembered_ + kMostSkipped) fail("a memo index is out of order");
-    while (index >= memo_.size()) memo_.emplace_back();
+    while (index >= memo_.size()) memo_.push_back(kForgotten);
     memo_[index] = top();
     return true;
   }
 
   bool recall(uint64_t index) {
-    if (index >= memo_.size() || !memo_[index]) fail("it refers to an object that it never made");
-    return push(*memo_[index]);
+    if (index >= memo_.size() || memo_[index] == kForgotten)
+      fail("it refers to an object that it never made");
+    return push(memo_[index]);
   }
 
   Cursor& cursor_;
@@ -313,7 +347,8 @@ class Unpickler {
   Node* empty_tuple_ = heap_.make(Type::kTuple);
   std::vector<Value> stack_;
   std::vector<size_t> marks_;
-  std::deque<std::optional<Value>> memo_;
+  std::deque<Value> memo_;
+  std::array<Node*, 61> recent_tuples_{};
   uint64_t remembered_ = 0;
   uint64_t entries_from_pairs_ = 0;
   std::vector<const Node*> persistent_ids_;

@@ -23,15 +23,14 @@ constexpr uint64_t kLeastArrayBytes = 12;
 
 bool is_atom(const Value& value) {
   const Node* node = node_of(value);
-  if (node != nullptr && node->type == Type::kBytes) return node->bytes->size() < kLeastArrayBytes;
+  if (node != nullptr && node->type == Type::kBytes)
+    return node->bytes()->size() < kLeastArrayBytes;
   return node == nullptr || node->type <= Type::kGlobal;
 }
 
-bool all_atoms(const std::vector<Value>& values) {
-  return std::all_of(values.begin(), values.end(), is_atom);
-}
+bool all_atoms(Items values) { return std::all_of(values.begin(), values.end(), is_atom); }
 
-std::string summary_of_atoms(const std::vector<Value>& values, bool ordered) {
+std::string summary_of_atoms(Items values, bool ordered) {
   std::vector<std::string> texts(values.size());
   std::transform(values.begin(), values.end(), texts.begin(), describe);
   if (!ordered) std::sort(texts.begin(), texts.end());
@@ -40,12 +39,12 @@ std::string summary_of_atoms(const std::vector<Value>& values, bool ordered) {
 
 Name child_for_key(const Name& name, const Value& key, size_t position) {
   if (const auto* integer = std::get_if<int64_t>(&key)) return name.child(*integer);
-  if (const Node* text = node_of(key, Type::kString); text != nullptr && !text->bytes) {
-    return name.child(text->text);
+  if (const Node* text = node_of(key, Type::kString); text != nullptr && !text->bytes()) {
+    return name.child(text->text());
   }
   // A key that is an object, as in an optimizer's state, has no name that lasts between runs.
   const Node* call = call_of(key);
-  if (call != nullptr && (!all_atoms(arguments_of(key)) || !is_none(call->items[kState]))) {
+  if (call != nullptr && (!all_atoms(arguments_of(key)) || !is_none(call->items()[kState]))) {
     return name.child(static_cast<int64_t>(position));
   }
   return name.child(describe(key));
@@ -56,9 +55,9 @@ std::string text_of_call(const Value& call) {
   constexpr size_t kDateBytes = 10;
   const Node* packed = node_of(arguments_of(call).front(), Type::kBytes);
   if (callable_name(call) != "datetime.datetime" || packed == nullptr ||
-      packed->bytes->size() != kDateBytes)
+      packed->bytes()->size() != kDateBytes)
     return describe(call);
-  const std::string bytes = read_start(*packed->bytes, kDateBytes);
+  const std::string bytes = read_start(*packed->bytes(), kDateBytes);
   const auto at = [&](size_t i) { return unsigned{static_cast<uint8_t>(bytes[i])}; };
   return fmt::format("{:04}-{:02}-{:02} {:02}:{:02}:{:02}.{:06}", at(0) << 8U | at(1), at(2), at(3),
                      at(4), at(5), at(6), at(7) << 16U | at(8) << 8U | at(9));
@@ -68,8 +67,8 @@ std::string text_of_call(const Value& call) {
 // out, since it may be a wrapper, and so are those that only hold items.
 void add_class(CheckpointBuilder& builder, const Name& name, const Value& value) {
   const Node* object = node_of(value, Type::kInstance);
-  if (object == nullptr || name.text.empty() || !is_none(object->items[kAssigned]) ||
-      !is_none(object->items[kAppended]))
+  if (object == nullptr || name.text.empty() || !is_none(object->items()[kAssigned]) ||
+      !is_none(object->items()[kAppended]))
     return;
   const std::string_view type = callable_name(value);
   if (!type.starts_with("__torch__.") && !type.starts_with("joblib."))
@@ -109,7 +108,7 @@ bool Walker::interpret(const Name& name, const Value& value) try {
   return true;
 }
 
-void Walker::visit_items(const Name& name, const std::vector<Value>& items) {
+void Walker::visit_items(const Name& name, Items items) {
   if (items.size() > kMostListedItems && all_atoms(items)) {
     visits_ += kMostListedItems + 1;
     return builder_.add_scalar(name, summary_of_atoms(items, true));
@@ -118,7 +117,7 @@ void Walker::visit_items(const Name& name, const std::vector<Value>& items) {
   for (size_t i = 0; i < items.size(); ++i) visit(name.child(static_cast<int64_t>(i)), items[i]);
 }
 
-void Walker::visit_entries(const Name& name, const std::vector<Value>& entries) {
+void Walker::visit_entries(const Name& name, Items entries) {
   for (size_t i = 0; i < entries.size(); i += 2) {
     visit(child_for_key(name, entries[i], i / 2), entries[i + 1]);
   }
@@ -129,15 +128,16 @@ void Walker::visit_node(const Name& name, const Value& value) {
   if (node.type == Type::kBytes || callable_name(value) == "_codecs.encode") {
     visits_ += kMostListedItems + 1;
     add_embedded_bytes(builder_, name, as_bytes(value));
-  } else if (node.type == Type::kSet && all_atoms(node.items)) {
-    visits_ += node.items.size();
-    builder_.add_scalar(name, summary_of_atoms(node.items, false));
+  } else if (node.type == Type::kSet && all_atoms(node.items())) {
+    visits_ += node.items().size();
+    builder_.add_scalar(name, summary_of_atoms(node.items(), false));
   } else if (node.type == Type::kDict) {
-    visit_entries(name, node.items);
+    visit_entries(name, node.items());
   } else if (is_plain_container(value)) {
-    visit_items(name, node.items);
+    visit_items(name, node.items());
   } else if (node.type == Type::kPersistentId) {
-    builder_.add_unreadable(name, "it is stored outside the pickle, as " + describe(node.items[0]));
+    builder_.add_unreadable(name,
+                            "it is stored outside the pickle, as " + describe(node.items()[0]));
   } else {
     visit_object(name, value);
   }
@@ -146,8 +146,8 @@ void Walker::visit_node(const Name& name, const Value& value) {
 void Walker::visit_object(const Name& name, const Value& value) {
   const Node& object = *node_of(value);
   const bool only_arguments =
-      std::all_of(object.items.begin() + kState, object.items.end(), is_none);
-  const std::vector<Value>& arguments = arguments_of(value);
+      std::all_of(object.items().begin() + kState, object.items().end(), is_none);
+  const Items arguments = arguments_of(value);
   if (only_arguments && callable_name(value).starts_with("pathlib.") && all_atoms(arguments)) {
     fs::path path;
     for (const Value& part : arguments)
@@ -159,17 +159,17 @@ void Walker::visit_object(const Name& name, const Value& value) {
     return builder_.add_scalar(name, text_of_call(value));
   }
   // The callable may itself be made in the pickle, and hold tensors.
-  if (call_of(object.items[kCallable]) != nullptr) {
-    visit(name, object.items[kCallable]);
+  if (call_of(object.items()[kCallable]) != nullptr) {
+    visit(name, object.items()[kCallable]);
   }
   visit_arguments(name, value);
-  if (!is_none(object.items[kAppended])) visit(name, object.items[kAppended]);
-  if (!is_none(object.items[kAssigned])) visit(name, object.items[kAssigned]);
+  if (!is_none(object.items()[kAppended])) visit(name, object.items()[kAppended]);
+  if (!is_none(object.items()[kAssigned])) visit(name, object.items()[kAssigned]);
   visit_state(name, value);
 }
 
 void Walker::visit_arguments(const Name& name, const Value& value) {
-  const std::vector<Value>& arguments = arguments_of(value);
+  const Items arguments = arguments_of(value);
   const std::string_view callable = callable_name(value);
   if (callable.ends_with("._reconstructor") && arguments.size() == 3) {
     if (!is_none(arguments[2])) visit(name, arguments[2]);
@@ -185,7 +185,8 @@ void Walker::visit_arguments(const Name& name, const Value& value) {
     if (!arguments.empty()) visit_items(name, arguments);
   } else if ((callable.ends_with(".set") || callable.ends_with(".frozenset")) &&
              is_plain_container(arguments.front())) {
-    Node set{.type = Type::kSet, .items = node_of(arguments.front())->items};
+    Node set = *node_of(arguments.front());
+    set.type = Type::kSet;
     visit_node(name, &set);
   } else {
     visit(name, arguments.front());
@@ -194,26 +195,27 @@ void Walker::visit_arguments(const Name& name, const Value& value) {
 
 void Walker::visit_state(const Name& name, const Value& value) {
   const Node& object = *node_of(value);
-  const Value& state = object.items[kState];
+  const Value& state = object.items()[kState];
   if (is_none(state)) return;
-  if (const Node* dict = node_of(state, Type::kDict); dict && !is_none(object.items[kAssigned])) {
+  if (const Node* dict = node_of(state, Type::kDict); dict && !is_none(object.items()[kAssigned])) {
     // A dict that also shows its entries as attributes holds them once. A state_dict's own
     // attribute, _metadata, says nothing about the run.
-    for (size_t i = 0; i < dict->items.size(); i += 2) {
-      const Node* key = node_of(dict->items[i], Type::kString);
-      const Value* entry = key ? find_entry(object.items[kAssigned], key->text) : nullptr;
-      if ((entry && *entry == dict->items[i + 1]) || (key && key->text == "_metadata")) continue;
-      visit(child_for_key(name, dict->items[i], i / 2), dict->items[i + 1]);
+    for (size_t i = 0; i < dict->items().size(); i += 2) {
+      const Node* key = node_of(dict->items()[i], Type::kString);
+      const Value* entry = key ? find_entry(object.items()[kAssigned], key->text()) : nullptr;
+      if ((entry && *entry == dict->items()[i + 1]) || (key && key->text() == "_metadata"))
+        continue;
+      visit(child_for_key(name, dict->items()[i], i / 2), dict->items()[i + 1]);
     }
     return;
   }
   // An object with __slots__ has the state (its dict or None, its slots).
   const Node* pair = node_of(state, Type::kTuple);
-  if (pair == nullptr || pair->items.size() != 2 || !node_of(pair->items[1], Type::kDict) ||
-      !(is_none(pair->items[0]) || node_of(pair->items[0], Type::kDict))) {
+  if (pair == nullptr || pair->items().size() != 2 || !node_of(pair->items()[1], Type::kDict) ||
+      !(is_none(pair->items()[0]) || node_of(pair->items()[0], Type::kDict))) {
     return visit(name, state);
   }
-  for (const Value& part : pair->items) {
+  for (const Value& part : pair->items()) {
     if (!is_none(part)) visit(name, part);
   }
 }

@@ -20,8 +20,8 @@ class Walker {
       : builder_(builder), interpreters_(std::move(interpreters)) {}
 
   void visit(const Name& name, const Value& value);
-  void visit_items(const Name& name, const std::vector<Value>& items);
-  void visit_entries(const Name& name, const std::vector<Value>& entries);
+  void visit_items(const Name& name, Items items);
+  void visit_entries(const Name& name, Items entries);
 
   CheckpointBuilder& builder() { return builder_; }
 

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "base/text.hpp"
+#include "formats/packing/compressed.hpp"
 #include "formats/support/limits.hpp"
 
 namespace traindiff::formats {
@@ -74,13 +75,15 @@ Name Name::child(int64_t index) const {
   return result;
 }
 
-CheckpointBuilder::CheckpointBuilder(const std::string& label, fs::path folder, Opener opener,
-                                     size_t depth)
+CheckpointBuilder::CheckpointBuilder(const std::string& label, fs::path folder, TreePtr tree,
+                                     Opener opener)
     : checkpoint_{label},
       origin_(std::make_shared<std::string>(label)),
       folder_(std::move(folder)),
+      tree_(std::move(tree)),
       opener_(std::move(opener)),
-      depth_(depth) {}
+      nesting_(tree_->nesting()),
+      unpacked_before_(nesting_.unpacked()) {}
 
 void CheckpointBuilder::set_format(std::string_view format) { checkpoint_.format = format; }
 
@@ -130,13 +133,51 @@ void CheckpointBuilder::add_scalar(const Name& name, std::string text) {
   checkpoint_.scalars.push_back({name.text, std::move(text)});
 }
 
+void CheckpointBuilder::add_member(NamedFile member) {
+  checkpoint_.members.push_back(std::move(member));
+}
+
+void CheckpointBuilder::add_all(const Name& name, const Checkpoint& inner) {
+  const auto add_tensors = [&](const Name& below, const std::vector<Tensor>& tensors) {
+    for (const Tensor& each : tensors)
+      add_tensor(below.child(each.name), [&] {
+        return Array{each.dtype, each.shape, each.values};
+      });
+  };
+  add_tensors(name, inner.tensors);
+  add_tensors(name.as_attribute(), inner.attributes);
+  for (const UnreadableTensor& each : inner.unreadable)
+    add_unreadable(name.child(each.name), each.reason);
+  for (const Scalar& each : inner.scalars) add_scalar(name.child(each.name), each.text);
+  for (NamedFile member : inner.members) {
+    member.name = name.text / member.name;
+    add_member(std::move(member));
+  }
+}
+
+SourcePtr CheckpointBuilder::open_anew(const fs::path& path) {
+  const auto open = [&](const fs::path& file) {
+    SourcePtr content = opener_ ? opener_(file) : tree_->open(file);
+    checkpoint_.files.push_back(file);
+    return content;
+  };
+  if (tree_->has(path)) return open(path);
+  for (const std::string_view suffix : kCompressionSuffixes) {
+    const fs::path twin = fs::path(path) += suffix;
+    if (!tree_->has_file(twin)) continue;
+    set_packed();
+    return unpacked_file({open(twin), twin, nesting_}).content;
+  }
+  return open(path);
+}
+
 SourcePtr CheckpointBuilder::open_part(const fs::path& relative) {
   const fs::path normal = relative.lexically_normal();
   if (normal.empty() || normal.is_absolute() || *normal.begin() == "..") {
     throw Error(fmt::format("it refers to '{}', which lies outside its folder", relative.string()));
   }
   SourcePtr& part = parts_[normal];
-  if (!part) part = opener_(folder_ / normal);
+  if (!part) part = open_anew(folder_ / normal);
   return part;
 }
 
@@ -155,7 +196,8 @@ Checkpoint CheckpointBuilder::finish() && {
   keep_apart(checkpoint_.tensors, routes_);
   keep_apart(checkpoint_.attributes, attribute_routes_);
   if (checkpoint_.tensors.empty()) checkpoint_.tensors.swap(checkpoint_.attributes);
-  for (const auto& [relative, source] : parts_) checkpoint_.files.push_back(folder_ / relative);
+  std::sort(checkpoint_.files.begin(), checkpoint_.files.end());
+  checkpoint_.unpacked_bytes = nesting_.unpacked() - unpacked_before_;
   return std::move(checkpoint_);
 }
 

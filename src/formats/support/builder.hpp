@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "formats/checkpoint.hpp"
+#include "formats/support/tree.hpp"
 
 namespace traindiff::formats {
 
@@ -44,21 +45,27 @@ class CheckpointBuilder {
  public:
   using Opener = std::function<SourcePtr(const fs::path&)>;
 
-  // `folder` is where the checkpoint's other files lie; `depth` counts the checkpoints around it.
-  CheckpointBuilder(const std::string& label, fs::path folder, Opener opener, size_t depth = 0);
+  // `folder` is where the checkpoint's files lie. An `opener` opens them in place of the tree.
+  CheckpointBuilder(const std::string& label, fs::path folder, TreePtr tree, Opener opener = {});
 
   void set_format(std::string_view format);
+  void set_packed() { checkpoint_.is_packed = true; }
 
   // An Error from `decode` gains the tensor's name; Undecodable marks the tensor unreadable.
   void add_tensor(const Name& name, const std::function<Array()>& decode);
   void add_unreadable(const Name& name, const std::string& reason);
   void add_scalar(const Name& name, std::string text);
+  void add_member(NamedFile member);
+  // All that another checkpoint holds, below `name`.
+  void add_all(const Name& name, const Checkpoint& inner);
 
-  // Opens a file of the checkpoint, which must lie in or below its folder.
+  // Opens a file of the checkpoint, which must lie in or below its folder. If it is missing, a
+  // compressed one such as NAME.gz stands for it.
   SourcePtr open_part(const fs::path& relative);
   SourcePtr open_part(const fs::path& relative, uint64_t offset, uint64_t size);
   const fs::path& folder() const { return folder_; }
-  size_t depth() const { return depth_; }
+  const Tree& tree() const { return *tree_; }
+  const Nesting& nesting() const { return nesting_; }
   size_t tensor_count() const;
   const Checkpoint& so_far() const { return checkpoint_; }
 
@@ -66,14 +73,17 @@ class CheckpointBuilder {
 
  private:
   void count_name(const Name& name);
+  SourcePtr open_anew(const fs::path& path);
 
   Checkpoint checkpoint_;
   std::vector<std::string> routes_;
   std::vector<std::string> attribute_routes_;
   std::shared_ptr<const std::string> origin_;
   fs::path folder_;
+  TreePtr tree_;
   Opener opener_;
-  size_t depth_;
+  Nesting nesting_;
+  uint64_t unpacked_before_;
   std::map<fs::path, SourcePtr> parts_;
   uint64_t name_bytes_ = 0;
   std::optional<Digest> further_scalars_;

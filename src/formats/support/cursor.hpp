@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,12 @@ class Cursor {
     if (used > buffer_.size() || size > buffer_.size() - used) refill(size);
     const std::string_view view(buffer_.data() + (position_ - buffer_start_), size);
     position_ += size;
+    return view;
+  }
+  // As `bytes`, for up to `most`, but it stays where it is.
+  std::string_view peek(uint64_t most) {
+    const std::string_view view = bytes(std::min(most, left()));
+    position_ -= view.size();
     return view;
   }
   // Up to the next newline, which is consumed.

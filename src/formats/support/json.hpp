@@ -14,7 +14,17 @@ namespace traindiff::formats {
 // A JSON value with its members in file order, duplicates kept. The accessors throw an Error if
 // the value is of another type. It keeps nlohmann-json, which is slow to compile, in one file.
 struct Json {
-  enum class Type : uint8_t { kNull, kBool, kInteger, kReal, kString, kArray, kObject };
+  enum class Type : uint8_t {
+    kNull,
+    kBool,
+    kInteger,
+    kReal,
+    kString,
+    kArray,
+    kObject,
+    kFloats,    // a list of float32, as bytes in `text`; only from parse_json_of_arrays
+    kIntegers,  // the same for int64
+  };
 
   const Json* find(std::string_view name) const;
   const Json& operator[](std::string_view name) const;
@@ -33,6 +43,12 @@ struct Json {
 };
 
 Json parse_json(const Source& source);
+
+// Also takes NaN and Infinity, as Python and XGBoost write them.
+Json parse_python_json(const Source& source);
+
+// The same, or UBJSON, for a model that is mostly lists of numbers. The caller limits its size.
+Json parse_json_of_arrays(const Source& source, bool is_ubjson);
 
 // Hands over the members of an object one by one, so that a large header is never held as a tree.
 void for_each_member(const Source& source, const std::function<void(Json&)>& visit);

@@ -17,6 +17,17 @@ inline constexpr uint64_t kMostEntries = 2'000'000;
 // Objects in a pickle, a msgpack tree or a JSON text.
 inline constexpr uint64_t kMostObjects = 20'000'000;
 inline constexpr uint64_t kMostNameBytes = 250'000'000;
+// Compressions and archives around one another.
+inline constexpr size_t kMostPackings = 5;
+// What one file may unpack to: this much, and so many times its own size.
+inline constexpr uint64_t kFreeUnpackedBytes = uint64_t{2} << 30U;
+inline constexpr uint64_t kMostUnpackedRatio = 100;
+// A file or folder in an archive counts as this much, since even an empty one takes time.
+inline constexpr uint64_t kBytesForMember = 4096;
+// The earlier output that a codec may refer to, which is held in memory.
+inline constexpr uint64_t kMostWindowBytes = uint64_t{2} << 30U;
+// XGBoost's and LightGBM's files, which are held in memory.
+inline constexpr uint64_t kMostTreeModelBytes = uint64_t{2} << 30U;
 
 // Each throws an Error that states the limit.
 void check_limit(uint64_t amount, uint64_t limit, std::string_view unit);

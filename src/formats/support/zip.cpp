@@ -1,6 +1,7 @@
 #include "formats/support/zip.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -24,7 +25,16 @@ constexpr size_t kEndBytes = 22;
 constexpr size_t kEnd64Bytes = 56;
 constexpr size_t kLocatorBytes = 20;
 constexpr uint16_t kEncryptedFlag = 1;
-enum Method : uint16_t { kStored = 0, kDeflated = 8, kZstandard = 93 };
+constexpr uint16_t kEndMarkerFlag = 2;  // of LZMA
+enum Method : uint16_t {
+  kStored = 0,
+  kDeflated = 8,
+  kDeflate64 = 9,
+  kBzip2 = 12,
+  kLzma = 14,
+  kZstandard = 93,
+  kXz = 95,
+};
 
 void expect_signature(std::string_view found, std::string_view signature) {
   if (!found.starts_with(signature)) throw Error("its zip directory is corrupt");
@@ -71,24 +81,37 @@ void apply_zip64(std::string_view extra, ZipArchive::Member& member) {
   }
 }
 
-ZipArchive::Member read_member(Cursor& directory) {
+// Its name goes to the end of `names`, which has the room for it.
+ZipArchive::Member read_member(Cursor& directory, std::vector<char>& names) {
   ZipArchive::Member member;
   expect_signature(directory.bytes(8), kCentralHeader);
   member.flags = directory.number<uint16_t>();
   member.method = directory.number<uint16_t>();
-  directory.skip(4);  // time and date
+  constexpr uint32_t kFirstDay = 0x21U << 16U;  // 1 January 1980
+  member.is_dated = directory.number<uint32_t>() > kFirstDay;
   member.crc32 = directory.number<uint32_t>();
   member.packed_size = directory.number<uint32_t>();
   member.size = directory.number<uint32_t>();
   const auto name_size = directory.number<uint16_t>();
   const auto extra_size = directory.number<uint16_t>();
   const auto comment_size = directory.number<uint16_t>();
-  directory.skip(8);  // disk and attributes
+  directory.skip(6);  // the disk, and the attributes that are not Unix's
+  member.is_link = S_ISLNK(directory.number<uint16_t>());
   member.header_offset = directory.number<uint32_t>();
-  member.name = directory.bytes(name_size);
+  const std::string_view name = directory.bytes(name_size);
+  member.name = {names.data() + names.size(), name.size()};
+  names.insert(names.end(), name.begin(), name.end());
   apply_zip64(directory.bytes(extra_size), member);
   directory.skip(comment_size);
   return member;
+}
+
+// Zip puts a version before LZMA's five bytes of settings, where a .lzma file has the size after.
+SourcePtr as_lzma_file(const SourcePtr& packed, const ZipArchive::Member& member) {
+  Cursor cursor(packed, 4);
+  std::string header(cursor.bytes(5));
+  append_bytes<uint64_t>(header, (member.flags & kEndMarkerFlag) != 0 ? UINT64_MAX : member.size);
+  return concatenate({memory_source(std::move(header)), cursor.take(cursor.left())});
 }
 
 }  // namespace
@@ -104,20 +127,41 @@ ZipArchive::ZipArchive(SourcePtr source)
   }
   Cursor directory(slice(source_, place.offset, place.size));
   const uint64_t most_members = std::min(place.size / kCentralHeaderBytes, kMostEntries);
-  by_name_.reserve(most_members);
+  check_limit(place.size, kMostNameBytes + kMostEntries * kCentralHeaderBytes,
+              "bytes of directory");
+  names_.reserve(place.size);
   members_.reserve(most_members);
+  slot_count_ = 2 * most_members + 1;
+  slots_ = std::make_unique<uint32_t[]>(slot_count_);
   while (directory.left() > 0) {
     check_limit(members_.size() + 1, kMostEntries, "members");
-    Member member = read_member(directory);
-    const auto [entry, is_new] = by_name_.emplace(member.name, members_.size());
-    (is_new ? members_.emplace_back() : members_[entry->second]) = std::move(member);
+    const Member member = read_member(directory, names_);
+    uint32_t& slot = slot_of(member.name);
+    if (slot == 0) {
+      members_.emplace_back();
+      slot = static_cast<uint32_t>(members_.size());
+    }
+    members_[slot - 1] = member;
   }
 }
 
-SourcePtr ZipArchive::open(const std::string& name) const {
-  const auto found = by_name_.find(name);
-  if (found == by_name_.end()) throw Error(fmt::format("the archive lacks its member '{}'", name));
-  const Member& member = members_[found->second];
+uint32_t& ZipArchive::slot_of(std::string_view name) const {
+  size_t at = std::hash<std::string_view>()(name) % slot_count_;
+  while (slots_[at] != 0 && members_[slots_[at] - 1].name != name) at = (at + 1) % slot_count_;
+  return slots_[at];
+}
+
+const ZipArchive::Member* ZipArchive::find(std::string_view name) const {
+  const uint32_t slot = slot_of(name);
+  return slot != 0 ? &members_[slot - 1] : nullptr;
+}
+
+SourcePtr ZipArchive::open(std::string_view name) const {
+  if (const Member* member = find(name)) return open(*member);
+  throw Error(fmt::format("the archive lacks its member '{}'", name));
+}
+
+SourcePtr ZipArchive::open(const Member& member) const {
   if ((member.flags & kEncryptedFlag) != 0) throw Error("it is encrypted; unzip it first");
 
   // The local header's sizes may be placeholders, but only it knows its own padding.
@@ -133,11 +177,19 @@ SourcePtr ZipArchive::open(const std::string& name) const {
       return slice(packed, 0, member.size);
     case kDeflated:
       return decompressed(packed, Codec::kDeflate, member.size, member.crc32);
+    case kBzip2:
+      return decompressed(packed, Codec::kBzip2, member.size, member.crc32);
+    case kLzma:
+      return decompressed(as_lzma_file(packed, member), Codec::kLzma, member.size, member.crc32);
+    case kXz:
+      return decompressed(packed, Codec::kLzma, member.size, member.crc32);
     case kZstandard:
       return decompressed(packed, Codec::kZstd, member.size, member.crc32);
     default:
-      throw Error(fmt::format("'{}' uses zip method {}; pack it again stored or deflated", name,
-                              member.method));
+      throw Error(fmt::format(
+          "its member '{}' is compressed with {}, which is not supported; unzip it first",
+          member.name,
+          member.method == kDeflate64 ? "Deflate64" : fmt::format("method {}", member.method)));
   }
 }
 

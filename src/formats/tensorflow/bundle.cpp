@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "formats/embedded.hpp"
+#include "formats/packing/compressed.hpp"
 #include "formats/shards.hpp"
 #include "formats/support/limits.hpp"
 #include "formats/support/protobuf.hpp"
@@ -196,8 +197,8 @@ bool looks_like_tensor_bundle(std::string_view /*head*/, const Source& file) {
   return ends_like_table(file);
 }
 
-void read_tensor_bundle(const SourcePtr& index, const fs::path& name, CheckpointBuilder& builder) {
-  BundleReader(index, name, builder).read();
+void read_tensor_bundle(const NamedFile& index, CheckpointBuilder& builder) {
+  BundleReader(index.content, without_compression_suffix(index.name), builder).read();
 }
 
 std::optional<fs::path> bundle_index_of(const fs::path& data_file) {

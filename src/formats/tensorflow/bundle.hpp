@@ -8,7 +8,7 @@
 namespace traindiff::formats {
 
 bool looks_like_tensor_bundle(std::string_view head, const Source& file);
-void read_tensor_bundle(const SourcePtr& index, const fs::path& name, CheckpointBuilder& builder);
+void read_tensor_bundle(const NamedFile& index, CheckpointBuilder& builder);
 
 // The path of the index that belongs to a data file; nothing for other names.
 std::optional<fs::path> bundle_index_of(const fs::path& data_file);

@@ -11,16 +11,6 @@
 namespace traindiff::formats {
 namespace {
 
-constexpr std::string_view kMainPickle = "data.pkl";
-
-std::optional<std::string> root_of(const ZipArchive& archive) {
-  for (const ZipArchive::Member& member : archive.members()) {
-    const std::string root = member.name.substr(0, member.name.find('/') + 1);
-    if (std::string_view(member.name).substr(root.size()) == kMainPickle) return root;
-  }
-  return std::nullopt;
-}
-
 struct ArchivedPickle {
   Heap heap;
   Value root;
@@ -28,7 +18,7 @@ struct ArchivedPickle {
 };
 
 ArchivedPickle load_pickle(const ZipArchive& archive, const std::string& name) {
-  const std::optional<std::string> root = root_of(archive);
+  const std::optional<std::string> root = root_of_records(archive);
   if (!root) throw Error("it is not an archive of torch.save");
   ArchivedPickle pickle;
   Cursor cursor(archive.open(*root + name + ".pkl"));
@@ -59,11 +49,27 @@ void add_script_code(const ZipArchive& archive, const std::string& root, const N
 
 }  // namespace
 
-bool is_torch_archive(const ZipArchive& archive) { return root_of(archive).has_value(); }
+// Anybody's zip of a folder may have a "data.pkl" in it, too.
+std::optional<std::string> root_of_records(const ZipArchive& archive) {
+  std::optional<std::string> root;
+  for (const ZipArchive::Member& member : archive.members()) {
+    if (member.name.starts_with("__MACOSX/")) continue;
+    if (!root) root = member.name.substr(0, member.name.find('/') + 1);
+    if (!member.name.starts_with(*root)) root = "";
+  }
+  if (root && (archive.contains(*root + "version") || archive.contains(*root + ".data/version")))
+    return root;
+  return std::nullopt;
+}
+
+bool is_torch_archive(const ZipArchive& archive) {
+  const std::optional<std::string> root = root_of_records(archive);
+  return root && archive.contains(*root + "data.pkl");
+}
 
 void read_torch_archive(const ZipArchive& archive, const Name& name, CheckpointBuilder& builder) {
   const ArchivedPickle data = load_pickle(archive, "data");
-  const std::string root = root_of(archive).value();
+  const std::string root = root_of_records(archive).value();
   Walker(builder, {tensor_interpreter(data.storages), interpret_numpy, interpret_module,
                    script_module_interpreter(archive, root)})
       .visit(name, data.root);

@@ -12,7 +12,6 @@
 #include "formats/safetensors.hpp"
 #include "formats/torch/archive.hpp"
 #include "formats/torch/storage.hpp"
-#include "tensor/file.hpp"
 #include "tensor/layout.hpp"
 
 namespace traindiff::formats {
@@ -32,18 +31,21 @@ bool is_metadata_of_rank(const fs::path& file) {
   return file.extension() == kMetadata && rank_in(file);
 }
 
+bool is_file_of_rank(const fs::path& file) {
+  return file.extension() == kDataExtension || is_metadata_of_rank(file);
+}
+
 // By rank. Any that has left a file must have left its list.
-std::map<int, std::string> metadata_files(const fs::path& folder) {
+std::map<int, std::string> metadata_files(const Tree& tree, const fs::path& folder) {
   std::map<int, std::string> files;
   bool are_by_rank = false;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
-    are_by_rank |= is_metadata_of_rank(entry.path());
-    const std::optional<int> rank = rank_in(entry.path());
-    if (rank && is_part_of_distributed_checkpoint(folder, entry.path().filename()))
+  for (const Tree::Entry& entry : tree.list(folder)) {
+    are_by_rank |= is_metadata_of_rank(entry.path);
+    const std::optional<int> rank = rank_in(entry.path);
+    if (rank && is_file_of_rank(entry.path))
       files[*rank] = "__" + std::to_string(*rank) + kMetadata;
   }
-  if (!are_by_rank || fs::exists(folder / kMetadata, ignored)) return {{0, kMetadata}};
+  if (!are_by_rank || tree.has(folder / kMetadata)) return {{0, kMetadata}};
   return files;
 }
 
@@ -52,7 +54,8 @@ class DistributedReader {
   explicit DistributedReader(CheckpointBuilder& builder) : builder_(builder) {}
 
   void read() && {
-    for (const auto& [rank, file] : metadata_files(builder_.folder())) read_metadata(rank, file);
+    for (const auto& [rank, file] : metadata_files(builder_.tree(), builder_.folder()))
+      read_metadata(rank, file);
     for (const std::string& name : names_) {
       const std::vector<Listing>& listings = listings_.at(name);
       if (callable_name(listings.front().description).ends_with("BytesStorageMetadata")) {
@@ -72,14 +75,14 @@ class DistributedReader {
   void read_metadata(int rank, const std::string& file) {
     Cursor cursor(builder_.open_part(file));
     const Value metadata = unpickle(cursor, heap_).root;
-    const std::vector<Value>& places = as_dict(entry_of(metadata, "storage_data"));
+    const Items places = as_dict(entry_of(metadata, "storage_data"));
     for (size_t i = 0; i < places.size(); i += 2) {
       const Value* offset = find_entry(places[i], "offset");
       places_[{rank, as_string(entry_of(places[i], "fqn")),
                offset == nullptr || is_none(*offset) ? Shape() : as_integers(*offset)}] =
           places[i + 1];
     }
-    const std::vector<Value>& entries = as_dict(entry_of(metadata, "state_dict_metadata"));
+    const Items entries = as_dict(entry_of(metadata, "state_dict_metadata"));
     for (size_t i = 0; i < entries.size(); i += 2) {
       std::vector<Listing>& listings = listings_[as_string(entries[i])];
       if (listings.empty()) names_.push_back(as_string(entries[i]));
@@ -104,7 +107,7 @@ class DistributedReader {
   }
 
   Array chunk_at(const Value& place, const std::string& name) {
-    const std::string& file = as_string(entry_of(place, "relative_path"));
+    const std::string file = as_string(entry_of(place, "relative_path"));
     const SourcePtr whole = builder_.open_part(file);
     const auto offset = static_cast<uint64_t>(as_integer(entry_of(place, "offset")));
     const SourcePtr rest = slice(whole, offset, whole->size() - std::min(offset, whole->size()));
@@ -159,7 +162,7 @@ class DistributedReader {
     const Value* named = find_entry(properties, "dtype");
     if (named == nullptr && call_of(properties) == nullptr) throw Error("its metadata is corrupt");
     return torch_dtype(
-        global_name(named ? *named : as_sequence(call_of(properties)->items[kState], 1).front()));
+        global_name(named ? *named : as_sequence(call_of(properties)->items()[kState], 1).front()));
   }
 
   Array tensor(const std::string& name, const std::vector<Listing>& listings,
@@ -214,24 +217,19 @@ class DistributedReader {
 
 }  // namespace
 
-bool is_distributed_checkpoint(const fs::path& folder) {
-  std::error_code ignored;
-  const fs::directory_iterator entries(folder, ignored);
+bool is_distributed_checkpoint(const Tree& tree, const fs::path& folder) {
   // Either half is enough, so that the lack of the other is reported.
-  if (std::any_of(begin(entries), end(entries), [](const fs::directory_entry& entry) {
-        return entry.path().extension() == kDataExtension || is_metadata_of_rank(entry.path());
-      })) {
-    return true;
+  for (const Tree::Entry& entry : tree.list(folder)) {
+    if (is_file_of_rank(entry.path)) return true;
   }
-  return fs::is_regular_file(folder / kMetadata, ignored) &&
-         read_start(*open_source(folder / kMetadata), 256).find("checkpoint.metadata") !=
+  return tree.has_file(folder / kMetadata) &&
+         read_start(*tree.open(folder / kMetadata), 256).find("checkpoint.metadata") !=
              std::string::npos;
 }
 
-bool is_part_of_distributed_checkpoint(const fs::path& /*folder*/, const fs::path& relative) {
-  return !relative.has_parent_path() &&
-         (relative == kMetadata || relative.extension() == kDataExtension ||
-          is_metadata_of_rank(relative));
+bool is_part_of_distributed_checkpoint(const Tree& /*tree*/, const fs::path& /*folder*/,
+                                       const fs::path& relative) {
+  return !relative.has_parent_path() && (relative == kMetadata || is_file_of_rank(relative));
 }
 
 void read_distributed_checkpoint(CheckpointBuilder& builder) { DistributedReader(builder).read(); }

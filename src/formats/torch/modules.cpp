@@ -18,16 +18,16 @@ std::set<std::string> strings_in_set(const Value* set) {
   const bool is_call = call_of(*set) != nullptr && !arguments_of(*set).empty();
   const Node* items = node_of(is_call ? arguments_of(*set).front() : *set);
   if (items == nullptr || call_of(is_call ? Value() : *set) != nullptr) return strings;
-  for (const Value& item : items->items) strings.insert(as_string(item));
+  for (const Value& item : items->items()) strings.insert(as_string(item));
   return strings;
 }
 
 void visit_members(Walker& walker, const Name& name, const Value& members,
                    const std::set<std::string>& not_in_state) {
-  const std::vector<Value>& entries = as_dict(members);
+  const Items entries = as_dict(members);
   for (size_t i = 0; i < entries.size(); i += 2) {
     if (is_none(entries[i + 1])) continue;
-    const std::string& key = as_string(entries[i]);
+    const std::string key = as_string(entries[i]);
     walker.visit(not_in_state.contains(key) ? name.child(key).as_attribute() : name.child(key),
                  entries[i + 1]);
   }
@@ -43,7 +43,7 @@ class ScriptClasses {
   const std::set<std::string>* state_members(const Value& value) {
     const std::string type(callable_name(value));
     if (!type.starts_with("__torch__.") ||
-        !node_of(call_of(value)->items[kState], Node::Type::kDict)) {
+        !node_of(call_of(value)->items()[kState], Node::Type::kDict)) {
       return nullptr;
     }
     const std::string scope = type.substr(0, type.rfind('.'));
@@ -94,14 +94,14 @@ void visit_optimizer_state(Walker& walker, const Name& name, const Value& state,
       numbers.emplace(as_string(*address), numbers.size());
     }
   }
-  const std::vector<Value>& entries = as_dict(call_of(state)->items[kState]);
+  const Items entries = as_dict(call_of(state)->items()[kState]);
   for (size_t i = 0; i < entries.size(); i += 2) {
     const auto number = numbers.find(as_string(entries[i]));
     const Name parameter =
         number == numbers.end() ? name.child(as_string(entries[i])) : name.child(number->second);
     // The moments are not declared as buffers, yet they are the state that matters.
     const Node* moments = call_of(entries[i + 1]);
-    walker.visit(parameter, moments != nullptr ? moments->items[kState] : entries[i + 1]);
+    walker.visit(parameter, moments != nullptr ? moments->items()[kState] : entries[i + 1]);
   }
 }
 
@@ -109,14 +109,14 @@ void visit_optimizer_state(Walker& walker, const Name& name, const Value& state,
 
 bool interpret_module(Walker& walker, const Name& name, const Value& value) {
   const Node* module = call_of(value);
-  if (module == nullptr || !node_of(module->items[kState], Node::Type::kDict) ||
+  if (module == nullptr || !node_of(module->items()[kState], Node::Type::kDict) ||
       !find_entry(value, "_parameters") || !find_entry(value, "_modules")) {
     return false;
   }
   constexpr std::string_view kNotPersistent = "_non_persistent_buffers_set";
-  const std::vector<Value>& entries = as_dict(module->items[kState]);
+  const Items entries = as_dict(module->items()[kState]);
   for (size_t i = 0; i < entries.size(); i += 2) {
-    const std::string& key = as_string(entries[i]);
+    const std::string key = as_string(entries[i]);
     if (key == "_parameters" || key == "_modules") {
       visit_members(walker, name, entries[i + 1], {});
     } else if (key == "_buffers") {
@@ -135,9 +135,9 @@ Walker::Interpreter script_module_interpreter(const ZipArchive& archive, const s
     const std::set<std::string>* state_members = classes->state_members(value);
     if (state_members == nullptr) return false;
     const Value* groups = find_entry(value, "param_groups");
-    const std::vector<Value>& entries = as_dict(call_of(value)->items[kState]);
+    const Items entries = as_dict(call_of(value)->items()[kState]);
     for (size_t i = 0; i < entries.size(); i += 2) {
-      const std::string& key = as_string(entries[i]);
+      const std::string key = as_string(entries[i]);
       const Value& member = entries[i + 1];
       const bool is_module = classes->state_members(member) != nullptr;
       // The addresses of an optimizer's parameters, which change with every run.

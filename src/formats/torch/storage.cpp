@@ -48,33 +48,27 @@ enum IdField : uint8_t { kTag, kType, kKey, kDevice, kCount, kView };
 
 std::string_view last_component(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
-std::optional<DType> dtype_of_id(const std::vector<Value>& id) {
-  for (const auto& [name, dtype] : kStorageTypes) {
-    if (name == last_component(global_name(id[kType]))) return dtype;
-  }
-  throw Undecodable(fmt::format("its storage type {} is unknown", describe(id[kType])));
-}
-
 uint64_t element_size(std::optional<DType> dtype) { return dtype ? dtype_size(*dtype) : 1; }
 
-const std::vector<Value>* storage_id(const Node* node) {
-  if (node == nullptr || node->type != Node::Type::kPersistentId) return nullptr;
-  const Node* id = node_of(node->items.front(), Node::Type::kTuple);
-  if (id == nullptr || id->items.size() <= kCount) return nullptr;
-  const Node* tag = node_of(id->items[kTag], Node::Type::kString);
-  return tag != nullptr && tag->text == "storage" ? &id->items : nullptr;
+std::optional<Items> storage_id(const Node* node) {
+  if (node == nullptr || node->type != Node::Type::kPersistentId) return std::nullopt;
+  const Node* id = node_of(node->items().front(), Node::Type::kTuple);
+  if (id == nullptr || id->items().size() <= kCount) return std::nullopt;
+  const Node* tag = node_of(id->items()[kTag], Node::Type::kString);
+  return tag != nullptr && tag->text() == "storage" ? std::optional(id->items()) : std::nullopt;
 }
 
 Storage storage_from_id(const Value& value, const Storages& storages) {
-  const std::vector<Value>* found = storage_id(node_of(value));
-  if (found == nullptr) throw Undecodable("its storage is " + describe(value));
+  const std::optional<Items> found = storage_id(node_of(value));
+  if (!found) throw Undecodable("its storage is " + describe(value));
   if (!storages.open)
     throw Undecodable("its values lie outside this pickle; give the whole archive");
-  const std::vector<Value>& id = *found;
-  Storage storage{dtype_of_id(id), storages.open(as_string(id[kKey])), storages.big_endian};
+  const Items id = *found;
+  Storage storage{dtype_of_storage_type(id[kType]), storages.open(as_string(id[kKey])),
+                  storages.big_endian};
   const uint64_t size = element_size(storage.dtype);
   if (id.size() > kView && !is_none(id[kView])) {
-    const std::vector<Value>& view = as_sequence(id[kView], 3);
+    const Items view = as_sequence(id[kView], 3);
     storage.bytes = slice(storage.bytes, checked_product(as_integer(view[1]), size),
                           checked_product(as_integer(view[2]), size));
   }
@@ -83,8 +77,15 @@ Storage storage_from_id(const Value& value, const Storages& storages) {
 
 }  // namespace
 
+std::optional<DType> dtype_of_storage_type(const Value& type) {
+  for (const auto& [name, dtype] : kStorageTypes) {
+    if (name == last_component(global_name(type))) return dtype;
+  }
+  throw Undecodable(fmt::format("its storage type {} is unknown", describe(type)));
+}
+
 bool is_storage(const Value& value) {
-  return storage_id(node_of(value)) != nullptr || callable_name(value) == kLoadFromBytes;
+  return storage_id(node_of(value)) || callable_name(value) == kLoadFromBytes;
 }
 
 Storage storage_of(const Value& value, const Storages& storages) {
@@ -106,8 +107,8 @@ DType torch_dtype(std::string_view name) {
 
 bool is_legacy_magic(const Value& value) {
   const Node* number = node_of(value, Node::Type::kBigInteger);
-  return number != nullptr &&
-         (number->text == "0x1950a86a20f9469cfc6c" || number->text == "119547037146038801333356");
+  return number != nullptr && (number->text() == "0x1950a86a20f9469cfc6c" ||
+                               number->text() == "119547037146038801333356");
 }
 
 // A version, facts about the machine, the object, the keys of its storages; then for each key a
@@ -118,8 +119,9 @@ LegacySave read_legacy_save(Cursor& cursor, Heap& heap) {
   const Pickle object = unpickle(cursor, heap);
   std::unordered_map<std::string, uint64_t> element_sizes;
   for (const Node* node : object.persistent_ids) {
-    if (const std::vector<Value>* id = storage_id(node)) {
-      element_sizes.emplace(as_string((*id)[kKey]), element_size(dtype_of_id(*id)));
+    if (const std::optional<Items> id = storage_id(node)) {
+      element_sizes.emplace(as_string((*id)[kKey]),
+                            element_size(dtype_of_storage_type((*id)[kType])));
     }
   }
   const auto sources = std::make_shared<std::unordered_map<std::string, SourcePtr>>();

@@ -22,6 +22,9 @@ struct Storage {
   bool big_endian = false;
 };
 
+// Of a class such as torch.FloatStorage; nothing if it is untyped. Throws Undecodable.
+std::optional<DType> dtype_of_storage_type(const Value& type);
+
 bool is_storage(const Value& value);
 
 // From a persistent id, or from the bytes that a plain pickle carries.

@@ -17,11 +17,11 @@ namespace {
 // A _rebuild function and its arguments, with the wrappers around it taken off.
 struct Recipe {
   std::string_view function;
-  const std::vector<Value>* arguments = nullptr;
+  Items arguments;
   std::vector<Value> states;  // the Python attributes that the wrappers would set
 
   const Value& argument(size_t index) const {
-    if (index < arguments->size()) return (*arguments)[index];
+    if (index < arguments.size()) return arguments[index];
     throw Error(fmt::format("it is corrupt: {} lacks an argument", function));
   }
 };
@@ -34,14 +34,14 @@ std::string_view rebuild_function(std::string_view global) {
 }
 
 Recipe recipe_of(const Value& tensor) {
-  Recipe recipe{rebuild_function(callable_name(tensor)), &arguments_of(tensor)};
+  Recipe recipe{rebuild_function(callable_name(tensor)), arguments_of(tensor)};
   for (size_t depth = 0;; ++depth) {
     check_nesting(depth);
     const bool is_subclass = recipe.function.starts_with("_rebuild_from_type");
     if (!is_subclass && !recipe.function.starts_with("_rebuild_parameter")) return recipe;
-    if (recipe.arguments->size() > 3) recipe.states.push_back(recipe.argument(3));
+    if (recipe.arguments.size() > 3) recipe.states.push_back(recipe.argument(3));
     const Value& inner = recipe.argument(0);
-    recipe.arguments = is_subclass ? &as_sequence(recipe.argument(2)) : &arguments_of(inner);
+    recipe.arguments = is_subclass ? as_sequence(recipe.argument(2)) : arguments_of(inner);
     recipe.function = rebuild_function(is_subclass ? global_name(inner) : callable_name(inner));
   }
 }
@@ -83,7 +83,7 @@ Array dense_array(const Recipe& recipe, const Storages& storages) {
   if (!names_dtype && !storage.dtype) throw Undecodable("its dtype is not recorded");
   Array array = view_of(
       recipe, storage, names_dtype ? torch_dtype(global_name(recipe.argument(6))) : *storage.dtype);
-  if (const size_t flags = names_dtype ? 7 : 6; flags < recipe.arguments->size()) {
+  if (const size_t flags = names_dtype ? 7 : 6; flags < recipe.arguments.size()) {
     apply_flags(recipe.argument(flags), array);
   }
   // float4_e2m1fn_x2 counts pairs; safetensors and ONNX count the numbers, and so do we.
@@ -120,7 +120,7 @@ Array quantized_array(const Recipe& recipe, const Storages& storages) {
   if (const int bits = encoding_of(dtype).bits; bits < 8) {
     storage.bytes = unpacked(storage.bytes, bits, storage.bytes->size() * 8 / bits);
   }
-  const std::vector<Value>& parameters = as_sequence(recipe.argument(4), 3);
+  const Items parameters = as_sequence(recipe.argument(4), 3);
   const auto numbers = [&](const Value& value) {
     if (call_of(value) != nullptr) return reals_of(part_array(value, storages));
     std::vector<double> reals;
@@ -140,7 +140,7 @@ Array sparse_array(const Recipe& recipe, const Storages& storages) {
                                  ? as_string(arguments_of(layout_value, 1).front())
                                  : std::string(global_name(layout_value));
   const bool is_coo = layout == "torch.sparse_coo";
-  const std::vector<Value>& data = as_sequence(recipe.argument(1), is_coo ? 3 : 4);
+  const Items data = as_sequence(recipe.argument(1), is_coo ? 3 : 4);
   const auto part = [&](size_t index) { return part_array(data[index], storages); };
   if (is_coo) return dense_from_coordinates(part(0), part(1), as_integers(data[2]));
   for (const char* known : {"csr", "csc", "bsr", "bsc"}) {
@@ -172,7 +172,7 @@ Array storage_array(const Value& value, const Storages& storages) {
 
 void visit_state(Walker& walker, const Name& name, const Value& state) {
   const Node* with_slots = node_of(state, Node::Type::kTuple);
-  for (const Value& part : with_slots != nullptr ? with_slots->items : std::vector{state}) {
+  for (const Value& part : with_slots != nullptr ? with_slots->items() : Items(&state, 1)) {
     if (!is_none(part)) walker.visit(name, part);
   }
 }
@@ -192,7 +192,7 @@ void visit_tensor(Walker& walker, const Name& name, const Value& tensor, const S
     walker.visit(name.child("strides"), recipe.argument(2));
     walker.visit(name.child("offsets"), recipe.argument(3));
   } else if (recipe.function.empty()) {
-    walker.visit_items(name, *recipe.arguments);  // a subclass with its own way to be rebuilt
+    walker.visit_items(name, recipe.arguments);  // a subclass with its own way to be rebuilt
   } else if (!is_wrapper) {
     builder.add_tensor(name, [&] { return array_of(recipe, storages); });
   }

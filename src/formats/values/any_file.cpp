@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 
 #include "base/text.hpp"
 #include "formats/embedded.hpp"
-#include "formats/support/decompress.hpp"
-#include "formats/support/zip.hpp"
+#include "formats/file_formats.hpp"
+#include "formats/packing/compressed.hpp"
 #include "formats/values/binary_stamps.hpp"
 #include "formats/values/database.hpp"
 #include "formats/values/stamps.hpp"
@@ -23,7 +22,6 @@ using namespace formats;
 using Values = std::vector<PlainValue>;
 
 constexpr uint64_t kMostParsedBytes = 32U << 20U;  // a larger file is compared by its bytes
-constexpr size_t kMostDepth = 3;                   // of archives in archives
 constexpr size_t kMostNamedScalars = 2000;
 constexpr size_t kNone = std::string_view::npos;
 
@@ -48,35 +46,11 @@ void blank_svg_ids(std::string& text) {
   }
 }
 
-void add_member(Values& values, const std::string& name, const SourcePtr& member,
-                const SavingRun& run, size_t depth);
-
-// Of each header only the name and the size, since the rest is times and owners.
-void add_tar(Values& values, const SourcePtr& file, const SavingRun& run, size_t depth) {
-  constexpr uint64_t kBlock = 512;
-  for (uint64_t at = 0; at + kBlock <= file->size();) {
-    const std::string header = read_range(*file, at, kBlock);
-    uint64_t size = 0;
-    if (header[0] == '\0') return;
-    if (std::from_chars(&header[124], &header[136], size, 8).ec != std::errc())
-      throw Error("it is no tar archive");
-    const bool holds_times = header[156] == 'x' || header[156] == 'g';
-    if (!holds_times) {
-      const std::string name = header.substr(0, std::min<size_t>(header.find('\0'), 100));
-      add_member(values, name, slice(file, at + kBlock, size), run, depth);
-    }
-    at += kBlock + (size + kBlock - 1) / kBlock * kBlock;
-  }
-}
-
-Values values_in(const SourcePtr& file, const std::string& name, const SavingRun& run,
-                 size_t depth);
-
-void add_member(Values& values, const std::string& name, const SourcePtr& member,
-                const SavingRun& run, size_t depth) {
-  const bool is_log = role_of_file(name) == FileRole::kLog;
-  for (PlainValue& value : values_in(member, name, run, depth + 1)) {
-    value.name = without_stamps(name, run) + ": " + value.name;
+void add_member(Values& values, const NamedFile& member, const SavingRun& run) {
+  const bool is_log = role_of_file(member.name) == FileRole::kLog;
+  const std::string name = without_stamps(member.name.native(), run);
+  for (PlainValue& value : values_of_file(member, run)) {
+    value.name = name + ": " + value.name;
     if (is_log) value.standing = Standing::kBookkeeping;
     values.push_back(std::move(value));
   }
@@ -96,25 +70,14 @@ Values values_in_checkpoint(Checkpoint checkpoint, const std::string& name, cons
 }
 
 // Nothing for a file that is to be compared by its bytes.
-Values parsed_values(const SourcePtr& file, const std::string& name, const SavingRun& run,
-                     size_t depth) {
-  const std::string head = read_start(*file, 4096);
-  if (const std::optional<Checkpoint> checkpoint = read_embedded(name, file);
+Values parsed_values(const NamedFile& named, const SavingRun& run) {
+  const SourcePtr& file = named.content;
+  const std::string name = named.name;
+  if (is_compressed(*file)) return values_of_file(unpacked_file(named), run);
+  if (const std::optional<Checkpoint> checkpoint = read_embedded(named);
       checkpoint && checkpoint->unreadable.empty())
     return values_in_checkpoint(*checkpoint, name, run);
-  Values values;
-  if (depth < kMostDepth && looks_like_packed(head))
-    return values_in(unpacked_file(file), fs::path(name).stem(), run, depth + 1);
-  if (depth < kMostDepth && looks_like_zip(head)) {
-    const ZipArchive archive(file);
-    for (const ZipArchive::Member& member : archive.members())
-      add_member(values, member.name, archive.open(member.name), run, depth);
-    return values;
-  }
-  if (depth < kMostDepth && head.size() > 262 && head.compare(257, 5, "ustar") == 0) {
-    add_tar(values, file, run, depth);
-    return values;
-  }
+  const std::string head = read_start(*file, 4096);
   constexpr uint64_t kMatlabBanner = 116;  // It has the time of saving.
   if (head.starts_with("MATLAB 5.0 MAT-file") && head.size() > kMatlabBanner)
     return {value_of_bytes(slice(file, kMatlabBanner, file->size() - kMatlabBanner),
@@ -139,8 +102,11 @@ Values parsed_values(const SourcePtr& file, const std::string& name, const Savin
   return std::move(set).finish();
 }
 
-Values values_in(const SourcePtr& file, const std::string& name, const SavingRun& run,
-                 size_t depth) {
+}  // namespace
+
+std::vector<PlainValue> values_of_file(const NamedFile& named, const SavingRun& run) {
+  const SourcePtr& file = named.content;
+  const std::string name = named.name;
   const std::string extension = lower_case(fs::path(name).extension());
   // Pages and databases hold a run's bookkeeping as often as its results.
   const bool is_mixed = is_any_of(extension, {".html", ".htm", ".db", ".sqlite", ".sqlite3"}) ||
@@ -149,7 +115,7 @@ Values values_in(const SourcePtr& file, const std::string& name, const SavingRun
                            meaning_of(fs::path(name).stem().string()) == Meaning::kDuration;
   Values values;
   try {
-    values = parsed_values(file, name, run, depth);
+    values = parsed_values(named, run);
   } catch (const Error&) {
     values.clear();  // It only looked like that format, and its bytes say all there is.
   }
@@ -165,13 +131,6 @@ Values values_in(const SourcePtr& file, const std::string& name, const SavingRun
       value.standing = std::max(value.standing, Standing::kDoubtful);
   }
   return values;
-}
-
-}  // namespace
-
-std::vector<PlainValue> values_of_file(const SourcePtr& file, const std::string& name,
-                                       const SavingRun& run) {
-  return values_in(file, name, run, 0);
 }
 
 std::vector<PlainValue> values_of(const Checkpoint& checkpoint, const SavingRun& run) {
@@ -202,6 +161,7 @@ std::vector<PlainValue> values_of(const Checkpoint& checkpoint, const SavingRun&
   }
   Values values = std::move(set).finish();
   values.insert(values.end(), checkpoint.values.begin(), checkpoint.values.end());
+  for (const NamedFile& member : checkpoint.members) add_member(values, member, run);
   return values;
 }
 

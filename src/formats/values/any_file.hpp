@@ -11,10 +11,9 @@ inline constexpr const char* kWholeFile = "(bytes)";
 
 // What a file that is no checkpoint holds, as plain values: a pickle's objects, a text's numbers
 // and words, an archive's members; or else its bytes. Files that say the same give the same values.
-std::vector<PlainValue> values_of_file(const SourcePtr& file, const std::string& name,
-                                       const SavingRun& run);
+std::vector<PlainValue> values_of_file(const NamedFile& file, const SavingRun& run);
 
-// A checkpoint's `values`, with its scalars judged.
+// A checkpoint's `values`, with its scalars judged, and what its members hold.
 std::vector<PlainValue> values_of(const Checkpoint& checkpoint, const SavingRun& run = {});
 
 PlainValue value_of_bytes(const SourcePtr& file, Standing standing);

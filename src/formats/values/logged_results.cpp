@@ -19,7 +19,7 @@ bool has_last_of(const PlainValue& value, const PlainValue& other) {
 }  // namespace
 
 std::vector<PlainValue> results_in_log(const SourcePtr& log, const std::string& name) {
-  std::vector<PlainValue> values = values_of_file(log, name, {});
+  std::vector<PlainValue> values = values_of_file({log, name}, {});
   std::erase_if(values, [](const PlainValue& value) {
     return value.numbers.empty() || !names_score(own_name_of(value.name));
   });

@@ -190,9 +190,17 @@ class Scanner {
     return true;
   }
 
+  // NeMo puts `uuid4().hex` and an underscore before the name of each file that it packs.
+  bool uuid_before_name() {
+    const std::string_view digits = rest_;
+    return take_all_of("0123456789abcdef") == 32 && digits[12] == '4' &&
+           std::string_view("89ab").find(digits[16]) != std::string_view::npos &&
+           rest_.starts_with('_');
+  }
+
   // Whole, or as some of its digits. Any other UUID may name a user or a product.
   bool own_uuid() {
-    if (run_.started == 0) return uuid();
+    if (run_.started == 0) return attempt(&Scanner::uuid) || uuid_before_name();
     return run_.uuids.contains(rest_.substr(0, kUuidStart)) &&
            (attempt(&Scanner::uuid) || take_all_of("0123456789abcdef") > 0);
   }

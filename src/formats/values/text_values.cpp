@@ -37,7 +37,8 @@ bool add_pickle_in_base64(const std::string& text, const std::string& name,
                       static_cast<int>(text.size())) < 0)
     return false;
   bytes.resize(bytes.size() - (text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0));
-  const std::optional<Checkpoint> pickle = read_embedded(name, memory_source(std::move(bytes)));
+  const std::optional<Checkpoint> pickle =
+      read_embedded({memory_source(std::move(bytes)), name, Nesting().within_value()});
   if (!pickle || !pickle->unreadable.empty() || pickle->scalars.empty()) return false;
   for (const Scalar& scalar : pickle->scalars)
     values.add(child(name, without_positions(scalar.name)), scalar.text, place + scalar.name);

@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "formats/packing/compressed.hpp"
 #include "formats/values/stamps.hpp"
 
 namespace traindiff::formats {
@@ -220,8 +221,7 @@ bool is_unit_of_load(std::string_view unit) {
 
 FileRole role_of_file(const std::string& path) {
   const Vocabulary& known = vocabulary();
-  std::string stem = fs::path(path).filename();
-  if (stem.ends_with(".gz")) stem.resize(stem.size() - 3);
+  const std::string stem = without_compression_suffix(fs::path(path).filename());
   std::string kept;
   for (const std::string& part : split(fs::path(stem).stem().string(), '_')) {
     if (!looks_like_id(part)) kept += part + " ";

@@ -5,6 +5,7 @@
 #include "catch.hpp"
 #include "formats/checkpoint.hpp"
 #include "formats/naming.hpp"
+#include "formats/survey.hpp"
 #include "formats/values/any_file.hpp"
 #include "targets.hpp"
 #include "tensor/file.hpp"
@@ -82,14 +83,14 @@ TEST_CASE("a checkpoint that is found lists the files that belong to it, and no 
   }));
   CAPTURE(folder);
   const fs::path corpus = fs::path(TRAINDIFF_TEST_DATA) / "checkpoints";
-  CHECK(formats::find_checkpoints(corpus / folder).at(0).files.size() == files);
+  CHECK(formats::survey_folder(corpus / folder).checkpoints.at(0).files.size() == files);
 }
 
 TEST_CASE("of a database, only what is stored is read") {
   const fs::path file = fs::path(TRAINDIFF_TEST_DATA) / "seeds" / "epochs.db";
   std::vector<std::string> names;
   for (const formats::PlainValue& value :
-       formats::values_of_file(open_source(file), "epochs.db", {}))
+       formats::values_of_file({open_source(file), "epochs.db"}, {}))
     names.push_back(value.name);
   CHECK(names == std::vector<std::string>{"epochs.*.loss", "epochs.*.note"});
 }

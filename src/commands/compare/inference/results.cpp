@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "compare/runs/chains.hpp"
 #include "compare/runs/recording_values.hpp"
+#include "formats/reading.hpp"
 #include "formats/values/vocabulary.hpp"
 #include "workspace/saved_files.hpp"
 
@@ -95,7 +96,7 @@ void add_saved(const workspace::SavedFile& file, const std::string& label, Resul
   if (!file.is_checkpoint || file.copy.empty() ||
       file.content.tensors.size() > kMostTensorsOfAResult)
     return;
-  for (const Tensor& tensor : formats::open_checkpoint(file.copy).tensors) {
+  for (const Tensor& tensor : formats::read_checkpoint(file.copy).tensors) {
     if (element_count(tensor.shape) > kMostSavedNumbers) continue;
     const bool is_alone = file.content.tensors.size() == 1;
     results[is_alone ? label : tensor.name + " in " + label] = {compare::read_values(tensor), 0,

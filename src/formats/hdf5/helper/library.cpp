@@ -1,11 +1,19 @@
 #include "formats/hdf5/helper/library.hpp"
 
+#include <blosc.h>
+#include <zstd.h>
+
+#include <utility>
+
 #include "base/error.hpp"
+#include "formats/support/decompress.hpp"
 
 namespace traindiff::formats::hdf5 {
 namespace {
 
 constexpr H5Z_filter_t kLzfFilter = 32000;
+constexpr H5Z_filter_t kBloscFilter = 32001;
+constexpr H5Z_filter_t kZstdFilter = 32015;
 
 // Runs of literal bytes alternate with copies of earlier output. Returns 0 if the data is corrupt.
 size_t unpack_lzf(std::span<const uint8_t> in, std::span<uint8_t> out) {
@@ -41,24 +49,70 @@ size_t lzf_filter(unsigned flags, size_t setting_count, const unsigned* settings
   return made;
 }
 
+// Both codecs say how much a chunk unpacks to.
+template <Codec kCodec>
+size_t codec_filter(unsigned flags, size_t /*setting_count*/, const unsigned* /*settings*/,
+                    size_t size, size_t* capacity, void** buffer) try {
+  if ((flags & H5Z_FLAG_REVERSE) == 0) return 0;
+  size_t made = 0;
+  if (kCodec == Codec::kZstd) {
+    made = ZSTD_getFrameContentSize(*buffer, size);
+  } else if (blosc_cbuffer_validate(*buffer, size, &made) != 0) {
+    return 0;
+  }
+  if (made == 0 || made > UINT32_MAX) return 0;
+  const SourcePtr packed = borrowed_source({static_cast<std::byte*>(*buffer), size});
+  const std::string chunk = read_start(*decompressed(packed, kCodec, made), made);
+  void* out = H5allocate_memory(made, false);
+  if (out == nullptr) return 0;
+  H5free_memory(std::exchange(*buffer, std::memcpy(out, chunk.data(), made)));
+  return *capacity = made;
+} catch (const std::exception&) {
+  return 0;
+}
+
+struct Failure {
+  hid_t major = H5I_INVALID_HID;
+  hid_t minor = H5I_INVALID_HID;
+  std::string detail;
+};
+
+Failure innermost_failure() {
+  Failure failure;
+  const auto keep_innermost = [](unsigned depth, const H5E_error2_t* error, void* kept) -> herr_t {
+    if (depth == 0) {
+      *static_cast<Failure*>(kept) = {error->maj_num, error->min_num,
+                                      error->desc != nullptr ? error->desc : ""};
+    }
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &failure);
+  return failure;
+}
+
 }  // namespace
 
 void throw_library_error() {
-  std::string detail;
-  const auto keep_innermost = [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
-    if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(text) = error->desc;
-    return 0;
-  };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &detail);
-  throw Error("its HDF5 data is truncated or corrupt (" + detail + ")");
+  throw Error("its HDF5 data is truncated or corrupt (" + innermost_failure().detail + ")");
+}
+
+bool has_met_newer_format() {
+  const Failure failure = innermost_failure();
+  return (failure.major == H5E_OHDR || failure.major == H5E_DATATYPE) &&
+         (failure.minor == H5E_CANTLOAD || failure.minor == H5E_VERSION ||
+          failure.minor == H5E_UNSUPPORTED);
 }
 
 void configure_library() {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   checked(H5PLset_loading_state(0));
-  static const H5Z_class2_t lzf = {H5Z_CLASS_T_VERS, kLzfFilter, 0,         1, "lzf",
-                                   nullptr,          nullptr,    lzf_filter};
-  checked(H5Zregister(&lzf));
+  const auto add_filter = [](H5Z_filter_t id, const char* name, H5Z_func_t unpack) {
+    const H5Z_class2_t filter = {H5Z_CLASS_T_VERS, id, 0, 1, name, nullptr, nullptr, unpack};
+    checked(H5Zregister(&filter));
+  };
+  add_filter(kLzfFilter, "lzf", lzf_filter);
+  add_filter(kBloscFilter, "blosc", codec_filter<Codec::kBlosc>);
+  add_filter(kZstdFilter, "zstd", codec_filter<Codec::kZstd>);
 }
 
 hid_t open_image(MutableBytes image) {

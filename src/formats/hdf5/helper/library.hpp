@@ -11,6 +11,10 @@ namespace traindiff::formats::hdf5 {
 // Throws an Error with the library's own account of its last failure.
 [[noreturn]] void throw_library_error();
 
+// Whether the last failure was that of a structure which the library found whole, and did not know.
+// Only a file whose structures have checksums can tell that from damage.
+bool has_met_newer_format();
+
 template <typename Status>
 Status checked(Status status) {
   if (status < 0) throw_library_error();
@@ -31,7 +35,8 @@ class Handle {
   hid_t id_;
 };
 
-// Sets the library up so that a file can make it load no plugin, and adds h5py's LZF filter.
+// Sets the library up so that a file can make it load no plugin, and adds the filters
+// for LZF, Blosc and zstd.
 void configure_library();
 
 // Opens HDF5 data that is in memory, without a copy and without a lock on its file.

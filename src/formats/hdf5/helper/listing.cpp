@@ -94,7 +94,7 @@ NumpyDescription describe_type(hid_t type) {
       if (H5Tis_variable_str(type) <= 0) return code('S', H5T_STD_U8LE);
       [[fallthrough]];
     default:
-      throw Undecodable("it holds references, or values of varying length");
+      throw Undecodable("it holds references, times, or values of varying length");
   }
 }
 
@@ -154,6 +154,9 @@ class Lister {
  public:
   Lister(hid_t file, const Channel& channel) : channel_(channel) {
     checked(H5Pget_userblock(Handle(H5Fget_create_plist(file)), &user_block_));
+    H5F_info2_t info{};
+    checked(H5Fget_info2(file, &info));
+    has_checksums_ = info.super.version >= 2;
   }
 
   void link(hid_t parent, const std::string& name, const std::string& path) try {
@@ -166,6 +169,7 @@ class Lister {
     const Handle access(H5Pcreate(H5P_LINK_ACCESS));
     checked(H5Pset_elink_cb(access, refuse_external_link, nullptr));
     const hid_t id = H5Oopen(parent, name.c_str(), access);
+    if (id < 0) check_format_is_known();
     if (id < 0 && is_soft_link) throw Undecodable("it is a link to nothing in this file");
     const Handle object(id);
     if (H5Iget_type(object) == H5I_DATASET) dataset(object, path);
@@ -178,6 +182,15 @@ class Lister {
   static herr_t refuse_external_link(const char*, const char*, const char*, const char*, unsigned*,
                                      hid_t, void*) {
     return -1;
+  }
+
+  // After a call has failed.
+  void check_format_is_known() const {
+    if (!has_checksums_ || !has_met_newer_format()) return;
+    throw Undecodable(fmt::format(
+        "it is in a newer HDF5 format than the library of this build, {}.{}, can read; save it "
+        "with libver=(\"v110\", \"v110\"), or build traindiff with a newer HDF5",
+        H5_VERS_MAJOR, H5_VERS_MINOR));
   }
 
   void group(hid_t id, const std::string& path) {
@@ -220,7 +233,10 @@ class Lister {
 
   void attributes(hid_t object, const std::string& path) {
     std::vector<std::string> names;
-    checked(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, collect_name, &names));
+    if (H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, collect_name, &names) < 0) {
+      check_format_is_known();
+      throw_library_error();
+    }
     for (const std::string& name : names) {
       const Handle id(H5Aopen(object, name.c_str(), H5P_DEFAULT));
       const Handle type(H5Aget_type(id));
@@ -242,6 +258,7 @@ class Lister {
 
   const Channel& channel_;
   hsize_t user_block_ = 0;
+  bool has_checksums_ = false;
   std::vector<uint64_t> ancestors_;
   uint64_t objects_ = 0;
 };
