@@ -72,6 +72,9 @@ notes:
     about: The kinds of autograd node in a backward pass on a GPU.
     fields: {nodes: words}
     site: true
+  cpu-ops:
+    about: The same for a backward pass on a CPU with several threads.
+    fields: {nodes: words}
   kernel-cache:
     about: The process has used a cache of compiled or tuned kernels.
   cold-start:
@@ -204,7 +207,7 @@ notes:
     fields: {start: text}
   setenv:
     about: The script set a variable, after these libraries had `started`.
-    fields: {name: text, changed: bool, started: words, time_ns: int}
+    fields: {name: text, changed: bool, started: words, time_ns: int, pid: int}
     site: true
   getenv:
     about: Python code looked up a variable.

@@ -15,7 +15,7 @@ def _start_agent():  # type: () -> None
 
         agent.start()
     except Exception as error:
-        sys.stderr.write("traindiff: the agent did not start: " + repr(error) + "\n")
+        sys.stderr.write("traindiff: its Python hooks did not start: " + repr(error) + "\n")
 
 
 def _run_hidden_sitecustomize():  # type: () -> None

@@ -42,7 +42,7 @@ class Case:
 
 
 def report_of(words: tuple[str, ...], folder: Path) -> Report:
-    command = ["traindiff", words[0], "--json", "-", *words[1:]]
+    command = ["traindiff", words[0], "--quiet", "--json", "-", *words[1:]]
     start = time.monotonic()
     process = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     report: Report = json.loads(process.stdout)

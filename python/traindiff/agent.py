@@ -50,7 +50,9 @@ def _adapt_frameworks() -> None:
 def _apply_requests() -> None:
     """A run without the change that it was to try would mislead the experiment, so it fails."""
     for word in requests.UNKNOWN:
-        recorder.fail(f"the agent does not know the request '{word}'; install traindiff again")
+        recorder.fail(
+            f"traindiff's Python hooks do not know the request '{word}'; reinstall traindiff"
+        )
     for name, (request_type, _, module) in request_types.BY_NAME.items():
         request = requests.last(request_type)
         if module is None or request is None:
@@ -58,7 +60,7 @@ def _apply_requests() -> None:
         try:
             importlib.import_module(f"traindiff.interventions.{module}").install(request)
         except Exception as error:
-            recorder.fail(f"the agent could not apply the request '{name}': {error!r}")
+            recorder.fail(f"traindiff could not set up the experiment '{name}': {error!r}")
 
 
 def _study_passes() -> None:

@@ -40,7 +40,7 @@ def log(name: str, value: Any) -> None:
     try:
         plain = plain_array(value)
     except (TypeError, ValueError):
-        return notes.skipped(f"{name}, which is logged but is no number or array of numbers")
+        return notes.skipped(f"{name}, which is logged but is not a number or an array of numbers")
     if not inspection.WANTED and _record_without_training not in lifecycle.when_ending:
         lifecycle.when_ending.append(_record_without_training)
     shape = array("q", plain.shape)

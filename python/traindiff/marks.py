@@ -115,7 +115,7 @@ def mark(label: str) -> Iterator[Mark]:
     try:
         yield Mark()
     except BaseException as error:
-        failure = f"the marked training was ended by {type(error).__name__}"
+        failure = f"the marked training was stopped by {type(error).__name__}"
         raise
     finally:
         training.finish(failure)

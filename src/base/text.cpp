@@ -90,6 +90,33 @@ std::string shortened(std::string_view text, size_t width) {
                         codes.substr(codes.size() - (width - 3 - head)));
 }
 
+std::pair<std::string, std::string> shortened_apart(std::string_view a, std::string_view b,
+                                                    size_t width) {
+  std::pair both(shortened(a, width), shortened(b, width));
+  if (both.first != both.second || a == b) return both;
+  const auto common = static_cast<size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+  size_t start = common - std::min(common, width / 4);
+  while (start > 0 && (static_cast<unsigned char>(a[start]) & 0xC0U) == 0x80U) --start;
+  return {"..." + shortened(a.substr(start), width - 3),
+          "..." + shortened(b.substr(start), width - 3)};
+}
+
+std::vector<std::string> wrapped(std::string_view text, size_t width) {
+  std::vector<std::string> lines;
+  size_t used = 0;
+  for (const std::string& word : split(text, ' ')) {
+    const size_t length = display_width(word);
+    if (!lines.empty() && used + 1 + length <= width) {
+      lines.back() += ' ' + word;
+      used += 1 + length;
+    } else {
+      lines.push_back(word);
+      used = length;
+    }
+  }
+  return lines;
+}
+
 std::string grouped(uint64_t number) {
   std::string digits = std::to_string(number);
   for (size_t at = digits.size(); at > 3;) digits.insert(at -= 3, 1, ',');

@@ -19,6 +19,13 @@ size_t display_width(std::string_view text);
 // `text` with its middle replaced by "..." if it is wider than `width`.
 std::string shortened(std::string_view text, size_t width);
 
+// Two texts, each shortened to `width` in such a way that they still differ.
+std::pair<std::string, std::string> shortened_apart(std::string_view a, std::string_view b,
+                                                    size_t width);
+
+// `text` in lines of at most `width`, broken at spaces. A longer word has a line of its own.
+std::vector<std::string> wrapped(std::string_view text, size_t width);
+
 // 1234567 as "1,234,567".
 std::string grouped(uint64_t number);
 

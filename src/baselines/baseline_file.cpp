@@ -60,9 +60,9 @@ fs::path baseline_for_this_machine(const fs::path& path) {
   }
   if (fitting.size() > 1) {
     std::sort(fitting.begin(), fitting.end());
-    throw Error(
-        fmt::format("{} were all made on this kind of machine; keep one in {}, or name the file",
-                    listed(fitting), path.string()));
+    throw Error(fmt::format(
+        "{} were all made on this kind of machine; keep only one in {}, or name the file to use",
+        listed(fitting), path.string()));
   }
   return fitting.empty() ? usual : fs::path(fitting.front());
 }

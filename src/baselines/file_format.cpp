@@ -203,7 +203,7 @@ class Parser {
     Number value{};
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     if (error != std::errc() || end != text.data() + text.size() || (least && value < *least)) {
-      throw Error(fmt::format("'{}' is not a number that can stand here", text));
+      throw Error(fmt::format("'{}' is not a valid number here", text));
     }
     return value;
   }
@@ -369,14 +369,15 @@ Baseline parse_baseline(std::string_view bytes, const std::string& label) {
   for (const Line& line : lines) {
     if (line.words[0] != "<<<<<<<") continue;
     throw Error(
-        fmt::format("{}:{}: a merge conflict; take one side whole, or write it again with --update",
+        fmt::format("{}:{}: the baseline has a merge conflict; take one version whole, or write it "
+                    "again with --update",
                     label, line.number));
   }
   const Words last = lines.back().words;
   lines.pop_back();
   if (last != Words{"end", checksum_of(lines)}) {
     throw Error(fmt::format("{} has been {}; {}", label,
-                            last[0] == "end" ? "edited or merged" : "cut short or added to",
+                            last[0] == "end" ? "edited or merged" : "truncated or appended to",
                             kRemedy));
   }
   Parser parser;

@@ -96,10 +96,10 @@ void check_values_destination(const fs::path& path) {
       read_start(*open_source(path), sizeof(uint64_t) + start.size()).ends_with(start)) {
     return;
   }
-  throw Error(fmt::format(
-      "the values would overwrite {}, which does not hold a baseline's values; move it away, or "
-      "name the baseline otherwise",
-      path.string()));
+  throw Error(
+      fmt::format("the values would overwrite {}, which does not hold a baseline's values; move it "
+                  "away, or give the baseline another name",
+                  path.string()));
 }
 
 void write_stored_values(const fs::path& path, const Baseline& baseline) {

@@ -32,13 +32,13 @@ void suspect(const Evidence& evidence, Suspects& suspects) {
   };
   if (parameters_are_reordered(evidence)) {
     add(evidence.looks_like_rounding() ? Tier::kObserved : Tier::kPossible,
-        "the optimizer holds the same parameters in another order",
+        "the optimizer holds the same parameters in a different order",
         lines.empty() ? Site() : lines.front().at);
   }
   for (const note::Unordered& code : lines) {
     const bool is_id = code.what == What::kId;
     add(is_id ? Tier::kFaint : Tier::kPossible,
-        is_id ? "this line uses id()" : "this line goes through a set", code.at);
+        is_id ? "this line uses id()" : "this line iterates over a set", code.at);
   }
 }
 
@@ -61,20 +61,21 @@ std::vector<CausePin> pins(const FirstRuns& runs) {
   };
   if (runs.has_python()) add({"object hashes fixed", experiment::Reach::kOneSource, fix_hashes});
   if (!launch::can_fix_addresses()) return found;
-  add({"addresses fixed", experiment::Reach::kEverything, fix_addresses});
+  add({"memory addresses fixed", experiment::Reach::kEverything, fix_addresses});
   found.back().cause.subject = kAllAddresses;
   if (unordered_code(runs.first, {What::kObjects, What::kId, What::kSet}).empty())
-    found.back().cause.fix = "sort what this line gives by a key of your own";
+    found.back().cause.fix = "sort this line's result by a key of your own";
   return found;
 }
 
 }  // namespace
 
 Definition define_address_order() {
-  return {.summary = "an order follows memory addresses, as in a set of objects",
-          .fix = "list(dict.fromkeys(items))  # keeps the order, in place of set(items)",
-          .suspect = suspect,
-          .pins = pins};
+  return {
+      .summary = "an order depends on memory addresses, as when iterating over a set of objects",
+      .fix = "list(dict.fromkeys(items))  # keeps the order, unlike set(items)",
+      .suspect = suspect,
+      .pins = pins};
 }
 
 }  // namespace traindiff::causes

@@ -35,7 +35,7 @@ Cause cause_of(Tuner tuner, const Recording& run, std::string evidence = "") {
       return knows_inductors_switch(run) ? setting(cause, "TORCHINDUCTOR_DETERMINISTIC", "1")
                                          : cause;
     case Tuner::kTunableop:
-      cause.summary = "TunableOp chooses matrix products by timing them";
+      cause.summary = "TunableOp chooses matrix multiplication kernels by timing them";
       return setting(cause, "PYTORCH_TUNABLEOP_ENABLED", "0");
     default:
       cause.summary = "XLA chooses its kernels by timing them";
@@ -45,7 +45,7 @@ Cause cause_of(Tuner tuner, const Recording& run, std::string evidence = "") {
 
 Cause cause_of_cache(std::string evidence = "") {
   return worded(new_cause(CauseId::kAlgorithmChoice, std::move(evidence), "cache"),
-                "kernels are chosen anew whenever their cache is empty, as on a new machine",
+                "kernels are tuned again whenever their cache is empty, as on a new machine",
                 kCacheFix);
 }
 
@@ -77,7 +77,7 @@ bool suspect_tuners(const Evidence& evidence, Suspects& suspects) {
   }
   if (has_seen || !evidence.b.has<note::ColdStart>() || !evidence.looks_like_rounding())
     return has_seen;
-  const std::string seen = evidence.with_symptom("the rerun began with empty caches of kernels");
+  const std::string seen = evidence.with_symptom("the rerun started with empty kernel caches");
   suspects.push_back(has_tuned(evidence.b, Tuner::kInductor)
                          ? Suspect{Tier::kFitting, cause_of(Tuner::kInductor, evidence.a, seen)}
                          : Suspect{Tier::kPossible, cause_of_cache(seen)});
@@ -96,8 +96,8 @@ void suspect(const Evidence& evidence, Suspects& suspects) {
   if (failed_allocations(a) != failed_allocations(evidence.b) && may_convolve &&
       differing_allocator_variables(evidence).empty()) {
     const std::string seen = fmt::format(
-        "{} and {} allocations failed in the two runs, and after a failure PyTorch takes cuDNN's "
-        "next algorithm",
+        "{} and {} GPU allocations failed in the two runs, and after a failure PyTorch falls back "
+        "to another cuDNN algorithm",
         failed_allocations(a), failed_allocations(evidence.b));
     suspects.push_back(
         {Tier::kObserved, worded(cause_for("memory", seen), kFreeMemorySummary,
@@ -135,7 +135,7 @@ void locate_kernel(Cause& cause, const NeededPin& needed, Tuner tuner) {
   const experiment::ProcessLaboratory::Series& runs = laboratory.series(needed.released());
   if (runs.differing && name_kernel(cause, *runs.reference, *runs.differing, tuner)) return;
   experiment::ProcessLaboratory::Special noting{.pins = needed.released(),
-                                                .label = "noting the choice of kernels"};
+                                                .label = "recording which kernels are chosen"};
   if (tuner == Tuner::kXla) noting.requests.add(request::XlaTunings());
   const Recording first = laboratory.run(noting);
   for (int run = 1; run < kMostRuns && has_tuned(first, tuner); ++run) {
@@ -196,7 +196,7 @@ std::vector<CausePin> pins(const FirstRuns& runs) {
       if (cause.op.empty() && has_tuned(cold, tuner)) locate_kernel(cause, needed, tuner);
     }
   };
-  found.push_back({.pin = {"caches of kernels kept", experiment::Reach::kScheduling, keep_caches},
+  found.push_back({.pin = {"kernel caches kept", experiment::Reach::kScheduling, keep_caches},
                    .cause = cause_of_cache(),
                    .locate = locate,
                    .timing = Timing::kNothing});

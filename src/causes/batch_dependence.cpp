@@ -4,7 +4,7 @@
 namespace traindiff::causes {
 
 Definition define_batch_dependence() {
-  return {.summary = "a row's result depends on the other rows of its batch",
+  return {.summary = "a row's result depends on the other rows in its batch",
           .fix = "compute each row from its own values alone"};
 }
 

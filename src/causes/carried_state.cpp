@@ -9,6 +9,7 @@
 #include "causes/locators/place.hpp"
 #include "causes/lost_state.hpp"
 #include "compare/runs/resume_point.hpp"
+#include "experiment/known.hpp"
 #include "experiment/minimise.hpp"
 #include "experiment/proof.hpp"
 
@@ -43,8 +44,10 @@ class Carrier {
   }
 
   void prove() {
+    trials_.progress().know(experiment::known_from(report_));
+    trials_.progress().estimate("finding the lost state", 3, experiment::kUsualProofRuns);
     const int64_t before = parting_from(resumed_);
-    const Recording with_all = run({.loop = loop_, .everything = true}, "all that it lacks");
+    const Recording with_all = run({.loop = loop_, .everything = true}, "all the missing state");
     for (const auto& piece : with_all.notes<note::Carriable>()) add(piece);
     Choice candidates(losses_.size());
     std::iota(candidates.begin(), candidates.end(), 0);
@@ -77,7 +80,7 @@ class Carrier {
   Recording run(const request::Carry& carry, const std::string& what) {
     launch::RunRequest request = request_;
     request.setup.requests.add(carry);
-    request.label = fmt::format("launch {}: the resume is given {}", trials_.launches() + 1, what);
+    request.label = "resuming with " + what;
     Recording made = trials_.run(request);
     if (!made.manifest().outcome.failed()) compare::align_resumes(made, straight_);
     return made;
@@ -126,10 +129,11 @@ class Carrier {
         {1, 1});
     request_.plan.step_limit = limit;
     cause.proved = proof.holds;
-    cause.evidence =
-        fmt::format("{}{}carried over: {} of {} resumes differ at step {}; left out: {} of {}",
-                    cause.evidence, cause.evidence.empty() ? "" : "; ", proof.without.odd,
-                    proof.without.runs, shows, proof.with.odd, proof.with.runs);
+    cause.evidence = fmt::format(
+        "{}{}with this state restored, {} of {} resumed runs differ at step {}; without it, {} of "
+        "{}",
+        cause.evidence, cause.evidence.empty() ? "" : "; ", proof.without.odd, proof.without.runs,
+        shows, proof.with.odd, proof.with.runs);
   }
 
   void report_with(const Choice& needed) {
@@ -143,6 +147,7 @@ class Carrier {
     }
     report_.causes = std::move(causes);
     experiment::Prover prover;
+    prover.report_to(trials_.progress());
     for (size_t i = 0; i < needed.size(); ++i)
       prove_one(report_.causes[i], needed, needed[i], prover);
   }

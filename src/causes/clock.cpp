@@ -20,13 +20,14 @@ constexpr double kOtherTime = 400 * 86400 + 3600;
 constexpr auto kSource = note::Chance::Source::kClock;
 
 void word_as_duration(Cause& cause) {
-  cause.summary = "the time that has passed reaches the training";
-  cause.fix = "progress = step / total_steps  # count steps, in place of seconds";
+  cause.summary = "the result depends on elapsed time";
+  cause.fix = "progress = step / total_steps  # count steps instead of seconds";
 }
 
 void suspect(const Evidence& evidence, Suspects& suspects) {
   suspect_seeds(evidence, SeedOrigin::kClock, new_cause(CauseId::kClock), suspects);
-  suspect_seeding_lines(evidence, kSource, new_cause(CauseId::kClock), "the time", suspects);
+  suspect_seeding_lines(evidence, kSource, new_cause(CauseId::kClock), "the current time",
+                        suspects);
   // A line that times every step for a log has been read since the first. The agent may count a
   // step only once the next has begun.
   for (const note::Chance& line : evidence.changed_chance(kSource)) {
@@ -112,8 +113,8 @@ std::vector<CausePin> pins(const FirstRuns& runs) {
 }  // namespace
 
 Definition define_clock() {
-  return {.summary = "the clock reaches the training",
-          .fix = "seed = 0  # a constant, in place of the time",
+  return {.summary = "the result depends on the current time",
+          .fix = "seed = 0  # use a constant instead of the time",
           .suspect = suspect,
           .pins = pins,
           .by_replay = ByReplay{.source = kSource, .locate = locate_replayed}};

@@ -7,6 +7,7 @@
 #include "causes/evidence/assignments.hpp"
 #include "causes/evidence/conditions.hpp"
 #include "causes/evidence/evidence.hpp"
+#include "causes/evidence/gpu_ops.hpp"
 #include "causes/guesses.hpp"
 #include "causes/locators/place.hpp"
 #include "causes/lost_state.hpp"
@@ -36,7 +37,7 @@ Finding warning_about(const note::Setenv& setting, const Recording& run) {
     return finding::SetTooLate{setting.at.text(), knob->name};
   if (std::count(setting.started.begin(), setting.started.end(), knob->late_after) > 0)
     return finding::SetTooLate{setting.at.text(), knob->name, knob->late_after};
-  if (setting.changed && !knob->flags && run.manifest().environment.contains(knob->name))
+  if (!knob->flags && run.manifest().environment.contains(knob->name))
     return finding::OverridesVariable{setting.at.text(), knob->name};
   return {};
 }
@@ -58,9 +59,9 @@ void add_leanings(const Recording& run, Report& report) {
   if (!hashing.empty() && run.manifest().pinned.contains("PYTHONHASHSEED"))
     report.leaned_on.add(
         finding::LeansOnHashSeed{hashing.front().at.text(), hashing.front().what == What::kHash});
-  if (was_launched_deterministic(run) && !run.has<note::AsksDeterministic>() &&
-      run.has<note::Switches>())
-    report.leaned_on.add(finding::LeansOnDeterministicMode());
+  if (was_launched_deterministic(run) && !run.has<note::AsksDeterministic>())
+    report.leaned_on.add_names<finding::LeansOnDeterministicMode>(
+        ops_needing_deterministic_mode(run));
 }
 
 // Deterministic mode fills new memory with NaN, which turns this fault into equal, useless runs.
@@ -68,10 +69,10 @@ void explain_nans(const Recording& recording, Report& report) {
   for (const Training& training : recording.trainings()) {
     if (training.nans.empty() || training.nans.front().moment.phase != Phase::kInitial) continue;
     const std::string& name = training.nans.front().tensor.name;
-    std::string evidence = name + " holds NaN before the first update";
+    std::string evidence = name + " contains NaN before the first update";
     if (switch_of(recording, "torch.deterministic") != "off" &&
         switch_of(recording, "torch.fill_uninitialized") == "on") {
-      evidence += "; deterministic mode fills memory that was never written with NaN";
+      evidence += "; PyTorch's deterministic mode fills uninitialised memory with NaN";
     }
     report.causes.push_back(placed(new_cause(CauseId::kUninitialisedMemory, evidence),
                                    origin_of(recording, name), recording));
@@ -180,10 +181,11 @@ Report failure_report(const Recording& run, const std::string& label, const Sett
   report.headline = finding::OpRefused{op};
   Cause cause = new_cause(
       CauseId::kParallelKernel,
-      "PyTorch has no deterministic kernel for it, so it can give other bits in every run");
-  cause.summary = "an op can write or add in a varying order";
+      "PyTorch has no deterministic kernel for this op, so its result can change from run to run");
+  cause.summary = "an op has no deterministic implementation";
   cause.op = op;
-  cause.fix = "replace the op; or see whether it does vary, with --set torch.deterministic=warn";
+  cause.fix =
+      "replace the op; or test whether it really varies, with --set torch.deterministic=warn";
   for (const auto& exception : run.notes<note::Exception>()) place_at(cause, exception.at, run);
   report.causes.push_back(std::move(cause));
   return report;

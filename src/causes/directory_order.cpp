@@ -16,10 +16,10 @@ void suspect(const Evidence& evidence, Suspects& suspects) {
     const bool is_reordered = std::any_of(
         reordered.begin(), reordered.end(),
         [&](const auto& line) { return line.at == code.at && line.step <= evidence.step(); });
-    const Cause cause =
-        new_cause(CauseId::kDirectoryOrder,
-                  evidence.with_symptom(std::string("this line lists a folder without sorting it") +
-                                        (is_reordered ? ", and the runs got other orders" : "")));
+    const Cause cause = new_cause(
+        CauseId::kDirectoryOrder,
+        evidence.with_symptom(std::string("this line lists a folder without sorting it") +
+                              (is_reordered ? ", and the two runs got different orders" : "")));
     suspects.push_back(
         {is_reordered ? Tier::kObserved : Tier::kFaint, placed(cause, code.at, evidence.a)});
   }
@@ -27,7 +27,8 @@ void suspect(const Evidence& evidence, Suspects& suspects) {
 
 std::vector<CausePin> pins(const FirstRuns& runs) {
   if (!runs.has_python()) return {};
-  return {{.pin = {"folders sorted", experiment::Reach::kOneSource, asking_for(request::Listing())},
+  return {{.pin = {"folder listings sorted", experiment::Reach::kOneSource,
+                   asking_for(request::Listing())},
            .cause = new_cause(CauseId::kDirectoryOrder),
            .locate = locate_use_of<request::Listing>}};
 }
@@ -36,7 +37,7 @@ std::vector<Variation> variations(const launch::Setup& base, const Recording& ru
   if (!run.has<note::Python>()) return {};
   std::vector<Variation> found;
   for (const bool reversed : {false, true}) {
-    found.push_back({reversed ? "folders listed reversed" : "folders listed sorted", base,
+    found.push_back({reversed ? "folder listings reversed" : "folder listings sorted", base,
                      new_cause(CauseId::kDirectoryOrder)});
     found.back().setup.requests.add(request::Listing{reversed});
   }
@@ -46,7 +47,7 @@ std::vector<Variation> variations(const launch::Setup& base, const Recording& ru
 }  // namespace
 
 Definition define_directory_order() {
-  return {.summary = "files are used in the order in which the file system lists them",
+  return {.summary = "the result depends on the order in which the file system lists files",
           .fix = "sorted(os.listdir(folder))  # likewise glob, iterdir, scandir and walk",
           .suspect = suspect,
           .pins = pins,

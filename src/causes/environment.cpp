@@ -32,7 +32,7 @@ void suspect_late_variables(const Evidence& evidence, Suspects& suspects) {
       continue;
     Cause& cause =
         add(suspects, differs ? Tier::kObserved : Tier::kFitting, knob->name,
-            evidence.with_symptom(fmt::format("this line sets {} when {} has already started",
+            evidence.with_symptom(fmt::format("this line sets {} after {} has already started",
                                               knob->name, knob->late_after)),
             knob->name + " is set too late to have an effect",
             fmt::format("export {}=...  # before the command", knob->name));
@@ -57,7 +57,7 @@ void suspect_tf32(const Evidence& evidence, Suspects& suspects) {
   if (in_a.empty() || in_b.empty() || in_a == in_b) return;
   add(suspects, Tier::kObserved, "tf32",
       evidence.with_symptom(fmt::format("TF32 was {} in one run and {} in the other", in_a, in_b)),
-      "only one run rounded its products to TF32's 10 bits",
+      "only one run used TF32, which rounds the inputs of matrix products to 10 bits",
       "NVIDIA_TF32_OVERRIDE=0  # before both commands")
       .variables = differing_variables(
       evidence,
@@ -116,11 +116,11 @@ void uncache_allocators(launch::Setup& setup, bool) {
 std::vector<CausePin> pins(const FirstRuns& runs) {
   if (!runs.has_python() || !runs.on_gpu()) return {};
   Cause cause = worded(new_cause(CauseId::kEnvironment, "", "allocator"),
-                       "what the allocator holds changes the choice of kernels",
+                       "the state of the GPU memory allocator changes which kernels are chosen",
                        "PYTORCH_NO_CUDA_MEMORY_CACHING=1 XLA_PYTHON_CLIENT_ALLOCATOR=platform  # "
                        "before the command");
   cause.variables = {"PYTORCH_NO_CUDA_MEMORY_CACHING", "XLA_PYTHON_CLIENT_ALLOCATOR"};
-  return {{.pin = {"allocators uncached", experiment::Reach::kEverything, uncache_allocators},
+  return {{.pin = {"allocator caching off", experiment::Reach::kEverything, uncache_allocators},
            .cause = cause}};
 }
 
@@ -128,7 +128,7 @@ std::vector<CausePin> pins(const FirstRuns& runs) {
 
 Definition define_environment() {
   return {.summary = "the runs had different settings",
-          .fix = "give both runs the same values; `traindiff bisect` finds those that matter",
+          .fix = "give both runs the same settings; `traindiff bisect` finds those that matter",
           .suspect = suspect,
           .suspect_change = suspect_change,
           .pins = pins};

@@ -17,7 +17,7 @@ using compare::PassLog;
 
 PassLog replay(experiment::Trials& trials, const launch::Setup& setup, int64_t step, int number) {
   launch::RunRequest request = trials.request();
-  request.label = fmt::format("replay of the layers of step {}", step);
+  request.label = fmt::format("rerun to find the first layer that differs in step {}", step);
   request.setup = setup;
   request.setup.requests.add(request::Passes{.with_layers = {step}});
   request.artifacts.clear();

@@ -11,8 +11,8 @@ void suspect(const Evidence& evidence, Suspects& suspects) {
   const auto b = evidence.b.first<note::Gpu>();
   if (!evidence.on_gpu() || !a || !b || a->sms == b->sms) return;
   const std::string seen = fmt::format(
-      "{} has {} SMs and {} has {}, which changes cuBLAS's sums and PyTorch's seeded draws on the "
-      "device",
+      "{} has {} streaming multiprocessors and {} has {}, which changes cuBLAS's sums and "
+      "PyTorch's seeded random numbers on the GPU",
       a->model, a->sms, b->model, b->sms);
   suspects.push_back({Tier::kObserved, new_cause(CauseId::kHardware, evidence.with_symptom(seen))});
 }
@@ -26,7 +26,7 @@ void suspect_change(const ChangedConditions& changed, Suspects& suspects) {
 }  // namespace
 
 Definition define_hardware() {
-  return {.summary = "the runs had different hardware",
+  return {.summary = "the runs used different hardware",
           .fix = "compare runs from one kind of machine",
           .suspect = suspect,
           .suspect_change = suspect_change};

@@ -16,8 +16,8 @@ void suspect(const Evidence& evidence, Suspects& suspects) {
   if (!hashes_vary(evidence.a)) return;
   for (const auto& code : unordered_code(evidence.a, {What::kSet, What::kHash})) {
     const std::string seen =
-        fmt::format("this line {}, and PYTHONHASHSEED was not set at start",
-                    code.what == What::kHash ? "calls hash()" : "goes through a set");
+        fmt::format("this line {}, and PYTHONHASHSEED was not set when Python started",
+                    code.what == What::kHash ? "calls hash()" : "iterates over a set");
     suspects.push_back(
         {Tier::kPossible,
          placed(new_cause(CauseId::kHashSeed, evidence.with_symptom(seen)), code.at, evidence.a)});
@@ -47,15 +47,16 @@ void locate_replayed(Cause& cause, const Replayed& replayed) {
 }  // namespace
 
 Definition define_hash_seed() {
-  return {
-      .summary = "the hashes of strings change with each process, and so does the order of sets",
-      .fix = "sorted(the_set)  # or start the command with PYTHONHASHSEED=0",
-      .suspect = suspect,
-      .pins = pins,
-      .by_replay = ByReplay{.source = note::Chance::Source::kHashes,
-                            .trace = trace_statements,
-                            .traced_runs = 2,
-                            .locate = locate_replayed}};
+  return {.summary =
+              "the result depends on Python's string hashes, which change with each process and "
+              "reorder sets",
+          .fix = "sorted(the_set)  # or start the command with PYTHONHASHSEED=0",
+          .suspect = suspect,
+          .pins = pins,
+          .by_replay = ByReplay{.source = note::Chance::Source::kHashes,
+                                .trace = trace_statements,
+                                .traced_runs = 2,
+                                .locate = locate_replayed}};
 }
 
 }  // namespace traindiff::causes

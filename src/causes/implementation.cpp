@@ -10,8 +10,8 @@ void suspect_change(const ChangedConditions& changed, Suspects& suspects) {
   const std::optional<Change>& command = changed.changes.command;
   if (!command) return;
   suspects.push_back(
-      {Tier::kFitting, new_cause(CauseId::kImplementation,
-                                 fmt::format("`{}` against `{}`", *command->a, *command->b))});
+      {Tier::kFitting,
+       new_cause(CauseId::kImplementation, fmt::format("`{}` vs `{}`", *command->a, *command->b))});
 }
 
 }  // namespace

@@ -49,10 +49,10 @@ bool place_at_file(Cause& cause, const Recording& run, const std::set<fs::path>&
     if (!created.contains(use.path) || !use.at) continue;
     const std::string name = fs::path(use.path).lexically_proximate(fs::current_path());
     place_at(cause, use.at, run);
-    cause.summary = fmt::format("{}, which one run leaves, changes the next", name);
-    cause.fix =
-        fmt::format("rm -r {}  # between runs; or make the script do the same with and without it",
-                    shell_quoted(name));
+    cause.summary = fmt::format("{}, left by one run, changes the next run", name);
+    cause.fix = fmt::format(
+        "rm -r {}  # between runs; or make the script behave the same with and without it",
+        shell_quoted(name));
     return true;
   }
   return false;
@@ -77,7 +77,7 @@ void locate(Cause& cause, const NeededPin& needed) {
 
 std::vector<CausePin> pins(const FirstRuns& runs) {
   if (!runs.has_leftovers) return {};
-  return {{.pin = {"files of earlier runs undone", experiment::Reach::kFiles},
+  return {{.pin = {"files of earlier runs removed", experiment::Reach::kFiles},
            .cause = new_cause(CauseId::kLeftoverFile),
            .locate = locate}};
 }
@@ -85,11 +85,12 @@ std::vector<CausePin> pins(const FirstRuns& runs) {
 }  // namespace
 
 Definition define_leftover_file() {
-  return {.summary = "a file that one run leaves changes the next",
-          .fix = "remove the file between runs, or make the same random draws with and without it",
-          .suspect = suspect,
-          .pins = pins,
-          .can_outlast_its_pins = true};
+  return {
+      .summary = "a file left by one run changes the next run",
+      .fix = "remove the file between runs, or draw the same random numbers with and without it",
+      .suspect = suspect,
+      .pins = pins,
+      .can_outlast_its_pins = true};
 }
 
 }  // namespace traindiff::causes

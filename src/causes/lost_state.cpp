@@ -67,7 +67,7 @@ Site saving_line(const Recording& resumed) {
 Cause losing(const std::string& what, int64_t resumed_after, const std::string& evidence,
              const std::string& fix) {
   return worded(new_cause(CauseId::kLostState, evidence, what),
-                fmt::format("the resume after step {} loses {}", resumed_after, what), fix);
+                fmt::format("resuming after step {} loses {}", resumed_after, what), fix);
 }
 
 constexpr const char* kWeights = "model weights";
@@ -87,19 +87,19 @@ std::pair<std::string, std::string> words_for(const note::Carriable& piece) {
   const std::string by_value = fmt::format("save {} in the checkpoint, and restore it", piece.name);
   switch (piece.kind) {
     case Kind::kGradients:
-      return {"the gradients that had been accumulated",
+      return {"the accumulated gradients",
               "save only right after an update; or save each parameter's .grad, and restore it"};
     case Kind::kBatch:
       if (!piece.at) return {"the values of `" + piece.name + "`", by_value};
-      return {fmt::format("`{}`, the batch that was fetched ahead", piece.name), by_value};
+      return {fmt::format("`{}`, the prefetched batch", piece.name), by_value};
     case Kind::kScaler:
       return {"the state of the gradient scaler", by_state_dict(piece.name)};
     case Kind::kGenerator:
       return {kGeneratorState + generator_words(piece.name), generator_fix(piece.name)};
     case Kind::kWorker:
-      return {fmt::format("the copy of the {} that each persistent worker had kept", piece.name),
-              "DataLoader(..., persistent_workers=False)  # such workers never see the script "
-              "change its data set"};
+      return {fmt::format("each persistent DataLoader worker's copy of the {}", piece.name),
+              "DataLoader(..., persistent_workers=False)  # persistent workers never see later "
+              "changes to the dataset"};
     case Kind::kModel:
       return {kWeights, by_state_dict(piece.name)};
     case Kind::kOptimizer:
@@ -133,9 +133,9 @@ class LostState {
     check_generators_and_data();
     if (found_.empty()) check_unseen_state();
     if (const auto& steps = divergence_.lengths) {
-      add(steps->first_unshared(), "its count of steps",
-          fmt::format("the runs take {} against {}", counted(steps->a, "step"), steps->b),
-          "save the step or epoch, and go on from the next");
+      add(steps->first_unshared(), "its step count",
+          fmt::format("the runs take {} vs {}", counted(steps->a, "step"), steps->b),
+          "save the step or epoch, and continue from the next one");
     }
     std::vector<Cause> causes;
     for (auto& [step, cause] : found_) causes.push_back(std::move(cause));
@@ -169,7 +169,7 @@ class LostState {
 
   std::string setting_words(const compare::Mismatch& setting) const {
     return fmt::format(
-        "at step {}, {} in the straight run", *setting.first_step,
+        "at step {}, {} in the uninterrupted run", *setting.first_step,
         setting_phrase(point_.is_in_b ? compare::Mismatch{setting.b, setting.a} : setting));
   }
 
@@ -206,19 +206,20 @@ class LostState {
           "save the state_dict() of every module, in its own dtype, and load it");
     };
     if (const auto names = not_restored(Kind::kParameter); !names.empty())
-      blame(kWeights, "the new process starts with other values in " + listed(names));
+      blame(kWeights, "the resumed process starts with different values in " + listed(names));
     const compare::Mismatch* counter = find(divergence_.first, [](const Declaration& tensor) {
       return tensor.kind == Kind::kBuffer && is_counter(tensor);
     });
     const compare::Mismatch* buffer =
         computes_alike() ? differing_at_first(Kind::kBuffer) : nullptr;
     if (const auto names = not_restored(Kind::kBuffer); !names.empty()) {
-      blame(kBuffers, "the new process starts with other values in " + listed(names));
+      blame(kBuffers, "the resumed process starts with different values in " + listed(names));
     } else if (buffer != nullptr && differing_at_first(Kind::kParameter) == nullptr) {
-      blame(kBuffers, fmt::format("step {} has an equal loss and equal parameters, and another {}",
-                                  step_, buffer->either().tensor.name));
+      blame(kBuffers,
+            fmt::format("step {} has an equal loss and equal parameters, but a different {}", step_,
+                        buffer->either().tensor.name));
     } else if (counter != nullptr) {
-      blame(kBuffers, counter->either().tensor.name + " does not go on from where it was");
+      blame(kBuffers, counter->either().tensor.name + " does not continue from its earlier value");
     }
   }
 
@@ -236,14 +237,14 @@ class LostState {
     const compare::Mismatch* moment =
         computes_alike() ? differing_at_first(Kind::kOptimizer) : nullptr;
     if (const auto names = not_restored(Kind::kOptimizer); !names.empty()) {
-      blame(point_.step, "the new process starts with other values in " + listed(names));
+      blame(point_.step, "the resumed process starts with different values in " + listed(names));
     } else if (size != nullptr && size->first_step <= std::max(step_, point_.step + 2)) {
       blame(*size->first_step, setting_words(*size));
     } else if (counter != nullptr && counter->first_step == step_) {
-      blame(step_, counter->either().tensor.name + " does not go on from where it was");
+      blame(step_, counter->either().tensor.name + " does not continue from its earlier value");
     } else if (moment != nullptr && found_.empty() && batch_at_first() == nullptr &&
                other_setting() == nullptr) {
-      blame(step_, fmt::format("step {} has an equal loss and leaves another {}", step_,
+      blame(step_, fmt::format("step {} has an equal loss, but ends with a different {}", step_,
                                moment->either().tensor.name));
     }
   }
@@ -260,19 +261,19 @@ class LostState {
 
   void check_learning_rate() {
     const std::string fix =
-        "save scheduler.state_dict() or the step that the schedule reads, and "
-        "restore it after making the scheduler";
+        "save scheduler.state_dict() or the step that the schedule reads, and restore it after "
+        "creating the scheduler";
     if (const compare::Mismatch* rate = find(divergence_.evidence, is_learning_rate)) {
       // A schedule that follows the loss departs because the loss did.
       add(*rate->first_step, kLearningRate,
           (rate->either().tensor.is_setting()
                ? setting_words(*rate)
-               : fmt::format("step {} is given another {}", *rate->first_step,
+               : fmt::format("step {} uses a different {}", *rate->first_step,
                              rate->either().tensor.name)) +
-              (rate->first_step > step_ ? ", unless its schedule only follows the loss" : ""),
+              (rate->first_step > step_ ? ", unless its schedule depends only on the loss" : ""),
           fix);
     } else if (const compare::Mismatch* setting = other_setting()) {
-      add(*setting->first_step, "a setting of the optimizer", setting_words(*setting), fix);
+      add(*setting->first_step, "an optimizer setting", setting_words(*setting), fix);
     }
   }
 
@@ -288,7 +289,8 @@ class LostState {
     const std::optional<compare::Sighting>& resumed = point_.is_in_b ? batch_->b : batch_->a;
     const auto same = resumed ? point_.batches.find(resumed->entry.digest) : point_.batches.end();
     if (same != point_.batches.end())
-      text += fmt::format(": it is the straight run's batch of step {}", same->second);
+      text +=
+          fmt::format(": it is the batch that the uninterrupted run had at step {}", same->second);
     return text;
   }
 
@@ -315,8 +317,9 @@ class LostState {
         if (draw != point_.next_draws.end()) others.push_back(generator_words(tensor.name));
         continue;
       }
-      std::string evidence = fmt::format(
-          "training draws from it, and by step {} it is in another state", *mismatch.first_step);
+      std::string evidence =
+          fmt::format("training draws from this generator, and by step {} its state differs",
+                      *mismatch.first_step);
       if (restore) evidence += ", though this line restores it: something draws from it afterwards";
       if (may_drive_batch) evidence += "; " + batch_words();
       add(std::max(draw->second, *mismatch.first_step),
@@ -328,13 +331,13 @@ class LostState {
     // An input that the model itself made, as in a GAN or a simulator, follows the weights.
     if (!found_.empty() && batch_->either().tensor.name != "loader" && batch_->first_step > step_)
       return;
-    add(*batch_->first_step, "its data position",
+    add(*batch_->first_step, "its position in the data",
         batch_words() + (others.empty()
                              ? ""
                              : "; if " + listed(others) +
                                    " shuffles the data, it "
                                    "must be restored as it was at the start of the epoch"),
-        "save the epoch and the number of batches taken, and skip those when resuming");
+        "save the epoch and the number of batches used, and skip those when resuming");
   }
 
   void check_unseen_state() {
@@ -347,12 +350,12 @@ class LostState {
     } else if (computes_alike() && !first.tensor.bystander) {
       add(step_, "the learning rate, or other state that only the update uses",
           fmt::format(
-              "step {} starts from equal weights, has an equal loss, and changes {} in another way",
+              "step {} starts from equal weights and has an equal loss, but updates {} differently",
               step_, first.tensor.name),
           "save the step that the schedule reads, and any momentum that the script keeps itself");
     } else {
-      add(step_, "state that lives outside the model and the optimizer",
-          fmt::format("step {} starts from equal weights, no recorded input differs, and {} does",
+      add(step_, "state kept outside the model and the optimizer",
+          fmt::format("step {} starts from equal weights and equal recorded inputs, but {} differs",
                       step_, first.tensor.name),
           "look for a counter, a loss scale, a hidden state, summed gradients or train() mode");
     }

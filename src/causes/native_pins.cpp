@@ -18,15 +18,17 @@ using Source = request::Native::Source;
 constexpr const char* kNative = "native";
 
 const char* noun_of(Source source) {
-  return source == Source::kClock ? "the time"
+  return source == Source::kClock ? "the current time"
          : source == Source::kPid ? "the process id"
-                                  : "entropy from the system";
+                                  : "OS randomness";
 }
 
 void word_as_hashing(Cause& cause, const std::string& asker) {
   cause.summary = fmt::format("the order of a hash map in {} changes with each process",
                               asker.empty() ? "native code" : package_of(asker));
-  cause.fix = "sort what this line gives, or ask for a kept order; or make it once, and save it";
+  cause.fix =
+      "sort this line's result, or ask the library to keep the order; or compute it once and save "
+      "it";
 }
 
 bool is_program(const std::string& asker) { return asker.find(".so") == std::string::npos; }
@@ -98,8 +100,8 @@ CausePin native_pin(Source source, CauseId id, const FirstRuns& runs) {
       .pin = {fmt::format("native {} {}", spelling(source), is_entropy ? "repeatable" : "fixed"),
               is_entropy ? experiment::Reach::kHashes : experiment::Reach::kUnused, apply},
       .cause =
-          worded(new_cause(id, "", kNative), fmt::format("native code takes {}", noun_of(source)),
-                 "give the library or program that this line calls a seed of its own"),
+          worded(new_cause(id, "", kNative), fmt::format("native code uses {}", noun_of(source)),
+                 "pass a seed to the library or program that this line calls"),
       .locate = [source](Cause& cause, const NeededPin& needed) { locate(source, cause, needed); },
       .repeats_names = true};
 }

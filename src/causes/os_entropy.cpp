@@ -45,7 +45,7 @@ void describe(Cause& cause, const std::string& source, const auto& use) {
   cause.fix = use.call && use.argument ? call_with_seed(*use.call, *use.argument)
               : use.library            ? fix_by_seeding(*use.library)
                                        : fix_for(source);
-  if (source == kUuid) cause.summary = "random UUIDs reach the training";
+  if (source == kUuid) cause.summary = "the result depends on random UUIDs";
 }
 
 // An argument that is only named like a seed may be none, so it is tried first.
@@ -65,8 +65,8 @@ void try_argument(Cause& cause, const auto& use, experiment::ProcessLaboratory& 
 void suspect(const Evidence& evidence, Suspects& suspects) {
   suspect_seeds(evidence, SeedOrigin::kEntropy, new_cause(CauseId::kOsEntropy), suspects);
   for (const auto& taken : evidence.a.notes<note::Entropy>()) {
-    Cause cause = new_cause(CauseId::kOsEntropy,
-                            evidence.with_symptom("this line takes a seed from the system"));
+    Cause cause =
+        new_cause(CauseId::kOsEntropy, evidence.with_symptom("this line takes a seed from the OS"));
     place_at(cause, taken.at, evidence.a);
     describe(cause, taken.source, taken);
     suspects.push_back({evidence.looks_like_rounding() ? Tier::kContradicted
@@ -104,19 +104,19 @@ std::vector<int64_t> lines_with_varying_seeds(const FirstRuns& runs) {
 std::vector<CausePin> pins(const FirstRuns& runs) {
   const CausePin native = native_pin(request::Native::Source::kEntropy, CauseId::kOsEntropy, runs);
   if (!runs.has_python()) return {native};
-  std::vector<CausePin> found = {
-      {.pin = {"entropy repeatable", experiment::Reach::kOneSource, asking_for(request::Entropy())},
-       .cause = new_cause(CauseId::kOsEntropy),
-       .locate = locate},
-      native};
+  std::vector<CausePin> found = {{.pin = {"OS randomness fixed", experiment::Reach::kOneSource,
+                                          asking_for(request::Entropy())},
+                                  .cause = new_cause(CauseId::kOsEntropy),
+                                  .locate = locate},
+                                 native};
   // Entropy that may become a key has to stay real, so the seed that is made of it is replaced.
   const request::FixedSeeds replacing{lines_with_varying_seeds(runs)};
   if (replacing.sites.empty() || !runs.first.has<note::Entropy>()) return found;
-  found.push_back(
-      {.pin = {"varying seeds replaced", experiment::Reach::kEverything, asking_for(replacing)},
-       .cause = varying_seed(),
-       .locate = locate_use_of<request::FixedSeeds>});
-  found.back().cause.fix = "seed = 0  # a constant, in place of whatever this seed is made from";
+  found.push_back({.pin = {"varying seeds made constant", experiment::Reach::kEverything,
+                           asking_for(replacing)},
+                   .cause = varying_seed(),
+                   .locate = locate_use_of<request::FixedSeeds>});
+  found.back().cause.fix = "seed = 0  # use a constant instead of this value";
   return found;
 }
 
@@ -124,8 +124,8 @@ std::vector<CausePin> pins(const FirstRuns& runs) {
 
 Definition define_os_entropy() {
   return {
-      .summary = "a generator is seeded from the system",
-      .fix = "seed = 0  # a constant, in place of bytes from the system",
+      .summary = "a generator is seeded with OS randomness",
+      .fix = "seed = 0  # use a constant instead of OS randomness",
       .suspect = suspect,
       .pins = pins,
       .can_outlast_its_pins = true,

@@ -33,7 +33,7 @@ void suspect_cpu(const Evidence& evidence, Suspects& suspects) {
   if (!evidence.looks_like_rounding() || threads == "1") return;
   const std::string mode = switch_of(evidence.a, "torch.deterministic");
   std::string text = evidence.symptom();
-  if (evidence.first_deviation() != nullptr) text += ", by no more than rounding";
+  if (evidence.first_deviation() != nullptr) text += ", only by rounding";
   if (!threads.empty())
     text += fmt::format("; PyTorch ran on {} threads with deterministic mode {}", threads, mode);
   Cause& cause = add(suspects,
@@ -51,7 +51,7 @@ void suspect_collectives(const Evidence& evidence, Suspects& suspects) {
       lower_case(variable_of(run, "NCCL_ALGO")) == "ring" ||
       variable_of(run, "NCCL_NVLS_ENABLE") == "0")
     return;
-  const std::string seen = "the ranks may reduce through NCCL, and NVLS is allowed";
+  const std::string seen = "the ranks may reduce through NCCL with NVLS enabled";
   suspects.push_back(
       {Tier::kPossible, cause_of_knob("NCCL_NVLS_ENABLE", evidence.with_symptom(seen))});
 }
@@ -63,7 +63,7 @@ void suspect_xla(const Evidence& evidence, Suspects& suspects) {
   };
   if (has_fixed_order(evidence.a) && has_fixed_order(evidence.b)) return;
   Cause& cause = add(suspects, Tier::kFitting,
-                     evidence.with_symptom("XLA was allowed its nondeterministic GPU ops"), kXla);
+                     evidence.with_symptom("XLA's nondeterministic GPU ops were enabled"), kXla);
   cause.fix = kXlaFix;
   cause.variables = {"XLA_FLAGS"};
 }
@@ -92,7 +92,7 @@ std::string fix_for(const GpuOp& op) {
     case GpuOp::kStrictMode:
       return mode + "  # not with warn_only=True";
     case GpuOp::kNone:
-      return mode + "  # if it refuses the op, run that on the CPU";
+      return mode + "  # if PyTorch then rejects the op, run that op on the CPU";
     default:
       return mode;
   }
@@ -110,18 +110,20 @@ void suspect_gpu_ops(const Evidence& evidence, Suspects& suspects) {
     Cause& cause = add(suspects, mode == "on" ? Tier::kContradicted : Tier::kFitting,
                        evidence.with_symptom("the training ran on a GPU" + setting));
     if (mode == "on")
-      cause.fix = "check custom kernels for atomics; --profile strict rules out streams";
+      cause.fix =
+          "check custom kernels for atomic adds; --profile strict rules out CUDA streams as the "
+          "cause";
     return;
   }
   std::vector<std::string> names;
   names.reserve(ops.size());
   for (const GpuOp& op : ops) names.emplace_back(op.name);
   const GpuOp::Remedy remedy = ops.front().remedy;
-  Cause& cause =
-      add(suspects, Tier::kFitting,
-          evidence.with_symptom(fmt::format("the model uses {}, which can vary on a GPU{}{}",
-                                            listed(names), setting, ops.front().detail)),
-          remedy == GpuOp::kStrictMode ? kAttention : "");
+  Cause& cause = add(suspects, Tier::kFitting,
+                     evidence.with_symptom(fmt::format(
+                         "the model uses {}, which can be nondeterministic on a GPU{}{}",
+                         listed(names), setting, ops.front().detail)),
+                     remedy == GpuOp::kStrictMode ? kAttention : "");
   cause.fix = fix_for(ops.front());
   // The script of such a user has no call of FlashAttention to change.
   if (remedy == GpuOp::kOwnOption && evidence.a.has_package("transformers"))
@@ -160,7 +162,7 @@ void read_trace(Cause& cause, const Recording& traced, int64_t step) {
   place_at(cause, best->at, traced);
   cause.op = public_name(best->op);
   const std::string module = best->module.value_or("");
-  cause.evidence += fmt::format("; {}{}{} gave another output for the same inputs",
+  cause.evidence += fmt::format("; {}{}{} gave a different output for the same inputs",
                                 best->backward ? "in the backward pass, " : "", cause.op,
                                 module.empty() ? "" : " in the module " + module);
 }
@@ -171,7 +173,7 @@ void locate_op(Cause& cause, const NeededPin& needed) {
              needed.laboratory.run({.pins = needed.released(),
                                     .requests = trace(cause, step),
                                     .step_limit = std::max<int64_t>(step, 1),
-                                    .label = "repeating each op"}),
+                                    .label = "running each op twice"}),
              step);
   cause.line_confirmed = !cause.op.empty();
 }
@@ -232,10 +234,11 @@ void add_pytorch_pins(const FirstRuns& runs, std::vector<CausePin>& found) {
   const auto use_plain_attention = [](launch::Setup& setup, bool) {
     setup.set("torch.math_attention", "on");
   };
-  found.push_back({.pin = {"plain attention", experiment::Reach::kEverything, use_plain_attention},
-                   .cause = with_fix("plain attention",
-                                     "with sdpa_kernel(SDPBackend.MATH):  # around the model"),
-                   .locate = locate_op});
+  found.push_back(
+      {.pin = {"the math attention kernel", experiment::Reach::kEverything, use_plain_attention},
+       .cause = with_fix("the math attention kernel",
+                         "with sdpa_kernel(SDPBackend.MATH):  # around the model"),
+       .locate = locate_op});
 }
 
 std::vector<CausePin> pins(const FirstRuns& runs) {
@@ -263,9 +266,10 @@ std::optional<Cause> find_varying_op(experiment::ProcessLaboratory& laboratory) 
   if (!run.has_trained() || threads.empty() || (threads == "1" && !run.has<note::Device>()) ||
       switch_of(run, "torch.deterministic") == "on")
     return std::nullopt;
-  Cause cause = new_cause(CauseId::kParallelKernel, "the ops of the first step were repeated");
-  const Recording traced =
-      laboratory.run({.requests = trace(cause, 1), .step_limit = 1, .label = "repeating each op"});
+  Cause cause = new_cause(CauseId::kParallelKernel,
+                          "the ops of the first step were rerun on the same inputs");
+  const Recording traced = laboratory.run(
+      {.requests = trace(cause, 1), .step_limit = 1, .label = "running each op twice"});
   const std::vector<note::VaryingOp> ops = traced.notes<note::VaryingOp>();
   if (std::all_of(ops.begin(), ops.end(), [](const auto& op) { return op.trains == false; }))
     return std::nullopt;
@@ -274,7 +278,7 @@ std::optional<Cause> find_varying_op(experiment::ProcessLaboratory& laboratory) 
 }
 
 Definition define_parallel_kernel() {
-  return {.summary = "a multi-threaded kernel adds in a varying order",
+  return {.summary = "a parallel kernel adds floats in an order that varies between runs",
           .fix = "torch.use_deterministic_algorithms(True)",
           .suspect = suspect,
           .trace = trace,

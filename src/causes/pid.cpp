@@ -16,18 +16,19 @@ void suspect(const Evidence& evidence, Suspects& suspects) {
 std::vector<CausePin> pins(const FirstRuns& runs) {
   std::vector<CausePin> found = {native_pin(request::Native::Source::kPid, CauseId::kPid, runs)};
   if (!runs.has_python()) return found;
-  found.push_back({.pin = {"pid fixed", experiment::Reach::kOneSource, asking_for(request::Pid())},
-                   .cause = new_cause(CauseId::kPid),
-                   .locate = locate_use_of<request::Pid>,
-                   .repeats_names = true});
+  found.push_back(
+      {.pin = {"process id fixed", experiment::Reach::kOneSource, asking_for(request::Pid())},
+       .cause = new_cause(CauseId::kPid),
+       .locate = locate_use_of<request::Pid>,
+       .repeats_names = true});
   return found;
 }
 
 }  // namespace
 
 Definition define_pid() {
-  return {.summary = "the process id reaches the training",
-          .fix = "seed = 0  # a constant, or the rank or worker id, in place of the pid",
+  return {.summary = "the result depends on the process id",
+          .fix = "seed = 0  # use a constant, the rank or the worker id instead of the pid",
           .suspect = suspect,
           .pins = pins,
           .by_replay = ByReplay{note::Chance::Source::kPid}};

@@ -15,16 +15,16 @@ using What = note::Concurrency::What;
 Cause cause_for(What what) {
   if (what == What::kLibraryThreads)
     return worded(new_cause(CauseId::kRace, "", "library"),
-                  "the threads of a library work in a varying order",
-                  "give the library one worker, by its argument for them, such as workers=1");
+                  "a library's threads run in a varying order",
+                  "give the library one worker, with an argument such as workers=1");
   if (what == What::kProcess)
     return worded(
         new_cause(CauseId::kRace, "", "processes"),
-        "processes change what they share in a varying order",
+        "processes update shared state in a varying order",
         "train in one process, or gather the workers' results and apply them in a fixed order");
   if (what != What::kTasks) return new_cause(CauseId::kRace);
-  return worded(new_cause(CauseId::kRace), "tasks go on in the order in which their waits end",
-                "give each task its own generator before it first waits, and add up results in a "
+  return worded(new_cause(CauseId::kRace), "async tasks resume in a varying order",
+                "give each task its own generator before its first await, and combine results in a "
                 "fixed order");
 }
 
@@ -43,7 +43,7 @@ void suspect(const Evidence& evidence, Suspects& suspects) {
     Cause cause = cause_for(start.what);
     cause.evidence = fmt::format(
         "this line {} {}; {}", is_unordered ? "asks for" : "starts", spelling(start.what),
-        is_reordered ? "both runs had the same batches, in another order" : evidence.symptom());
+        is_reordered ? "both runs had the same batches, in a different order" : evidence.symptom());
     if (is_unordered && evidence.a.has<note::Loader>() &&
         evidence.differing(Kind::kBatch, "loader") != nullptr) {
       cause.fix = is_reordered ? "DataLoader(..., in_order=True)"
@@ -71,7 +71,7 @@ bool place_at_background_write(Cause& cause, const Recording& a, const Recording
     const std::vector<TensorRow>& rows = comparison.report.differing;
     if (!write.in_background || std::none_of(rows.begin(), rows.end(), is_written)) continue;
     place_at(cause, write.at, a);
-    cause.summary = "another thread saves values while the training goes on changing them";
+    cause.summary = "a background thread saves values while training is still changing them";
     cause.fix = "hand the thread a copy, such as copy.deepcopy(model.state_dict())";
     return true;
   }
@@ -110,18 +110,19 @@ std::vector<CausePin> pins(const FirstRuns& runs) {
   constexpr experiment::Reach kReach = experiment::Reach::kScheduling;
   // Threads that take turns may do all their work before the first step, which saves nothing.
   std::vector<CausePin> found = {
-      {.pin = {"workers in order", kReach, asking_for(request::Ordered())},
+      {.pin = {"workers' results in order", kReach, asking_for(request::Ordered())},
        .cause = new_cause(CauseId::kRace),
        .locate = locate,
        .timing = Timing::kCostUnlessFaster}};
   if (!runs.first.has<note::Worker>() && !runs.first.has<note::Concurrency>()) return found;
-  found.push_back(
-      pin_on_workers(runs, What::kLibraryThreads,
-                     {"libraries' threads take turns", kReach, asking_for(request::LibraryTurns())},
-                     cause_for(What::kLibraryThreads)));
+  found.push_back(pin_on_workers(
+      runs, What::kLibraryThreads,
+      {"library threads running one at a time", kReach, asking_for(request::LibraryTurns())},
+      cause_for(What::kLibraryThreads)));
   if (!starts_of(runs.first, What::kProcess).empty())
     found.push_back(pin_on_workers(
-        runs, What::kProcess, {"processes take turns", kReach, asking_for(request::ProcessTurns())},
+        runs, What::kProcess,
+        {"processes running one at a time", kReach, asking_for(request::ProcessTurns())},
         cause_for(What::kProcess)));
   return found;
 }
@@ -131,7 +132,7 @@ Cause replayed_cause(const note::Chance& line) {
   cause.summary = "results are used in the order in which workers finish them";
   cause.fix = line.detail == "DataLoader" ? "DataLoader(..., in_order=True)"
               : line.detail == "imap_unordered"
-                  ? "pool.imap(...)  # in place of imap_unordered"
+                  ? "pool.imap(...)  # instead of imap_unordered"
                   : "for future in futures:  # in the order of submission";
   return cause;
 }

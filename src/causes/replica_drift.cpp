@@ -15,7 +15,7 @@ std::string who_differs(const compare::ReplicaDrift& drift) {
   const std::string odd = ranks_phrase(drift.odd_ranks);
   return fmt::format("{} {} from {}{}", odd, drift.odd_ranks.size() == 1 ? "differs" : "differ",
                      ranks_phrase(drift.usual_ranks),
-                     drift.has_majority() ? "" : " (there is no majority)");
+                     drift.has_majority() ? "" : " (no value is held by most ranks)");
 }
 
 }  // namespace
@@ -27,8 +27,8 @@ std::string setting_phrase(const compare::Mismatch& setting) {
   const auto a = std::bit_cast<double>(*setting.a->entry.value);
   const auto b = std::bit_cast<double>(*setting.b->entry.value);
   const bool look_alike = fmt::format("{:g}", a) == fmt::format("{:g}", b);
-  return look_alike ? fmt::format("{} is {} against {}", name, a, b)
-                    : fmt::format("{} is {:g} against {:g}", name, a, b);
+  return look_alike ? fmt::format("{} is {} vs {}", name, a, b)
+                    : fmt::format("{} is {:g} vs {:g}", name, a, b);
 }
 
 Cause drift_cause(const compare::ReplicaDrift& drift) {
@@ -40,7 +40,8 @@ Cause drift_cause(const compare::ReplicaDrift& drift) {
   if (odd.moment.phase == Phase::kInitial) {
     symptom = fmt::format("{} before the first update{}", name,
                           step > 0 ? fmt::format(" after the resume at step {}", step) : "");
-    cause.fix = "seed every rank alike, or load on every rank; or dist.broadcast(p.data, src=0)";
+    cause.fix =
+        "use the same seed on every rank, or load on every rank; or dist.broadcast(p.data, src=0)";
   } else if (odd.moment.phase == Phase::kFinal) {
     symptom = fmt::format("{} at exit, after step {}", name, step);
   } else if (odd.tensor.kind == Kind::kGradient) {
@@ -57,24 +58,24 @@ Cause drift_cause(const compare::ReplicaDrift& drift) {
     cause.fix = "step the scheduler on every rank, and on values that all ranks share";
   } else if (drift.has_equal_gradient) {
     symptom = fmt::format(
-        "{} at step {} though its gradient is equal, so something other than the "
-        "optimizer has written to it since it was last recorded",
+        "{} at step {} although its gradient is equal, so something other than the optimizer "
+        "changed it",
         name, step);
   } else {
     symptom = fmt::format("{} at step {}", name, step);
   }
   cause.evidence = fmt::format(
-      "{} in {}. It should be equal, because {}; if not, name it with "
-      "--per-rank",
+      "{} in {}. It should be equal on all ranks, because {}; if it is meant to differ, name it "
+      "with --per-rank",
       who_differs(drift), symptom, drift.basis);
   return cause;
 }
 
 Definition define_replica_drift() {
-  return {.summary = "the ranks' replicas of a tensor have drifted apart",
+  return {.summary = "a tensor that should be equal on all ranks has drifted apart",
           .fix =
-              "dist.all_reduce(value)  # first, so that every rank makes the same edit; or "
-              "broadcast after"};
+              "dist.all_reduce(value)  # first, so that every rank makes the same change; or "
+              "broadcast afterwards"};
 }
 
 }  // namespace traindiff::causes

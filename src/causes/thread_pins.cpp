@@ -20,10 +20,9 @@ bool keeps_its_workers(Cause& cause, const NeededPin& needed) {
   const size_t usual = workers_of(released);
   const size_t pinned = workers_of(*needed.laboratory.series(needed.sufficient).reference);
   if (pinned >= usual) return true;
-  cause =
-      new_cause(CauseId::kRace, fmt::format("{}; but with one thread the script also starts {} in "
-                                            "place of {}, so that proves nothing about a kernel",
-                                            cause.evidence, counted(pinned, "worker"), usual));
+  cause = new_cause(CauseId::kRace, fmt::format("{}; but with one thread the script also starts {} "
+                                                "instead of {}, so the cause may not be a kernel",
+                                                cause.evidence, counted(pinned, "worker"), usual));
   for (const auto& start : released.notes<note::Concurrency>()) place_at(cause, start.at, released);
   return false;
 }
@@ -33,10 +32,10 @@ bool has_no_workers(Cause& cause, const NeededPin& needed) {
   const Recording& released = *needed.laboratory.series(needed.released()).reference;
   const auto start = released.first<note::Concurrency>();
   if (!start) return keeps_its_workers(cause, needed);
-  cause = placed(new_cause(CauseId::kRace, cause.evidence + "; but the script also starts " +
-                                               spelling(start->what) +
-                                               ", so that proves nothing about a kernel"),
-                 start->at, released);
+  cause = placed(
+      new_cause(CauseId::kRace, cause.evidence + "; but the script also starts " +
+                                    spelling(start->what) + ", so the cause may not be a kernel"),
+      start->at, released);
   return false;
 }
 
@@ -79,9 +78,9 @@ std::vector<CausePin> thread_pins(const FirstRuns& runs) {
   }
   pins.push_back(setting_to_one("one thread for Rayon", {"RAYON_NUM_THREADS"}));
   // It also holds a library that tells OpenMP how many threads to take.
-  pins.push_back(setting_to_one("OpenMP held to one thread", {"OMP_THREAD_LIMIT"}));
-  pins.push_back(on_one_core("libraries see one core", experiment::Reach::kEverything, false,
-                             "give this library one thread, by its own setting for that"));
+  pins.push_back(setting_to_one("OpenMP limited to one thread", {"OMP_THREAD_LIMIT"}));
+  pins.push_back(on_one_core("libraries shown one core", experiment::Reach::kEverything, false,
+                             "limit this library to one thread, with its own setting"));
   pins.push_back(
       on_one_core("one core", experiment::Reach::kUnused, true,
                   "taskset -c 0  # before the command; or give this library one thread"));

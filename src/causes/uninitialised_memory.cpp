@@ -20,10 +20,10 @@ void suspect(const Evidence& evidence, Suspects& suspects) {
   Cause cause = new_cause(CauseId::kUninitialisedMemory, evidence.symptom());
   if (is_stale && evidence.first_deviation()->worst) {
     const Sample& worst = *evidence.first_deviation()->worst;
-    cause.evidence +=
-        fmt::format(", with values that look like stale memory ({} vs {})", worst.a, worst.b);
+    cause.evidence += fmt::format(", with values that look like uninitialised memory ({} vs {})",
+                                  worst.a, worst.b);
   } else if (!evidence.a.has<note::Native>()) {
-    cause.evidence += ", though the generators agree";
+    cause.evidence += ", although the random generators agree";
   }
   if (evidence.starts_differently()) place_at(cause, evidence.origin_of_first(), evidence.a);
   suspects.push_back({is_stale && evidence.starts_differently() ? Tier::kObserved : Tier::kPossible,
@@ -46,16 +46,18 @@ void fill(launch::Setup& setup, bool is_varied) {
 bool compare_patterns(Cause& cause, const NeededPin& needed) {
   if (!needed.is_proved) return false;
   experiment::ProcessLaboratory& laboratory = needed.laboratory;
-  experiment::ProcessLaboratory::Special other{
-      .pins = needed.sufficient, .varied = needed.pin, .label = "a second fill pattern"};
+  experiment::ProcessLaboratory::Special other{.pins = needed.sufficient,
+                                               .varied = needed.pin,
+                                               .label = "new memory filled with a second pattern"};
   const Recording first = laboratory.run(other);
   other.reference = &first;
   const bool repeats = laboratory.departure(first, laboratory.run(other)) == 0U;
   const bool differs =
       laboratory.departure(*laboratory.series(needed.sufficient).reference, first) > 0U;
-  cause.evidence += !repeats  ? "; but a second pattern does not repeat"
-                    : differs ? "; a second pattern repeats too, with another result"
-                              : "; but a second pattern gives the same result";
+  cause.evidence += !repeats ? "; but with a second fill pattern the reruns differ"
+                    : differs
+                        ? "; with a second fill pattern the reruns agree on a different result"
+                        : "; but a second fill pattern gives the same result";
   return repeats && differs;
 }
 
@@ -66,12 +68,12 @@ void locate(Cause& cause, const NeededPin& needed) {
     return;
   locate_by_varied_pin(cause, needed);
   if (cause.line_confirmed)
-    cause.fix = "this call leaves a part of its result unwritten; give it an output that is filled";
+    cause.fix = "this call leaves part of its result unwritten; pass it an initialised output";
 }
 
 std::vector<CausePin> pins(const FirstRuns&) {
   // A fill slows every allocation, which its fix does not.
-  return {{.pin = {"new memory filled", experiment::Reach::kMemory, fill},
+  return {{.pin = {"new memory filled with a pattern", experiment::Reach::kMemory, fill},
            .cause = new_cause(CauseId::kUninitialisedMemory),
            .locate = locate,
            .confirm = compare_patterns,
@@ -81,11 +83,10 @@ std::vector<CausePin> pins(const FirstRuns&) {
 }  // namespace
 
 Definition define_uninitialised_memory() {
-  return {
-      .summary = "memory is read before it is written",
-      .fix = "torch.zeros(...)  # or np.zeros, or nn.init: in place of empty(...) and Tensor(...)",
-      .suspect = suspect,
-      .pins = pins};
+  return {.summary = "the result depends on uninitialised memory",
+          .fix = "torch.zeros(...)  # or np.zeros or nn.init, instead of empty(...) or Tensor(...)",
+          .suspect = suspect,
+          .pins = pins};
 }
 
 }  // namespace traindiff::causes

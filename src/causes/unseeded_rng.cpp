@@ -19,7 +19,7 @@ constexpr const char* kNativeGenerator = "torch";
 Cause cause_for(const launch::Framework& framework, const std::string& evidence = "") {
   return worded(new_cause(CauseId::kUnseededRng, evidence, framework.name),
                 framework.title + "'s global generator is used before it is seeded",
-                framework.seed_fix + "  # before the first draw");
+                framework.seed_fix + "  # before the first random number is drawn");
 }
 
 // The script's own seed does not reach a process that starts afresh.
@@ -33,7 +33,7 @@ void fit_to_workers(Cause& cause, const Recording& run) {
       !std::all_of(draws.begin(), draws.end(), is_workers))
     return;
   const launch::Framework& framework = *launch::find_framework(cause.subject);
-  cause.summary = framework.title + "'s global generator has no seed in the workers of a pool";
+  cause.summary = framework.title + "'s global generator is not seeded in a pool's workers";
   cause.fix =
       replaced(framework.seed_fix, {{"(0)", "(task_number)"}}) + "  # at the start of each task";
 }
@@ -51,12 +51,13 @@ Tier tier_of(const note::Unseeded& draw, const launch::Framework& framework,
 
 std::string evidence_of(const note::Unseeded& draw, const Evidence& evidence) {
   const std::string when =
-      !draw.step              ? fmt::format("it is drawn from before {} seeds it",
+      !draw.step              ? fmt::format("the generator is used before {} seeds it",
                                draw.at ? draw.at.text() : "the script")
-      : !evidence.has_steps() ? "it is drawn from, and never seeded"
-      : *draw.step == 0       ? "it is drawn from before the first update, unseeded"
-                        : fmt::format("it is first drawn from in step {}, unseeded", *draw.step);
-  return draw.step > evidence.step() ? when + ", after the runs have parted"
+      : !evidence.has_steps() ? "the generator is used and never seeded"
+      : *draw.step == 0
+          ? "the generator is used without a seed before the first update"
+          : fmt::format("the generator is first used in step {}, without a seed", *draw.step);
+  return draw.step > evidence.step() ? when + ", after the runs have diverged"
                                      : evidence.with_symptom(when);
 }
 
@@ -83,9 +84,11 @@ void suspect(const Evidence& evidence, Suspects& suspects) {
       !evidence.looks_like_stale_memory()) {
     suspects.push_back(
         {Tier::kFitting,
-         worded(new_cause(CauseId::kUnseededRng, evidence.symptom() + ", with ordinary values",
-                          kNativeGenerator),
-                "the initial weights are drawn from a generator that has no fixed seed",
+         worded(new_cause(
+                    CauseId::kUnseededRng,
+                    evidence.symptom() + ", with values that do not look like uninitialised memory",
+                    kNativeGenerator),
+                "the initial weights come from a generator that has no fixed seed",
                 "seed it first, as with traindiff_seed(0), pin_libtorch() or Traindiff.seed!()")});
   }
 }

@@ -23,14 +23,15 @@ class BisectCommand : public Command {
  public:
   std::string name() const override { return "bisect"; }
   std::string summary() const override {
-    return "Find the packages and variables between two environments that change the result";
+    return "Find which packages or variables make two environments give different results";
   }
 
   void declare(Arguments& arguments) override {
-    arguments.option("--good", "A", good_,
-                     "A virtual environment, requirements or lock file, recording, baseline, or "
-                     "file of variables; may be repeated");
-    arguments.option("--bad", "B", bad_, "The environment that gives another result, or fails");
+    arguments.option(
+        "--good", "A", good_,
+        "The environment that gives the expected result: a virtual environment, requirements or "
+        "lock file, recording, baseline, or file of variables; may be repeated");
+    arguments.option("--bad", "B", bad_, "The environment that gives a different result, or fails");
     options_.declare_experiments(arguments);
     output_.declare(arguments);
     arguments.examples(

@@ -12,17 +12,20 @@ class CheckCommand : public Command {
  public:
   std::string name() const override { return "check"; }
   std::string summary() const override {
-    return "Train twice and say whether, and where, the runs differ";
+    return "Run a command twice and say whether, and where, the runs differ";
   }
 
   void declare(Arguments& arguments) override {
     arguments.option("--runs", "N", runs_, 1,
-                     "Run up to N times, until one differs (default: 2; against a baseline, 1)");
+                     "Run up to N times, stopping at the first run that differs (default: 2; 1 "
+                     "with --baseline)");
     arguments.option(
         "--baseline", "PATH", baseline_,
-        "Compare a run with this stored one; a folder holds one for each kind of machine");
+        "Compare one run with this stored summary; a folder holds one for each kind of machine");
     arguments.flag("--update", update_, "Write the baseline, if the runs agree");
-    arguments.flag("--values", values_, "Keep the final weights beside it, for exact deviations");
+    arguments.flag(
+        "--values", values_,
+        "With --update, also store the final weights, so that differences can be measured exactly");
     options_.declare_keep(arguments);
     options_.declare_recording(arguments);
     output_.declare(arguments);
@@ -42,13 +45,14 @@ class CheckCommand : public Command {
   Report work() const {
     if (baseline_ == "") throw Error("--baseline needs the name of a file");
     if (!baseline_ && (update_ || values_)) {
-      throw Error(std::string(update_ ? "--update" : "--values") + " goes with --baseline FILE");
+      throw Error(std::string(update_ ? "--update" : "--values") + " needs --baseline FILE");
     }
     const bool needs_pair = !baseline_ || update_;
     const int runs = run_count(runs_.value_or(needs_pair ? 2 : 1));
     if (needs_pair && runs < 2) {
       throw Error(
-          "--runs takes a whole number of at least 2, not '1': one run agrees with nothing");
+          "--runs takes a whole number of at least 2, not '1': one run has nothing to be compared "
+          "with");
     }
     const fs::path file = baseline_ ? baselines::baseline_for_this_machine(*baseline_) : "";
     if (baseline_ && !update_ && !fs::exists(file)) return missing(file);

@@ -11,7 +11,8 @@ namespace traindiff::cli {
 namespace {
 
 std::vector<std::string> through_shell(const std::string& text, const std::string& name) {
-  if (trimmed(text).empty()) throw Error(name + " is empty; give each command as one quoted word");
+  if (trimmed(text).empty())
+    throw Error(name + " is empty; give each command as one quoted string");
   return {"/bin/sh", "-c", text};
 }
 
@@ -19,22 +20,26 @@ class CompareCommand final : public Command {
  public:
   std::string name() const override { return "compare"; }
   std::string summary() const override {
-    return "Say whether two commands train or run a model alike, and if not, where";
+    return "Say whether two commands train or run a model the same way, and if not, where";
   }
 
   void declare(Arguments& arguments) override {
-    arguments.positional("CMD_A", a_, "A shell command; the report uses its names");
-    arguments.positional("CMD_B", b_, "The other side");
-    arguments.flag("--exact", exact_, "Want equal bits, as of a straight and a resumed run");
+    arguments.positional(
+        "CMD_A", a_, "The reference: a shell command, in quotes. The report uses its tensor names");
+    arguments.positional("CMD_B", b_, "The command to compare with it");
+    arguments.flag("--exact", exact_,
+                   "Require equal bits, as between an uninterrupted and a resumed run");
     arguments.flag("--copy-init", parity_.copy_init, "Start B from A's initial weights");
     arguments.flag("--align", parity_.align,
-                   "Give B the initial weights, batches and random draws of A");
+                   "Give B the initial weights, batches and random numbers of A");
     arguments.flag("--perturb-init", parity_.perturb_init,
-                   "Move both sides off constant initial values, which hide bugs");
-    arguments.option("--map", "FILE", map_, "Pair these tensors as the file says");
-    arguments.option("--rtol", "X", parity_.tolerance.rtol, 0.0,
-                     "In place of the measured noise, want |a - b| <= atol + rtol * |b|");
-    arguments.option("--atol", "X", parity_.tolerance.atol, 0.0, "The absolute part of that bound");
+                   "Perturb constant initial values, such as zero biases, which can hide bugs");
+    arguments.option("--map", "FILE", map_, "Pair A's tensors with B's as this file says");
+    arguments.option(
+        "--rtol", "X", parity_.tolerance.rtol, 0.0,
+        "Require |a - b| <= atol + rtol * |b|, instead of measuring the rounding noise");
+    arguments.option("--atol", "X", parity_.tolerance.atol, 0.0,
+                     "The absolute tolerance in that formula");
     options_.declare_budget(arguments);
     options_.declare_keep(arguments);
     options_.declare_recording_options(arguments);
@@ -59,8 +64,8 @@ class CompareCommand final : public Command {
     if (exact_ && (parity_.copy_init || parity_.align || parity_.perturb_init || !map_.empty() ||
                    parity_.tolerance.has_bound())) {
       throw Error(
-          "--exact wants equal bits under equal names, so it takes none of --copy-init, --align, "
-          "--perturb-init, --map, --rtol and --atol");
+          "--exact requires equal bits and equal names, so it cannot be used with --copy-init, "
+          "--align, --perturb-init, --map, --rtol or --atol");
     }
     const launch::RunRequest request = options_.request();
     if (!exact_ &&

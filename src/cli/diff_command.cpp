@@ -15,23 +15,23 @@ class DiffCommand final : public Command {
   void declare(Arguments& arguments) override {
     arguments.positional("A", request_.a,
                          "A checkpoint, a folder of them, a recording or a hash list");
-    arguments.positional("B", request_.b, "The other side, in any format");
+    arguments.positional("B", request_.b, "What to compare it with, in any format");
     arguments.option("--rtol", "X", request_.options.tolerance.rtol, 0.0,
                      "Call values close if |a - b| <= atol + rtol * |b|");
     arguments.option("--atol", "X", request_.options.tolerance.atol, 0.0,
-                     "The absolute part of that bound");
+                     "The absolute tolerance in that formula");
     arguments.option("--ulp", "N", ulp_, 0,
                      "Call floats close if at most N representable values apart");
     arguments.option("--include", "GLOB", request_.options.filter.include,
-                     "Compare only tensors with such names; repeatable");
+                     "Compare only tensors whose names match; may be repeated");
     arguments.option("--exclude", "GLOB", request_.options.filter.exclude,
-                     "Leave out tensors with such names; repeatable");
+                     "Leave out tensors whose names match; may be repeated");
     arguments.option("--ignore", "GLOB", request_.options.ignored,
-                     "Leave out such files of a folder or a recording; repeatable");
+                     "Leave out matching files of a folder or a recording; may be repeated");
     arguments.flag("--match-layouts", request_.match_layouts,
                    "Pair tensors by value, whatever their names and layouts");
     arguments.option("--map", "FILE", request_.map,
-                     "Pair these tensors as the file says; implies --match-layouts");
+                     "Pair A's tensors with B's as this file says; implies --match-layouts");
     output_.declare(arguments);
     arguments.examples(
         "  traindiff diff a/model.pt b/model.safetensors\n"

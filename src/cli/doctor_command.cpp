@@ -11,15 +11,17 @@ class DoctorCommand : public Command {
  public:
   std::string name() const override { return "doctor"; }
   std::string summary() const override {
-    return "Show what on this machine threatens reproducibility, and probe its GPU";
+    return "Show what on this machine threatens reproducibility, and test its CPU and GPU";
   }
 
   void declare(Arguments& arguments) override {
     arguments.option("--probe", "TOPIC", options_.topics,
-                     "Run only these probes: cpu, cublas, cudnn, atomics, allocator, or none");
-    arguments.option("--runs", "N", processes_, 1, "Fresh processes for each probe (2)");
+                     "Run only these probes (small test computations): cpu, cublas, cudnn, "
+                     "atomics, allocator, or none");
+    arguments.option("--runs", "N", processes_, 1,
+                     "Run each probe in N fresh processes (default: 2)");
     arguments.option("--python", "PATH", options_.python,
-                     "The Python whose frameworks are examined (the one on PATH)");
+                     "The Python whose frameworks are examined (default: the one on PATH)");
     output_.declare(arguments);
     arguments.examples("  traindiff doctor\n  traindiff doctor --probe cudnn --json doctor.json");
   }

@@ -10,7 +10,9 @@ namespace {
 class EnvCommand : public Command {
  public:
   std::string name() const override { return "env"; }
-  std::string summary() const override { return "Print a profile's variables as shell exports"; }
+  std::string summary() const override {
+    return "Print a profile's environment variables as shell exports";
+  }
 
   void declare(Arguments& arguments) override {
     options_.declare_setup(arguments);

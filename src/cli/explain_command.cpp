@@ -1,10 +1,9 @@
-#include <fmt/core.h>
+
 
 #include "cli/commands.hpp"
 #include "cli/launch_options.hpp"
 #include "cli/report_output.hpp"
 #include "commands/explain/explain.hpp"
-#include "render/phrases.hpp"
 
 namespace traindiff::cli {
 namespace {
@@ -12,24 +11,11 @@ namespace {
 // Nine agreeing reruns miss a cause that shows half the time once in 500.
 constexpr int64_t kUsualRuns = 10;
 
-// The proof of a long training takes a while.
-void print_first_guess(const Report& report) {
-  std::string text = "the runs differ";
-  if (report.first_divergence && report.first_divergence->step)
-    text += fmt::format(" from step {}", *report.first_divergence->step);
-  if (!report.causes.empty()) {
-    const Cause& guess = report.causes.front();
-    text += fmt::format("; first guess: {} [{}]", guess.summary, spelling(guess.id));
-    if (!guess.file.empty()) text += " at " + render::place_phrase(guess);
-  }
-  fmt::print(stderr, "traindiff: {}; now looking for proof\n", printable(text));
-}
-
 class ExplainCommand : public Command {
  public:
   std::string name() const override { return "explain"; }
   std::string summary() const override {
-    return "Prove why reruns differ, with the line and the fix";
+    return "Find and prove why reruns differ, with the line and the fix";
   }
 
   void declare(Arguments& arguments) override {
@@ -44,8 +30,7 @@ class ExplainCommand : public Command {
   int run() override {
     return output_.deliver([&] {
       return options_.try_out([&](experiment::Trials& trials) {
-        return commands::explain(trials, run_count(runs_.value_or(kUsualRuns)) - 1,
-                                 print_first_guess);
+        return commands::explain(trials, run_count(runs_.value_or(kUsualRuns)) - 1);
       });
     });
   }

@@ -16,16 +16,18 @@ class HashCommand final : public Command {
  public:
   std::string name() const override { return "hash"; }
   std::string summary() const override {
-    return "Print a digest for each tensor of a checkpoint, and one for the whole";
+    return "Print a digest (a hash of the bits) for each tensor of a checkpoint, and one for the "
+           "whole";
   }
 
   void declare(Arguments& arguments) override {
     arguments.positional("PATH", path_, "A checkpoint in any format, or a folder of them");
     arguments.option("--include", "GLOB", filter_.include,
-                     "List only tensors with such names; repeatable");
+                     "List only tensors whose names match; may be repeated");
     arguments.option("--exclude", "GLOB", filter_.exclude,
-                     "Leave out tensors with such names; repeatable");
-    arguments.option("--ignore", "GLOB", ignored_, "Leave out such files of a folder; repeatable");
+                     "Leave out tensors whose names match; may be repeated");
+    arguments.option("--ignore", "GLOB", ignored_,
+                     "Leave out matching files of a folder; may be repeated");
     arguments.option("--json", "FILE", json_path_,
                      "Write the digests as JSON; - is standard output");
     arguments.examples(

@@ -4,17 +4,20 @@
 
 #include "base/byte_size.hpp"
 #include "base/duration.hpp"
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 
 namespace traindiff::cli {
 
 void LaunchOptions::declare_set(Arguments& arguments) {
   arguments.option("--set", "NAME=VALUE", assignments_,
-                   "Set a variable or a switch; may be repeated");
+                   "Set an environment variable or a framework switch, such as "
+                   "torch.deterministic=warn; may be repeated");
 }
 
 void LaunchOptions::declare_timeout(Arguments& arguments) {
-  arguments.option("--timeout", "TIME", timeout_, "End a run that takes longer: 90, 90s, 5m or 2h");
+  arguments.option("--timeout", "TIME", timeout_,
+                   "Stop any run that takes longer than this: 90, 90s, 5m or 2h");
 }
 
 void LaunchOptions::declare_ignore(Arguments& arguments) {
@@ -23,19 +26,23 @@ void LaunchOptions::declare_ignore(Arguments& arguments) {
 }
 
 void LaunchOptions::declare_storage(Arguments& arguments) {
-  arguments.option("--disk", "SIZE", disk_, "The most to store, such as 500M (default: 4G)");
+  arguments.option("--disk", "SIZE", disk_,
+                   "The most disk space to use for recordings, such as 500M (default: 4G)");
   arguments.option("--out", "DIR", out_, "Record into this new or empty folder");
 }
 
 void LaunchOptions::declare_setup(Arguments& arguments) {
-  arguments.option("--profile", "NAME|FILE", profile_,
-                   "none, standard, strict or a YAML file (default: " + profile_ + ")");
-  arguments.option("--seed", "N", seed_, 0, "Seed the global generators with N plus the rank");
+  arguments.option(
+      "--profile", "NAME|FILE", profile_,
+      "The determinism settings to apply: none, standard, strict or a YAML file (default: " +
+          profile_ + ")");
+  arguments.option("--seed", "N", seed_, 0,
+                   "Seed the global random generators with N plus the rank");
   declare_set(arguments);
 }
 
 void LaunchOptions::declare_limits(Arguments& arguments) {
-  arguments.option("--steps", "N", steps_, 1, "Stop the command after N updates");
+  arguments.option("--steps", "N", steps_, 1, "Stop the command after N optimizer steps");
   declare_timeout(arguments);
 }
 
@@ -57,18 +64,20 @@ void LaunchOptions::declare_recording_options(Arguments& arguments) {
                    "Files that a run must write, compared bit for bit; may be repeated");
   declare_ignore(arguments);
   arguments.option("--every", "N", every_, 1,
-                   "Record the state at every Nth step, and only the loss in between");
+                   "Record all tensors only at every Nth step, and just the loss in between");
   arguments.option("--per-rank", "GLOB", per_rank_,
-                   "Tensors with such names are meant to differ between ranks; may be repeated");
+                   "Tensors whose names match are meant to differ between ranks; may be repeated");
   declare_storage(arguments);
 }
 
 void LaunchOptions::declare_keep(Arguments& arguments) {
-  arguments.flag("--keep", keep_, "Leave the first run's changes to files, as one plain run would");
+  arguments.flag("--keep", keep_,
+                 "Keep the files that the first run writes, instead of restoring them");
 }
 
 void LaunchOptions::declare_budget(Arguments& arguments) {
-  arguments.option("--budget", "TIME", budget_, "Stop after this long and report what is known");
+  arguments.option("--budget", "TIME", budget_,
+                   "Stop after this long, such as 15m, and report what is known so far");
 }
 
 void LaunchOptions::declare_experiments(Arguments& arguments) {
@@ -143,9 +152,7 @@ Report LaunchOptions::try_out(launch::RunRequest first, const Work& work) const 
 int run_count(int64_t runs) { return static_cast<int>(std::min<int64_t>(runs, 1'000'000)); }
 
 void print_warnings(const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) {
-    fmt::print(stderr, "traindiff: warning: {}\n", printable(warning));
-  }
+  for (const std::string& warning : warnings) tell("warning: " + warning);
 }
 
 int shell_status(const Outcome& outcome) {

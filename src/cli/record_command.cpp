@@ -27,7 +27,8 @@ void print_summary(const Recording& recording, const Settings& environment) {
     say("warning: the recording is incomplete: " + recording.defect());
   } else if (recording.steps() == 0 && recording.loose_outputs().empty() &&
              manifest.artifacts.saved == 0) {
-    say("warning: no step or saved file was seen; name the result's files with --artifacts");
+    say("warning: no training step or saved file was detected; name the files that hold the result "
+        "with --artifacts");
   }
   const size_t files = manifest.artifacts.saved;
   say(fmt::format("recorded {}{}; the command's output is in {}",
@@ -39,7 +40,9 @@ void print_summary(const Recording& recording, const Settings& environment) {
 class RecordCommand : public Command {
  public:
   std::string name() const override { return "record"; }
-  std::string summary() const override { return "Run a command once and record it, for diff"; }
+  std::string summary() const override {
+    return "Run a command once and record it, for diff or replay";
+  }
 
   void declare(Arguments& arguments) override {
     options_.declare_recording(arguments);

@@ -13,12 +13,12 @@ class ReplayCommand : public Command {
  public:
   std::string name() const override { return "replay"; }
   std::string summary() const override {
-    return "Run a recorded run again, with the seeds, times and orders that it had";
+    return "Rerun a recording with the same seeds, clock readings and orderings";
   }
 
   void declare(Arguments& arguments) override {
     arguments.positional("RECORDING", recording_,
-                         "The folder of 'traindiff record', or of one run of a check");
+                         "A folder written by 'traindiff record', or one run of a check");
     options_.declare_replay(arguments);
     output_.declare(arguments);
     arguments.examples(

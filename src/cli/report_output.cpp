@@ -65,10 +65,10 @@ void check_file(const fs::path& path, std::string_view option) {
   // With standard output sent to a file, /dev/stdout is one, and holds what came before.
   if (!path.string().starts_with("/dev/std") && !path.string().starts_with("/dev/fd/") &&
       !is_job_summary(path, option) && holds_something_else(path)) {
-    throw Error(fmt::format(
-        "{} would overwrite {}, which is not a report of traindiff's; name another file, or - for "
-        "standard output",
-        option, path.string()));
+    throw Error(
+        fmt::format("{} would overwrite {}, which is not a traindiff report; name another file, or "
+                    "- for standard output",
+                    option, path.string()));
   }
   const fs::path target = fs::exists(path, ignored) ? path : fs::absolute(path).parent_path();
   if (::access(target.c_str(), W_OK) != 0) throw_system_error("write " + path.string());
@@ -93,6 +93,7 @@ std::string title_of(const std::vector<std::string>& words) {
   std::vector<std::string> kept = {"traindiff"};
   auto word = words.begin();
   for (; word != words.end() && *word != "--"; ++word) {
+    if (*word == "--quiet") continue;
     const std::string option = word->substr(0, word->find('='));
     if (option != "--out" && std::count(kOptions.begin(), kOptions.end(), option) == 0) {
       kept.push_back(*word);
@@ -125,7 +126,9 @@ void ReportOutput::declare(Arguments& arguments) {
   arguments.option("--markdown", "FILE", paths_[kMarkdown],
                    "Write a summary for a pull request or a job's page");
   arguments.flag("--all", all_, "Show every tensor and sample, not just one screen");
-  arguments.flag("--git-bisect", git_bisect_, "Exit with 125 (skip) instead of 2");
+  arguments.flag("--quiet", quiet_, "Show no progress on standard error");
+  arguments.flag("--git-bisect", git_bisect_,
+                 "Exit with 125 instead of 2, so that `git bisect run` skips the commit");
 }
 
 std::string ReportOutput::command_line_with(const std::string& option) const {
@@ -144,7 +147,7 @@ void ReportOutput::check_destination(size_t format) const {
   taken.insert(taken.end(), paths_.begin(), paths_.begin() + format);
   for (const std::string& other : taken) {
     if (!is_same_place(path, other)) continue;
-    throw Error(fmt::format("{} {} is named for something else too; name another file",
+    throw Error(fmt::format("{} {} is also used by another argument; name another file",
                             kOptions[format], path));
   }
   if (path != "-") check_file(path, kOptions[format]);
@@ -153,6 +156,7 @@ void ReportOutput::check_destination(size_t format) const {
 int ReportOutput::deliver(const std::function<Report()>& work,
                           const std::vector<TestCase>& cases) const {
   const auto start = std::chrono::steady_clock::now();
+  if (quiet_) silence_progress();
   Report report;
   const auto attempt = [](const std::function<void()>& action) -> std::string {
     try {
@@ -191,7 +195,7 @@ int ReportOutput::deliver(const std::function<Report()>& work,
   const auto write = [&](const std::function<void()>& action) {
     const std::string error = attempt(action);
     if (error.empty()) return;
-    std::fputs(fmt::format("traindiff: {}\n", printable(error)).c_str(), stderr);
+    tell(error);
     status = 2;
   };
   for (const size_t format : formats) {
@@ -207,8 +211,9 @@ int ReportOutput::deliver(const std::function<Report()>& work,
   std::FILE* stream = report.verdict == Verdict::kError ? stderr : text_stream();
   const int descriptor = ::fileno(stream);
   write([&] {
-    print(stream, render::render_text(
-                      report, {all_, wants_colour(descriptor), terminal_width(descriptor)}));
+    print(stream,
+          render::render_text(report, {all_, wants_colour(descriptor), terminal_width(descriptor),
+                                       ::isatty(descriptor) != 0}));
   });
   return status == 2 && git_bisect_ ? kGitBisectSkip : status;
 }

@@ -40,6 +40,7 @@ class ReportOutput {
   std::vector<std::string> protected_;
   std::vector<std::string> words_;
   bool all_ = false;
+  bool quiet_ = false;
   bool git_bisect_ = false;
 };
 

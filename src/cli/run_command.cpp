@@ -12,7 +12,9 @@ namespace {
 class RunCommand : public Command {
  public:
   std::string name() const override { return "run"; }
-  std::string summary() const override { return "Run a command once, with a profile's settings"; }
+  std::string summary() const override {
+    return "Run a command once, with a profile's determinism settings";
+  }
 
   void declare(Arguments& arguments) override {
     options_.declare_launch(arguments);

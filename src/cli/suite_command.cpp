@@ -24,10 +24,11 @@ class SuiteCommand : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.positional("FILE", file_, "The suite");
+    arguments.positional("FILE", file_, "The suite's YAML file");
     arguments.option("--only", "GLOB", filter_.only,
-                     "Run only entries with such a name or tag; may be repeated");
-    arguments.option("--skip", "GLOB", filter_.skip, "Leave out such entries; may be repeated");
+                     "Run only entries whose name or tag matches; may be repeated");
+    arguments.option("--skip", "GLOB", filter_.skip,
+                     "Leave out entries whose name or tag matches; may be repeated");
     arguments.option("--var", "NAME=VALUE", assignments_,
                      "Replace a variable, or the values of a matrix; may be repeated");
     arguments.flag("--update", update_, "Write the entries' baselines, and run nothing else");

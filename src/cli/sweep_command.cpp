@@ -11,7 +11,7 @@ class SweepCommand : public Command {
  public:
   std::string name() const override { return "sweep"; }
   std::string summary() const override {
-    return "Find the settings that a command's result depends on";
+    return "Find the settings, such as the thread count, that a command's result depends on";
   }
 
   void declare(Arguments& arguments) override {

@@ -46,7 +46,7 @@ bool can_set_clock(const launch::RunRequest& request, const Recording& run) {
 std::set<std::string> durations_among(
     std::set<std::string> keys, launch::RunRequest request,
     const std::function<Recording(const launch::RunRequest&)>& launch) {
-  request.label = "timing with a made-up clock";
+  request.label = "rerun with a slower clock, to tell durations from results";
   request.plan.stop_at_difference = false;
   request.plan.store_final_values = false;
   const auto under_clock = [&](std::time_t start, int seconds_per_reading) {

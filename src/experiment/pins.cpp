@@ -27,7 +27,7 @@ std::vector<std::string> Pins::labels(PinSet set) const {
 }
 
 std::string Pins::label(PinSet set) const {
-  return set == 0 ? "as it is" : joined(labels(set), ", ");
+  return set == 0 ? "unchanged" : joined(labels(set), ", ");
 }
 
 void Pins::apply(PinSet set, launch::Setup& setup, PinSet varied) const {

@@ -1,7 +1,5 @@
 #include "experiment/process_laboratory.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <thread>
 
@@ -40,7 +38,7 @@ launch::RunRequest ProcessLaboratory::request_for(PinSet pins, PinSet varied,
     request.setup.set("MKL_DYNAMIC", "FALSE");
   }
   pins_.apply(pins, request.setup, varied);
-  request.label = fmt::format("launch {}: {}", trials_.launches() + 1, label);
+  request.label = label;
   if (!patience_) return request;
   if (!request.timeout) request.patience = patience_;
   request.plan.store_final_values = false;

@@ -10,8 +10,9 @@ size_t ProcessReplays::add(Recording run, bool is_cut) {
 }
 
 ProcessLaboratory::Special ProcessReplays::special_for(const Order& order) {
-  ProcessLaboratory::Special special{.step_limit = laboratory_.limit_for(order.through),
-                                     .label = order.gifts.empty() ? "as it is" : "replay"};
+  ProcessLaboratory::Special special{
+      .step_limit = laboratory_.limit_for(order.through),
+      .label = order.gifts.empty() ? "unchanged" : "replaying an earlier run's values"};
   if (order.expected) special.reference = &recording(*order.expected);
   if (order.gifts.empty()) return special;
   // Under equal hashes, addresses would repeat too, and an order of objects with them.

@@ -1,5 +1,7 @@
 #include "experiment/proof.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 #include <set>
 
@@ -8,6 +10,7 @@ namespace {
 
 constexpr int kLeastOnEachSide = 3;
 constexpr int kMostRuns = 120;
+constexpr double kUsualGain = 1.9;  // of a bet on a cause that always shows
 // A cause that shows in fewer than one run of six cannot be proved within that many.
 constexpr int kRunsToJudgeRate = 12;
 constexpr int kRarestOneIn = 6;
@@ -33,12 +36,16 @@ Prover Prover::without_second_tries(uint64_t seed) {
   return prover;
 }
 
-Proof Prover::bet_until_decided(const std::function<double(Proof&)>& bet,
+Proof Prover::bet_until_decided(const std::function<double(Proof&)>& bet, double usual_gain,
                                 const std::function<bool(const Proof&)>& is_made_both_ways) {
   const double needed = needed_;
   needed_ *= growth_;  // until it holds, since a run may throw
   Proof proof;
   for (double stake = 1; stake > 0 && proof.with.runs + proof.without.runs < kMostRuns;) {
+    if (progress_ != nullptr) {
+      const double runs = std::ceil(std::log(needed / stake) / std::log(usual_gain));
+      progress_->proving(static_cast<int>(std::clamp<double>(runs, 1, kMostRuns)));
+    }
     stake *= bet(proof);
     proof.holds =
         stake >= needed && proof.without.runs >= kLeastOnEachSide && is_made_both_ways(proof);
@@ -47,6 +54,7 @@ Proof Prover::bet_until_decided(const std::function<double(Proof&)>& bet,
         proof.with.runs >= kRunsToJudgeRate && proof.with.odd * kRarestOneIn < proof.with.runs;
     if (proof.holds || is_too_rare) break;
   }
+  if (progress_ != nullptr) progress_->proving(0);
   return proof;
 }
 
@@ -60,7 +68,7 @@ Proof Prover::prove(const std::function<RunOutcome(bool with_cause)>& run, OddRu
     count(with_cause ? proof.with : proof.without, outcome);
     return payoff(with_cause, outcome == RunOutcome::kOdd, rate);
   };
-  return bet_until_decided(bet,
+  return bet_until_decided(bet, kUsualGain,
                            [](const Proof& proof) { return proof.with.odd >= kLeastOnEachSide; });
 }
 
@@ -73,7 +81,8 @@ Proof Prover::prove(const std::function<RunOutcome(size_t target)>& replay, size
     hit.insert(target);
     return outcome == RunOutcome::kUsual ? static_cast<double>(targets) : 0.0;
   };
-  return bet_until_decided(bet, [&](const Proof&) { return hit.size() > 1; });
+  return bet_until_decided(bet, std::max(kUsualGain, static_cast<double>(targets)),
+                           [&](const Proof&) { return hit.size() > 1; });
 }
 
 }  // namespace traindiff::experiment

@@ -4,6 +4,8 @@
 #include <functional>
 #include <random>
 
+#include "base/progress.hpp"
+
 // The one definition of "proved". It knows nothing of processes, so it is tested against fakes.
 namespace traindiff::experiment {
 
@@ -17,6 +19,9 @@ enum class RunOutcome : uint8_t {
 constexpr int64_t well_past(int64_t step) {
   return step < INT64_MAX / 4 ? 2 * step + 2 : INT64_MAX;
 }
+
+// For estimates of the time left.
+constexpr int kUsualProofRuns = 11;
 
 // Runs on one side of an experiment.
 struct OddRuns {
@@ -46,6 +51,9 @@ class Prover {
   // 500-fold is enough, and nothing is proved after a failure.
   static Prover without_second_tries(uint64_t seed = std::random_device()());
 
+  // From then on, `progress` learns how many runs a proof still needs.
+  void report_to(LaunchTally& progress) { progress_ = &progress; }
+
   // `run` must judge a run in the same way on both sides. `earlier` are the runs with the cause
   // that raised the suspicion: they size the first bets, and are no evidence.
   Proof prove(const std::function<RunOutcome(bool with_cause)>& run, OddRuns earlier);
@@ -57,11 +65,13 @@ class Prover {
   Proof prove(const std::function<RunOutcome(size_t target)>& replay, size_t targets);
 
  private:
-  // `bet` makes one run, counts it, and gives the factor by which the stake grows.
-  Proof bet_until_decided(const std::function<double(Proof&)>& bet,
+  // `bet` makes one run, counts it, and gives the factor by which the stake grows: `usual_gain` if
+  // all goes well.
+  Proof bet_until_decided(const std::function<double(Proof&)>& bet, double usual_gain,
                           const std::function<bool(const Proof&)>& is_made_both_ways);
 
   std::mt19937_64 coin_;
+  LaunchTally* progress_ = nullptr;
   double needed_ = 1000;
   double growth_ = 2;  // of `needed_`, with each failure
 };

@@ -18,6 +18,11 @@ Trials::Trials(launch::RunRequest request, const std::string& out, bool keep, Cl
   request_.workspace = workspace_.folder();
 }
 
+void Trials::set_budget(std::optional<double> seconds) {
+  schedule_.set_budget(seconds);
+  progress_.set_budget(seconds);
+}
+
 void Trials::change_request(launch::RunRequest request) {
   request.durations.merge(request_.durations);
   request_ = std::move(request);
@@ -54,7 +59,11 @@ Recording Trials::launch(launch::RunRequest request, const Recording* after) {
   if (prepare_) prepare_(request);
 
   const workspace::FileGuard::Launch ledger = guard_.begin(request.setup.environment());
+  progress_.begin(request.label,
+                  request.expected_steps ? request.expected_steps : request.plan.step_limit);
+  request.while_running = [this](int64_t steps) { progress_.tick(steps); };
   Recording recording = launch::record_run(request, workspace_.next_run(), *ledger);
+  progress_.end();
   schedule_.note_end_of_run();
   let_downloads_stay(*ledger);
   latest_ = {recording.folder(), ledger};

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "base/progress.hpp"
 #include "experiment/budget.hpp"
 #include "experiment/schedule.hpp"
 #include "launch/recorded_run.hpp"
@@ -29,7 +30,10 @@ class Trials {
   int launches() const { return workspace_.launches(); }
 
   // From then on, `run` throws BudgetSpent once that time has passed, even in the middle of a run.
-  void set_budget(std::optional<double> seconds) { schedule_.set_budget(seconds); }
+  void set_budget(std::optional<double> seconds);
+
+  // Commands tell it their phase, the launches that they expect, and what they have found.
+  LaunchTally& progress() { return progress_.tally(); }
 
   // For work between the runs.
   void throw_if_budget_spent() const { schedule_.seconds_left(); }
@@ -67,6 +71,7 @@ class Trials {
   bool hands_on_files_ = true;
   Preparation prepare_;
   Schedule schedule_;
+  LaunchProgress progress_;
   int64_t steps_ = 0;
 
   workspace::FileGuard::Launch first_;

@@ -4,7 +4,6 @@
 
 #include <fstream>
 
-#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "launch/process/interrupt.hpp"
 #include "launch/process/rank_watch.hpp"
@@ -42,22 +41,11 @@ bool final_states_written(const fs::path& folder) {
   return true;
 }
 
-void show_progress(ProgressBar& bar, const RunRequest& request, int64_t steps, double seconds) {
-  const std::optional<int64_t> total =
-      request.expected_steps ? request.expected_steps : request.plan.step_limit;
-  std::string label = fmt::format("{}, {:.0f} s", request.label, seconds);
-  if (steps > 0) label += fmt::format(", step {}", steps);
-  if (steps > 0 && total) label += fmt::format(" of {}", *total);
-  bar.show(label, steps > 0 && total > 0
-                      ? std::optional(static_cast<double>(steps) / static_cast<double>(*total))
-                      : std::nullopt);
-}
-
 Outcome watch(Process& process, const RunRequest& request, const fs::path& folder,
               workspace::LaunchLedger& ledger) {
   const Clock::time_point start = Clock::now();
   const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
-  ProgressBar bar;
+
   RankWatch ranks(folder, request.shared ? request.workspace : folder);
   Clock::time_point last_running = start;
   int64_t steps = 0;
@@ -80,7 +68,7 @@ Outcome watch(Process& process, const RunRequest& request, const fs::path& folde
       outcome->waited_for = dead_peer;
       break;
     }
-    if (request.capture_output) show_progress(bar, request, progress.steps, seconds());
+    if (request.while_running) request.while_running(progress.steps);
   }
   throw_if_interrupted();
   outcome->stopped = read_progress(folder).stopped;
@@ -213,7 +201,7 @@ Recording record_run(const RunRequest& request, const fs::path& folder,
   }
   if (request.capture_output) spec.output = layout::output(folder);
   if (spec.fixed_addresses && !can_fix_addresses()) {
-    manifest.warnings.emplace_back("this system does not let address randomisation be turned off");
+    manifest.warnings.emplace_back("this system does not allow turning off address randomisation");
   }
   manifest.save(folder);
   Plan plan = request.plan;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,7 +33,8 @@ struct RunRequest {
   bool capture_output = true;
   bool follows_files = true;    // with the ledger
   bool describes_files = true;  // for a verdict
-  std::string label;            // for the progress bar
+  std::string label;            // what the launch is for, as progress shows it
+  std::function<void(int64_t steps)> while_running;
   std::optional<int64_t> expected_steps;
   std::vector<std::string> per_rank;
   bool shared = false;               // other launchers may record into `workspace` too

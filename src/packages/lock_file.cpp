@@ -69,7 +69,7 @@ class LockReader {
       read_uv();
     } else {
       throw Error(
-          "it is no lock file of uv (version 1), Poetry or PEP 751; export a requirements file "
+          "it is not a lock file of uv (version 1), Poetry or PEP 751; export a requirements file "
           "from it");
     }
     PackageList list{.is_complete = true, .sources_by_package = std::move(sources_)};
@@ -163,7 +163,7 @@ class LockReader {
                (!need["version"] || text_of(need["version"]) == text_of(each["version"]));
       });
       if (package == packages.end())
-        throw Error(name_of(need) + " is needed and not listed; the file may have been cut");
+        throw Error(name_of(need) + " is needed but not listed; the file may be truncated");
       if (!holds(need["marker"])) continue;
       if (!is_own(*package)) pin_from_uv(*package);
       std::vector<std::string> extras = {""};
@@ -227,7 +227,7 @@ PackageList read_lock(const ListFile& list, const Selection& present) {
     const toml::table root = toml::parse(text);
     return LockReader(file, root, present).read();
   } catch (const toml::parse_error& error) {
-    throw Error(fmt::format("{}, line {}: this is no TOML: {}", file.string(),
+    throw Error(fmt::format("{}, line {}: not valid TOML: {}", file.string(),
                             error.source().begin.line, error.description()));
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", file.string(), error.what()));

@@ -35,8 +35,8 @@ std::optional<fs::path> on_path(const std::string& program, const std::string& p
 Python Python::at(const fs::path& executable) {
   if (std::error_code ignored; !fs::exists(executable, ignored)) {
     throw Error(
-        fmt::format("{} is missing, or links to a Python that is gone; make that environment "
-                    "again, or give a list of its packages",
+        fmt::format("{} is missing, or links to a Python that is gone; recreate that environment, "
+                    "or give a list of its packages",
                     executable.string()));
   }
   Settings environment = launch::current_environment();

@@ -49,7 +49,7 @@ class MarkerReader {
   static constexpr int kDeepest = 50;
 
   void expect(bool is_so) const {
-    if (!is_so) throw Error("'" + shortened(whole_, 80) + "' is no environment marker");
+    if (!is_so) throw Error("'" + shortened(whole_, 80) + "' is not a valid environment marker");
   }
 
   bool skip(std::string_view word) {

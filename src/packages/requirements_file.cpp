@@ -103,7 +103,7 @@ class RequirementsReader {
     }
     if (!requirement) {
       throw Error(
-          fmt::format("'{}' is no requirement; write NAME==VERSION, or NAME @ URL",
+          fmt::format("'{}' is not a valid requirement; write NAME==VERSION, or NAME @ URL",
                       shortened(launch::without_secrets(line, launch::current_environment()), 80)));
     }
     if (marker_holds(requirement->marker, markers_))
@@ -155,7 +155,7 @@ bool looks_like_variable(const std::string& name) {
 std::string read_list_bytes(const fs::path& file) {
   std::error_code error;
   if (const uint64_t size = fs::file_size(file, error); !error && size > kLargestList)
-    throw Error(file.string() + " is over 64 MiB, so it is no list of packages or variables");
+    throw Error(file.string() + " is over 64 MiB, too large for a list of packages or variables");
   return read_file(file);
 }
 

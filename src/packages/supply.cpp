@@ -83,7 +83,7 @@ const Distribution& Supply::install(const Requirement& pin, const Python& python
 
 const Distribution& Supply::obtain(const Requirement& pin, const Python& python, bool may_build) {
   if (const Distribution* found = find(pin, python)) return *found;
-  if (!is_well_formed(pin)) throw Unavailable("that is no name and version of a release");
+  if (!is_well_formed(pin)) throw Unavailable("that is not the name and version of a release");
   const std::pair key(pin.text(), &python);
   if (failures_.contains(key)) throw Unavailable(failures_.at(key));
   try {
@@ -140,9 +140,9 @@ std::vector<std::string> Supply::releases_between(const Distribution& first,
   const std::optional<Version> from = Version::parse(first.version);
   const std::optional<Version> to = Version::parse(last.version);
   if (!from || !to || !first.url.empty() || !last.url.empty())
-    throw Unavailable("the sides are no numbered releases");
+    throw Unavailable("the two versions are not numbered releases");
   if (!first.origin.empty() || !last.origin.empty())
-    throw Unavailable("a side has it from a folder or a repository");
+    throw Unavailable("one side installed it from a folder or a repository");
   if (std::is_eq(*from <=> *to)) return {};
   const bool is_downgrade = *to < *from;
   const bool with_prereleases = from->is_prerelease() || to->is_prerelease();

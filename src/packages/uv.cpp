@@ -119,8 +119,7 @@ ToolResult Uv::run_pip(Words words, const Python& python, const std::string& pac
 }
 
 void Uv::announce(const Words& names) {
-  fmt::print(stderr, "traindiff: fetching {} into {}\n", printable(joined(names, ", ")),
-             printable(cache().string()));
+  tell(fmt::format("downloading {} into {}", joined(names, ", "), cache().string()));
 }
 
 fs::path Uv::install(const std::vector<Requirement>& pins, const Python& python, bool may_build) {
@@ -183,7 +182,7 @@ std::string Uv::latest(const Requirement& need, const Python& python, bool with_
   const std::vector<Requirement> pins =
       compile({.requirements = {need}}, {.python = &python}, options);
   if (pins.empty() || pins.front().pinned_version().empty())
-    throw Unavailable("uv named no release");
+    throw Unavailable("uv listed no release");
   return pins.front().pinned_version();
 }
 

@@ -182,6 +182,13 @@ struct GpuOps {
   }
 };
 
+// The same for a backward pass on a CPU with several threads.
+struct CpuOps {
+  static constexpr std::string_view kName = "cpu-ops";
+  Words nodes;
+  static void fields(auto& self, auto&& visit) { visit("nodes", self.nodes); }
+};
+
 // The process has used a cache of compiled or tuned kernels.
 struct KernelCache {
   static constexpr std::string_view kName = "kernel-cache";
@@ -505,12 +512,14 @@ struct Setenv {
   bool changed = false;
   Words started;
   int64_t time_ns = 0;
+  int64_t pid = 0;
   Site at;
   static void fields(auto& self, auto&& visit) {
     visit("name", self.name);
     visit("changed", self.changed);
     visit("started", self.started);
     visit("time_ns", self.time_ns);
+    visit("pid", self.pid);
     visit("", self.at);
   }
 };

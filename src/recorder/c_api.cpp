@@ -15,7 +15,7 @@ namespace {
 // A training that follows traindiff_finish continues the count, as one in another process would.
 void continue_after_finish(ProcessState& state) {
   if (!state.may_continue) return;
-  if (is_marked()) return state.session.skip("a second training within one mark");
+  if (is_marked()) return state.session.skip("a second training inside one marked training");
   state.session = Session(state.session.folder());
   state.may_continue = state.begun = false;
 }
@@ -197,7 +197,7 @@ void traindiff_varying_op(const char* op, const char* module, int in_backward) {
 void traindiff_fail(const char* reason) {
   with_recorder([&](ProcessState& state) {
     state.may_continue = false;
-    state.session.fail(reason != nullptr ? reason : "the program gave up its recording");
+    state.session.fail(reason != nullptr ? reason : "the program abandoned its recording");
     return TRAINDIFF_OK;
   });
 }

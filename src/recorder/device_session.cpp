@@ -39,7 +39,7 @@ void Session::observe_on_device(Phase phase, std::span<const uint32_t> ids,
   for (size_t i = 0; i < ids.size(); ++i) {
     const Declaration& tensor = declarations_.at(ids[i]);
     if (tensor.byte_size() != arrays[i].strides.size()) {
-      throw Error("tensor " + tensor.name + " has not the size that was declared");
+      throw Error("tensor " + tensor.name + " does not have the declared size");
     }
     if (is_dropped(phase, ids[i])) continue;
     asked.push_back(ids[i]);

@@ -119,7 +119,7 @@ void under_recorder_lock(const std::function<void()>& work) {
 
 void begin_marked_state(const std::function<fs::path()>& make_folder) {
   const auto guard = take_lock();
-  if (marked) throw Error("marks do not nest: end the marked training in progress first");
+  if (marked) throw Error("marked trainings cannot be nested: end the one in progress first");
   if (state != nullptr && state->session.is_training() && !state->session.is_finished())
     throw Error("a training is in progress: call traindiff_finish before marking the next");
   const fs::path folder = make_folder();

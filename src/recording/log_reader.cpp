@@ -144,8 +144,8 @@ std::optional<Snapshot> LogReader::next() {
 
 std::string LogReader::defect() const {
   if (!failure_.empty()) return failure_;
-  if (damaged_) return "its log is cut short or damaged";
-  return ended_ ? "" : "a training process ended before its final state was taken";
+  if (damaged_) return "its log is truncated or damaged";
+  return ended_ ? "" : "a training process ended before its final state was recorded";
 }
 
 }  // namespace traindiff::inline recording

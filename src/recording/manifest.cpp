@@ -36,10 +36,10 @@ void add_later_fields(nlohmann::json& json) {
 
 // Without fmt: the recorder library writes manifests too, and brings no other library with it.
 std::string Outcome::description() const {
-  if (!waited_for.empty()) return "was ended as it waited for " + waited_for;
+  if (!waited_for.empty()) return "was stopped while it waited for " + waited_for;
   if (timed_out) {
     const int64_t tenths = std::llround(seconds * 10);
-    return "was ended by --timeout after " + std::to_string(tenths / 10) + "." +
+    return "was stopped by --timeout after " + std::to_string(tenths / 10) + "." +
            std::to_string(tenths % 10) + " s";
   }
   if (signal != 0)

@@ -65,7 +65,7 @@ void Plan::save(const fs::path& recording) const {
 Plan Plan::load(const fs::path& recording) {
   const std::string bytes = read_file(layout::plan(recording));
   PlanHeader header;
-  if (bytes.size() < sizeof header) throw Error("the launcher's plan is cut short");
+  if (bytes.size() < sizeof header) throw Error("the recording's plan file is truncated");
   std::memcpy(&header, bytes.data(), sizeof header);
   Plan plan{.step_limit = header.step_limit < 0 ? std::nullopt : std::optional(header.step_limit),
             .reference = bytes.substr(header.size),

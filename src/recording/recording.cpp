@@ -117,7 +117,7 @@ class RecordingLoader {
       add_defect(where + "the command " + manifest.outcome.description());
     for (const auto& [name, size] : manifest.logs) {
       if (fs::file_size(layout::logs(folder) / name, ignored) != size) {
-        add_defect(where + "its log " + name + " is missing or cut short");
+        add_defect(where + "its log " + name + " is missing or truncated");
       }
     }
     for (const auto& file : fs::directory_iterator(layout::logs(folder), ignored)) {
@@ -159,7 +159,8 @@ class RecordingLoader {
           .push_back(log.place.rank);
     }
     if (launcher_of_rank_.emplace(log.place.rank, log.launcher).first->second != log.launcher) {
-      add_defect("two launchers recorded rank " + std::to_string(log.place.rank) +
+      add_defect("two `traindiff record` processes recorded rank " +
+                 std::to_string(log.place.rank) +
                  "; give each run a folder of its own, or each process its RANK");
       return;
     }

@@ -64,7 +64,7 @@ StartValues::StartValues(fs::path path) : path_(std::move(path)) {
   while (read_size()) {
     std::string name(size, '\0');
     file.read(name.data(), static_cast<std::streamsize>(size));
-    if (!read_size()) throw Error("the start values in " + path_.string() + " are cut short");
+    if (!read_size()) throw Error("the start values in " + path_.string() + " are truncated");
     ranges_[name] = {static_cast<uint64_t>(file.tellg()), size};
     file.seekg(static_cast<std::streamoff>(size), std::ios::cur);
   }

@@ -64,15 +64,11 @@ std::string heading(const Report& report, const std::string& title) {
 
 std::string facts(const Report& report) {
   const auto& first = report.first_divergence;
-  const TensorRow* worst = worst_row(report.differing);
+
   return item("Reason", prose(further_reason(report))) +
          item("First difference", first ? prose(divergence_phrase(*first)) : "") +
-         item("Max deviation",
-              worst == nullptr
-                  ? ""
-                  : prose(fmt::format("{}{} in {}", report.max_abs_is_bound ? "at least " : "",
-                                      brief_number(worst->deviation->max_abs),
-                                      tensor_phrase(*worst)))) +
+         item("In total", prose(differing_phrase(report))) +
+         item("Largest difference", prose(largest_difference_phrase(report))) +
          item("Next", code(words_for(report.next)));
 }
 
@@ -92,7 +88,9 @@ std::string cause_section(const Cause& cause) {
 std::string remarks(const Report& report) {
   std::string text;
   for (const auto& [label, findings] : {std::pair("Warning", &report.warnings),
-                                        {"Not covered", &report.skipped},
+                                        {"Relies on", &report.leaned_on},
+                                        {"Excused", &report.excused},
+                                        {"Unchecked", &report.skipped},
                                         {"Note", &report.notes}}) {
     const std::vector<std::string> all = words_for(*findings);
     for (size_t i = 0; i < std::min(all.size(), kMostRemarks); ++i)
@@ -134,7 +132,7 @@ std::string render_markdown(const Report& report, const std::string& title,
   if (const std::string text = remarks(report); !text.empty())
     sections.push_back("#### Remarks\n\n" + text);
   if (cases.empty() && exit_status(report.verdict) != 0)
-    sections.push_back(folded("The whole report", markdown_block(render_text(report, {}))));
+    sections.push_back(folded("Full report", markdown_block(render_text(report, {}))));
 
   std::string text = heading(report, title);
   for (const std::string& section : sections) {

@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 
 namespace traindiff::render {
@@ -52,12 +54,15 @@ std::string deviation_phrase(const TensorRow& row) {
   const std::string size = deviation.max_ulp && *deviation.max_ulp <= kReadableUlps
                                ? grouped(*deviation.max_ulp) + " ULP"
                                : brief_number(deviation.max_abs);
-  return fmt::format("{} of {}, up to {}", grouped(deviation.mismatched),
-                     counted(elements, "value"), size);
+  if (deviation.mismatched == elements)
+    return fmt::format("all {} differ, by up to {}", counted(elements, "value"), size);
+  return fmt::format("{} of {} {} {}", grouped(deviation.mismatched), counted(elements, "value"),
+                     deviation.mismatched == 1 ? "differs, by" : "differ, by up to", size);
 }
 
 std::string step_phrase(const Divergence& divergence) {
   if (!divergence.step) return "";
+  if (*divergence.step == 0 && !divergence.at_exit) return "step 0 (initial state)";
   return fmt::format("{}step {}", divergence.at_exit ? "exit, after " : "", *divergence.step);
 }
 
@@ -68,8 +73,35 @@ std::string divergence_phrase(const Divergence& divergence) {
     where += (where.empty() ? "" : ", ") + tensor_phrase(divergence.tensor);
   const std::string size = deviation_phrase(divergence.tensor);
   if (size.empty()) return where;
-  return fmt::format("{} ({}{})", where, size,
-                     divergence.values_from_another_pair ? ", in another pair of runs" : "");
+  return fmt::format("{}: {}{}", where, size,
+                     divergence.values_from_another_pair ? " (measured in a rerun)" : "");
+}
+
+uint64_t tensor_count(const Report& report) {
+  return report.tensors +
+         std::count_if(report.differing.begin(), report.differing.end(),
+                       [](const TensorRow& row) { return !row.a && row.kind == Kind::kFile; });
+}
+
+std::string differing_phrase(const Report& report) {
+  if (report.differing.empty()) return "";
+  const uint64_t count = report.differing.size();
+  return fmt::format("{} of {} {}{}", grouped(count), counted(tensor_count(report), "tensor"),
+                     count == 1 ? "differs" : "differ",
+                     report.steps > 0 ? fmt::format(" after step {}", *report.steps) : "");
+}
+
+std::string largest_difference_phrase(const Report& report) {
+  const TensorRow* worst = worst_row(report.differing);
+  if (worst == nullptr) return "";
+  const std::optional<Sample>& sample = worst->deviation->worst;
+  return fmt::format("{}{} in {}{}", report.max_abs_is_bound ? "at least " : "",
+                     brief_number(worst->deviation->max_abs), tensor_phrase(*worst),
+                     sample ? ", at " + sample_phrase(*sample) : "");
+}
+
+std::string sample_phrase(const Sample& sample) {
+  return fmt::format("{}: {} vs {}", shape_text(sample.index), sample.a, sample.b);
 }
 
 std::string scalar_phrase(const ScalarRow& row) {
@@ -78,7 +110,7 @@ std::string scalar_phrase(const ScalarRow& row) {
 
 std::string place_phrase(const Cause& cause) {
   if (cause.line == 0) return cause.file;
-  const std::string guess = cause.line_confirmed ? "" : " (a guess)";
+  const std::string guess = cause.line_confirmed ? "" : " (unconfirmed)";
   if (cause.cell == 0) return fmt::format("{}:{}{}", cause.file, cause.line, guess);
   return fmt::format("{}, cell {}, line {}{}", cause.file, cause.cell, cause.line, guess);
 }
@@ -105,12 +137,12 @@ std::string scope_phrase(const finding::Scope& scope) {
   std::vector<std::string> parts;
   if (scope.steps > 0)
     parts.push_back(counted(scope.steps, "step") +
-                    (scope.steps_are_passes ? " with no gradient" : ""));
+                    (scope.steps_are_passes ? " without gradients" : ""));
   if (scope.tensors > 0 || scope.files == 0)
     parts.insert(parts.end(), {counted(scope.tensors, "tensor"), counted(scope.elements, "value")});
   if (scope.files > 0) parts.push_back(counted(scope.files, "file"));
   return fmt::format("bit for bit under profile {}{}: {}", scope.profile,
-                     scope.rests_on_our_seed ? ", with a seed that only traindiff set" : "",
+                     scope.rests_on_our_seed ? ", but only because traindiff set a seed" : "",
                      joined(parts, ", "));
 }
 

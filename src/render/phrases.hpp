@@ -25,6 +25,14 @@ std::string step_phrase(const Divergence& divergence);
 // "step 3, gradient of embed.weight (812 of 1,024 values, up to 3 ULP)".
 std::string divergence_phrase(const Divergence& divergence);
 
+// The one count of tensors that every part of a report gives.
+uint64_t tensor_count(const Report& report);
+
+// "2 of 9 tensors differ after step 20", and "0.3 in parameter w, at [0]: 1 vs 1.3"; or "".
+std::string differing_phrase(const Report& report);
+std::string largest_difference_phrase(const Report& report);
+std::string sample_phrase(const Sample& sample);
+
 // "+3% step time", or "" where the fix was not timed.
 std::string cost_phrase(const Cause& cause);
 
@@ -37,7 +45,7 @@ std::string rank_phrase(int rank);
 // "--rtol 1e-05 --ulp 2".
 std::string tolerance_phrase(const Tolerance& tolerance);
 
-inline constexpr const char* kGiveMap = "say which is which with --map FILE";
+inline constexpr const char* kGiveMap = "pair the tensors yourself with --map FILE";
 
 // "intercept in model.pkl".
 std::string scalar_phrase(const ScalarRow& row);

@@ -2,42 +2,70 @@
 
 #include <algorithm>
 
+#include <utility>
+
 #include "base/text.hpp"
 
 namespace traindiff::render {
+namespace {
+
+constexpr size_t kGap = 2;
+
+}  // namespace
 
 void Table::add_row(std::vector<std::string> cells) {
   for (std::string& cell : cells) cell = printable(cell);
   rows_.push_back(std::move(cells));
 }
 
-std::vector<std::string> Table::lines(size_t width) const {
-  constexpr size_t kGap = 2;
-  constexpr size_t kNarrowestFirstColumn = 32;
+// 0 for a column that is left out.
+std::vector<size_t> Table::widths_within(size_t width) const {
   std::vector<size_t> widths(columns_.size());
-  std::vector<std::string> titles;
-  size_t others = 0;
   for (size_t i = 0; i < columns_.size(); ++i) {
     for (const auto& row : rows_) widths[i] = std::max(widths[i], display_width(row[i]));
-    if (widths[i] > 0) widths[i] = std::max(widths[i], columns_[i].title.size());
-    if (i > 0 && widths[i] > 0) others += widths[i] + kGap;
-    titles.push_back(columns_[i].title);
+    if (widths[i] > 0) widths[i] = std::max(widths[i], display_width(columns_[i].title));
   }
-  widths[0] = std::min(widths[0], std::max(kNarrowestFirstColumn, width - std::min(width, others)));
+  const auto total = [&] {
+    size_t sum = 0;
+    for (const size_t each : widths) sum += each > 0 ? each + kGap : 0;
+    return sum - std::min(sum, kGap);
+  };
+  const auto drop_to_fit = [&] {
+    for (size_t i = columns_.size(); i-- > 0 && total() > width;) {
+      if (columns_[i].is_optional) widths[i] = 0;
+    }
+  };
+  const std::vector<size_t> whole = widths;
+  drop_to_fit();
+  if (total() <= width || widths[0] == 0) return widths;
+  // Rows have to be broken anyway, which leaves room for more columns.
+  widths = whole;
+  widths[0] = display_width(columns_[0].title);
+  drop_to_fit();
+  widths[0] += width - std::min(width, total());
+  return widths;
+}
 
-  const auto line = [&](const std::vector<std::string>& cells) {
+std::vector<std::string> Table::lines(size_t width) const {
+  const std::vector<size_t> widths = widths_within(width);
+  std::vector<std::string> result;
+  const auto add = [&](std::vector<std::string> cells) {
+    if (display_width(cells[0]) > widths[0] && widths[0] > 0)
+      result.push_back(std::exchange(cells[0], ""));
     std::string text;
     for (size_t i = 0; i < columns_.size(); ++i) {
       if (widths[i] == 0) continue;
-      const std::string cell = shortened(cells[i], widths[i]);
-      const std::string padding(widths[i] - display_width(cell), ' ');
-      text += columns_[i].right_aligned ? padding + cell : cell + padding;
+      const std::string padding(widths[i] - display_width(cells[i]), ' ');
+      text += columns_[i].right_aligned ? padding + cells[i] : cells[i] + padding;
       text.append(kGap, ' ');
     }
-    return text.erase(text.find_last_not_of(' ') + 1);
+    result.push_back(text.erase(text.find_last_not_of(' ') + 1));
   };
-  std::vector<std::string> result = {line(titles)};
-  for (const auto& row : rows_) result.push_back(line(row));
+  std::vector<std::string> titles;
+  titles.reserve(columns_.size());
+  for (const Column& column : columns_) titles.push_back(column.title);
+  add(titles);
+  for (const auto& row : rows_) add(row);
   return result;
 }
 

@@ -11,16 +11,20 @@ class Table {
   struct Column {
     std::string title;
     bool right_aligned = false;
+    bool is_optional = false;  // left out where that makes the rows fit
   };
 
   explicit Table(std::vector<Column> columns) : columns_(std::move(columns)) {}
 
   void add_row(std::vector<std::string> cells);
 
-  // The title line, then one line a row. The first column is shortened to fit `width`.
+  // The title line, then one line a row. No cell is ever cut: a first one that leaves the others no
+  // room within `width` gets a line of its own.
   std::vector<std::string> lines(size_t width) const;
 
  private:
+  std::vector<size_t> widths_within(size_t width) const;
+
   std::vector<Column> columns_;
   std::vector<std::vector<std::string>> rows_;
 };

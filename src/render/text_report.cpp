@@ -16,17 +16,13 @@
 namespace traindiff::render {
 namespace {
 
-constexpr size_t kLabelWidth = 11;
+constexpr size_t kLabelWidth = 12;
 constexpr size_t kBriefRows = 8;
 constexpr size_t kBriefItems = 3;
 constexpr std::string_view kRed = "1;31";
 constexpr std::string_view kGreen = "1;32";
 constexpr std::string_view kYellow = "1;33";
 constexpr std::string_view kDim = "2";
-
-std::string sample_text(const Sample& sample) {
-  return fmt::format("{} {} vs {}", shape_text(sample.index), sample.a, sample.b);
-}
 
 std::string ulp_text(const Deviation& deviation) {
   if (!deviation.max_ulp) return "-";
@@ -88,20 +84,8 @@ class TextRenderer {
   }
 
   void field(std::string_view label, std::string_view content, std::string_view colour = {}) {
-    const size_t room = style_.width - kLabelWidth - 2;
-    std::string wrapped;
-    size_t used = 0;
-    for (const std::string& word : split(printable(content), ' ')) {
-      const size_t width = display_width(word);
-      if (used > 0) {
-        const bool fits = used + 1 + width <= room;
-        wrapped += fits ? ' ' : '\n';
-        used = fits ? used + 1 : 0;
-      }
-      wrapped += word;
-      used += width;
-    }
-    verbatim(label, wrapped, colour);
+    verbatim(label, joined(wrapped(printable(content), style_.width - kLabelWidth - 2), "\n"),
+             colour);
   }
 
   void table(const Table& content) {
@@ -131,27 +115,19 @@ class TextRenderer {
     const int status = exit_status(report_.verdict);
     const std::string sentence = sentence_of(report_);
     const std::string_view colour = status == 0 ? kGreen : status == 1 ? kRed : kYellow;
-    line((name.empty() ? "" : coloured(name, colour) + "  ") + printable(sentence));
+    const size_t indent = name.empty() ? 0 : name.size() + 2;
+    const std::vector<std::string> lines =
+        wrapped(printable(sentence), style_.wraps_headline ? style_.width - indent : SIZE_MAX);
+    line((name.empty() ? "" : coloured(name, colour) + "  ") +
+         joined(lines, "\n" + std::string(indent, ' ')));
     gap_wanted_ = true;
     field("reason", further_reason(report_));
   }
 
   void divergence() {
-    if (report_.first_divergence) field("first at", divergence_phrase(*report_.first_divergence));
-    if (report_.differing.empty()) return;
-    const auto only_in_b =
-        std::count_if(report_.differing.begin(), report_.differing.end(),
-                      [](const TensorRow& row) { return !row.a && row.kind == Kind::kFile; });
-    const std::string count = fmt::format("{} of {} differ", grouped(report_.differing.size()),
-                                          counted(report_.tensors + only_in_b, "tensor"));
-    const std::string label =
-        report_.steps > 0 ? fmt::format("by step {}", *report_.steps) : "in all";
-    const TensorRow* worst = worst_row(report_.differing);
-    if (worst == nullptr) return field(label, count);
-    field(label,
-          fmt::format("max deviation {}{} in {}; {}", report_.max_abs_is_bound ? "at least " : "",
-                      brief_number(worst->deviation->max_abs), tensor_phrase(*worst), count));
-    if (worst->deviation->worst) field("worst at", sample_text(*worst->deviation->worst));
+    if (report_.first_divergence) field("first diff", divergence_phrase(*report_.first_divergence));
+    field(report_.steps > 0 ? "at the end" : "in total", differing_phrase(report_));
+    field("max diff", largest_difference_phrase(report_));
   }
 
   // All rows in the model's order; or, where they do not fit, those that matter most.
@@ -176,15 +152,17 @@ class TextRenderer {
   void tensor_table() {
     const std::vector<const TensorRow*> rows = shown_rows();
     if (rows.empty()) return;
-    Table content({{"tensor"},
-                   {rows.front()->kind == Kind::kFile ? "file" : "kind"},
-                   {"type"},
-                   {"from step", true},
-                   {"differ", true},
-                   {"max abs", true},
-                   {"max rel", true},
-                   {"max ULP", true},
-                   {""}});
+    const auto has_one_type = [](const TensorRow* row) { return row->a == row->b; };
+    Table content(
+        {{"tensor"},
+         {rows.front()->kind == Kind::kFile ? "file" : "kind"},
+         {.title = "type", .is_optional = std::all_of(rows.begin(), rows.end(), has_one_type)},
+         {"from step", true},
+         {"differ", true},
+         {"max abs", true},
+         {.title = "max rel", .right_aligned = true, .is_optional = true},
+         {.title = "max ULP", .right_aligned = true, .is_optional = true},
+         {""}});
     for (const TensorRow* row : rows) content.add_row(tensor_cells(*row));
     table(content);
     more(report_.differing.size(), rows.size());
@@ -193,8 +171,8 @@ class TextRenderer {
       if (!row->deviation || !row->deviation->worst) continue;
       gap_wanted_ = true;
       line("  " + printable(tensor_phrase(*row)));
-      verbatim("  worst", sample_text(*row->deviation->worst));
-      for (const Sample& sample : row->deviation->samples) verbatim("", sample_text(sample));
+      verbatim("  largest", sample_phrase(*row->deviation->worst));
+      for (const Sample& sample : row->deviation->samples) verbatim("", sample_phrase(sample));
     }
   }
 
@@ -228,14 +206,14 @@ class TextRenderer {
     const std::string beside = cause.part ? place_in_a(*cause.part) : "";
     verbatim(beside.empty() ? "" : "in B", joined(place, "   "));
     if (!beside.empty()) verbatim("in A", beside + "   " + shortened(cause.part->source_in_a, 72));
-    verbatim("within", cause.library);
+    verbatim("library", cause.library);
     field("", cause.evidence);
     if (cause.part) {
       verbatim("settings", joined(setting_phrases(*cause.part), "\n"));
       verbatim("script", cause.part->script);
     }
     verbatim("fix", cause.fix, kGreen);
-    if (cause.fix_cost) field("cost", cost_phrase(cause));
+    if (cause.fix_cost) field("fix cost", cost_phrase(cause));
   }
 
   // Experiments are the result of a sweep; elsewhere they are detail.
@@ -258,7 +236,7 @@ class TextRenderer {
       lines.push_back(fmt::format("{}: {} vs {}", scalar_phrase(scalar), scalar.a, scalar.b));
     }
     gap_wanted_ = true;
-    items("scalar", lines);
+    items("value", lines);
   }
 
   void output_tail() {
@@ -275,12 +253,14 @@ class TextRenderer {
 
   void remarks() {
     gap_wanted_ = true;
-    items("leaned on", words_for(report_.leaned_on));
+    items("relies on", words_for(report_.leaned_on));
     items("excused", words_for(report_.excused));
-    items("skipped", words_for(report_.skipped), kYellow);
+    items("unchecked", words_for(report_.skipped), kYellow);
     items("note", words_for(report_.notes));
     items("warning", words_for(report_.warnings), kYellow);
-    for (const std::string& log : limited(report_.logs, 2)) verbatim("log", log);
+    // Runs that agree have printed the same results.
+    const size_t logs = report_.verdict == Verdict::kIdentical ? 1 : 2;
+    for (const std::string& log : limited(report_.logs, logs)) verbatim("log", log);
     verbatim("next", words_for(report_.next));
   }
 

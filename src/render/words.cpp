@@ -28,9 +28,13 @@ std::vector<std::string> words_for(const Findings& findings) {
 }
 
 std::string headline_of(const Report& report) {
-  if (!report.headline || !report.resumed_after) return words_for(report.headline);
-  return "one run resumes after step " + std::to_string(*report.resumed_after) + ", and " +
-         words_for(report.headline);
+  if (!report.headline) return "";
+  std::string text = words_for(report.headline);
+  if (report.resumed_after)
+    text = fmt::format("one run resumes after step {}, and {}", *report.resumed_after, text);
+  if (report.verdict != Verdict::kIdentical) return text;
+  for (const std::string& qualifier : words_for(report.qualifiers)) text += "; " + qualifier;
+  return text;
 }
 
 std::string sentence_of(const Report& report) {

@@ -11,6 +11,7 @@ struct Change {
   std::string name;
   std::optional<std::string> a;
   std::optional<std::string> b;
+  std::string sentence;  // where the name and the values alone would puzzle
 };
 
 // "NAME (1 vs 2) and OTHER (unset vs 3)".

@@ -32,7 +32,7 @@ void place_point(History::Curve& curve, int64_t step, double value) {
 
 size_t History::row(Kind kind, const std::string& name) {
   std::pair key(kind, name);
-  if (rows_.size() >= kMostRows && !numbers_.contains(key)) key.second = "(all the others)";
+  if (rows_.size() >= kMostRows && !numbers_.contains(key)) key.second = "(all others)";
   const auto [found, added] = numbers_.emplace(key, rows_.size());
   if (added) rows_.push_back({.name = key.second, .kind = kind});
   return found->second;

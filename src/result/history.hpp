@@ -58,7 +58,7 @@ class History {
   int64_t steps_per_column() const { return steps_per_column_; }
   int64_t last_step() const { return last_step_; }
 
-  std::string measure = "deviation";  // what the cells' numbers are, as "relative L2 distance"
+  std::string measure = "difference";  // what the cells' numbers are, as "relative L2 distance"
 
  private:
   void halve_columns();

@@ -192,6 +192,7 @@ struct Report {
   Verdict verdict = Verdict::kError;
   Facts facts;
   Finding headline;                      // the sentence beside the verdict
+  Findings qualifiers;                   // said after the headline of an identical verdict
   std::optional<int64_t> resumed_after;  // the step, where one run was stopped and resumed
   std::string profile;
   int runs = 0;

@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "tensor/digest.hpp"
 #include "workspace/redo.hpp"
@@ -24,10 +25,6 @@ constexpr const char* kOwner = "owner";  // the host and the working folder; loc
 // Neither the stores nor the shelters lie among the recordings, so pruning never takes them.
 fs::path shelter_of(const fs::path& store) {
   return store.parent_path().parent_path() / "kept" / store.filename();
-}
-
-void say(const std::string& text) {
-  std::fputs(fmt::format("traindiff: {}\n", printable(text)).c_str(), stderr);
 }
 
 // All of a launch's folder but what `save_result` has put there. The journal goes first.
@@ -52,9 +49,9 @@ void discard(const fs::path& store) {
 }
 
 void say_unfinished(const fs::path& store, const std::exception& error) {
-  say(
-      fmt::format("{}. Your files' old selves are safe in {}; once that is mended, the next "
-                  "`traindiff check` puts them back",
+  tell(
+      fmt::format("{}. The earlier versions of your files are safe in {}; once that is fixed, the "
+                  "next `traindiff check` restores them",
                   error.what(), store.string()));
 }
 
@@ -68,7 +65,7 @@ void finish(const fs::path& store, const LibraryCaches& caches, bool has_just_di
       LaunchLedger launch(LaunchJournal(*folder), caches);
       has_just_died ? launch.seal() : launch.seal_abandoned();
       for (const std::string& warning : warnings_about(undo(launch, shelter_of(store))))
-        say(warning);
+        tell(warning);
     }
     discard(store);
   } catch (const std::exception& error) {
@@ -112,7 +109,7 @@ std::array<FileDescriptor, 2> lock_working_folder(const fs::path& stores) {
                       open_lock(stores / name, O_CREAT)};
   for (const FileDescriptor& lock : locks) {
     if (!lock || ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) continue;
-    say("waiting for another traindiff in this folder to end");
+    tell("waiting for another traindiff in this folder to finish");
     ::flock(lock.get(), LOCK_EX);
   }
   return locks;
@@ -167,7 +164,7 @@ FileGuard::~FileGuard() {
   try {
     reset();
     discard(store_);
-    for (const std::string& warning : warnings_about(left_)) say(warning);
+    for (const std::string& warning : warnings_about(left_)) tell(warning);
   } catch (const std::exception& error) {
     say_unfinished(store_, error);
   }
@@ -237,22 +234,25 @@ std::vector<std::string> warnings_about(const std::vector<LeftFile>& left) {
     const std::string old_self =
         file.old_self.empty() ? "" : "; the earlier version is " + file.old_self.string();
     if (is_foreign) {
-      warnings.push_back(name + " was left as another program changed it meanwhile" + old_self);
+      warnings.push_back(name + " was not restored, because another program changed it meanwhile" +
+                         old_self);
     } else if (file.reason == LeftFile::Reason::kSharedRows) {
       warnings.push_back(name +
-                         " keeps the rows that a run added, because another program added its "
-                         "own at the same time, and the two cannot be told apart");
+                         " keeps the rows that a run added, because another program added rows at "
+                         "the same time and the two cannot be told apart");
     } else if (file.was_there) {
       warnings.push_back(fmt::format(
-          "{} could not be protected: it changed while a program ran that traindiff cannot watch{}",
+          "{} could not be restored: it changed while a program that traindiff cannot monitor was "
+          "running{}",
           name, old_self.empty() ? ", and no earlier version could be kept" : old_self));
     } else {
       unprotected.push_back(name);
     }
   }
   if (!unprotected.empty()) {
-    warnings.push_back(listed(unprotected) +
-                       " appeared while a program ran that traindiff cannot watch, and stayed");
+    warnings.push_back(
+        listed(unprotected) +
+        " appeared while a program that traindiff cannot monitor was running, and was not removed");
   }
   return warnings;
 }

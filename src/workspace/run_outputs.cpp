@@ -282,7 +282,8 @@ class Collector {
     saved.is_shared = output.file != nullptr && output.file->is_shared;
     try {
       if (saved.is_shared)
-        throw Error("another program added rows to " + saved.name + " while the run did");
+        throw Error("another program added rows to " + saved.name +
+                    " while the run was writing to it");
       if (output.is_named) {
         saved.role = formats::FileRole::kPlain;
         saved.content = summary_of(checkpoint_of_bytes(path), run_);
@@ -387,15 +388,15 @@ class Collector {
 // What the ledger itself knows that it has missed.
 void add_blind_spots(const LaunchLedger& launch, ArtifactList& list) {
   if (const preload::Header header = launch.journal().header(); header.failure != 0) {
-    list.unseen.push_back(fmt::format("what the command did to {} could not be noted ({})",
+    list.unseen.push_back(fmt::format("the command's changes to {} could not be recorded ({})",
                                       header.failed_path.data(), std::strerror(header.failure)));
   }
   list.unwatched = launch.unwatched_programs();
   for (const JournalEvent& event : launch.history().unwatched()) {
     if (event.act == Act::kUnwatchedPython && (event.other != "numpy" || list.patterns.empty())) {
       add_once(list.unseen,
-               "a Python process ran without traindiff's agent, so its training was not seen. The "
-               "agent cannot load under python -I, -E or -S, or in a Python older than 3.9");
+               "a Python process ran without traindiff's hooks, so its training was not recorded. "
+               "The hooks cannot load under python -I, -E or -S, or in a Python older than 3.9");
     }
   }
 }

@@ -20,7 +20,7 @@ class NoSpace : public Error {
 };
 
 void check(bool succeeded, const std::string& path) try {
-  if (!succeeded) throw_system_error("put back " + path);
+  if (!succeeded) throw_system_error("restore " + path);
 } catch (const Error& error) {
   if (errno == ENOSPC || errno == EDQUOT) throw NoSpace(error.what());
   throw;

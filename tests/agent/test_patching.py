@@ -30,7 +30,7 @@ def test_a_failing_observer_costs_only_a_warning(capsys):
     module = library()
     patching.before(module.Model, "fit", lambda *_: 1 / 0)
     assert module.Model().fit(1) == 2
-    assert "could not watch fit: ZeroDivisionError" in capsys.readouterr().err
+    assert "could not monitor fit: ZeroDivisionError" in capsys.readouterr().err
 
 
 def test_a_class_written_in_c_takes_a_patch_too():

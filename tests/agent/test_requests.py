@@ -32,4 +32,4 @@ def test_an_unknown_request_costs_the_verdict(work):
 
     result = work.report("check", "--", *command)
 
-    assert result.status == 2 and "does not know the request 'pids'" in result["error"], result
+    assert result.status == 2 and "do not know the request 'pids'" in result["error"], result

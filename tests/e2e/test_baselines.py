@@ -138,14 +138,14 @@ def test_other_hardware_is_said_plainly(work):
     result = check(work, command=["native_training", "4", "3"])
 
     assert where(result) == (3, "parameter", "weights")
-    assert "made on other hardware" in result["headline"]
+    assert "made on different hardware" in result["headline"]
     assert "hardware" in [cause["id"] for cause in result["causes"]]
 
 
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda text: text[: text.index("step 3")], "cut short"),
+        (lambda text: text[: text.index("step 3")], "truncated"),
         (lambda text: text.replace("steps=4", "steps=3"), "edited"),
         (lambda text: text.replace("step 3", "<<<<<<< HEAD\nstep 3"), "merge conflict"),
         (lambda text: text.replace("baseline 1", "baseline 3"), "upgrade"),

@@ -67,7 +67,7 @@ def test_a_change_outside_the_steps_says_so_and_comes_last(upgrades, work):
 
     assert blamed(result) == [{"b": "1.1"}, {"a": "1.2"}]
     last = result["causes"][1]
-    assert last["summary"].endswith("every step agrees, and the change is only in scale.pkl")
+    assert last["summary"].endswith("every step agrees, and the only change is in scale.pkl")
     assert last["line"] - line_of(script, "here") in (0, 1)
 
 
@@ -260,7 +260,7 @@ def test_a_script_that_does_not_repeat_blames_no_package(upgrades, noise):
     result = upgrades.bisect(*upgrades.sides("a", "b"))
 
     assert (result.status, result["causes"]) == (2, []), result
-    assert "does not repeat" in result["error"] and "traindiff explain" in result["next"]
+    assert "is not reproducible" in result["error"] and "traindiff explain" in result["next"]
 
 
 def test_two_environments_need_neither_an_index_nor_uv(upgrades, work):

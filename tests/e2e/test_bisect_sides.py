@@ -98,20 +98,20 @@ def test_lists_of_packages(upgrades, work, kind):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("a==1.0\nb=1.0\n", "list, line 2: 'b=1.0' is no requirement"),
+        ("a==1.0\nb=1.0\n", "list, line 2: 'b=1.0' is not a valid requirement"),
         ("a==1.0\n-r gone.txt\n", "gone.txt"),
-        ("a==1.0; os_name\n", "is no environment marker"),
+        ("a==1.0; os_name\n", "is not a valid environment marker"),
         ("a==1.7\nb==1.7\n-e git+file:///gone@v1#egg=c\n", "c @ git+file:///gone@v1"),
         ("", "list is empty"),
-        ("a==1.0\n=1.0\n", "list, line 2: '=1.0' is no requirement"),
+        ("a==1.0\n=1.0\n", "list, line 2: '=1.0' is not a valid requirement"),
         ("a==1.0\ngit+file:///gone#egg=\n", "list, line 2"),
         ("a>9\n", "cannot find the packages of list"),
         ("a==1.7\nb==9\n", "b==9, which could not be installed"),
-        ("[[package]]\nname = 'a\n", "list, line 2: this is no TOML"),
-        ("[[package]]\nname = 'a'\n[[?]]\n", "list, line 3: this is no TOML"),
-        ("[[package]]\nnäme = 'a'\n", "list, line 2: this is no TOML"),
+        ("[[package]]\nname = 'a\n", "list, line 2: not valid TOML"),
+        ("[[package]]\nname = 'a'\n[[?]]\n", "list, line 3: not valid TOML"),
+        ("[[package]]\nnäme = 'a'\n", "list, line 2: not valid TOML"),
         pytest.param("[[package]]\n" + "a." * 300_000 + "a = 1", "5,000 dots", id="deep"),
-        ("version = 2\n[[package]]\nname = 'a'\n", "no lock file of uv"),
+        ("version = 2\n[[package]]\nname = 'a'\n", "not a lock file of uv"),
         ("# platform\n# $ conda create --name <env>\nnumpy=1.26=py311\n", "conda"),
     ],
 )
@@ -236,8 +236,8 @@ def test_the_index_of_pip_is_used_once_and_its_password_is_kept_out(upgrades, wo
         server.shutdown()
 
     assert blamed(first) == blamed(second) == FOUND
-    assert "fetching b==1.3" in first.stderr and "b==1.3" in first["notes"][-1]
-    assert "fetching" not in second.text and not any(".whl" in path for path in server.paths)
+    assert "downloading b==1.3" in first.stderr and "b==1.3" in first["notes"][-1]
+    assert "downloading" not in second.text and not any(".whl" in path for path in server.paths)
     stored = [it[1] for it in tree_of(work.root / "cache").values() if isinstance(it[1], bytes)]
     assert b"hunter22x" not in b"".join(stored) and "hunter22x" not in first.text
 

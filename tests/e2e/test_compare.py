@@ -57,7 +57,7 @@ def test_sound_ports_are_close_whether_or_not_a_relu_flips(work, seed):
         ("momentum=0.89", (2, "parameter", "first.weight"), "momentum"),
         ("leak=0.0001", (1, "loss", "loss"), "forward pass"),
         ("other_data_at=4", (4, "loss", "loss"), "batches differ"),
-        ("nan_at=3", (3, "loss", "loss"), "side B reaches NaN"),
+        ("nan_at=3", (3, "loss", "loss"), "side B produces NaN"),
         ("eval_offset=0.001", (1, "loss", "eval_loss"), "logged value"),
     ],
 )
@@ -115,7 +115,7 @@ def test_a_long_training_is_cut_short_and_says_so(work):
 def test_chaos_is_inconclusive_from_its_step_on(work):
     result = compare(work, *["gain=12 rate=0.5 steps=20"] * 2)
     assert (result.status, result["verdict"]) == (2, "inconclusive"), result
-    assert "noise swamps the comparison from step" in result["headline"]
+    assert "noise is too large for a comparison from step" in result["headline"]
 
 
 def test_nan_on_both_sides_is_inconclusive(work):
@@ -170,7 +170,7 @@ def test_a_map_overrides_what_is_inferred(work):
         ("frist.weight = first_dense.kernel", "my.map:1: side A has no tensor 'frist.weight'; did"),
         ("\nfirst.weight first_dense.kernel", "my.map:2: expected '='"),
         ("first.weight = head_dense.kernel", "not the same number of values"),
-        ("first.weight[:8] = first_dense.kernel[:, :8]", "maps only a part of first.weight"),
+        ("first.weight[:8] = first_dense.kernel[:, :8]", "maps only part of first.weight"),
         ("first.weight = kernel", "may be first_dense.kernel and head_dense.kernel"),
         ("first.weight = first_dense.kernel | transpose 0 2", "does not fit the shape [24, 48]"),
     ],

@@ -119,7 +119,7 @@ def test_aligning_keeps_an_order_that_every_epoch_repeats(work):
 @pytest.mark.slow
 def test_the_side_nearer_to_float64_is_named(work):
     result = compare(work, "bfloat16", "", "--steps", "2")
-    assert result["verdict"] == "close" and "B is nearer to a float64 run" in result.text, result
+    assert result["verdict"] == "close" and "B is closer to a float64 run" in result.text, result
 
 
 def compare_sums(work, a, b):
@@ -139,7 +139,7 @@ def compare_sums(work, a, b):
 )
 def test_a_sum_that_always_loses_its_small_terms_is_rounding(work, a, b):
     result = compare_sums(work, a, b)
-    assert result["verdict"] == "close" and "a gap is no more" in result.text, result
+    assert result["verdict"] == "close" and "at most about twice" in result.text, result
 
 
 @pytest.mark.slow
@@ -253,4 +253,4 @@ def test_aligning_keeps_a_key_that_all_devices_share(work):
 @pytest.mark.slow
 def test_jax_is_run_in_float64_too(work):
     result = compare_flax(work, "", "bfloat16", "--steps", "2")
-    assert result["verdict"] == "close" and "A is nearer to a float64 run" in result.text, result
+    assert result["verdict"] == "close" and "A is closer to a float64 run" in result.text, result

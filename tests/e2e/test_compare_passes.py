@@ -32,9 +32,9 @@ def test_tokens_are_paired_however_the_calls_divide_them(work, words):
 @pytest.mark.parametrize(
     ("words", "verdict", "headline"),
     [
-        ("other_rows", "different", "given other inputs"),
+        ("other_rows", "different", "get different inputs"),
         ("alone dropped_row", "inconclusive", "no verdict"),
-        ("saves misordered", "different", "what the scripts make of their outputs"),
+        ("saves misordered", "different", "a result computed from their outputs"),
     ],
 )
 def test_outputs_that_agree_are_not_enough(work, words, verdict, headline):

@@ -120,7 +120,9 @@ def test_folders_are_paired_in_step_order(work, name_a, name_b):
     result = work.report("diff", "a", "b")
     first = result["first_divergence"]
     assert (first["step"], first["file"], first["kind"]) == (9, name_a.format(9), "file")
-    assert result["headline"].startswith(f"4 of 5 checkpoints; the first: {name_a.format(9)}")
+    assert result["headline"].startswith(
+        f"4 of 5 checkpoints differ; the first: {name_a.format(9)}"
+    )
 
 
 def test_a_checkpoint_that_one_folder_lacks_is_a_difference(work):
@@ -187,7 +189,7 @@ def test_a_progress_bar_shows_on_a_terminal_and_is_erased(work):
     torch.save(torch.zeros(1).expand(2**31), work.folder / "a")
     shown = shown_on_a_terminal(work, "traindiff", "hash", "a")
     assert "] hashing a" in shown
-    assert shown.endswith("\r\x1b[K")
+    assert shown.endswith("\r\x1b[J")
 
 
 def test_files_that_only_resemble_checkpoints_do_not_spoil_a_folder(work):

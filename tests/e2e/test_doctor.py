@@ -34,7 +34,7 @@ def test_without_a_driver_it_says_so_and_skips_the_gpu_probes(work, bare_python)
     assert {"cuBLAS GEMM", "cuDNN backward filter", "float atomics"} < set(probes)
     one, two = (probes[f"threaded sum: {n}, fixed order"] for n in ("1 thread", "2 threads"))
     assert (one["result"], two["result"], one["runs"]) == ("repeats", "repeats", 40)
-    assert one["bits"] != two["bits"] and "threaded sum: the bits change" in result["notes"][0]
+    assert one["bits"] != two["bits"] and "threaded sum: the result changes" in result["notes"][0]
 
 
 @needs_nvcc
@@ -69,7 +69,7 @@ def test_gpus_and_settings_are_listed_with_advice(work, bare_python):
     assert machine["gpu 1"] == "Mock B, capability 7.5, 40,960 MiB"
     assert machine["gpu driver"] == "570.1.2, for CUDA up to 12.8"
     warnings = "\n".join(result["warnings"])
-    for expected in ("[folklore] cuDNN reads no", "75% of GPU 0's memory", "different models"):
+    for expected in ("[folklore] cuDNN does not read", "75% of GPU 0's memory", "different models"):
         assert expected in warnings
     assert (result.status, result["launches"]) == (0, 0)
     assert "\x1b" not in result.stdout and "hunter2" not in result.text

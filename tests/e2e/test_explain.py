@@ -152,7 +152,7 @@ def test_cause_and_line(work, name):
 
     assert (result.status, proved(result)) == (1, [(name.split()[0], line)]), result
     (cause,) = result["causes"]
-    assert re.search(r": 0 of .* released: |(\d+) of \1 replays repeat", cause["evidence"])
+    assert re.search(r": 0 of .* without that: |that run in (\d+) of \1 tries", cause["evidence"])
     assert cause["fix"]
 
 
@@ -228,7 +228,7 @@ def test_agreement_comes_with_its_counts_and_limits(work):
     result = explain(work)
 
     assert (result.status, result["runs"], result["causes"]) == (0, 10, [])
-    assert "0 of 9 reruns differ" in result["notes"][-1] and "28%" in result["notes"][-1]
+    assert result["headline"].startswith("10 runs agree") and "28%" in result["headline"]
 
 
 def test_a_seed_from_the_date_is_found_though_reruns_agree(work):
@@ -240,7 +240,7 @@ def test_a_seed_from_the_date_is_found_though_reruns_agree(work):
 
     result = explain(work, "--runs", "2")
 
-    assert result.status == 1 and "another date" in result["headline"], result
+    assert result.status == 1 and "a different date" in result["headline"], result
     (cause,) = result["causes"]
     assert (cause["id"], cause["status"], cause["line"]) == ("clock", "proved", line)
 
@@ -269,7 +269,7 @@ def test_a_date_trial_that_the_budget_cuts_short_is_not_identical(work):
     result = explain(work, "--runs", "2", "--budget", "8")
 
     assert (result["verdict"], result["launches"]) == ("inconclusive", 4), result
-    assert "another date" in result["headline"] and "--budget" in result["error"]
+    assert "a different date" in result["headline"] and "--budget" in result["error"]
 
 
 def test_a_date_in_the_name_of_the_output_is_no_cause(work):

@@ -166,8 +166,8 @@ def test_a_proof_by_replay_is_short_and_shorter_after_a_check(work):
 
     # A die that shows one face throughout proves nothing yet, which costs a launch now and then.
     assert 9 <= alone["launches"] <= 12 and 7 <= after_check["launches"] <= 10
-    assert any("2 runs of the last check" in note for note in after_check["notes"])
-    assert "first guess: a generator is seeded from the system" in alone.stderr.splitlines()[0]
+    assert any("2 runs from the last `traindiff check`" in note for note in after_check["notes"])
+    assert "likely: a generator is seeded with OS randomness" in alone.stderr.splitlines()[2]
 
 
 @pytest.mark.parametrize(("seed", "is_blamed"), [("30", False), ("None", True)])

@@ -120,7 +120,7 @@ def test_allocators_and_failed_allocations(work):
     memory = causes(work, notes, {**notes, "gpu-memory": {"failed_allocations": 2}})[0]
 
     assert (setting["id"], setting["variables"]) == ("environment", ["PYTORCH_CUDA_ALLOC_CONF"])
-    assert memory["id"] == "algorithm-choice" and "0 and 2 allocations" in memory["evidence"]
+    assert memory["id"] == "algorithm-choice" and "0 and 2 GPU allocations" in memory["evidence"]
 
 
 def test_a_variable_that_came_too_late_is_placed(work):
@@ -148,7 +148,7 @@ def test_the_device_that_was_used_is_known_by_its_sms(work):
 
     cause = work.report("diff", "a", "b")["causes"][0]
 
-    assert cause["id"] == "hardware" and "has 108 SMs" in cause["evidence"]
+    assert cause["id"] == "hardware" and "has 108 streaming" in cause["evidence"]
 
 
 def test_a_variable_set_after_the_driver_started_is_warned_of(work):

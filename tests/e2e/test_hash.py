@@ -12,7 +12,9 @@ def test_lists_of_every_version_are_read(work):
     assert work.run("hash", ORIGINAL).stdout == STORED.with_stem("version-2").read_text()
     assert work.report("diff", STORED.with_stem("version-2"), ORIGINAL).status == 0
     result = work.report("diff", STORED, ORIGINAL)
-    assert result["verdict"] == "identical" and "version 1 does not cover" in result["skipped"][0]
+    assert (
+        result["verdict"] == "identical" and "version 1 hash list does not" in result["skipped"][0]
+    )
 
 
 def test_equal_weights_give_one_list_in_any_format(work):

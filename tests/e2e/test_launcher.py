@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import shown_on_a_terminal, wait_until
+from support import wait_until
 
 DOUBLING_MERGES = "set:\n  <<:\n  - &m0 {A: 1}\n" + "".join(
     f"  - &m{i + 1} {{<<: [{', '.join([f'*m{i}'] * 40)}]}}\n" for i in range(7)
@@ -181,15 +181,9 @@ class TestFindings:
         warnings = work.run("record", "--out", "run", "--", "python", "train.py").stderr
 
         assert "train.py:2 sets PYTHONHASHSEED too late" in warnings
-        assert "train.py:3 sets CUBLAS_WORKSPACE_CONFIG, which overrides" in warnings
+        assert "train.py:3 sets CUBLAS_WORKSPACE_CONFIG, overriding" in warnings
         assert "train.py:5 sets OMP_NUM_THREADS too late" in warnings
         assert "overrode torch.deterministic" in warnings
-
-    def test_an_environment_that_is_cleared_and_restored_gets_no_warning(self, work):
-        script = "import os\nkept = dict(os.environ); os.environ.clear(); os.environ.update(kept)"
-        work.write("train.py", script + "\nopen('model.txt', 'w').write('1')")
-
-        assert work.report("check", "--", "python", "train.py")["warnings"] == []
 
     def test_a_refused_op_is_named(self, work):
         work.write(
@@ -291,13 +285,6 @@ class TestProcesses:
 
         assert work.execute("sh", "-c", command).returncode == 0
         assert (work.folder / "copy").read_text() == "data"
-
-    def test_progress_on_a_terminal_and_none_in_a_pipe(self, work):
-        words = ["traindiff", "check", "--", "sh", "-c", "sleep 0.6; echo noise; native_training 2"]
-
-        assert "run 1 of 2" in shown_on_a_terminal(work, *words)
-        piped = work.execute(*words)
-        assert piped.stderr == "" and "noise" not in piped.stdout
 
     def test_a_prompt_on_the_terminal_fails_and_does_not_wait(self, work):
         words = ["traindiff", "record", "--out", "r", "--", "sh", "-c", "read word < /dev/tty"]

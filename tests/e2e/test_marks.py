@@ -28,7 +28,7 @@ def test_what_is_not_a_whole_training_is_never_identical(work):
     output = work.execute("marked_trainings", "idle", "thrown", "nested", "unknown").stdout
 
     assert " 0: " not in output and output.count(" steps") == 3
-    assert "caught marks do not nest" in output
+    assert "caught marked trainings cannot be nested" in output
     assert "no training marked 'unknown' has ended; there are: first, idle" in output
 
 

@@ -115,7 +115,10 @@ def test_maps_are_read_as_people_type_them(work, text):
     b = {"both biases": a["one"] + a["two"], "k": a["w"].T}
     (work.folder / "my.map").write_text(text, newline="")
     result = diff(work, a, b, "--map", "my.map")
-    assert (result["verdict"], result["skipped"]) == ("identical", ["left out by the map: extra"])
+    assert (result["verdict"], result["skipped"]) == (
+        "identical",
+        ["left out by the --map file: extra"],
+    )
 
 
 def test_a_json_object_is_a_map(work):

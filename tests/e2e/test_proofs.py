@@ -47,7 +47,7 @@ def test_a_line_that_no_experiment_singled_out_is_a_guess(work):
     result = explain(work, "np.save('w.npy', [os.path.exists('w.npy')])")
     last_line = len((work.folder / "train.py").read_text().splitlines())
     assert (proved(result), result["causes"][0]["line_status"]) == (["leftover-file"], "guess")
-    assert f"train.py:{last_line} (a guess)" in result.text
+    assert f"train.py:{last_line} (unconfirmed)" in result.text
 
 
 @pytest.mark.parametrize("is_broken", slow_but([True], [False, True]))

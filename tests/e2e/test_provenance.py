@@ -53,7 +53,7 @@ def test_a_newer_version_copied_over_a_package(work, site):
     module.write_text("__version__ = '1.0'; RATE = 2\n")
     os.utime(module, ns=(before.st_atime_ns, before.st_mtime_ns))
 
-    assert "toy 1.0 no longer matches its install record: toy/__init__.py" in record(work, "b").text
+    assert "toy 1.0 was modified after it was installed: toy/__init__.py" in record(work, "b").text
 
     result, changed = changes(work)
     assert (result["causes"][0]["id"], list(changed)) == ("software", ["modified toy"])
@@ -66,16 +66,18 @@ def test_a_library_that_is_linked_from_another_environment_shadows_nothing(work,
     (site / "libtoy.so").symlink_to(other / "libtoy.so")
     work.write("train.py", f"{TRAIN}    import ctypes; ctypes.CDLL('{site}/libtoy.so')")
 
-    assert "shadowed" not in record(work, "a").text
+    assert "was imported from" not in record(work, "a").text
 
 
 def test_a_shadowed_package(work, site):
     record(work, "a")
     copy = work.write("toy.py", "__version__ = '1.0'; RATE = 2")
 
-    assert f"is shadowed: toy was loaded from {copy}" in record(work, "b").text
+    assert f"toy was imported from {copy}" in record(work, "b").text
 
-    assert changes(work)[0]["causes"][0]["evidence"].startswith("shadowed toy")
+    assert changes(work)[0]["causes"][0]["evidence"].startswith(
+        "the second run imported another copy of toy, although 1.0 is installed"
+    )
 
 
 @pytest.mark.parametrize(("version", "change"), [("2.0", "package toy"), ("1.0", "build toy")])

@@ -41,7 +41,7 @@ def test_the_manuals_gate_fails_is_updated_and_catches_a_change(work, run_tests)
 
     work.write("train.py", training.format("'seed=2'"))
     status, text = run_tests()
-    assert status == 1 and "first at   step 0, parameter" in text, text
+    assert status == 1 and "first diff  step 0 (initial state), parameter" in text, text
 
 
 def test_functions_run_in_fresh_processes(work, run_tests):
@@ -72,7 +72,7 @@ def test_functions_run_in_fresh_processes(work, run_tests):
             traindiff.check(varying)
 
         def test_called_by_mistake(traindiff):
-            with pytest.raises(TypeError, match="do not call it"):
+            with pytest.raises(TypeError, match="without calling it"):
                 traindiff.check(None)
         """,
     )

@@ -62,7 +62,10 @@ class TestSharedFolder:
             assert list(pool.map(run, ["one", "two"])) == [0, 0]
 
         result = work.report("diff", "a", "a")
-        assert result.status == 2 and "two launchers recorded rank 0" in result["error"]
+        assert (
+            result.status == 2
+            and "two `traindiff record` processes recorded rank 0" in result["error"]
+        )
 
     def test_the_files_of_every_task_count(self, work):
         for out in "ab":
@@ -100,7 +103,10 @@ def test_a_dead_rank_is_an_error_and_not_a_hang(work):
 
     assert beside.result()["verdict"] == "error"
     assert "waited for rank 1, which had died" in beside.result()["error"]
-    assert elsewhere.status == 2 and "another launcher, which had failed" in elsewhere.stderr
+    assert (
+        elsewhere.status == 2
+        and "another `traindiff record` process, which had failed" in elsewhere.stderr
+    )
     assert "rank 1: a training process ended" in work.report("diff", "a", "a")["error"]
 
 
@@ -136,7 +142,7 @@ class TestEvery:
         assert (same["verdict"], same["steps"]) == ("identical", 100)
         assert "--every 10" in same["skipped"][0]
         assert other["first_divergence"]["step"] == 50
-        assert "last seen equal at step 40" in other["notes"][0]
+        assert "last recorded equal at step 40" in other["notes"][0]
 
     def test_a_difference_after_the_last_kept_step_shows_at_exit(self, work):
         work.run("record", "--out", "a", "--every", "10", "--", "native_training", "15")
@@ -192,7 +198,7 @@ class TestExact:
         result = work.report("compare", "--exact", f"{train} 4", f"{train} 2 && {train} 4")
 
         assert (result["verdict"], result["steps"]) == ("identical", 4), result
-        assert result["skipped"][-1].startswith("run.params.weights, which in each run holds")
+        assert result["skipped"][-1].startswith("run.params.weights, which is only a copy")
 
     def test_any_two_commands(self, work):
         result = work.report("compare", "--exact", "native_training 5", "native_training 5 3")

@@ -57,7 +57,7 @@ def test_every_source_comes_back_and_the_files_end_as_they_began(work):
 
     assert (result["verdict"], result["launches"]) == ("identical", 1), result
     assert tree_of(work.folder) == before
-    assert all(word in result["notes"][-1] for word in ("clock", "hash", "listings", "results"))
+    assert all(word in result["headline"] for word in ("clock", "hash", "listings", "results"))
 
 
 @pytest.mark.parametrize("start", slow_but(["spawn"], ["spawn", "forkserver", "fork"]))
@@ -245,7 +245,7 @@ def test_a_recording_of_the_first_release_says_what_it_lacks(work):
 
     result = work.report("replay", STORED / "recordings" / "version-1", "--", "python", "train.py")
 
-    assert result.status != 0 and any("earlier release" in note for note in result["notes"]), result
+    assert result.status != 0 and any("older traindiff" in note for note in result["notes"]), result
 
 
 def test_the_hash_seed_is_blamed_only_where_it_was_not_given_back(work):
@@ -259,7 +259,7 @@ def test_the_hash_seed_is_blamed_only_where_it_was_not_given_back(work):
         result = replay(work, "--", *command)
         assert result["verdict"] == "different", result
         is_blamed = "hash-seed" in [cause["id"] for cause in result["causes"]]
-        assert ("could not be given back: the hash seed" in result["notes"]) == is_blamed, result
+        assert ("could not be replayed: the hash seed" in result["notes"]) == is_blamed, result
         return is_blamed
 
     assert not blames_hashes("python", "train.py", "changed")

@@ -48,10 +48,10 @@ SCRIPT = """
     main()
 """
 LOSSES = {
-    "batch": "`ahead`, the batch that was fetched ahead",
-    "gradients": "the gradients that had been accumulated",
+    "batch": "`ahead`, the prefetched batch",
+    "gradients": "the accumulated gradients",
     "scaler": "the gradient scaler",
-    "workers": "each persistent worker",
+    "workers": "each persistent DataLoader worker",
 }
 
 

@@ -111,7 +111,7 @@ def test_logs_are_listed_and_cost_no_further_launch(work):
     logs = ["train.log", "log_rank0.txt", "tb/events.out.tfevents.1", "wandb/run/output.json"]
     result = check(work, f"[put(name, str(random.SystemRandom().random())) for name in {logs}]")
     assert (result["verdict"], result["launches"]) == ("identical", 2)
-    assert result["excused"][0].startswith("logs: train.log")
+    assert result["excused"][0].startswith("logs that differ: train.log")
 
 
 def test_predictions_are_sized(work):
@@ -132,7 +132,10 @@ def test_a_class_that_was_chosen_counts(work):
 
 def test_ignore_leaves_files_out_and_says_so(work):
     result = check(work, "put('plots/a.png', str(draw))", "--ignore", "plots/", faulty=True)
-    assert (result["verdict"], result["skipped"]) == ("identical", ["by --ignore: plots/a.png"])
+    assert (result["verdict"], result["skipped"]) == (
+        "identical",
+        ["left out by --ignore: plots/a.png"],
+    )
 
 
 class TestWhereNamesDoNotTell:
@@ -176,7 +179,7 @@ class TestWhereNamesDoNotTell:
         saving += f"put('words.bin', {dump}(dict.fromkeys(words, 1)))"
         assert check(work, saving)["verdict"] == "identical"
         result = check(work, saving, faulty=True)
-        assert result["verdict"] == "inconclusive" and "another order" in result["error"]
+        assert result["verdict"] == "inconclusive" and "a different order" in result["error"]
 
     def test_explain_still_proves_a_difference_that_is_certain(self, work):
         saving = "save('w.npy', [random.random()])\n"
@@ -244,7 +247,10 @@ class TestWhatWasNotSeen:
 
     def test_a_seed_that_only_traindiff_set_is_in_the_headline(self, work):
         work.write("train.py", "import numpy as np\nnp.save('w.npy', np.random.rand(3))")
-        assert "only traindiff set" in work.report("check", "--", "python", "train.py")["headline"]
+        assert (
+            "only because traindiff set a seed"
+            in work.report("check", "--", "python", "train.py")["headline"]
+        )
 
     @pytest.mark.slow
     def test_a_tensor_that_wraps_another(self, work):

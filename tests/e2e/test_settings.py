@@ -83,7 +83,9 @@ class TestBisect:
 
         result = bisect(work, {"A": 0}, {"A": 1})
 
-        assert (result.status, result["causes"]) == (2, []) and "does not repeat" in result["error"]
+        assert (result.status, result["causes"]) == (2, []) and "is not reproducible" in result[
+            "error"
+        ]
 
     def test_sides_that_cannot_be_compared_blame_no_variable(self, work):
         work.write("train.py", saving(1) + "open('m.html', 'w').write(get('COPY', '0'))")

@@ -104,7 +104,7 @@ def test_a_missing_essential_hook_costs_the_verdict_and_not_the_training(work):
     result = work.report("diff", "a", "a")
 
     assert result["verdict"] == "inconclusive"
-    assert "could not adapt to this version of torch" in result["error"]
+    assert "does not support this version of torch" in result["error"]
 
 
 @pytest.mark.parametrize(

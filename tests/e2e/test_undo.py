@@ -147,7 +147,7 @@ class TestAnotherProgram:
             for _ in range(101):  # Pruning does not take it.
                 (work.root / "cache" / "traindiff" / "runs" / f"9{_}").mkdir(parents=True)
             work.run("check", "--", "true")
-            kept = re.search(r"the earlier version is\s+(\S+)", text)[1]
+            kept = re.search(r"the\s+earlier\s+version\s+is\s+(\S+)", text)[1]
             assert Path(kept).read_text() == "the old one"
 
     @pytest.mark.parametrize("existed", [False, True])
@@ -179,7 +179,7 @@ class TestAnotherProgram:
         )
         rows = (work.folder / "results.csv").read_text().split()
         assert rows[0] == "old" and "theirs" in rows
-        assert text.startswith("INCONCLUSIVE") and "another program added rows" in text
+        assert "\nINCONCLUSIVE" in text and "another program added rows" in text
 
     def test_is_not_suspected_where_a_run_rewrites_what_it_appended_to(self, work):
         work.write("table", "old\n")
@@ -363,7 +363,7 @@ class TestReportOptions:
         path = work.write(name, text)
         result = work.run("check", option, name, "--", "touch", "x")
         assert (result.status, path.read_text()) == (2, text)
-        assert "not a report of traindiff's" in result.text
+        assert "not a traindiff report" in result.text
         path.unlink()
         for word in ("first", "second"):
             work.run("check", option, name, "--", "sh", "-c", f"echo {word}; exit 1")

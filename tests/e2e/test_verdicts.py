@@ -28,7 +28,7 @@ class TestItRestsOnTrainingState:
 
         assert result["verdict"] == "identical"
         assert "weights.npz" in result["notes"][0]
-        assert result["excused"] == ["logs: train.log"]
+        assert result["excused"] == ["logs that differ: train.log"]
 
     def test_saved_checkpoints_count_when_no_step_is_seen(self, work):
         work.write("train.py", SAVES.format(value="os.getpid()"))
@@ -57,7 +57,7 @@ class TestItRestsOnTrainingState:
         )
 
         assert result["verdict"] == "identical"
-        assert result["excused"] == ["logs: out/train.log"]
+        assert result["excused"] == ["logs that differ: out/train.log"]
 
     def test_a_named_folder_without_checkpoints_counts_beside_one_with_them(self, work):
         work.write("out/train.py", SAVES.format(value=1))
@@ -135,7 +135,7 @@ class TestNeverIdentical:
     @pytest.mark.parametrize(
         ("command", "verdict", "reason"),
         [
-            ("true", "inconclusive", "agent did not load"),
+            ("true", "inconclusive", "hooks did not load"),
             ("python -c pass", "inconclusive", "--artifacts"),
             ("python -I -c pass", "inconclusive", "python -I"),
             ("wrapped_training status", "error", "status 3"),

@@ -25,7 +25,10 @@ class TestEachVersion:
         assert result["verdict"] == "identical", result
         is_whole = version == "version-2"
         assert result["files"] == (2 if is_whole else 1)
-        assert any("version 1 does not cover" in line for line in result["skipped"]) != is_whole
+        assert (
+            any("version 1" in line and "does not cover" in line for line in result["skipped"])
+            != is_whole
+        )
 
     def test_notices_another_checkpoint(self, work, kind, version):
         assert against(work, kind, version, last_weight=3.0)["verdict"] == "different"

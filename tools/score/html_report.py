@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -18,7 +19,7 @@ LONGEST_LOAD = 5.0
 
 # The centre of the leftmost pixel of the heat map that is red, as fractions of the canvas.
 FIRST_RED = """() => {
-  const canvas = document.querySelector("canvas");
+  const canvas = document.querySelector(".pane canvas");
   const { data, width, height } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
   for (let x = 0; x < width; ++x) for (let y = 0; y < height; ++y) {
     const [red, green, , alpha] = data.subarray(4 * (y * width + x));
@@ -62,10 +63,18 @@ def faults_of(page: Any, report: Path, faulty: str) -> list[str]:
     if pictures := os.environ.get("PICTURES"):
         page.screenshot(path=Path(pictures) / f"{report.parent.name}.png", full_page=True)
 
-    canvas = page.locator("canvas")
+    canvas = page.locator(".pane canvas")
     (x, y), box = page.evaluate(FIRST_RED), canvas.bounding_box()
     canvas.hover(position={"x": x * box["width"], "y": y * box["height"]})
     checks["first red cell"] = page.inner_text("#tip") == f"gradient {faulty}\nstep 4: different"
+
+    checks["names the faulty row"] = f"gradient {faulty}" in canvas.text_content().splitlines()
+    totals = re.findall(r"([\d,]+) tensors", page.inner_text("body"))
+    checks["one count of tensors"] = len(totals) > 1 and len(set(totals)) == 1
+    overview = page.locator(".grids > canvas")
+    if overview.is_visible():
+        overview.click(position={"x": 600, "y": 18})
+        checks["scrolls from the overview"] = ".0.weight" in canvas.text_content()
 
     table = page.locator("#table-differing")
     for is_descending in (True, False):
@@ -77,7 +86,7 @@ def faults_of(page: Any, report: Path, faulty: str) -> list[str]:
         checks[f"sorts, descending: {is_descending}"] = is_sorted
 
     page.fill("#map input", faulty)
-    checks["filters the map"] = page.inner_text("#map .hint").startswith("3 of ")
+    checks["filters the map"] = page.inner_text("#map .hint") == "matching rows: 3"
     if table.locator("input").count():
         table.locator("input").fill(faulty)
         checks["filters the table"] = table.locator("tbody tr:visible").count() == 2

@@ -1,4 +1,4 @@
-"""`check` on ordinary Hugging Face, Lightning and Hydra scripts."""
+"""`check` on ordinary Hugging Face, Lightning and Hydra scripts. One that passes gets no remark."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ EXPECTED = {
     ("hydra_regression.py", "standard"): ("identical", 5, 2),
     ("lightning_classifier.py", "none"): ("different", 8, 4),
 }
+# The others have to be told that they pass thanks to traindiff's seed.
+SEEDED = {"finetune_gpt2.py"}
 
 
 def main() -> bool:
@@ -22,5 +24,9 @@ def main() -> bool:
             "check", "--profile", profile, "--", "python", script
         )
         found = (report["verdict"], report["steps"], report["launches"])
-        results.append(show(f"{script}, {profile}", found == expected, report["headline"], report))
+        remarks = report["warnings"] + report["notes"] + report["skipped"]
+        if script in SEEDED:
+            remarks += report["leaned_on"]
+        is_right = found == expected and (found[0] != "identical" or not remarks)
+        results.append(show(f"{script}, {profile}", is_right, report["headline"], report))
     return all(results)

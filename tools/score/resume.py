@@ -18,7 +18,7 @@ IN_TORCH = {
     "scheduler": (9, ["the learning rate"]),
     "torch-rng": (7, ["PyTorch's global generator"]),
     "own-rng": (7, ["`noise`"]),
-    "position": (7, ["data position"]),
+    "position": (7, ["position in the data"]),
     "momentum scheduler torch-rng": (7, ["optimizer's", "PyTorch's", "learning rate"]),
 }
 IN_JAX = {"opt_state": (6, ["the optimizer's state"]), "key": (6, ["`key`"])}

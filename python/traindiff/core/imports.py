@@ -33,7 +33,7 @@ def _notify(name: str) -> None:
         try:
             adapt(sys.modules[name])
         except Exception as error:
-            text = f"the agent could not adapt to this version of {name}: {error!r}"
+            text = f"traindiff does not support this version of {name}: {error!r}"
             if essential:
                 recorder.fail(text)
             else:

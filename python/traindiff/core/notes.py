@@ -129,6 +129,11 @@ def gpu_ops(*, nodes: list[str], at: sites.Line | None) -> None:
     recorder.note("gpu-ops", {"nodes": " ".join(nodes)} | sites.describe(at))
 
 
+def cpu_ops(nodes: list[str]) -> None:
+    """The same for a backward pass on a CPU with several threads."""
+    recorder.note("cpu-ops", {"nodes": " ".join(nodes)})
+
+
 def kernel_cache() -> None:
     """The process has used a cache of compiled or tuned kernels."""
     recorder.note("kernel-cache", {})
@@ -363,12 +368,18 @@ def uuid(start: str) -> None:
 
 
 def setenv(
-    *, name: str, changed: bool, started: list[str], time_ns: int, at: sites.Line | None
+    *, name: str, changed: bool, started: list[str], time_ns: int, pid: int, at: sites.Line | None
 ) -> None:
     """The script set a variable, after these libraries had `started`."""
     recorder.note(
         "setenv",
-        {"name": name, "changed": changed, "started": " ".join(started), "time_ns": time_ns}
+        {
+            "name": name,
+            "changed": changed,
+            "started": " ".join(started),
+            "time_ns": time_ns,
+            "pid": pid,
+        }
         | sites.describe(at),
     )
 

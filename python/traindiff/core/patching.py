@@ -51,7 +51,7 @@ def _holder(owner: Any, name: str, optional: bool) -> tuple[Any, str] | None:
         return holder, attribute
     if not optional:
         problems.warn(
-            f"traindiff's agent found no {owner.__name__}.{name} to attach to, so it may miss "
+            f"traindiff found no {owner.__name__}.{name} to attach to, so it may miss "
             "what happens there; this version of the library may be newer than it knows"
         )
     return None
@@ -122,7 +122,7 @@ def _show(observe: Callable[..., None], name: str, /, *args: Any, **kwargs: Any)
     try:
         observe(*args, **kwargs)
     except Exception as error:
-        problems.warn(f"traindiff's agent could not watch {name}: {error!r}")
+        problems.warn(f"traindiff could not monitor {name}: {error!r}")
 
 
 def before(owner: Any, name: str, observe: Callable[..., None], *, optional: bool = False) -> None:

@@ -22,13 +22,15 @@ class Result(NamedTuple):
 def run(command: str, words: list[str], **settings: Any) -> Result:
     """`settings` are those of subprocess.run."""
     process = subprocess.run(
-        [os.path.normpath(_PROGRAM), command, "--json", "-", *words],
+        [os.path.normpath(_PROGRAM), command, "--quiet", "--json", "-", *words],
         capture_output=True,
         encoding="utf-8",
         errors="replace",
         **settings,
     )
     if not process.stdout:
-        return Result("error", f"{process.stderr}traindiff ended with {process.returncode}", {})
+        return Result(
+            "error", f"{process.stderr}traindiff exited with status {process.returncode}", {}
+        )
     report = json.loads(process.stdout)
     return Result(report["verdict"], process.stderr, report)

@@ -60,7 +60,7 @@ class _File:
                     self._grow(len(line))
                     self._parts[-1].write(line)
             except (OSError, ValueError):
-                notes.unreplayed(what="values for which the recording had no room", at=None)
+                notes.unreplayed(what="values that did not fit in the recording", at=None)
 
 
 def _read_given() -> dict[tuple[int, str], dict[int, str]]:

@@ -110,9 +110,11 @@ def _attempt(function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> R
         import traceback
 
         state.ended = True
-        print("traindiff: the recording ends here; the training goes on", file=sys.stderr)
+        print("traindiff: the recording ends here; the training continues", file=sys.stderr)
         traceback.print_exc()
-        recorder.fail(f"traindiff's agent failed, which is no fault of the script: {error!r}")
+        recorder.fail(
+            f"traindiff's Python hooks failed, which is no fault of the script: {error!r}"
+        )
         return None
 
 

@@ -24,6 +24,7 @@ from traindiff.core import (
     sites,
     variables,
 )
+from traindiff.observe import assignments
 
 Concurrency = Literal[
     "a thread", "a pool of threads", "a process", "unordered results", "tasks that wait for threads"
@@ -44,7 +45,6 @@ _noted: set[tuple[str, str]] = set()
 _started_from: set[object] = set()
 _reads = 0
 _workers = itertools.count(1)
-_environment_at_start = dict(os.environb)
 
 
 def _is_bytecode(path: str) -> bool:
@@ -132,16 +132,7 @@ def _started_libraries() -> list[str]:
 
 
 def _on_setenv(name: bytes, value: bytes | None = None) -> None:
-    """The value stays here: it could be a secret."""
-    line = sites.user_line()
-    if line is not None and not sites.is_importing_library():
-        notes.setenv(
-            name=os.fsdecode(name),
-            changed=_environment_at_start.get(name) != value,
-            started=_started_libraries(),
-            time_ns=settings.real_time_ns(),
-            at=line,
-        )
+    assignments.note(name, value, _started_libraries())
 
 
 _HANDLERS: dict[str, Callable[..., None]] = {

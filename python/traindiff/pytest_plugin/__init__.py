@@ -14,7 +14,9 @@ _PER_MACHINE = "traindiff_per_machine"
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("traindiff")
-    group.addoption(_UPDATE, action="store_true", help="write the baselines of the tests that run")
+    group.addoption(
+        _UPDATE, action="store_true", help="write or overwrite the baselines of the selected tests"
+    )
     parser.addini(_PER_MACHINE, "keep a baseline for each kind of machine", "bool", False)
 
 

@@ -80,7 +80,7 @@ class Invocation:
         if not isinstance(command, Sequence):
             raise TypeError(
                 f"traindiff takes a shell command, a list of words or a function, not {command!r}; "
-                "hand over the function itself, and do not call it"
+                "pass the function itself, without calling it"
             )
         return [os.fspath(word) for word in command]
 

@@ -6,8 +6,8 @@
 
 namespace traindiff::causes {
 
-// The variables that the script set, but for those that the same line left as they were launched,
-// as a library does that clears the environment and restores it.
+// The script's assignments that changed a variable. One that is undone before another library
+// starts does not count, as where the environment is cleared and restored.
 std::vector<note::Setenv> lasting_assignments(const Recording& run);
 
 }  // namespace traindiff::causes

@@ -38,6 +38,28 @@ bool was_surveyed(const Settings& software) {
   });
 }
 
+// The fact's value starts with the version that is installed, and was not imported.
+std::string installed_version(const std::string& value) { return value.substr(0, value.find(' ')); }
+
+std::string about_other_copy(const Change& change, const std::string& package) {
+  return fmt::format("{} imported another copy of {}, although {} is installed",
+                     !change.b   ? "the first run"
+                     : !change.a ? "the second run"
+                                 : "each run",
+                     package, installed_version(change.a ? *change.a : *change.b));
+}
+
+// As a table shows it.
+Change in_plain_words(Change change) {
+  const SoftwareFact fact(change.name);
+  if (fact.topic != SoftwareTopic::kShadowed) return change;
+  change.name = "imported copy of " + fact.subject;
+  for (std::optional<std::string>* value : {&change.a, &change.b}) {
+    if (*value) *value = "not the installed " + installed_version(**value);
+  }
+  return change;
+}
+
 void sort_software(const Settings& a, const Settings& b, ConditionChanges& sorted) {
   const auto has_changed = [&](const std::string& name) {
     return a.contains(name) && b.contains(name) && a.at(name) != b.at(name);
@@ -67,8 +89,10 @@ void sort_software(const Settings& a, const Settings& b, ConditionChanges& sorte
     bool was_used = on_both && topic != SoftwareTopic::kGit;
     if (topic == SoftwareTopic::kModified) was_used = true;
     // Where installed copies ran on both sides, their own facts say how they differ.
-    if (topic == SoftwareTopic::kShadowed)
+    if (topic == SoftwareTopic::kShadowed) {
       was_used = !a.contains("build " + subject) || !b.contains("build " + subject);
+      change.sentence = about_other_copy(change, subject);
+    }
     if (topic == SoftwareTopic::kPackage)
       was_used = either_has("build " + subject) || either_has("version " + subject);
     (was_used ? sorted.software : sorted.unused_software).push_back(std::move(change));
@@ -147,7 +171,8 @@ void add_changes_table(Report& report, const ConditionChanges& changes, const st
       .title = "Differences in the environment",
       .columns = {{"name", "changed"}, {"area", "area"}, {"a", title_a}, {"b", title_b}}};
   const auto add = [&](const std::string& area, const std::vector<Change>& list) {
-    for (const Change& change : list) {
+    for (const Change& stored : list) {
+      const Change change = in_plain_words(stored);
       const auto cell = [](const std::optional<std::string>& value) {
         return value ? ResultTable::Cell(value->empty() ? "''" : *value) : ResultTable::Cell();
       };

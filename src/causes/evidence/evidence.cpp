@@ -72,26 +72,27 @@ bool Evidence::looks_like_stale_memory() const {
 
 std::string Evidence::symptom() const {
   if (first_ == nullptr && !comparison_.divergence.loose_outputs.empty())
-    return "a model's outputs differ outside the steps";
-  if (first_ == nullptr) return has_steps() ? "every shared step agrees" : "the saved files differ";
+    return "a model's outputs differ outside the training steps";
+  if (first_ == nullptr)
+    return has_steps() ? "all steps that both runs took agree" : "the saved files differ";
   const compare::Sighting& seen = first_->either();
   if (starts_differently())
     return fmt::format("{} differs before the first update", seen.tensor.name);
-  if (seen.tensor.is_evaluation()) return "an evaluation differs while the training agrees";
+  if (seen.tensor.is_evaluation()) return "an evaluation differs although the training agrees";
   if (a.is_of_passes() && seen.moment.phase == Phase::kUpdate) {
     return differing(Kind::kBatch) != nullptr
                ? fmt::format("the input of step {} differs", *differing(Kind::kBatch)->first_step)
-               : fmt::format("step {} has equal inputs, and {} differs", step_, seen.tensor.name);
+               : fmt::format("step {} has equal inputs, but {} differs", step_, seen.tensor.name);
   }
   if (seen.moment.phase == Phase::kFinal) return "the state differs only after the last update";
   if (const compare::Mismatch* batch = differing(Kind::kBatch)) {
     return fmt::format("the batch of step {} differs", *batch->first_step);
   }
   if (seen.tensor.kind == Kind::kLoss) {
-    return fmt::format("step {} starts from equal weights, and its loss differs", step_);
+    return fmt::format("step {} starts from equal weights, but its loss differs", step_);
   }
   if (seen.tensor.kind == Kind::kGradient) {
-    return fmt::format("step {} has an equal loss and another gradient", step_);
+    return fmt::format("step {} has an equal loss, but a different gradient", step_);
   }
   return fmt::format("{} is the first to differ, in the update of step {}", seen.tensor.name,
                      step_);

@@ -29,6 +29,7 @@ bool either_has(const Evidence& evidence, const std::string& name, std::string_v
 std::vector<std::string> differing_variables(const Evidence& evidence,
                                              std::vector<std::string> among);
 std::vector<std::string> differing_allocator_variables(const Evidence& evidence);
-inline constexpr const char* kFreeMemorySummary = "free GPU memory changes the choice of kernels";
+inline constexpr const char* kFreeMemorySummary =
+    "the amount of free GPU memory changes which kernels are chosen";
 
 }  // namespace traindiff::causes

@@ -54,6 +54,14 @@ constexpr auto kOps = std::to_array<GpuOp>({
     {"EmbeddingBackward", "aten::embedding", GpuOp::kDeterministicMode},
 });
 
+// Their gradients are put together by index_put or put with accumulate=True.
+constexpr auto kCpuOps = std::to_array<std::pair<std::string_view, const char*>>({
+    {"IndexBackward", "aten::index"},
+    {"IndexPutBackward", "aten::index_put"},
+    {"TakeBackward", "aten::take"},
+    {"PutBackward", "aten::put"},
+});
+
 }  // namespace
 
 bool has_gpu_node(const Recording& run, std::string_view prefix) {
@@ -73,6 +81,21 @@ std::vector<GpuOp> varying_gpu_ops(const Recording& run) {
       op.remedy = GpuOp::kDeterministicMode;
   }
   return ops;
+}
+
+std::vector<std::string> ops_needing_deterministic_mode(const Recording& run) {
+  std::vector<std::string> names;
+  for (const GpuOp& op : varying_gpu_ops(run)) {
+    if (op.remedy != GpuOp::kOwnOption) add_once(names, std::string(op.name));
+  }
+  for (const auto& pass : run.notes<note::CpuOps>()) {
+    for (const std::string& node : pass.nodes) {
+      for (const auto& [start, name] : kCpuOps) {
+        if (node.starts_with(start)) add_once(names, name);
+      }
+    }
+  }
+  return names;
 }
 
 }  // namespace traindiff::causes

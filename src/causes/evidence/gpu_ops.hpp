@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -31,5 +32,8 @@ bool has_gpu_node(const Recording& run, std::string_view prefix);
 
 // Those that the run differentiated, the most telling first.
 std::vector<GpuOp> varying_gpu_ops(const Recording& run);
+
+// Their names, and those of the few ops that can vary on a CPU with several threads.
+std::vector<std::string> ops_needing_deterministic_mode(const Recording& run);
 
 }  // namespace traindiff::causes

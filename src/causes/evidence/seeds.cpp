@@ -113,7 +113,7 @@ void suspect_seeding_lines(const Evidence& evidence, note::Chance::Source source
     suspects.push_back({evidence.looks_like_rounding() ? Tier::kFaint : Tier::kFitting,
                         placed(cause, line.at, evidence.a)});
     suspects.back().cause.evidence =
-        evidence.with_symptom("this line seems to make a seed of " + what);
+        evidence.with_symptom("this line seems to derive a seed from " + what);
   }
 }
 
@@ -138,8 +138,9 @@ std::string package_of(const std::string& library) {
 }
 
 std::string fix_by_seeding(const std::string& library) {
-  return fmt::format("give {} a seed of its own; the script's seeds do not reach it",
-                     package_of(library));
+  return fmt::format(
+      "pass a seed to {}; it does not use the global generators that the script seeds",
+      package_of(library));
 }
 
 }  // namespace traindiff::causes

@@ -37,7 +37,7 @@ std::string choices_phrase(const std::vector<OtherChoice>& choices) {
   for (const OtherChoice& each : choices) {
     if (each.kernel != first.kernel) add_once(others, each.kernel);
   }
-  return fmt::format("for {}, one run chose {} and another {}{}", first.kernel,
+  return fmt::format("for {}, one run chose {} and the other {}{}", first.kernel,
                      shortened(first.a, kChoiceWidth), shortened(first.b, kChoiceWidth),
                      others.empty() ? "" : "; the choices for " + listed(others) + " differ too");
 }

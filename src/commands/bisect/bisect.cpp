@@ -87,6 +87,7 @@ class Bisection {
 
   void search() {
     try {
+      trials_.progress().estimate("comparing the two sides", 4);
       const std::optional<Effect> sought = compare_sides();
       if (!sought) return;
       Inquiry inquiry{sides_,
@@ -96,7 +97,9 @@ class Bisection {
                       *bad_run_,
                       report_,
                       experiment::Ties(sides_.everything().size())};
+      inquiry.prover.report_to(trials_.progress());
       find_causes(inquiry, *good_run_);
+      trials_.progress().estimate("examining the difference", 2);
       if (sides_.packages() == nullptr)
         causes::find_first_layer(report_, trials_, sides_.setup_for(good_), sides_.setup_for(bad_));
     } catch (const DoesNotRepeat& failure) {
@@ -132,7 +135,7 @@ class Bisection {
 
   Report failure_of(const Recording& run, const Mixture& side) const {
     return causes::failure_report(
-        run, fmt::format("under the {} environment, the command", side == good_ ? "good" : "bad"),
+        run, fmt::format("in the {} environment, the command", side == good_ ? "good" : "bad"),
         launch::with_secrets_of(asked_.command, sides_.setup_for(side).environment()));
   }
 
@@ -237,7 +240,7 @@ class Bisection {
     std::array<const Recording*, 2> runs{};
     for (const size_t i : {0, 1}) {
       mixtures[i].environment = sides_.packages()->selections().environments[i];
-      runs[i] = &samples_.whole(mixtures[i], {"in the environment itself", good_run_});
+      runs[i] = &samples_.whole(mixtures[i], {"in the original environment", good_run_});
     }
     if (samples_.effect_of(*runs[0], *runs[1]) == Effect::kNone) return {};
     const size_t odd = samples_.effect_of(*good_run_, *runs[0]) == Effect::kNone ? 1 : 0;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "base/text.hpp"
@@ -10,6 +11,7 @@
 #include "causes/evidence/package_use.hpp"
 #include "commands/bisect/package_cause.hpp"
 #include "commands/bisect/variable_cause.hpp"
+#include "experiment/known.hpp"
 #include "launch/settings/knobs.hpp"
 
 namespace traindiff::commands {
@@ -102,7 +104,7 @@ class CulpritSearch {
   Effect effect_of(const Choice& changes, bool runs_to_the_end = false) {
     const size_t count = inquiry_.ties.with_needed(united(inquiry_.base, changes)).size();
     Samples::Launch launch =
-        inquiry_.launch(fmt::format("{} of {}", count, counted(everything_.size(), "change")));
+        inquiry_.launch(fmt::format("with {} of {}", count, counted(everything_.size(), "change")));
     launch.stops_at_difference &= !runs_to_the_end;
     return inquiry_.samples.effect(inquiry_.mixture(changes), launch);
   }
@@ -152,6 +154,12 @@ class CulpritSearch {
   // False once nothing more can, or need, be proved.
   bool find_next() {
     if (!found_.empty() && is_exhausted()) return true;
+    LaunchTally& progress = inquiry_.samples.progress();
+    const size_t candidates = remaining().size();
+    progress.estimate("searching " + counted(candidates, "change"),
+                      static_cast<int>(std::bit_width(candidates)) + 2,
+                      experiment::kUsualProofRuns);
+    progress.know(experiment::known_from(inquiry_.report));
     // A package's run by itself is compared with the bad side's, to the end.
     const auto shows_effect = [&](const Culprits& tried) {
       return has_effect(
@@ -165,6 +173,8 @@ class CulpritSearch {
                              ? add_variable_cause(inquiry_, culprits)
                              : add_package_causes(inquiry_, culprits) == Coverage::kPart;
     found_ = united(found_, changes);
+    progress.estimate("looking for further causes", 1);
+    progress.know(experiment::known_from(inquiry_.report));
     return goes_on;
   }
 
@@ -177,7 +187,7 @@ class CulpritSearch {
     Samples& samples = inquiry_.samples;
     const Choice base = inquiry_.ties.with_needed(united(inquiry_.base, found_));
     const Mixture mixture = inquiry_.mixture(base);
-    const Recording& run = samples.whole(mixture, inquiry_.launch("all that was found"));
+    const Recording& run = samples.whole(mixture, inquiry_.launch("all changes found so far"));
     if (!run.defect().empty()) throw MixtureFails{base};
     if (samples.effect_of(run, inquiry_.bad_run) != Effect::kOtherBits ||
         samples.effect_of_new_run(mixture, {"a rerun", &run, true}) != Effect::kNone)

@@ -112,8 +112,8 @@ class PackageCauses {
     if (culprits_.size() > 1 || !inquiry_.base.empty() || inquiry_.report.causes.size() > 1 ||
         changes_ != unit || inquiry_.ties.with_dependents(unit) != unit)
       return false;
-    const Recording& alone =
-        inquiry_.samples.whole(inquiry_.mixture(unit), inquiry_.launch("the culprit alone"));
+    const Recording& alone = inquiry_.samples.whole(inquiry_.mixture(unit),
+                                                    inquiry_.launch("only the suspected change"));
     if (inquiry_.sought == Effect::kOtherBits &&
         inquiry_.samples.effect_of(inquiry_.bad_run, alone) != Effect::kNone)
       return false;
@@ -159,7 +159,7 @@ class PackageCauses {
     for (PackageRow& row : cause.packages) row.effect = effect;
     if (inquiry_.sought == Effect::kOtherBits) cause.summary += effect_phrase(effect);
     if (const std::vector<std::string>& names = proof.all_that_differs(); !names.empty())
-      cause.summary += "; every step agrees, and the change is only in " + listed(names);
+      cause.summary += "; every step agrees, and the only change is in " + listed(names);
   }
 
   bool prove(Cause& cause) {
@@ -173,7 +173,7 @@ class PackageCauses {
     for (const Choice& unit : culprits_) {
       if (!has_package(unit) && !prove_variables(inquiry_, culprits_, unit).holds) return false;
     }
-    cause.evidence = joined(evidence, ". And ");
+    cause.evidence = joined(evidence, ". Also, ");
     conclude(cause, last.value());
     return true;
   }

@@ -51,11 +51,12 @@ PackageProof::PackageProof(Inquiry& inquiry, Mixture before, Mixture after,
 
 // How a run is made and judged must not depend on its side, or the script could follow that.
 Effect PackageProof::launch(size_t side) {
-  Samples::Launch launch = inquiry_.launch("proof");
+  Samples::Launch launch = inquiry_.launch(side == 0 ? "without the change" : "with the change");
   launch.reference = &reference_;
   if (traces_ && !(traced_[0] && traced_[1])) {
-    Samples::Launch traced{
-        .purpose = "proof, tracing statements", .reference = &reference_, .stores_values = true};
+    Samples::Launch traced{.purpose = "tracing statements to find the line",
+                           .reference = &reference_,
+                           .stores_values = true};
     if (step_) traced.step_limit = *step_ + causes::kTracedStepsBeyond;
     traced.requests.add(
         request::Statements{step_.value_or(reference_.steps()), /*across_releases=*/true});

@@ -52,7 +52,7 @@ std::string change_phrase(const std::vector<PackageRow>& rows) {
 std::string effect_phrase(std::optional<PackageRow::Effect> effect) {
   if (!effect) return "";
   return effect == PackageRow::Effect::kRounding ? ", but only by rounding"
-                                                 : " by more than rounding: it behaves otherwise";
+                                                 : " by more than rounding: its behaviour changed";
 }
 
 std::string evidence_phrase(const PackageRow& row, const experiment::Proof& proof,
@@ -62,10 +62,11 @@ std::string evidence_phrase(const PackageRow& row, const experiment::Proof& proo
     if (row.last_good == after) return format("with {} copy of {}", copy, row.name);
     return version.empty() ? "without " + row.name : format("with {} {}", row.name, version);
   };
-  std::string text = format("{0}, {1} of {2} {3}; {4}, {5} of {5} {6}", with(row.last_good, "one"),
-                            proof.without.runs, counted(proof.without.runs, "run"),
-                            is_of_failure ? "worked" : "gave one result", with(after, "the other"),
-                            proof.with.runs, is_of_failure ? "failed" : "gave another");
+  std::string text =
+      format("{0}, {1} of {2} {3}; {4}, {5} of {5} {6}", with(row.last_good, "one"),
+             proof.without.runs, counted(proof.without.runs, "run"),
+             is_of_failure ? "worked" : "gave the good result", with(after, "the other"),
+             proof.with.runs, is_of_failure ? "failed" : "gave a different result");
   if (!row.untested.empty())
     text += format("; {} could not be installed or run", listed(row.untested));
   if (row.good != row.last_good || row.bad != after)
@@ -88,7 +89,7 @@ std::string fix_for_packages(const PackageChanges& changes, const std::vector<Pa
       if (side == nullptr) continue;
       for (const auto& entry : side->entries) add_once(files, entry.place);
     }
-    return "make these alike in both environments: " + listed(files, 8);
+    return "make these the same in both environments: " + listed(files, 8);
   }
   if (pinned != nullptr && other != nullptr && pinned->origin.empty() &&
       pinned->version == other->version)

@@ -112,7 +112,7 @@ std::vector<ReleaseLine::Stop> ReleaseLine::one_moved_alone(const Mixture& befor
       }
       if (packages_.new_conflicts(mixture.packages).empty() &&
           tried.mixtures.insert(mixture).second)
-        return {{mixture, name + " apart from the others"}};
+        return {{mixture, name + " separately from the others"}};
     }
   }
   return {};
@@ -131,7 +131,7 @@ std::vector<ReleaseLine::Stop> ReleaseLine::published_copy(const Mixture& before
       try {
         mixture.packages.put(name,
                              &packages_.supply().published_copy_of(*own, *mixture.packages.python));
-        return {{mixture, name + " as it was published"}};
+        return {{mixture, name + " as published on the index"}};
       } catch (const packages::Unavailable&) {
         continue;
       }

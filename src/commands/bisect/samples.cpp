@@ -1,7 +1,5 @@
 #include "commands/bisect/samples.hpp"
 
-#include <fmt/core.h>
-
 #include "compare/runs/departure.hpp"
 
 namespace traindiff::commands {
@@ -19,7 +17,7 @@ Recording Samples::launch(const Mixture& mixture, const Launch& launch) {
   launch::RunRequest request = trials_.request();
   request.setup = sides_.setup_for(mixture);
   request.setup.requests.add(request::VariableReads()).add(launch.requests);
-  request.label = fmt::format("launch {}: {}", trials_.launches() + 1, launch.purpose);
+  request.label = launch.purpose;
   if (launch.reference != nullptr) request.plan.reference = launch.reference->folder();
   if (launch.step_limit)
     request.plan.step_limit =

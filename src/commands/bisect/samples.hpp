@@ -46,6 +46,8 @@ class Samples {
 
   void forget();
 
+  LaunchTally& progress() { return trials_.progress(); }
+
  private:
   experiment::Trials& trials_;
   const BisectSides& sides_;

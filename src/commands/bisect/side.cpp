@@ -71,9 +71,10 @@ void add(Side& side, const std::string& path) {
   } else if (const fs::path file = baselines::baseline_for_this_machine(path); fs::exists(file)) {
     add_baseline(side, file);
   } else {
-    throw Error(path +
-                " is a folder, but no virtual environment, no recording, and holds no baseline for "
-                "this kind of machine; give one of those, or a file of packages or variables");
+    throw Error(
+        path +
+        " is a folder, but not a virtual environment or a recording, and it holds no baseline for "
+        "this kind of machine; give one of those, or a file of packages or variables");
   }
 }
 

@@ -54,8 +54,9 @@ experiment::Proof prove_variables(Inquiry& inquiry, const Culprits& culprits, co
   const Mixture without = inquiry.mixture(experiment::without(all, unit));
   return inquiry.prover.prove(
       [&](bool with_it) {
-        const Effect effect =
-            inquiry.samples.effect_of_new_run(with_it ? with : without, inquiry.launch("proof"));
+        const Effect effect = inquiry.samples.effect_of_new_run(
+            with_it ? with : without,
+            inquiry.launch(with_it ? "with the change" : "without the change"));
         if (effect == Effect::kUnclear) return experiment::RunOutcome::kUnclear;
         return effect == inquiry.sought || effect == Effect::kFailure
                    ? experiment::RunOutcome::kOdd
@@ -89,7 +90,7 @@ bool add_variable_cause(Inquiry& inquiry, const Culprits& culprits) {
   if (culprits.size() == 1 && all.without.odd > 0) throw DoesNotRepeat{finding::GoodSideVaries()};
   cause.proved = all.holds;
   cause.evidence = fmt::format(
-      "with only {} changed: {} of {} {}; without {}: {} of {}",
+      "with only {} changed, {} of {} {}; without {}, {} of {}",
       changes.size() > 1 ? "these" : "this", all.with.odd, counted(all.with.runs, "run"),
       inquiry.sought == Effect::kFailure ? "fail" : "differ from the good side",
       culprits.size() > 1  ? "any one of them"

@@ -234,7 +234,9 @@ Report check_against_baseline(experiment::Trials& trials, const fs::path& file, 
   Report report;
   for (int number = 1; number <= runs; ++number) {
     const std::string name = runs == 1 ? "the run" : fmt::format("run {} of {}", number, runs);
-    request.label = name;
+    request.label = fmt::format("run {}", number);
+    trials.progress().plan("checking against the baseline", runs - number + 1);
+    if (number > 1) trials.progress().know("no run differs from the baseline");
     request.plan.stale_byte = stale_byte_for(number);
     if (number > 1) trials.wait_for_next_second();
     const Recording run = trials.run(request);

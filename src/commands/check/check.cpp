@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <utility>
 #include "base/text.hpp"
 #include "causes/definition.hpp"
 #include "causes/diagnosis.hpp"
 #include "causes/first_layer.hpp"
 #include "experiment/cold_start.hpp"
+#include "experiment/known.hpp"
 
 namespace traindiff::commands {
 namespace {
@@ -32,7 +34,7 @@ void replay_divergence(experiment::Trials& trials, compare::RecordingComparison&
   if (!lacks_size && trace.empty() && sought.empty()) return;
   const int64_t step = is_at_a_step ? *report.first_divergence->step : 0;
   launch::RunRequest request = trials.request();
-  request.label = fmt::format("replay to step {}", step);
+  request.label = fmt::format("rerun to step {}", step);
   request.artifacts.clear();
   request.describes_files = false;
   request.plan = {
@@ -61,22 +63,28 @@ class Checker {
       : trials_(trials), runs_(runs), first_(first), request_(std::move(request)) {}
 
   Report check() && {
-    request_.label = fmt::format("run 1 of {}", runs_);
+    trials_.progress().plan("checking", runs_);
+    request_.label = "run 1";
     Recording run = trials_.run(request_);
     if (run.manifest().outcome.failed()) return failure(run, 1);
     request_.plan.reference = run.folder();
     first_ = std::move(run);
     trials_.wait_for_next_second();
     Report report = second_run();
-    for (int number = 3; number <= runs_ && report.verdict == Verdict::kIdentical; ++number)
+    for (int number = 3; number <= runs_ && report.verdict == Verdict::kIdentical; ++number) {
+      trials_.progress().plan("checking", runs_ - number + 1);
+      trials_.progress().know(fmt::format("{} runs agree", number - 1));
       report = judge(rerun(number), number);
+    }
     if (report.verdict == Verdict::kIdentical) report.notes.add(leftover_note_);
     return report;
   }
 
  private:
   Recording rerun(int number, const Recording* after = nullptr) {
-    request_.label = fmt::format("run {} of {}", number, runs_);
+    request_.label = fmt::format("run {}", number);
+    if (std::exchange(latest_number_, number) == number)
+      request_.label += after == nullptr ? " again, without the files of run 1" : " again";
     request_.plan.stale_byte = stale_byte_for(number);
     launch::RunRequest request = request_;
     // Further reruns would only compile the same again, unless the last one timed something.
@@ -124,8 +132,8 @@ class Checker {
     if (report.causes.empty()) report.causes.push_back(causes::new_cause(CauseId::kLeftoverFile));
     report.causes.resize(1);
     report.causes.front().evidence = fmt::format(
-        "a run that starts as run 1 did agrees with it; one that {} does not",
-        read.empty() ? "finds its files" : "reads the " + listed(read) + " that it left");
+        "a rerun from the original files agrees with run 1; a rerun that {} does not",
+        read.empty() ? "finds the files of run 1" : "reads " + listed(read) + " from run 1");
     return report;
   }
 
@@ -145,6 +153,8 @@ class Checker {
 
     if (report.verdict == Verdict::kDifferent && !comparison.drift_leads) {
       report.headline = finding::RerunDiffers{number, report.profile};
+      trials_.progress().estimate("examining the difference", 1);
+      trials_.progress().know(experiment::known_from(report));
       replay_divergence(trials_, comparison, first, later);
       if (causes::Evidence(first, later, comparison).differing(Kind::kBatch) == nullptr)
         causes::find_first_layer(report, trials_, request_.setup, request_.setup);
@@ -162,6 +172,7 @@ class Checker {
   launch::RunRequest request_;
   Finding leftover_note_;
   bool has_tuned_ = false;
+  int latest_number_ = 1;
 };
 
 }  // namespace

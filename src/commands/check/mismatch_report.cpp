@@ -108,7 +108,7 @@ ResultTable statistics_table(const std::vector<Pair>& pairs) {
                                 {"first_step", "from step"},
                                 {"baseline_rms", "baseline rms", kStatisticsDigits},
                                 {"rms", "rms now", kStatisticsDigits},
-                                {"least_max_abs", "max abs at least"}}};
+                                {"least_max_abs", "max abs (at least)"}}};
   for (const Pair& pair : pairs) {
     const Baseline::Item absent;
     const std::optional<Baseline::Statistics>& a =
@@ -121,7 +121,7 @@ ResultTable statistics_table(const std::vector<Pair>& pairs) {
     std::string name = pair.tensor().name;
     if (pair.part->rank != 0) name += fmt::format(" (rank {})", pair.part->rank);
     if (!is_alike)
-      name += pair.a == nullptr ? " (new)" : pair.b == nullptr ? " (gone)" : " (other type)";
+      name += pair.a == nullptr ? " (new)" : pair.b == nullptr ? " (gone)" : " (type changed)";
     const std::string& file = pair.part->file;
     table.rows.push_back(
         {{name, file.empty() ? std::string(kind_name(pair.tensor().kind)) : file,
@@ -154,7 +154,7 @@ void add_final_state(Report& report, const BaselineDivergence& divergence,
 
 std::string symptom_of(const BaselineDivergence& divergence) {
   const std::optional<First>& first = divergence.first;
-  if (!first) return "every shared step agrees";
+  if (!first) return "all steps that both runs took agree";
   if (!first->part->file.empty()) return "the saved files differ";
   if (first->moment.phase == Phase::kInitial) return "the state differs before the first update";
   if (first->moment.phase == Phase::kFinal) return "the state differs only after the last update";

@@ -145,20 +145,24 @@ class Conclusion {
     if (report_.facts.differs) report_.headline = finding::BatchesDiffer{mismatch->step};
     report_.causes.push_back(implementation_cause(
         "the batches differ",
-        fmt::format("at step {}, {} in A and {} in B do not hold the same values in any order",
-                    mismatch->step, mismatch->name_in_a, mismatch->name_in_b),
-        "add --align, to give B the batches of A"));
+        fmt::format(
+            "at step {}, {} in A and {} in B hold different values, even ignoring their order",
+            mismatch->step, mismatch->name_in_a, mismatch->name_in_b),
+        "add --align to give B the same batches as A"));
     report_.next = circumstances_.command_to_align;
     if (!circumstances_.is_aligned) return true;
     Cause& cause = report_.causes.back();
     if (mismatch->step > 1 && repeats_its_order(study_.b)) {
-      cause = implementation_cause(
-          "B shuffles every epoch alike", cause.evidence + "; B's sampler repeats its first epoch",
-          "call the sampler's set_epoch(epoch), or seed its generator once and not for each epoch");
+      cause = implementation_cause("B shuffles every epoch the same way",
+                                   cause.evidence + "; B's sampler repeats its first epoch",
+                                   "call the sampler's set_epoch(epoch), or seed its generator "
+                                   "once instead of in each epoch");
       if (const auto loader = study_.b.recording().first<note::Loader>())
         causes::place_at(cause, loader->at, study_.b.recording());
     } else {
-      cause.fix = "check that both sides take as many examples for a step, and each rank its own";
+      cause.fix =
+          "check that both sides use the same number of examples per step, and that each rank gets "
+          "its own";
       doubt(finding::BatchesDiffer{mismatch->step}, finding::BatchesCannotBeAligned());
     }
     return true;
@@ -181,7 +185,7 @@ class Conclusion {
         fmt::format(
             "it draws random numbers in {}, and the other side draws none in its forward pass",
             random.op + (random.after.empty() ? "" : " after " + random.after)),
-        "look for a dropout that one side has lost, or a model in the other mode"));
+        "look for a dropout layer missing on one side, or a model in eval() mode"));
     return true;
   }
 
@@ -212,7 +216,7 @@ class Conclusion {
     if (!report_.facts.differs) differ(finding::RanksPart{side, *run.first_drift()});
     report_.causes.push_back(causes::worded(
         causes::new_cause(CauseId::kReplicaDrift, "", side),
-        fmt::format("the ranks of {} part from each other at step {}", side, *run.first_drift()),
+        fmt::format("the ranks of {} diverge from each other at step {}", side, *run.first_drift()),
         "'traindiff check' on that command names the rank and the tensor"));
   }
 
@@ -305,7 +309,7 @@ std::optional<Report> report_ranks_apart(const FullRun& a, const FullRun& b) {
       report.causes.push_back(causes::worded(
           causes::new_cause(CauseId::kReplicaDrift, tensor.name + " differs between them", side),
           fmt::format("the ranks of {} start from different weights", side),
-          "seed every rank alike before it makes the model, or broadcast the first rank's "
+          "use the same seed on every rank before creating the model, or broadcast rank 0's "
           "weights"));
       return report;
     }
@@ -337,7 +341,8 @@ std::optional<Report> report_lone_tensors(const FullRun& a, const FullRun& b,
   if (!names[1].empty()) facts.push_back("only B has " + listed(names[1]));
   report.causes.push_back(implementation_cause(
       "the parameter lists differ",
-      joined(facts, "; ") + ". Of several like layers, the last is taken for the missing one",
+      joined(facts, "; ") +
+          ". Among layers of the same shape, the last is assumed to be the missing one",
       "compare the numbers of layers, their sizes and their biases; or pair or leave out these "
       "tensors with --map FILE"));
   report.tables = {compare::map_table(map)};

@@ -6,6 +6,7 @@
 #include "causes/carried_state.hpp"
 #include "causes/diagnosis.hpp"
 #include "compare/runs/resume_point.hpp"
+#include "experiment/known.hpp"
 #include "launch/settings/secrets.hpp"
 
 namespace traindiff::commands {
@@ -19,6 +20,7 @@ class ExactComparison {
       : trials_(trials), command_a_(std::move(command_a)), command_b_(std::move(command_b)) {}
 
   Report compare() {
+    trials_.progress().plan("running both commands", 2);
     const Recording a = trials_.run(request_for(command_a_, "command A"));
     trials_.hold_latest();
     if (a.manifest().outcome.failed()) return failure(a, "command A", 1);
@@ -32,6 +34,8 @@ class ExactComparison {
     report.skipped.add(left_out);
     if (report.verdict == Verdict::kDifferent && !comparison.drift_leads) {
       report.headline = finding::CommandsDiffer{report.profile};
+      trials_.progress().estimate("checking that A is reproducible", 1);
+      trials_.progress().know(experiment::known_from(report));
       if (replay_a(comparison, a, b) && !b_needs_files_of_a_)
         causes::prove_lost_state(report, trials_, request_for(command_b_, ""), a, b);
     }

@@ -127,7 +127,7 @@ class ForwardReader {
           fmt::format("{}, and its output is {} by {} in B, so {}'s epsilon is the larger", premise,
                       measure_.factor > 1 ? "larger" : "smaller",
                       brief_number(std::abs(measure_.factor - 1)), measure_.factor > 1 ? "A" : "B"),
-          std::string(kEpsilonFix) + "; an unbiased variance looks alike");
+          std::string(kEpsilonFix) + "; an unbiased variance would look the same");
     }
     if (const auto factor = constant_factor(measure_, a_.size())) {
       return implementation_cause("the layer differs by a constant factor",
@@ -141,11 +141,11 @@ class ForwardReader {
     }
     if (weight_axes() <= 1) {
       return implementation_cause(
-          "the normalisation takes other statistics", premise + ", and its output does not",
+          "the normalisation computes different statistics", premise + ", and its output does not",
           "compare the axes, whether padding counts, the epsilon, and training mode");
     }
     return implementation_cause(
-        "the layer computes something else", premise + ", and its output does not",
+        "the layer computes a different function", premise + ", and its output does not",
         "for attention, compare the mask, the scale, and how heads are split and merged; for a "
         "plain dense layer, correct its layout with --map");
   }
@@ -153,8 +153,8 @@ class ForwardReader {
   Cause between_layers() const {
     const Track* before = earlier(Role::kLayerOutput, position_.track);
     if (before == nullptr) {
-      return implementation_cause("the first layer is given other values",
-                                  "no layer before it was seen on both sides",
+      return implementation_cause("the first layer gets different inputs",
+                                  "no earlier layer was recorded on both sides",
                                   "compare the batches and how each side prepares them");
     }
     const std::string premise = fmt::format("the output of {} agrees", before->name);
@@ -167,24 +167,25 @@ class ForwardReader {
     }
     if (is_stretched()) {
       return implementation_cause("the epsilon of a normalisation differs",
-                                  fmt::format("{}, and then the values are stretched by {}",
-                                              premise, brief_number(std::abs(measure_.factor - 1))),
+                                  fmt::format("{}, and then the values are scaled by {}", premise,
+                                              brief_number(std::abs(measure_.factor - 1))),
                                   kEpsilonFix);
     }
     if (measure_.relative() < 5e-3) {
-      return implementation_cause("an activation is approximated otherwise, or an epsilon differs",
-                                  fmt::format("{}, and then the values differ by only {}", premise,
-                                              brief_number(measure_.relative())),
-                                  "GELU is exact by default in PyTorch and approximate in JAX");
+      return implementation_cause(
+          "an activation is approximated differently, or an epsilon differs",
+          fmt::format("{}, and then the values differ by only {}", premise,
+                      brief_number(measure_.relative())),
+          "GELU is exact by default in PyTorch and approximate in JAX");
     }
     if (track_.shape.size() >= 4 && before->shape.size() == track_.shape.size() &&
         element_count(before->shape) != a_.size()) {
-      return implementation_cause("the padding of a pooling differs",
+      return implementation_cause("the padding of a pooling layer differs",
                                   premise + ", and after the change of size the values do not",
                                   kPaddingFix);
     }
     return implementation_cause("the ops between two layers differ",
-                                premise + ", and what is made of it does not",
+                                premise + ", but the values computed from it do not",
                                 "compare activations, masks, residuals, positions, pooling, and "
                                 "how heads are split and merged");
   }
@@ -205,7 +206,7 @@ class ForwardReader {
     if (in_a == in_b || in_a == nullptr || in_b == nullptr) return std::nullopt;
     const bool are_gelus = in_a->is_gelu && in_b->is_gelu;
     return implementation_cause(
-        are_gelus ? "the activation is approximated otherwise" : "the activation differs",
+        are_gelus ? "the activation is approximated differently" : "the activation differs",
         fmt::format("{}; then A applies {}, and B {}", premise, in_a->name, in_b->name),
         are_gelus ? "GELU is exact by default in PyTorch and approximate in JAX: pass "
                     "approximate=False there"

@@ -67,7 +67,7 @@ FullRun::FullRun(Recording recording, Splits splits)
       throw Error("it runs several trainings at once; compare one at a time, or use --exact");
     read_log(training, ranks_[training.place.rank]);
   }
-  if (ranks_.empty()) throw Error("no training step was seen");
+  if (ranks_.empty()) throw Error("no training step was detected");
   for (const auto& replicated : recording_.notes<note::Replicated>()) devices_ = replicated.devices;
   for (const auto& each : recording_.notes<note::Withheld>()) withheld_.insert(each.name);
   for (const auto& each : recording_.notes<note::Shard>())
@@ -78,8 +78,8 @@ FullRun::FullRun(Recording recording, Splits splits)
     const std::vector<bool> covered = whole.coverage();
     if (std::find(covered.begin(), covered.end(), false) != covered.end()) {
       throw Error(
-          fmt::format("the ranks that were recorded hold only a part of {}; run them all "
-                      "under this command, or use --exact",
+          fmt::format("the recorded ranks hold only part of {}; run all ranks under this command, "
+                      "or use --exact",
                       tensor.name));
     }
   }

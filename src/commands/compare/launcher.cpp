@@ -117,11 +117,10 @@ Run SideLauncher::run(Side side, const Launch& launch) {
     auto run = std::make_unique<FullRun>(std::move(recording), standing(side).splits);
     if (const std::string tensor = start.empty() ? "" : first_not_started(start, *run);
         !tensor.empty()) {
-      throw Error(
-          fmt::format("{} could not be given another initial value; it may share its memory with "
-                      "another tensor. "
-                      "Start both sides from the same weights, and give --rtol and --atol",
-                      tensor));
+      throw Error(fmt::format(
+          "traindiff could not set the initial value of {}; it may share memory with another "
+          "tensor. Start both sides from the same weights, and give --rtol and --atol",
+          tensor));
     }
     return run;
   } catch (const Error& error) {

@@ -75,6 +75,7 @@ class SideLauncher {
   fs::path given() const { return scratch() / "given"; }
   fs::path grafts() const { return scratch() / "grafts"; }
   const fs::path& folder() const { return trials_.folder(); }
+  LaunchTally& progress() const { return trials_.progress(); }
 
   // What was left out because a run was stopped by a limit that the user did not set, if any.
   Finding unasked_limit(const FullRun& run) const;

@@ -64,7 +64,7 @@ Run NoiseMeter::rerun(const Study& study, Side side, double size, uint64_t seed)
   const fs::path start = launcher_.scratch() / "jittered.values";
   write_jittered_start(start, base, study.coarsest_epsilon(), size, seed);
   const bool was_stopped = base.recording().manifest().outcome.stopped;
-  Run run = launcher_.run(side, {.purpose = "to measure its noise",
+  Run run = launcher_.run(side, {.purpose = "to measure its rounding noise",
                                  .steps = was_stopped ? std::optional(base.steps()) : std::nullopt,
                                  .start = start});
   fs::remove(start);

@@ -109,6 +109,7 @@ class Comparison {
   }
 
   void run_as_they_are() {
+    launcher_.progress().estimate("running both commands", starts_b() ? 5 : 4);
     const std::optional<int64_t> one_step = 1;
     for (const Side side : {Side::kA, Side::kB}) {
       launcher_.standing(side) = {};
@@ -195,6 +196,8 @@ class Comparison {
     if (!study_) study_.emplace(a(), b(), models_->map(), options_.tolerance);
     if (std::optional<Report> report = report_other_inputs())
       return other_models_.value_or(*report);
+    launcher_.progress().estimate("measuring rounding noise", 2);
+    launcher_.progress().know(largest_gap(*study_) > 0 ? "A and B are not bit for bit equal" : "");
     noise_.emplace(launcher_, b());
     if (study_->judgement.first_outside || (largest_gap(*study_) > 0 && !options_.verdict_only))
       noise_->measure(*study_);
@@ -307,7 +310,7 @@ class Comparison {
         const compare::TensorMap map = models_->map_with(other);
         // The first is the likeliest, so it goes the whole way.
         const bool is_first = trials_left == kMostMapTrials - 1;
-        Run run = run_b_under(map, "under another map", is_first ? steps_for_b() : 1);
+        Run run = run_b_under(map, "with another pairing of tensors", is_first ? steps_for_b() : 1);
         has_improved = Fit(Study(a(), *run, map, {}, 1), has_same_draws).is_better_than(fit);
         if (!has_improved) {
           run->remove_values();

@@ -47,24 +47,24 @@ Cause loss_cause(const Study& study, Position position) {
     return implementation_cause(
         "the loss differs by a constant factor",
         fmt::format("B's loss and all its gradients are {} times A's", factor_text(loss.factor)),
-        "look for a sum against a mean, or another count in the divisor");
+        "look for a sum instead of a mean, or a different divisor");
   }
   const bool saw_layers =
       std::any_of(study.tracks.all.begin(), study.tracks.all.end(),
                   [](const Track& track) { return track.role == Role::kLayerOutput; });
   if (position.frame == 1 && saw_layers) {
     return implementation_cause(
-        "the loss is computed otherwise",
-        "every layer that both sides showed agrees in the first forward pass",
+        "the loss is computed differently",
+        "every layer recorded on both sides agrees in the first forward pass",
         "compare what follows the last layer: the targets and their dtype, masks, label "
         "smoothing, the divisor, and any penalty on the weights");
   }
   return implementation_cause(
       "the forward pass differs",
-      position.frame == 1
-          ? "no layer's output was seen on both sides, so the loss is the first sign"
-          : "the steps before agree, so it depends on the step or on its batch",
-      "log values along the way with traindiff.log to narrow it down");
+      position.frame == 1 ? "no layer output was recorded on both sides, so the loss is the first "
+                            "visible difference"
+                          : "the earlier steps agree, so it depends on the step or on its batch",
+      "log intermediate values with traindiff.log to narrow it down");
 }
 
 Cause gradient_cause(const Study& study, Position position) {
@@ -75,18 +75,19 @@ Cause gradient_cause(const Study& study, Position position) {
         "the gradients differ by a constant factor",
         fmt::format("all of B's are {} times A's, and the updates differ too",
                     factor_text(all->second)),
-        "look for a sum against a mean over devices or micro-batches, a loss scale, or clipping");
+        "look for a sum instead of a mean over devices or micro-batches, a loss scale, or "
+        "clipping");
   }
   if (const auto factor = constant_factor(study.measure(position), element_count(track.shape))) {
     return implementation_cause("one gradient differs by a constant factor",
                                 *factor + ", though the loss agrees",
-                                "look for a stopped or scaled gradient at that layer");
+                                "look for a detached or scaled gradient at that layer");
   }
   return implementation_cause(
       "the backward pass differs",
       "the loss agrees, and this is the last tensor in the forward pass whose gradient does not",
-      "look there for a stopped or custom gradient, a parameter applied at another point, or "
-      "a term that is zero at the initial weights (--perturb-init shows those)");
+      "look there for a detached or custom gradient, a parameter used elsewhere, or a term that is "
+      "zero at the initial weights (--perturb-init shows those)");
 }
 
 // With Adam's first update, -rate * g / (|g| + epsilon), rate / |update| is a line in 1 / |g|.
@@ -152,7 +153,7 @@ Cause update_cause(const Study& study, Position position) {
         is_first ? "compare the learning rates and the momentum convention: dampening gives 1 - "
                    "momentum, "
                    "and Nesterov 1 + momentum"
-                 : "compare the schedules of the learning rate, and when each is advanced");
+                 : "compare the learning rate schedules, and when each is stepped");
   }
   if (position.frame > 1) {
     return implementation_cause(
@@ -176,7 +177,7 @@ Cause buffer_cause(const Study& study, Position position) {
     if (compare::norm(of_a) == 0 || compare::norm(of_b) == 0) {
       return implementation_cause(
           fmt::format("side {} does not update this buffer", compare::norm(of_a) == 0 ? "A" : "B"),
-          "it has the value of the step before",
+          "it keeps its value from the previous step",
           "run that side in training mode, and keep the state that it returns");
     }
     if (cosine(of_a, of_b) > 0.999) {
@@ -187,7 +188,7 @@ Cause buffer_cause(const Study& study, Position position) {
           "PyTorch's momentum is 1 minus Flax's: 0.1 there is 0.9 here");
     }
   }
-  return implementation_cause("a buffer is updated otherwise",
+  return implementation_cause("a buffer is updated differently",
                               "the loss, the gradients and the updates agree",
                               "compare which values go into it, as with padding or across devices");
 }
@@ -211,17 +212,18 @@ Cause likely_cause(const Study& study) {
     return implementation_cause(
         "the sides do not start from the same weights",
         fmt::format("no tensor of B has the values of {} in any layout", track.name),
-        "add --copy-init, to start B from A's weights; or --align, for its batches and random "
-        "draws too");
+        "add --copy-init to start B from A's weights; or --align to also give it A's batches and "
+        "random numbers");
   }
   if (std::isnan(study.measure(position).distance)) {
     return implementation_cause(
-        fmt::format("side {} reaches NaN", std::isfinite(study.measure(position).norm) ? "B" : "A"),
+        fmt::format("side {} produces NaN",
+                    std::isfinite(study.measure(position).norm) ? "B" : "A"),
         "the other side does not",
-        "look there for a division, a root or a logarithm at zero, or a mask");
+        "look there for a division by zero, a square root or logarithm of zero, or a mask");
   }
   if (position.frame > study.measures.steps) {
-    return implementation_cause("the state is edited otherwise after the last update",
+    return implementation_cause("the state is changed differently after the last update",
                                 "every step agrees", "");
   }
   if (is_of_layer(track.role)) return forward_cause(study, position);
@@ -236,7 +238,7 @@ Cause likely_cause(const Study& study) {
         "compare the momentum convention, the betas and where weight decay enters");
   }
   return implementation_cause(
-      "a logged value is computed otherwise", "the training state agrees up to there",
+      "a logged value is computed differently", "the training state agrees up to that point",
       "for an evaluation loss, compare the mode of the model and how batches are weighted");
 }
 

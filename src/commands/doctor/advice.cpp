@@ -78,11 +78,12 @@ class Examiner {
   void rival_variables() {
     constexpr auto kRivals = std::to_array<std::array<const char*, 3>>({
         {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF",
-         "the first wins, and they are not merged"},
-        {"MKL_NUM_THREADS", "OMP_NUM_THREADS", "with MKL the first wins, even for PyTorch's pool"},
-        {"PJRT_NPROC", "NPROC", "both size XLA's CPU pool"},
-        {"ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "they are names of one setting"},
-        {"ONEDNN_MAX_CPU_ISA", "MKLDNN_MAX_CPU_ISA", "they are names of one setting"},
+         "the first takes precedence, and they are not merged"},
+        {"MKL_NUM_THREADS", "OMP_NUM_THREADS",
+         "with MKL the first takes precedence, even for PyTorch's thread pool"},
+        {"PJRT_NPROC", "NPROC", "both set the size of XLA's CPU thread pool"},
+        {"ONEDNN_MAX_CPU_ISA", "DNNL_MAX_CPU_ISA", "they are two names for one setting"},
+        {"ONEDNN_MAX_CPU_ISA", "MKLDNN_MAX_CPU_ISA", "they are two names for one setting"},
         {"NCCL_MIN_CTAS", "NCCL_MIN_NCHANNELS", "the first replaced the second in NCCL 2.17"},
         {"NCCL_MAX_CTAS", "NCCL_MAX_NCHANNELS", "the first replaced the second in NCCL 2.17"},
     });
@@ -99,9 +100,8 @@ class Examiner {
     }
     if (value("NVIDIA_TF32_OVERRIDE") == "0" && value("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE") == "1") {
       add("conflict",
-          "NVIDIA_TF32_OVERRIDE=0 beats TORCH_ALLOW_TF32_CUBLAS_OVERRIDE=1, so PyTorch reports "
-          "TF32 "
-          "and does not get it",
+          "NVIDIA_TF32_OVERRIDE=0 overrides TORCH_ALLOW_TF32_CUBLAS_OVERRIDE=1, so PyTorch reports "
+          "TF32 but does not use it",
           "unset one");
     }
   }
@@ -109,7 +109,7 @@ class Examiner {
   void folklore() {
     for (const char* name : {"CUDNN_DETERMINISTIC", "CUDNN_BENCHMARK"}) {
       if (!has(name)) continue;
-      add("folklore", fmt::format("cuDNN reads no variable {}", name),
+      add("folklore", fmt::format("cuDNN does not read {}", name),
           "set torch.backends.cudnn.deterministic and .benchmark, as `traindiff run` does");
     }
     for (const char* name : {"TORCH_DETERMINISTIC", "PYTORCH_DETERMINISTIC",
@@ -121,7 +121,7 @@ class Examiner {
     for (const char* name : {"CUDA_LAUNCH_BLOCKING", "PYTORCH_NO_CUDA_MEMORY_CACHING"}) {
       if (!has(name) || value(name) == "0") continue;
       add("folklore", shown(name) + " is slow, and makes no kernel deterministic",
-          "keep it for debugging");
+          "use it only for debugging");
     }
   }
 
@@ -142,7 +142,8 @@ class Examiner {
   void threads() {
     if (!has("OMP_NUM_THREADS") && !has("MKL_NUM_THREADS")) {
       add("risk",
-          fmt::format("the number of threads follows the cores ({} here), and it changes sums",
+          fmt::format("the thread count defaults to the number of cores ({} here), and it changes "
+                      "how sums round",
                       here_.cores()),
           "to compare across machines, set OMP_NUM_THREADS, and PJRT_NPROC for JAX");
     }
@@ -155,12 +156,12 @@ class Examiner {
           "set MKL_DYNAMIC=FALSE");
     }
     if (letters_of(value("OMP_DYNAMIC")) == "TRUE") {
-      add("risk", shown("OMP_DYNAMIC") + " lets the number of threads follow the load",
+      add("risk", shown("OMP_DYNAMIC") + " lets the thread count vary with the load",
           "set it to FALSE");
     }
     if (has("OMP_NUM_THREADS") && here_.packages.contains("jax") && !has("PJRT_NPROC") &&
         !has("NPROC")) {
-      add("ignored", "JAX does not follow OMP_NUM_THREADS", "set PJRT_NPROC too");
+      add("ignored", "JAX ignores OMP_NUM_THREADS", "set PJRT_NPROC too");
     }
   }
 
@@ -172,10 +173,12 @@ class Examiner {
     const std::string wanted = value("ATEN_CPU_CAPABILITY");
     if (wanted.starts_with("avx") && here_.fact("cpu features").find(wanted) == std::string::npos) {
       add("broken", shown("ATEN_CPU_CAPABILITY") + " asks for instructions that this CPU lacks",
-          "use a lower one, such as `default`, or PyTorch dies of an illegal instruction");
+          "use a lower one, such as `default`, or PyTorch crashes with an illegal instruction");
     }
     if (has("LD_PRELOAD")) {
-      add("risk", shown("LD_PRELOAD") + " can change alignment and what new memory holds",
+      add("risk",
+          shown("LD_PRELOAD") +
+              " can change memory alignment and the contents of uninitialised memory",
           "give every run that you compare the same value");
     }
   }
@@ -226,13 +229,13 @@ class Examiner {
       } else if (flag.starts_with("--xla_cpu_multi_thread_eigen") ||
                  flag.starts_with("intra_op_parallelism_threads")) {
         add("folklore",
-            flag.substr(0, flag.find('=')) + " in XLA_FLAGS leaves XLA's threads as they are",
+            flag.substr(0, flag.find('=')) + " in XLA_FLAGS does not limit XLA's threads",
             "set PJRT_NPROC=1");
       } else if (flag == "--xla_cpu_enable_fast_math=true") {
-        add("risk", flag + " in XLA_FLAGS changes sums", "give every run the same flags");
+        add("risk", flag + " in XLA_FLAGS changes how sums round", "give every run the same flags");
       }
       if (std::error_code ignored; is_bare && i == 0 && !fs::exists(flag, ignored)) {
-        add("broken", "XLA_FLAGS does not start with a dash, so XLA takes it for a file's name",
+        add("broken", "XLA_FLAGS does not start with a dash, so XLA treats it as a file name",
             "start each flag with --");
       } else if (is_bare && i > 0 && i + 1 < flags.size()) {
         add("ignored", fmt::format("XLA drops every flag in XLA_FLAGS after '{}'", flag),
@@ -247,18 +250,21 @@ class Examiner {
     if (workspace != ":4096:8" && workspace != ":16:8" &&
         (!workspace.empty() || (is_demanded && !here_.gpus.gpus.empty()))) {
       add("risk",
-          (workspace.empty() ? "CUBLAS_WORKSPACE_CONFIG is unset"
-                             : shown("CUBLAS_WORKSPACE_CONFIG") +
-                                   " is not a value for which cuBLAS promises to repeat") +
+          (workspace.empty()
+               ? "CUBLAS_WORKSPACE_CONFIG is unset"
+               : shown("CUBLAS_WORKSPACE_CONFIG") +
+                     " is not a value for which cuBLAS guarantees reproducible results") +
               (is_demanded ? ", and this PyTorch's deterministic mode then throws" : ""),
           "set it to :4096:8");
     }
     if (value("CUBLAS_EMULATE_DOUBLE_PRECISION") == "1") {
-      add("risk", "CUBLAS_EMULATE_DOUBLE_PRECISION=1 gives other bits whenever memory runs short",
+      add("risk",
+          "CUBLAS_EMULATE_DOUBLE_PRECISION=1 gives different results whenever memory runs short",
           "unset it");
     }
     if (letters_of(value("NCCL_PROTO")) == "LL128") {
-      add("risk", "NCCL_PROTO=LL128 can corrupt data where the platform lacks it", "unset it");
+      add("risk", "NCCL_PROTO=LL128 can corrupt data on platforms that do not support it",
+          "unset it");
     }
     for (const std::string& path : here_.nccl_files) {
       add("risk", path + " gives NCCL settings that the environment does not show",
@@ -285,8 +291,9 @@ class Examiner {
       models.insert(gpu.model);
       if (gpu.memory_used <= gpu.memory / 10) continue;
       add("risk",
-          fmt::format("{}% of GPU {}'s memory is in use, and cuDNN chooses by what is free",
-                      100 * gpu.memory_used / gpu.memory, i),
+          fmt::format(
+              "{}% of GPU {}'s memory is in use, and cuDNN chooses algorithms by free memory",
+              100 * gpu.memory_used / gpu.memory, i),
           "compare runs on an idle GPU");
     }
     if (models.size() > 1 && !value("CUDA_VISIBLE_DEVICES").starts_with("GPU-")) {

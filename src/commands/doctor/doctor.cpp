@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/installation.hpp"
-#include "base/terminal.hpp"
+#include "base/progress.hpp"
 #include "base/text.hpp"
 #include "commands/doctor/advice.hpp"
 #include "commands/doctor/probing.hpp"
@@ -108,27 +108,36 @@ std::string try_a_gpu(const Surroundings& here, const fs::path& runtime,
 
 ProbeCounts run_probes(const Surroundings& here, const std::vector<std::string>& topics,
                        int processes, Report& report) {
-  ProgressBar progress;
+  LaunchProgress progress;
   const ProbeLauncher launch = [&](const Probe& probe) {
-    progress.show("probing: " + probe.name, std::nullopt);
+    progress.tally().know(report.warnings.empty() ? ""
+                                                  : counted(report.warnings.size(), "warning"));
+    progress.begin(probe.name);
     Settings environment = here.environment;
     for (const auto& [name, value] : probe.variables) {
       environment[name] = value;
       if (value.empty()) environment.erase(name);
     }
     ++report.launches;
-    return run_child(probe.command, environment);
+    ChildOutput output = run_child(probe.command, environment);
+    progress.end();
+    return output;
   };
   const fs::path runtime = runtime_file("libtraindiff.so").parent_path();
   const bool wants_gpu = std::any_of(topics.begin(), topics.end(),
                                      [](const std::string& topic) { return topic != "cpu"; });
+  progress.tally().estimate("looking for a GPU", 1);
   std::vector<ProbeSeries> plan =
       plan_probes(here, runtime, wants_gpu ? try_a_gpu(here, runtime, launch, report) : "");
+  size_t probes = 0;
   for (ProbeSeries& series : plan) {
     if (std::count(topics.begin(), topics.end(), series.topic) == 0) {
       series.obstacle = "left out by --probe";
     }
+    if (series.obstacle.empty()) probes += series.probes.size();
   }
+  // A probe that turns out not to apply is launched only once.
+  progress.tally().estimate("probing", static_cast<int>(probes) * processes);
   return add_probes(plan, processes, launch, report);
 }
 

@@ -26,7 +26,7 @@ std::string ask_python(const std::string& python, Surroundings& found) {
     if (fields.size() == 3 && fields[0] == "package") found.packages[fields[1]] = fields[2];
   }
   if (!output.failure.empty()) return output.failure;
-  if (found.packages.empty()) return "it does not answer as Python would";
+  if (found.packages.empty()) return "it does not behave like a Python interpreter";
   found.python = python;
   return "";
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "causes/locators/place.hpp"
+#include "experiment/known.hpp"
 #include "experiment/process_replays.hpp"
 #include "workspace/earlier_runs.hpp"
 
@@ -171,14 +172,15 @@ class ReplayExplainer {
     Cause cause = candidate.how->cause != nullptr ? candidate.how->cause(line) : candidate.cause;
     cause.proved = found.proof.holds;
     cause.evidence = fmt::format(
-        "{} runs differ; given what this cause gave one of them, {} of {} replays repeat that one",
+        "{} plain runs differ; replaying one run's values from this source reproduced that run in "
+        "{} of {} tries",
         found.targets, found.proof.without.runs - found.proof.without.odd,
         found.proof.without.runs);
     if (candidate.guess != nullptr) causes::place_like(cause, *candidate.guess);
     causes::place_at(cause, line.at, evidence_.a);
     if (line.at) cause.library = line.library.value_or("");
     cause.line_confirmed = line.at && found.is_narrowed;
-    report_.experiments.push_back({fmt::format("replays of {}", spelling(cause.id)),
+    report_.experiments.push_back({fmt::format("replaying {}", spelling(cause.id)),
                                    found.proof.without.runs, Experiment::Outcome::kAgrees});
     return cause;
   }
@@ -194,7 +196,7 @@ class ReplayExplainer {
     for (const note::Chance& line : lines) {
       if (line.at && !causes::is_at(cause, line.at)) others.push_back(line.at.text());
     }
-    if (!others.empty()) cause.evidence += "; it also enters at " + listed(others);
+    if (!others.empty()) cause.evidence += "; it is also used at " + listed(others);
   }
 
   void report_causes(const experiment::ReplayResult& result, ProcessReplays& replays) {
@@ -206,6 +208,8 @@ class ReplayExplainer {
     }
     report_.notes.add(finding::RareCauseOpenInReplays{
         result.whole_replays, experiment::rate_not_ruled_out(result.whole_replays)});
+    trials_.progress().estimate("finding the line", 1);
+    trials_.progress().know(experiment::known_from(report_));
     if (result.borrowed > 0) report_.notes.add(finding::ReusedRuns{result.borrowed});
     try {
       for (size_t i = 0; i < result.causes.size() && result.causes[i].is_narrowed; ++i) {

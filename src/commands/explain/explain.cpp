@@ -18,9 +18,14 @@
 #include "causes/parallel_kernel.hpp"
 #include "commands/explain/by_replay.hpp"
 #include "commands/explain/other_date.hpp"
+#include "experiment/known.hpp"
 
 namespace traindiff::commands {
 namespace {
+
+// Launches, for estimates of the time left.
+constexpr int kUsualReplays = 5;
+constexpr int kUsualSearchRuns = 8;
 
 std::string counts_phrase(const experiment::RerunCounts& counts) {
   return fmt::format("{} of {} reruns differ", counts.differing(), counts.reruns());
@@ -40,9 +45,11 @@ void measure_cost(Cause& cause, const std::vector<double>& pinned,
 class Explainer {
  public:
   Explainer(experiment::Trials& trials, int reruns)
-      : trials_(trials), laboratory_(trials, reruns > 1), search_(laboratory_, prover_) {}
+      : trials_(trials), laboratory_(trials, reruns > 1), search_(laboratory_, prover_) {
+    prover_.report_to(trials.progress());
+  }
 
-  Report explain(int reruns, const std::function<void(const Report&)>& on_difference) && {
+  Report explain(int reruns) && {
     try {
       rerun_as_it_is(reruns);
     } catch (const experiment::BudgetSpent&) {
@@ -50,9 +57,10 @@ class Explainer {
     }
     try {
       if (judge_as_it_is()) {
-        on_difference(report_);
         find_causes();
       } else if (report_.verdict == Verdict::kIdentical) {
+        trials_.progress().estimate("testing whether the date matters", 1);
+        trials_.progress().know(fmt::format("{} runs agree", as_it_is().reruns() + 1));
         try_another_date(report_, laboratory_, prover_);
       }
     } catch (const experiment::BudgetSpent&) {
@@ -67,6 +75,7 @@ class Explainer {
 
   // The last third of the reruns of a script with workers is there to provoke a rare race.
   void rerun_as_it_is(int reruns) {
+    trials_.progress().estimate("looking for a difference", reruns + 2);
     if (!search_.try_pins(0, reruns - reruns / 3).agrees()) return;
     const bool has_workers = laboratory_.series(0).reference->has<note::Concurrency>();
     if (has_workers) laboratory_.jostle();
@@ -93,15 +102,23 @@ class Explainer {
     return report_.verdict == Verdict::kDifferent && !comparison_->runs_agree;
   }
 
+  void begin_phase(const char* phase, int launches, int for_proof = 0) {
+    trials_.progress().estimate(phase, launches, for_proof);
+    trials_.progress().know(experiment::known_from(report_));
+  }
+
   void find_causes() {
     const experiment::ProcessLaboratory::Series& runs = laboratory_.series(0);
     pins_.emplace(causes::FirstRuns{*runs.reference, *runs.differing, laboratory_.has_leftovers(),
                                     laboratory_.starts_cold()});
     laboratory_.begin_experiments(*runs.reference, *runs.differing, pins_->pins());
+    begin_phase("finding the cause", 3, kUsualReplays);
     const ReplayOutcome replayed =
         explain_by_replay(report_, *comparison_, trials_, laboratory_, prover_, *pins_);
     budget_spent_ = replayed.budget_spent;
+    begin_phase("looking for further causes", 1);
     if (!budget_spent_) find_further_causes();
+    begin_phase("examining the difference", 1);
     size_divergence(replayed.sizing);
     if (causes::Evidence(*runs.reference, *runs.differing, *comparison_).differing(Kind::kBatch) ==
         nullptr)
@@ -138,6 +155,7 @@ class Explainer {
   }
 
   void find_causes_by_pins() {
+    begin_phase("finding the cause", kUsualSearchRuns, experiment::kUsualProofRuns);
     experiment::PinSet suspected = 0;
     for (const Cause& guess : report_.causes) suspected |= pins_->pin_for(guess);
     if (!report_.causes.empty() && report_.causes.front().id == CauseId::kRace)
@@ -166,7 +184,7 @@ class Explainer {
                   const experiment::RerunCounts& released) {
     const causes::CausePin& pin = pins_->at(needed.pin);
     Cause cause = pin.cause;
-    cause.evidence = fmt::format("pinned ({}): {}; released: {}", pin.pin.label,
+    cause.evidence = fmt::format("with {}: {}; without that: {}", pin.pin.label,
                                  counts_phrase(pinned), counts_phrase(released));
     cause.proved = needed.is_proved && !pin.confirm;
     // The evidence's guess at the line stands until an experiment finds a better one.
@@ -205,6 +223,7 @@ class Explainer {
     }
     report_.notes.add(finding::RareCauseOpenUnderPins{
         experiment::rate_not_ruled_out(laboratory_.series(*result.sufficient).whole_reruns)});
+    begin_phase("finding the line", 2 * static_cast<int>(needed.size()));
     examine(needed);
     causes::merge_native_hashing(report_.causes);
   }
@@ -238,7 +257,9 @@ class Explainer {
     if (causes.empty() && !report_.causes.empty() && report_.causes.front().line > 0) return;
     if (causes.empty()) {
       causes.push_back(causes::worded(
-          causes::new_cause(CauseId::kEnvironment, "it differs with every known source pinned"),
+          causes::new_cause(CauseId::kEnvironment,
+                            "the runs still differ with every source of variation that traindiff "
+                            "knows held constant"),
           "something from outside the script changes between runs",
           "see what this line reads: a file, a service, a device or a native library"));
     }
@@ -258,7 +279,7 @@ class Explainer {
     const Recording replay = at_hand ? *at_hand
                                      : laboratory_.run({.reference = &later,
                                                         .step_limit = lacks_size ? first.step : 0,
-                                                        .label = "replay",
+                                                        .label = "rerun",
                                                         .sought = sought});
     if (lacks_size) compare::size_first_divergence(*comparison_, later, replay);
     report_.first_divergence = comparison_->report.first_divergence;
@@ -276,8 +297,8 @@ class Explainer {
       causes::add_drift_cause(*comparison_, report_.causes);
     } else if (report_.verdict == Verdict::kIdentical) {
       report_.headline = finding::RunsAgree{report_.runs, scope_of(report_)};
-      report_.notes.add(
-          finding::RareCauseOpen{plain.reruns(), experiment::rate_not_ruled_out(plain.reruns())});
+      report_.qualifiers.add(
+          finding::RareCauseOpen{experiment::rate_not_ruled_out(plain.reruns())});
     }
     if (was_provoked_) report_.notes.add(finding::ShownByJostling());
     if (laboratory_.series(0).is_put_off) report_.notes.add(finding::RunsStartedAfresh());
@@ -306,9 +327,8 @@ class Explainer {
 
 }  // namespace
 
-Report explain(experiment::Trials& trials, int reruns,
-               const std::function<void(const Report&)>& on_difference) {
-  return Explainer(trials, reruns).explain(reruns, on_difference);
+Report explain(experiment::Trials& trials, int reruns) {
+  return Explainer(trials, reruns).explain(reruns);
 }
 
 }  // namespace traindiff::commands

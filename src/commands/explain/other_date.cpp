@@ -28,7 +28,7 @@ Recording run_on(bool another_date, experiment::ProcessLaboratory& laboratory) {
   return laboratory.run({.pins = laboratory.pins().all(),
                          .requests = causes::following<request::Clock>().add(
                              request::Vary{.everywhere = another_date}),
-                         .label = another_date ? "on another date" : "clock fixed",
+                         .label = another_date ? "with a different date" : "clock fixed",
                          .keeps_values = true});
 }
 
@@ -48,7 +48,7 @@ void try_another_date(Report& report, experiment::ProcessLaboratory& laboratory,
     return;
   }
   if (!values_differ(compare::compare_recordings(*plain.reference, later))) {
-    report.experiments.push_back({"on another date", 1, Experiment::Outcome::kAgrees});
+    report.experiments.push_back({"with a different date", 1, Experiment::Outcome::kAgrees});
     return;
   }
 
@@ -77,11 +77,12 @@ void try_another_date(Report& report, experiment::ProcessLaboratory& laboratory,
   const std::string differing = fmt::format("{} of {} differ", proof.with.odd, proof.with.runs);
   report.experiments.push_back(
       {"clock fixed", proof.without.runs + 1, Experiment::Outcome::kAgrees});
-  report.experiments.push_back(
-      {"on another date", proof.with.runs, Experiment::Outcome::kCountedRuns, proof.with.odd});
+  report.experiments.push_back({"with a different date", proof.with.runs,
+                                Experiment::Outcome::kCountedRuns, proof.with.odd});
   Cause& cause = report.causes.emplace_back(causes::new_cause(
-      CauseId::kClock, fmt::format("{} runs on today's date agree; on another date, {} from them",
-                                   proof.without.runs + 1, differing)));
+      CauseId::kClock,
+      fmt::format("{} runs with today's date agree; with a different date, {} from them",
+                  proof.without.runs + 1, differing)));
   cause.proved = proof.holds;
   clock.locate(cause, {laboratory, laboratory.pins().all(), laboratory.pins().all()});
 }

@@ -54,13 +54,13 @@ std::vector<fs::path> made_by(const Manifest& manifest) {
 }
 
 std::string words_for(const note::Chance& line) {
-  static constexpr std::array kWords = {"the seeds of global generators",
-                                        "seeds from the system",
-                                        "readings of the clock",
+  static constexpr std::array kWords = {"seeds of the global generators",
+                                        "OS randomness",
+                                        "clock readings",
                                         "process ids",
                                         "the hash seed",
-                                        "the order of listings",
-                                        "the order of results"};
+                                        "the order of folder listings",
+                                        "the order of workers' results"};
   static_assert(kWords.size() == spellings(note::Chance::Source()).size());
   return kWords.at(static_cast<size_t>(line.source));
 }
@@ -77,8 +77,9 @@ void add_what_was_given(Report& report, const Tapes& tapes, const Recording& rec
   finding::Names lacking;
   for (const note::Chance& line : tapes.lines())
     add_once(has_own_hashes && is_hash_seed(line) ? lacking : given, words_for(line));
+  if (report.verdict == Verdict::kIdentical)
+    return report.qualifiers.add_names<finding::ChanceGivenBack>(given);
   report.notes.add_names<finding::ChanceGivenBack>(given);
-  if (report.verdict == Verdict::kIdentical) return;
   if (!recorded.has<note::Python>() || recorded.manifest().version == 1)
     report.notes.add(finding::RecordingHasNoChance());
   for (const Recording* run : {&recorded, &replayed}) {
@@ -152,11 +153,13 @@ Recording open_for_replay(const fs::path& folder) {
   }
   Recording recorded(fs::canonical(folder));
   if (recorded.manifest().marked)
-    throw Error(folder.string() + " is of a marked part of a program; record the whole command");
+    throw Error(folder.string() +
+                " records only a marked training inside a program; record the whole command");
   if (recorded.launchers().size() > 1) {
-    throw Error(fmt::format(
-        "{} was recorded by {} launchers, and a replay has one; record the job on one machine",
-        folder.string(), recorded.launchers().size()));
+    throw Error(
+        fmt::format("{} was recorded by {} `traindiff record` processes, and replay supports only "
+                    "one; record the job on one machine",
+                    folder.string(), recorded.launchers().size()));
   }
   return recorded;
 }
@@ -168,7 +171,7 @@ launch::RunRequest request_to_replay(const Recording& recorded, std::vector<std:
   if (command.empty() ||
       (command == manifest.command && std::any_of(command.begin(), command.end(), is_redacted))) {
     throw Error(
-        "the recorded command held a secret, which was not stored; give the command after --");
+        "the recorded command contained a secret, which was not stored; give the command after --");
   }
   launch::RunRequest request{.command = std::move(command),
                              .setup = setup_of(manifest, assignments),
@@ -192,7 +195,7 @@ Report replay(experiment::Trials& trials, const Recording& recorded) {
   if (!trials.keeps()) request.hidden = made_by(recorded.manifest());
   request.plan.reference = recorded.folder();
   request.expected_steps = recorded.steps();
-  request.label = "replay";
+  trials.progress().plan("replaying the recording", 1);
   const Recording replayed = trials.run(request);
 
   Report report = replayed.manifest().outcome.failed()

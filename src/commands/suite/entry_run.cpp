@@ -6,7 +6,6 @@
 #include <chrono>
 #include <fstream>
 
-#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "base/working_folder.hpp"
 #include "formats/support/json.hpp"
@@ -44,8 +43,8 @@ double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-Outcome launch(const SuiteEntry& entry, const EntryResult& result) {
-  CommandLine destinations = {"--json", result.report};
+Outcome launch(const SuiteEntry& entry, const EntryResult& result, LaunchProgress& progress) {
+  CommandLine destinations = {"--quiet", "--json", result.report};
   if (!entry.has_option("--html")) {
     destinations.insert(destinations.end(),
                         {"--html", result.report.parent_path() / "report.html"});
@@ -60,7 +59,7 @@ Outcome launch(const SuiteEntry& entry, const EntryResult& result) {
   const WorkingFolder folder(entry.directory);
   const Clock::time_point start = Clock::now();
   launch::Process process(spec);
-  ProgressBar bar;
+
   while (true) {
     if (const auto outcome = process.wait_for(std::chrono::milliseconds(100))) return *outcome;
     launch::throw_if_interrupted();
@@ -68,8 +67,7 @@ Outcome launch(const SuiteEntry& entry, const EntryResult& result) {
       process.terminate();
       return {.timed_out = true};
     }
-    bar.show(fmt::format("{}, {:.0f} s", printable(entry.name), seconds_since(start)),
-             std::nullopt);
+    progress.tick();
   }
 }
 
@@ -142,7 +140,7 @@ std::string command_line_of(const SuiteEntry& entry) {
   return launch::storable_command_line(words_of("traindiff", entry, {}), environment_of(entry));
 }
 
-EntryResult run_entry(const SuiteEntry& entry, const fs::path& folder) {
+EntryResult run_entry(const SuiteEntry& entry, const fs::path& folder, LaunchProgress& progress) {
   EntryResult result{
       .test = {.name = entry.name}, .log = folder / "log.txt", .report = folder / "report.json"};
   TestCase& test = result.test;
@@ -150,11 +148,10 @@ EntryResult run_entry(const SuiteEntry& entry, const fs::path& folder) {
   try {
     fs::create_directories(folder);
     write_file_atomically(result.log, "$ " + command_line_of(entry) + "\n");
-    const Outcome outcome = launch(entry, result);
+    const Outcome outcome = launch(entry, result, progress);
     test.text = read_file(result.log);
     if (fs::exists(result.report)) append_outputs(entry, result.log, read_report(result));
-    if (outcome.timed_out)
-      throw Error(fmt::format("it was ended by its timeout of {:g} s", *entry.timeout));
+    if (outcome.timed_out) throw Error(fmt::format("it timed out after {:g} s", *entry.timeout));
     const bool is_trouble = outcome.signal != 0 || outcome.exit_code > 1;
     if (!test.verdict || (is_trouble && exit_status(*test.verdict) != 2)) {
       throw Error("traindiff " + outcome.description());

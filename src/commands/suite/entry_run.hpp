@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/progress.hpp"
 #include "commands/suite/suite_file.hpp"
 #include "result/test_case.hpp"
 
@@ -17,6 +18,6 @@ std::string command_line_of(const SuiteEntry& entry);
 
 // Runs the entry as another traindiff, whose reports go into the new `folder`. Whatever goes wrong
 // with it is its result. After Ctrl-C it returns early.
-EntryResult run_entry(const SuiteEntry& entry, const fs::path& folder);
+EntryResult run_entry(const SuiteEntry& entry, const fs::path& folder, LaunchProgress& progress);
 
 }  // namespace traindiff::commands

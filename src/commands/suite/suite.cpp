@@ -7,6 +7,7 @@
 #include <array>
 #include <cctype>
 
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "commands/suite/entry_run.hpp"
 #include "launch/process/interrupt.hpp"
@@ -129,10 +130,19 @@ Report run_suite(const std::vector<SuiteEntry>& entries, const fs::path& folder,
   launch::catch_interrupts();
   Report report;
   std::vector<EntryResult> results;
+  LaunchProgress progress("entry");
+  progress.tally().plan("running the suite", static_cast<int>(entries.size()));
   for (const SuiteEntry& entry : entries) {
     EntryResult result{{.name = entry.name, .message = "the suite was interrupted"}};
     if (!was_interrupted()) {
-      result = run_entry(entry, folder / folder_name(results.size() + 1, entry.name));
+      progress.tally().know(results.empty()
+                                ? ""
+                                : fmt::format("{} of {} passed",
+                                              results.size() - report.logs.size(), results.size()));
+      progress.begin(entry.name);
+      result = run_entry(entry, folder / folder_name(results.size() + 1, entry.name), progress);
+      progress.end();
+      erase_status();
       on_result(result.test);
       if (result.test.result != Result::kPassed) report.logs.push_back(result.log);
     }

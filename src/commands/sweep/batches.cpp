@@ -17,7 +17,7 @@ using Variant = note::VariedRows::Variant;
 const char* label_of(Variant variant) {
   return variant == Variant::kAlone       ? "each row alone"
          : variant == Variant::kReordered ? "rows reordered"
-                                          : "beside other rows";
+                                          : "batched with different rows";
 }
 
 class BatchSweep {
@@ -26,7 +26,7 @@ class BatchSweep {
       : report_(report), trials_(trials), setup_(setup) {}
 
   void run(experiment::Prover& prover) {
-    const RowSurvey survey = survey_of({}, "other batches");
+    const RowSurvey survey = survey_of({}, "different batches");
     for (const std::string& model : survey.unrepeatable)
       report_.skipped.add(
           finding::RowsNotVaried{finding::RowsNotVaried::Why::kDoesNotRepeat, model});
@@ -60,7 +60,7 @@ class BatchSweep {
     launch::RunRequest request = trials_.request();
     request.setup = setup_;
     request.setup.requests.add(rows);
-    request.label = fmt::format("launch {}: {}", trials_.launches() + 1, label);
+    request.label = label;
     request.artifacts.clear();
     request.describes_files = false;
     request.plan = {.value_budget = INT64_MAX};
@@ -96,7 +96,7 @@ class BatchSweep {
   }
 
   static std::string evidence_of(const RowChange& change) {
-    return fmt::format("{}: row {} of {} in step {} changes by {} of its size",
+    return fmt::format("{}: row {} of {} in step {} changes by {} (relative)",
                        label_of(change.varied.variant), change.row, change.rows, change.varied.call,
                        brief_number(change.gap));
   }
@@ -125,9 +125,9 @@ class BatchSweep {
                                                  : culprit.stack;
     if (!stack.empty()) causes::place_at(cause, Site::of(stack.front()), log.recording());
     if (!change.is_leak) {
-      cause.summary =
-          part +
-          " rounds a row otherwise in another batch, as a kernel that is chosen by size does";
+      cause.summary = part +
+                      " rounds a row differently in a different batch, as when a kernel is chosen "
+                      "by batch size";
       cause.fix =
           "where bits must agree, pad every batch to one size, or use batch-invariant kernels";
       return;
@@ -139,7 +139,7 @@ class BatchSweep {
         culprit.op.find("batch_norm") != std::string::npos &&
         std::count(settings.begin(), settings.end(), "training=True") > 0;
     if (is_in_training_mode)
-      cause.fix = "model.eval()  # it normalises by the statistics of the batch";
+      cause.fix = "model.eval()  # in training mode it normalises with batch statistics";
   }
 
   void prove(Cause& cause, const RowChange& change, experiment::Prover& prover) {
@@ -158,7 +158,7 @@ class BatchSweep {
         {1, 1});
     cause.proved = proof.holds;
     cause.evidence +=
-        fmt::format(". That came back in {} of {} runs; with the same batch, in {} of {}",
+        fmt::format(". This recurred in {} of {} runs; with the batch unchanged, in {} of {}",
                     proof.with.odd, proof.with.runs, proof.without.odd, proof.without.runs);
   }
 

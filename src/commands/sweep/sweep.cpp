@@ -17,6 +17,9 @@
 namespace traindiff::commands {
 namespace {
 
+// For the estimate of launches, until the first run has shown which settings apply.
+constexpr int kUsualVariations = 10;
+
 bool suits_this_cpu(const std::string& value, const Recording& run) {
   const auto features = run.manifest().machine.find("cpu features");
   return !value.starts_with("avx") || (features != run.manifest().machine.end() &&
@@ -64,6 +67,7 @@ std::vector<causes::Variation> variations_of(const launch::Setup& base, const Re
 class Sweep {
  public:
   explicit Sweep(experiment::Trials& trials) : trials_(trials), base_(trials.request().setup) {
+    prover_.report_to(trials.progress());
     // The NaN fill would hide what MALLOC_PERTURB_ is there to show.
     if (base_.switches.contains("torch.fill_uninitialized"))
       base_.set("torch.fill_uninitialized", "off");
@@ -84,7 +88,7 @@ class Sweep {
   Recording launch(const launch::Setup& setup, const std::string& label, bool to_the_end) {
     launch::RunRequest request = trials_.request();
     request.setup = setup;
-    request.label = fmt::format("launch {}: {}", trials_.launches() + 1, label);
+    request.label = label;
     if (reference_) request.plan.reference = reference_->folder();
     request.plan.stop_at_difference = !to_the_end;
     request.plan.store_final_values = to_the_end;
@@ -99,13 +103,14 @@ class Sweep {
   }
 
   bool base_repeats() {
-    reference_ = launch(base_, "as it is", true);
+    trials_.progress().estimate("checking that reruns agree", 2 + kUsualVariations);
+    reference_ = launch(base_, "unchanged", true);
     if (reference_->manifest().outcome.failed()) {
       report_ = causes::failure_report(*reference_, "run 1", trials_.request().secrets());
       return false;
     }
     trials_.wait_for_next_second();
-    const Recording again = launch(base_, "as it is", true);
+    const Recording again = launch(base_, "unchanged", true);
     compare::RecordingComparison comparison = compare::compare_recordings(*reference_, again);
     causes::add_findings(comparison, *reference_, again);
     report_ = std::move(comparison.report);
@@ -114,11 +119,21 @@ class Sweep {
     return report_.verdict == Verdict::kIdentical;
   }
 
+  void show_progress(const char* phase, int launches) {
+    std::vector<std::string> found;
+    for (const Cause& cause : report_.causes) found.push_back(cause.summary);
+    trials_.progress().estimate(phase, launches);
+    trials_.progress().know(found.empty() ? "no setting changes the result" : listed(found, 2));
+  }
+
   void try_all() {
     report_.experiments_are_result = true;
-    if (reference_->is_of_passes()) sweep_batches(report_, trials_, base_, prover_);
     const std::vector<causes::Variation> variations = variations_of(base_, *reference_);
+    int left = static_cast<int>(variations.size());
+    show_progress("varying the batch", 1 + left);
+    if (reference_->is_of_passes()) sweep_batches(report_, trials_, base_, prover_);
     for (const causes::Variation& variation : variations) {
+      show_progress("trying each setting", left--);
       if (try_one(variation)) continue;
       report_.causes.clear();
       return stop_as_unrepeatable();
@@ -182,17 +197,18 @@ class Sweep {
     // A leak between rows is graver than any setting.
     if (report_.headline.as<finding::RowsDependOnBatch>() == nullptr)
       report_.headline = finding::SettingsMatter{report_.causes.size()};
+    trials_.progress().know("a run with " + variation.label + (fails ? " fails" : " differs"));
     const experiment::Proof proof = prover_.prove(
         [&](bool is_varied) {
           return is_varied ? run_again(variation.setup, variation.label)
-                           : run_again(base_, "as it is");
+                           : run_again(base_, "unchanged");
         },
         {1, 1});
     row.runs += proof.with.runs;
     cause.proved = proof.holds;
-    cause.evidence =
-        fmt::format("{}: {} of {} runs {}; as it is: {} of {}", variation.label, proof.with.odd + 1,
-                    row.runs, fails ? "fail" : "differ", proof.without.odd, proof.without.runs);
+    cause.evidence = fmt::format("with {}: {} of {} runs {}; unchanged: {} of {}", variation.label,
+                                 proof.with.odd + 1, row.runs, fails ? "fail" : "differ",
+                                 proof.without.odd, proof.without.runs);
     // A difference that never comes back was chance too.
     return proof.without.odd == 0 && (proof.with.odd > 0 || proof.with.runs == 0);
   }

@@ -89,11 +89,11 @@ class Comparer {
     if (is_settled_) result_.possible_durations.clear();
     Findings& excused = report().excused;
     excused.add_names<finding::Logs>(logs_);
-    excused.add_names<finding::Bookkeeping>(values_);
+    if (!values_.empty()) excused.add(finding::BookkeepingInFiles{values_});
     excused.add_names<finding::Durations>(durations_);
     excused.add_names<finding::FromLeftovers>(leftovers_);
     excused.add_names<finding::OneSidedFiles>(one_sided_);
-    if (!renamed_.empty()) report().notes.add(finding::Renamed{renamed_});
+    if (!renamed_.empty()) excused.add(finding::Renamed{renamed_});
     report().skipped.add_names<finding::Ignored>(ignored_);
     report().skipped.add_names<finding::NotInVersion1>(uncovered_);
     return std::move(result_);
@@ -218,8 +218,12 @@ class Comparer {
       const std::string key = duration_key(file, row.name);
       if (file.role != formats::FileRole::kResult && echoes_variable(row, rules_.changed_variables))
         row.outcome = Outcome::kExcused;
-      if (row.outcome == Outcome::kExcused || rules_.durations.contains(key)) {
-        add_once(row.outcome == Outcome::kExcused ? values_ : durations_, shown);
+      if (row.outcome == Outcome::kExcused) {
+        values_.push_back({is_whole ? "" : row.name, file.name});
+        continue;
+      }
+      if (rules_.durations.contains(key)) {
+        add_once(durations_, shown);
         continue;
       }
       const formats::Meaning meaning = formats::meaning_of(row.name);
@@ -253,7 +257,7 @@ class Comparer {
   FileComparison result_;
   bool is_settled_ = false;  // something differs that no experiment could excuse
   Names logs_;
-  Names values_;
+  std::vector<finding::ValueInFile> values_;
   Names durations_;
   Names leftovers_;
   Names one_sided_;

@@ -154,7 +154,7 @@ void check_whole(const std::vector<Piece>& pieces, const MapSide& side, const st
   for (const Piece& piece : pieces) named[piece.name] += element_count(side.shape_of(piece));
   for (const auto& [name, elements] : named) {
     if (elements >= element_count(side.find(name)->shape)) continue;
-    throw Error(fmt::format("{} maps only a part of {}; pair its other parts too, or give them '-'",
+    throw Error(fmt::format("{} maps only part of {}; pair its other parts too, or map them to '-'",
                             file, name));
   }
 }
@@ -249,7 +249,8 @@ TensorMap MapFile::resolve(const MapSide& a, const MapSide& b, std::vector<Link>
 }
 
 std::string map_text(const TensorMap& map) {
-  std::string text = "# A's tensor = B's tensor | the steps that give B's values A's layout\n";
+  std::string text =
+      "# A's tensor = B's tensor | the steps that convert B's values to A's layout\n";
   for (const Link& link : map.links) {
     text += fmt::format("{} = {} | {}\n", quoted_pieces(link.a), quoted_pieces(link.b),
                         link.layout.empty() ? "same" : layout_text(link.layout));

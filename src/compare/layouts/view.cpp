@@ -33,8 +33,8 @@ View::View(const Shape& whole, const std::vector<Piece::Range>& ranges, const La
   add_stage(whole);
   for (const auto& [axis, begin, end] : ranges) {
     if (axis >= whole.size() || begin < 0 || begin >= end || end > whole[axis]) {
-      throw Error(fmt::format("{}:{} on axis {} is no part of a tensor of shape {}", begin, end,
-                              axis, shape_text(whole)));
+      throw Error(fmt::format("{}:{} on axis {} is outside a tensor of shape {}", begin, end, axis,
+                              shape_text(whole)));
     }
     stages_[0].offset += begin * stages_[0].strides[axis];
     stages_[0].shape[axis] = end - begin;

@@ -42,7 +42,7 @@ void break_tie(ReplicaDrift& drift, const RecordingDivergence& between_runs) {
 void describe_replicas(Report& report, const ReplicaCheck& check) {
   report.warnings.add(check.warnings);
   if (check.ranks == 0 || report.verdict != Verdict::kIdentical) return;
-  report.notes.add(
+  report.qualifiers.add(
       finding::RanksRepeat{check.ranks, check.replicated, !check.warnings.empty(), check.own});
 }
 

@@ -43,7 +43,7 @@ class Inference {
     for (const size_t slot : parameters_) {
       if (were_left_out && table_.holders(slot).size() == table_.members()) {
         assign(everyone_, slot,
-               "it began equal on every rank, like the parameters that the ranks do keep equal");
+               "it started equal on every rank, like the parameters that do stay equal");
       }
       set_group(table_.holders(slot), slot, ReplicaTable::kOwn);
     }
@@ -94,7 +94,8 @@ class Inference {
         continue;
       }
       const bool is_majority = 2 * equal.size() > holders.size() && began_equal(holders, slot);
-      assign(is_majority ? holders : equal, slot, "its first update gave the ranks equal bits");
+      assign(is_majority ? holders : equal, slot,
+             "it was equal on all ranks after its first update");
     }
   }
 

@@ -50,7 +50,7 @@ void add_losses(History& history, int64_t step, const std::string& label_a, doub
                 const std::string& label_b, double b) {
   history.add_point(History::Plot::kLoss, label_a, step, a);
   history.add_point(History::Plot::kLoss, label_b, step, b);
-  history.add_point(History::Plot::kDeviation, "between the losses", step, std::abs(a - b));
+  history.add_point(History::Plot::kDeviation, "loss difference", step, std::abs(a - b));
 }
 
 void mark_final_deviations(History& history, const std::vector<TensorRow>& differing) {

@@ -129,7 +129,8 @@ std::string RankWatch::dead_launcher() {
         ended_well_.insert(other);
         continue;
       }
-      return "another launcher, which had failed (see " + layout::output(other).string() + ")";
+      return "another `traindiff record` process, which had failed (see " +
+             layout::output(other).string() + ")";
     } catch (const Error&) {
       continue;  // A shared file system can show a file late.
     }

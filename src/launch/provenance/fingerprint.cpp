@@ -146,10 +146,9 @@ class Survey {
     }
     values_["modified " + package.name()].insert(fmt::format(
         "{}, now {}", listed(names), digest_of_text(digests).hex().substr(0, kShortDigest)));
-    result_.warnings.push_back(fmt::format(
-        "{} {} no longer matches its install record: {} changed after it was installed in {}; "
-        "reinstall it",
-        package.name(), package.version(), listed(names), package.root()));
+    result_.warnings.push_back(
+        fmt::format("{} {} was modified after it was installed: {} changed in {}; reinstall it",
+                    package.name(), package.version(), listed(names), package.root()));
   }
 
   void look_for_shadowed(const std::string& module, const std::string& path) {
@@ -177,9 +176,9 @@ class Survey {
     shadowed_.insert(&package);
     values_["shadowed " + package.name()].insert(
         fmt::format("{} by another {}", package.version(), top_level_of(module)));
-    result_.warnings.push_back(fmt::format("{} {} in {} is shadowed: {} was loaded from {}",
-                                           package.name(), package.version(), package.root(),
-                                           module, path));
+    result_.warnings.push_back(
+        fmt::format("{3} was imported from {4}, although {0} {1} is installed in {2}",
+                    package.name(), package.version(), package.root(), module, path));
   }
 
   Packages packages_;

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <set>
 
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "launch/provenance/fingerprint.hpp"
 #include "launch/provenance/git_state.hpp"
@@ -48,8 +49,7 @@ void record_provenance(const fs::path& recording, const Manifest& manifest) {
       log.note(json_of(note::Warning{without_secrets(warning, current_environment())}));
     }
   } catch (const std::exception& error) {
-    fmt::print(stderr, "traindiff: warning: the software was not recorded: {}\n",
-               printable(error.what()));
+    tell(std::string("warning: the software was not recorded: ") + error.what());
   }
 }
 

@@ -66,8 +66,8 @@ class Resolver {
       for (const std::string& other : knob->yields_to) {
         const std::optional<std::string> theirs = chosen_by_user(other);
         if (!theirs || *theirs == value) continue;
-        return warn("the profile's {} is left out, because it would mask {} {}", shown(name, value),
-                    other, origin(other));
+        return warn("the profile's {} is not applied, because it would override {} {}",
+                    shown(name, value), other, origin(other));
       }
     }
     setup_.set(name, value);
@@ -99,7 +99,7 @@ class Resolver {
     std::vector<std::string> their_flags = split(trimmed(theirs), ' ');
     std::erase(their_flags, "");
     if (!their_flags.empty() && !their_flags.front().starts_with('-')) {
-      return warn("{} {} names a file, so the profile's flags are left out", name, origin(name));
+      return warn("{} {} names a file, so the profile's flags are not applied", name, origin(name));
     }
     std::vector<std::string> merged;
     for (const std::string& flag : split(ours, ' ')) {

@@ -34,21 +34,11 @@ std::string first_divergence_text(const Report& report) {
   return report.first_divergence ? divergence_phrase(*report.first_divergence) : "";
 }
 
-std::string final_state_text(const Report& report) {
-  if (report.differing.empty()) return "";
-  std::string text = counted(report.differing.size(), "tensor differs", "tensors differ");
-  if (const TensorRow* worst = worst_row(report.differing)) {
-    text += fmt::format("; max deviation {} in {}", brief_number(worst->deviation->max_abs),
-                        tensor_phrase(*worst));
-  }
-  return text;
-}
-
 std::string scope_text(const Report& report) {
   std::vector<std::string> parts;
   if (report.runs > 0) parts.push_back(counted(report.runs, "run"));
   if (report.steps > 0) parts.push_back(counted(*report.steps, "step"));
-  if (report.tensors > 0) parts.push_back(counted(report.tensors, "tensor"));
+  if (report.tensors > 0) parts.push_back(counted(tensor_count(report), "tensor"));
   if (report.elements > 0) parts.push_back(counted(report.elements, "value"));
   if (!report.profile.empty()) parts.push_back("profile " + report.profile);
   return joined(parts, ", ");
@@ -65,8 +55,10 @@ std::string header(const Report& report, const std::string& title) {
       exit_status(report.verdict), spelling(report.verdict), markup_text(sentence),
       element("code", title),
       list_of_facts(fact("reason", markup_text(further_reason(report))) +
-                    fact("first at", markup_text(first_divergence_text(report))) +
-                    fact("in the end", markup_text(final_state_text(report))) +
+                    fact("first diff", markup_text(first_divergence_text(report))) +
+                    fact(report.steps > 0 ? "at the end" : "in total",
+                         markup_text(differing_phrase(report))) +
+                    fact("max diff", markup_text(largest_difference_phrase(report))) +
                     fact("compared", markup_text(scope_text(report))) + warnings));
 }
 
@@ -81,13 +73,13 @@ std::string cause_html(const Cause& cause) {
       element("small", spelling(cause.id)),
       list_of_facts(
           fact("where", element("code", place) + element("pre", cause.source)) +
-          fact("within", element("code", cause.library)) +
+          fact("library", element("code", cause.library)) +
           fact("in A", element("code", place_in_a(part)) + element("pre", part.source_in_a)) +
           fact("settings", element("pre", joined(setting_phrases(part), "\n"))) +
           fact("script", element("code", part.script)) + fact("op", element("code", cause.op)) +
           fact("variables", element("code", joined(cause.variables, " "))) +
           fact("evidence", markup_text(cause.evidence)) + fact("fix", element("pre", cause.fix)) +
-          fact("cost", cost)));
+          fact("fix cost", cost)));
 }
 
 std::string parts_html(const std::vector<PartRow>& parts) {
@@ -134,9 +126,9 @@ std::string remarks_html(const Report& report) {
   const auto add = [&](std::string_view label, const std::vector<std::string>& texts) {
     for (const std::string& text : texts) facts += fact(label, markup_text(text));
   };
-  add("leaned on", words_for(report.leaned_on));
+  add("relies on", words_for(report.leaned_on));
   add("excused", words_for(report.excused));
-  add("skipped", words_for(report.skipped));
+  add("unchecked", words_for(report.skipped));
   add("note", words_for(report.notes));
   for (const std::string& log : report.logs) facts += fact("log", element("code", log));
   return list_of_facts(facts + fact("next", element("pre", words_for(report.next))));

@@ -100,23 +100,11 @@ function rampColour(state, fraction) {
   return `rgb(${from.map((part, i) => Math.round(part + (to[i] - part) * fraction))})`;
 }
 
-class HeatMap {
-  constructor(parent, history) {
+// The colours of the cells, on a logarithmic scale for each state.
+class Palette {
+  constructor(history) {
     this.history = history;
-    this.hasFinal = history.rows.some((row) => !row.states.endsWith("."));
     this.ranges = { c: this.rangeOf("c"), x: this.rangeOf("x") };
-    const bar = add(parent, "div", { class: "bar" });
-    const label = "Filter tensors";
-    this.filter = add(bar, "input", { type: "search", placeholder: label, "aria-label": label });
-    this.addKeys(bar);
-    this.hint = add(bar, "span", { class: "key hint" });
-    const description = "Which tensors differ at which step";
-    this.canvas = add(parent, "canvas", { role: "img", "aria-label": description });
-    this.filter.addEventListener("input", () => this.draw());
-    addEventListener("resize", () => this.draw());
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
-    explainOnHover(this.canvas, (x, y) => this.describe(x * this.width, y * this.height));
-    this.draw();
   }
 
   // The smallest and the largest deviation that a logarithmic scale can show.
@@ -153,117 +141,200 @@ class HeatMap {
     if (deviation <= 0) return rampColour(state, 0);
     return rampColour(state, high > low ? Math.log(deviation / low) / Math.log(high / low) : 0.5);
   }
+}
 
-  // Where tensors outnumber pixels, a band shows the worst of its rows, so none is hidden.
-  worst(band, column) {
-    let worst = { state: ".", row: band[0] };
-    for (const row of band) {
-      const state = row.states[column];
-      const deviation = column in row.deviations ? Number(row.deviations[column]) : undefined;
-      const order = STATES.indexOf(state) - STATES.indexOf(worst.state);
-      const isLarger = Number.isNaN(deviation) || deviation > (worst.deviation ?? -1);
-      if (order > 0 || (order === 0 && isLarger)) worst = { state, deviation, row };
-    }
-    return worst;
+// Where rows outnumber pixels, a band shows the worst of its rows, so none is hidden.
+function worstCell(rows, column) {
+  let worst = { state: ".", row: rows[0] };
+  for (const row of rows) {
+    const state = row.states[column];
+    const deviation = column in row.deviations ? Number(row.deviations[column]) : undefined;
+    const order = STATES.indexOf(state) - STATES.indexOf(worst.state);
+    const isLarger = Number.isNaN(deviation) || deviation > (worst.deviation ?? -1);
+    if (order > 0 || (order === 0 && isLarger)) worst = { state, deviation, row };
   }
+  return worst;
+}
 
-  layOut(rows) {
-    const [labelledRows, labelledHeight, tallest, thinnest, leastOfKind] = [64, 15, 420, 2, 15];
-    this.isLabelled = rows.length <= labelledRows;
-    this.perBand = Math.ceil((rows.length * thinnest) / tallest);
-    this.bands = [];
-    this.groups = [];
-    let top = 18;
-    for (const kind of new Set(rows.map((row) => row.kind))) {
-      const members = rows.filter((row) => row.kind === kind);
-      const count = Math.ceil(members.length / this.perBand);
-      const fitting = Math.max(thinnest, Math.floor(tallest / rows.length));
-      const height = this.isLabelled ? labelledHeight : Math.max(fitting, Math.ceil(leastOfKind / count));
-      this.groups.push({ kind, top, count: members.length });
-      for (let i = 0; i < members.length; i += this.perBand, top += height) {
-        this.bands.push({ rows: members.slice(i, i + this.perBand), top, height });
-      }
-      top += 4;
-    }
-    this.width = this.canvas.clientWidth;
-    this.height = top;
-    const longest = Math.max(...rows.slice(0, labelledRows).map((row) => row.name.length), 0);
-    this.left = Math.min(this.isLabelled ? 92 + longest * 6.7 : 136, this.width / 2.5);
-    const finalWidth = this.hasFinal ? 44 : 0;
-    this.cellWidth = (this.width - this.left - finalWidth) / this.history.columns;
+const [AXIS_HEIGHT, ROW_HEIGHT, KIND_WIDTH, LETTER_WIDTH] = [18, 15, 84, 6.7];
+
+// One canvas of bands by steps. A band is one row, or in an overview, several.
+class Grid {
+  constructor(parent, map, description) {
+    this.map = map;
+    this.canvas = add(parent, "canvas", { role: "img", "aria-label": description });
+    explainOnHover(this.canvas, (x, y) => this.describe(x * this.width, y * this.height));
   }
 
   // A column's left edge and width. The one after the last step is the final state.
   span(column) {
     const edge = (index) => Math.round(this.left + index * this.cellWidth);
-    if (column === this.history.columns) return [edge(column) + 6, this.width - edge(column) - 6];
+    if (column === this.map.history.columns) return [edge(column) + 6, this.width - edge(column) - 6];
     return [edge(column), edge(column + 1) - edge(column) - (this.cellWidth > 12 ? 1 : 0)];
   }
 
-  draw() {
-    const { columns, stepsPerColumn } = this.history;
-    const wanted = (row) => contains(`${row.kind} ${row.name}`, this.filter.value);
-    const rows = this.history.rows.filter(wanted);
-    this.plain = null;
-    this.layOut(rows);
-    const merged = [];
-    if (this.perBand > 1) merged.push(`${this.perBand} tensors`);
-    if (stepsPerColumn > 1) merged.push(`${stepsPerColumn} steps`);
-    this.hint.textContent =
-      `${rows.length.toLocaleString("en")} of ${this.history.rows.length.toLocaleString("en")} tensors` +
-      (merged.length ? `; a cell shows the worst of ${merged.join(" and ")}` : "");
-
-    this.canvas.width = this.width * devicePixelRatio;
-    this.canvas.height = this.height * devicePixelRatio;
+  // Returns the pen, for the labels.
+  draw(bands, height) {
+    const { history, hasFinal, palette, left, width } = this.map;
+    Object.assign(this, { bands, height, left, width });
+    this.cellWidth = (width - left - (hasFinal ? 44 : 0)) / history.columns;
+    this.canvas.width = width * devicePixelRatio;
+    this.canvas.height = height * devicePixelRatio;
+    Object.assign(this.canvas.style, { width: `${width}px`, height: `${height}px` });
     const pen = this.canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
-    for (const band of this.bands) {
-      for (let column = 0; column < columns + this.hasFinal; ++column) {
-        const cell = this.worst(band.rows, column);
+    for (const band of bands) {
+      for (let column = 0; column < history.columns + hasFinal; ++column) {
+        const cell = worstCell(band.rows, column);
         if (cell.state === ".") continue;
-        const [x, width] = this.span(column);
-        pen.fillStyle = this.colour(cell);
-        pen.fillRect(x, band.top, width, band.height - this.isLabelled);
+        const [x, cellWidth] = this.span(column);
+        pen.fillStyle = palette.colour(cell);
+        pen.fillRect(x, band.top, cellWidth, band.height);
       }
     }
-    this.drawLabels(pen);
-  }
-
-  drawLabels(pen) {
-    const { columns, stepsPerColumn, lastStep } = this.history;
     pen.font = `11px ${themed("mono")}`;
     pen.fillStyle = themed("dim");
-    for (const { kind, top, count } of this.groups) {
-      pen.fillText(this.isLabelled ? kind : `${kind} (${count.toLocaleString("en")})`, 0, top + 11);
-    }
+    this.drawAxis(pen);
+    return pen;
+  }
+
+  drawAxis(pen) {
+    const { history: { columns, stepsPerColumn, lastStep }, hasFinal } = this.map;
     pen.fillText("step", this.left - 44, 11);
     pen.textAlign = "center";
     for (const step of ticks(0, lastStep, (this.width - this.left) / 60, 1)) {
       const x = this.left + ((step + 0.5) / stepsPerColumn) * this.cellWidth;
-      if (x < this.width - (this.hasFinal ? 52 : 8)) pen.fillText(step, x, 11);
+      if (x < this.width - (hasFinal ? 52 : 8)) pen.fillText(step, x, 11);
     }
-    if (this.hasFinal) pen.fillText("final", this.span(columns)[0] + 19, 11);
-    if (!this.isLabelled) return;
-    pen.textAlign = "right";
-    pen.fillStyle = themed("text");
-    const room = Math.max(4, Math.round((this.left - 92) / 6.7));
-    for (const { rows: [{ name }], top } of this.bands) {
-      pen.fillText(name.length > room ? `…${name.slice(1 - room)}` : name, this.left - 8, top + 11);
-    }
+    if (hasFinal) pen.fillText("final", this.span(columns)[0] + 19, 11);
+    pen.textAlign = "left";
+  }
+
+  bandAt(y) {
+    return this.bands.find((each) => y >= each.top && y < each.top + each.height);
   }
 
   describe(x, y) {
-    const { columns, stepsPerColumn, lastStep, measure } = this.history;
-    const band = this.bands.find((each) => y >= each.top && y < each.top + each.height);
+    const { columns, stepsPerColumn, lastStep, measure } = this.map.history;
+    const band = this.bandAt(y);
     if (!band || x < this.left) return null;
     const column = Math.min(Math.floor((x - this.left) / this.cellWidth), columns);
-    const { state, deviation, row } = this.worst(band.rows, column);
+    const { state, deviation, row } = worstCell(band.rows, column);
     const first = column * stepsPerColumn;
     const last = Math.min(first + stepsPerColumn - 1, lastStep);
     const steps = last > first ? `steps ${first} to ${last}` : `step ${first}`;
     const size = deviation === undefined ? "" : `, ${measure} ${brief(deviation)}`;
     const when = column === columns ? "final state" : steps;
     return `${row.kind} ${row.name}\n${when}: ${STATE_NAMES[state]}${size}`;
+  }
+}
+
+// Every row is drawn with its whole name. Where there are too many for a screen, they scroll below
+// an overview of them all.
+class HeatMap {
+  static MOST_UNSCROLLED = 64;
+  static SCROLLED = 24;
+  static OVERVIEW_BANDS = 100;
+
+  constructor(parent, history) {
+    this.history = history;
+    this.hasFinal = history.rows.some((row) => !row.states.endsWith("."));
+    this.palette = new Palette(history);
+    const bar = add(parent, "div", { class: "bar" });
+    const label = "Filter by name";
+    this.filter = add(bar, "input", { type: "search", placeholder: label, "aria-label": label });
+    this.palette.addKeys(bar);
+    this.hint = add(bar, "span", { class: "key hint" });
+    this.frame = add(parent, "div", { class: "grids" });
+    this.overview = new Grid(this.frame, this, "An overview of which rows differ at which step");
+    this.pane = add(this.frame, "div", { class: "pane", tabindex: "0" });
+    this.track = add(this.pane, "div");
+    this.named = new Grid(this.track, this, "Which tensors differ at which step");
+
+    this.filter.addEventListener("input", () => this.select());
+    this.pane.addEventListener("scroll", () => this.drawNamed());
+    this.overview.canvas.addEventListener("click", (event) => {
+      const band = this.overview.bandAt(event.offsetY);
+      if (band) this.scrollTo(this.rows.indexOf(band.rows[0]));
+    });
+    addEventListener("resize", () => this.draw());
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.draw());
+    this.select();
+  }
+
+  select() {
+    this.rows = this.history.rows.filter((row) => contains(`${row.kind} ${row.name}`, this.filter.value));
+    this.scrolls = this.rows.length > HeatMap.MOST_UNSCROLLED;
+    this.draw();
+    // Of the rows that differ first, a gradient's is nearest to the origin.
+    const order = ({ states, kind }) => (states + "x").indexOf("x") - (kind === "gradient") / 2;
+    const earliest = this.rows.reduce((best, row) => (order(row) < order(best) ? row : best), this.rows[0]);
+    this.scrollTo(earliest?.states.includes("x") ? this.rows.indexOf(earliest) : 0);
+  }
+
+  scrollTo(index) {
+    this.pane.scrollTop = (index - 2) * ROW_HEIGHT;
+    this.drawNamed();
+  }
+
+  draw() {
+    this.palette.plain = null;
+    this.shown = this.scrolls ? HeatMap.SCROLLED : this.rows.length;
+    this.pane.style.height = `${AXIS_HEIGHT + this.shown * ROW_HEIGHT}px`;
+    this.track.style.height = `${AXIS_HEIGHT + this.rows.length * ROW_HEIGHT}px`;
+    this.pane.style.minWidth = "0";
+    const longest = this.rows.reduce((most, row) => Math.max(most, row.name.length), 8);
+    this.left = KIND_WIDTH + longest * LETTER_WIDTH + 8;
+    this.pane.style.minWidth = `${this.left + 260}px`;
+    this.width = this.pane.clientWidth;
+    this.perBand = Math.ceil(this.rows.length / HeatMap.OVERVIEW_BANDS);
+    this.overview.canvas.hidden = !this.scrolls;
+    if (this.scrolls) this.drawOverview();
+    this.drawNamed();
+
+    const hints = [];
+    if (this.filter.value.trim()) hints.push(`matching rows: ${this.rows.length.toLocaleString("en")}`);
+    if (this.history.stepsPerColumn > 1) hints.push(`a cell shows the worst of ${this.history.stepsPerColumn} steps`);
+    if (this.scrolls) hints.push("click the overview to see its rows by name below");
+    this.hint.textContent = hints.join("; ");
+  }
+
+  drawOverview() {
+    const [bands, labels] = [[], []];
+    let top = AXIS_HEIGHT;
+    for (const kind of new Set(this.rows.map((row) => row.kind))) {
+      const members = this.rows.filter((row) => row.kind === kind);
+      const height = Math.max(2, Math.ceil(ROW_HEIGHT / Math.ceil(members.length / this.perBand)));
+      labels.push({ kind, top });
+      for (let i = 0; i < members.length; i += this.perBand, top += height) {
+        bands.push({ rows: members.slice(i, i + this.perBand), top, height });
+      }
+      top += 4;
+    }
+    const pen = this.overview.draw(bands, top + 8);
+    for (const label of labels) pen.fillText(label.kind, 0, label.top + 11);
+    // Names, as many as there is room for, show where in the model a band lies.
+    pen.textAlign = "right";
+    let free = 0;
+    for (const band of bands) {
+      if (band.top < free) continue;
+      pen.fillText(band.rows[0].name, this.left - 8, band.top + 9);
+      free = band.top + ROW_HEIGHT;
+    }
+  }
+
+  drawNamed() {
+    const first = Math.round(this.pane.scrollTop / ROW_HEIGHT);
+    const rows = this.rows.slice(first, first + this.shown);
+    const bands = rows.map((row, i) => ({ rows: [row], top: AXIS_HEIGHT + i * ROW_HEIGHT, height: ROW_HEIGHT - 1 }));
+    const pen = this.named.draw(bands, AXIS_HEIGHT + this.shown * ROW_HEIGHT);
+    rows.forEach(({ kind }, i) => {
+      if (kind !== rows[i - 1]?.kind) pen.fillText(kind, 0, bands[i].top + 11);
+    });
+    pen.textAlign = "right";
+    pen.fillStyle = themed("text");
+    rows.forEach(({ name }, i) => pen.fillText(name, this.left - 8, bands[i].top + 11));
+    this.named.canvas.textContent = rows.map(({ kind, name }) => `${kind} ${name}`).join("\n");
   }
 }
 
@@ -328,6 +399,11 @@ function drawChart(parent, title, curves, isLogarithmic = false) {
   });
 }
 
+function shareThatDiffers(rows, column) {
+  const recorded = rows.filter((row) => row.states[column] !== ".");
+  return (100 * recorded.filter((row) => row.states[column] === "x").length) / (recorded.length || 1);
+}
+
 function drawHistory(history) {
   const curvesOf = (plot) =>
     history.curves
@@ -335,15 +411,15 @@ function drawHistory(history) {
       .map(({ label, points }) => ({ label, points: points.map((point) => point.map(Number)) }));
   const charts = document.getElementById("charts");
   drawChart(charts, "Loss", curvesOf("loss"));
-  drawChart(charts, "Deviation", curvesOf("deviation"), true);
+  drawChart(charts, "Difference", curvesOf("deviation"), true);
   if (history.rows.length === 0) return;
   new HeatMap(document.getElementById("map"), history);
   const points = Array.from({ length: history.columns }, (_, column) => [
     column * history.stepsPerColumn,
-    history.rows.filter((row) => row.states[column] === "x").length,
+    shareThatDiffers(history.rows, column),
   ]);
-  if (points.some(([, count]) => count > 0)) {
-    drawChart(charts, "Spread", [{ label: "tensors that differ", points }]);
+  if (points.some(([, share]) => share > 0)) {
+    drawChart(charts, "Spread", [{ label: "% of the recorded rows that differ", points }]);
   }
 }
 

@@ -85,7 +85,7 @@ std::string table_section(const ResultTable& table) {
 ResultTable tensor_table(const Report& report) {
   ResultTable table{.key = "differing", .title = "Tensors that differ in the final state"};
   for (const char* title : {"tensor", "kind", "file", "rank", "type", "from step", "values differ",
-                            "max abs", "max rel", "max ULP", "worst value", "tolerance"}) {
+                            "max abs", "max rel", "max ULP", "largest at", "tolerance"}) {
     table.columns.push_back({.title = title});
   }
   const bool has_ranks = std::any_of(report.differing.begin(), report.differing.end(),
@@ -104,8 +104,7 @@ ResultTable tensor_table(const Report& report) {
           cells.end(),
           {static_cast<int64_t>(found->mismatched), found->max_abs, found->max_rel,
            found->max_ulp ? Cell(static_cast<double>(*found->max_ulp)) : Cell(),
-           worst ? fmt::format("{} {} vs {}", shape_text(worst->index), worst->a, worst->b) : "",
-           std::string(row.within_tolerance ? "within" : "")});
+           worst ? sample_phrase(*worst) : "", std::string(row.within_tolerance ? "within" : "")});
     }
     table.rows.push_back({std::move(cells)});
   }
@@ -126,7 +125,7 @@ ResultTable experiment_table(const Report& report) {
 
 ResultTable scalar_table(const Report& report) {
   ResultTable table{.key = "scalars",
-                    .title = "Scalars that differ, outside the verdict",
+                    .title = "Other values that differ",
                     .columns = {{.title = "name"}, {.title = "A"}, {.title = "B"}}};
   for (const ScalarRow& each : report.scalars)
     table.rows.push_back({{scalar_phrase(each), each.a, each.b}});

@@ -18,7 +18,7 @@ std::string length_phrase(const StepCounts& steps) {
 std::string replacement_phrase(const Replacement& replacement) {
   switch (replacement.results) {
     case Replacement::Results::kSame:
-      return "; the results are as before";
+      return "; the results are unchanged";
     case Replacement::Results::kOtherLength:
       return "; the results have changed: " + length_phrase(replacement.length);
     case Replacement::Results::kOtherFile:
@@ -37,7 +37,7 @@ struct Wording {
   }
   std::string operator()(const DiffersFromBaseline& it) const {
     return format("this run differs from {}{}", it.file,
-                  it.has_other_hardware ? ", which was made on other hardware" : "");
+                  it.has_other_hardware ? ", which was made on different hardware" : "");
   }
 
   std::string operator()(const NoBaseline& it) const {
@@ -47,7 +47,7 @@ struct Wording {
                   it.path, it.machine);
   }
   std::string operator()(NoStepForBaseline) const {
-    return "no step was seen, and the baseline has steps";
+    return "this run took no training step, but the baseline has steps";
   }
   std::string operator()(const OnlyFirstSteps& it) const {
     return format("the first {} of the baseline's {} agree; drop --steps to compare the rest",
@@ -55,58 +55,61 @@ struct Wording {
   }
   std::string operator()(const UnpairedFiles& it) const {
     return format(
-        "only one of the run and the baseline has {}; give the baseline's --artifacts, or --update "
-        "it",
+        "{} is in only one of this run and the baseline; pass the same --artifacts as for the "
+        "baseline, or --update it",
         listed(it.names));
   }
 
   std::string operator()(const OneSidedAtExit& it) const {
-    return format("{}, which only one side had at exit, and did not train", listed(it.names));
+    return format("{}, which only one side had at exit and which was not trained",
+                  listed(it.names));
   }
   std::string operator()(const OldBaselineLacksFiles& it) const {
     return format(
-        "a baseline of version 1 does not cover saved files, but for the tensors that it lists; "
-        "--update adds {}",
+        "saved files, which a version 1 baseline does not cover apart from the tensors that it "
+        "lists; --update adds {}",
         listed(it.names));
   }
   std::string operator()(NoExactDeviations) const {
-    return "exact deviations, which need the weights of --update --values";
+    return "the exact size of the differences; write the baseline with --update --values to store "
+           "its weights";
   }
 
   std::string operator()(const MadeElsewhere& it) const {
     return format("the baseline was made on {}: {}",
-                  it.has_other_hardware ? "other hardware" : "another system",
+                  it.has_other_hardware ? "different hardware" : "a different system",
                   describe(it.changes, "none"));
   }
   std::string operator()(const HarmlessChanges& it) const {
-    return "changed without effect: " + describe(it.changes);
+    return "changed since the baseline, with no effect on the result: " + describe(it.changes);
   }
   std::string operator()(OtherHardware) const {
-    return "equal bits cannot be expected on other hardware; keep a baseline for each kind of "
+    return "equal bits cannot be expected on different hardware; keep a baseline for each kind of "
            "machine";
   }
   std::string operator()(const OtherLength& it) const { return length_phrase(it.steps); }
   std::string operator()(const StepDigestsDiffer& it) const {
     Names kinds;
     for (const Kind kind : it.kinds) kinds.emplace_back(kind_name(kind));
-    std::string text =
-        format("step {} differs in its {} digests", it.step, listed(kinds, kinds.size()));
+    std::string text = format("step {} differs in these kinds of tensor: {}", it.step,
+                              listed(kinds, kinds.size()));
     if (it.parameters.empty()) return text;
     return format("{}; by step {}, {} {}", text, it.by_step, listed(it.parameters, 4),
                   it.parameters.size() == 1 ? "differs" : "differ");
   }
   std::string operator()(const BatchDiffersFirst& it) const {
     return format("the batch of step {} differs{}, so look at how the data is read and prepared",
-                  it.step, it.has_weights ? " while the weights before it agree" : "");
+                  it.step, it.has_weights ? " although the weights before it agree" : "");
   }
   std::string operator()(const UnlistedKindDiffers& it) const {
-    return format("the final {} digest differs too; the baseline does not list those tensors",
+    return format("the final {} tensors differ too; the baseline does not list them by name",
                   kind_name(it.kind));
   }
   std::string operator()(const NothingHasChanged& it) const {
     return it.symptom +
-           ", with the baseline's command, knobs, machine and loaded code; look at its data, its "
-           "configuration and its own variables, or at whether it still repeats";
+           ", although the command, settings, machine and loaded code match the baseline; look at "
+           "the data, the configuration and the script's own environment variables, or run "
+           "`traindiff check` to see whether it is still reproducible";
   }
   std::string operator()(const BaselineWritten& it) const {
     return format("wrote {} ({}){}{}", it.file, counted(it.bytes, "byte"),

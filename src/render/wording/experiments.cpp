@@ -11,36 +11,38 @@ using namespace finding;
 using fmt::format;
 
 std::string rare_cause(double rate) {
-  return format("a cause that shows in fewer than {:.0f}% of reruns cannot be ruled out",
+  return format("a cause that affects fewer than {:.0f}% of runs could have been missed",
                 100 * rate);
 }
 
 struct Wording {
   std::string operator()(BudgetRanOut) const {
-    return "--budget ran out; this is what was known by then";
+    return "--budget ran out; the report shows what was known by then";
   }
 
   std::string operator()(BudgetEndedBeforeTwoRuns) const {
-    return "--budget ran out before two runs had ended; give more time, or use --steps";
+    return "--budget ran out before two runs had finished; give more time, or use --steps";
   }
   std::string operator()(const RerunsDiffer& it) const {
     return format("{} of {} reruns differ from the first", it.differing, it.reruns);
   }
   std::string operator()(const RareCauseOpen& it) const {
-    return format("0 of {} reruns differ; {} (95% confidence; --runs)", it.reruns,
-                  rare_cause(it.rate));
+    return rare_cause(it.rate) + " (95% confidence; see --runs)";
   }
   std::string operator()(const RareCauseOpenUnderPins& it) const {
-    return "with the pins, " + rare_cause(it.rate);
+    return "the reruns agree once these causes are removed, but " + rare_cause(it.rate);
   }
   std::string operator()(const PinsFail& it) const {
-    return "these could not be tested, because the command then fails: " + joined(it.names, ", ");
+    return "these experiments make the command fail, so their causes were not tested: " +
+           joined(it.names, ", ");
   }
   std::string operator()(const PinsNotNarrowed& it) const {
-    return format("0 of {} reruns differ, with: {}", it.reruns, joined(it.labels, ", "));
+    return format(
+        "0 of {} reruns differ with all of these changes, though not all may be needed: {}",
+        it.reruns, joined(it.labels, ", "));
   }
   std::string operator()(NothingProved) const {
-    return "no intervention made the reruns agree, so nothing is proved";
+    return "no experiment made the reruns agree, so no cause is proved";
   }
   std::string operator()(RunsStartedAfresh) const {
     return "the command fails or has nothing to do if it finds the files of an earlier run, so "
@@ -48,23 +50,23 @@ struct Wording {
   }
 
   std::string operator()(const RareCauseOpenInReplays& it) const {
-    return format("{} ran to the end; beside what is proved, {}",
+    return format("{} ran to the end; apart from what is proved, {}",
                   counted(it.whole_replays, "replay"), rare_cause(it.rate));
   }
   std::string operator()(ShownByJostling) const {
-    return "the reruns agreed until threads and workers were held up by chance, as a busy machine "
-           "would hold them up";
+    return "the reruns agreed until traindiff added random delays to threads and workers, as a "
+           "busy machine would";
   }
   std::string operator()(const ReusedRuns& it) const {
-    return counted(it.runs, "run") + " of the last check served in the proof";
+    return counted(it.runs, "run") + " from the last `traindiff check` counted toward the proof";
   }
 
   std::string operator()(const ReplayAgrees& it) const {
     return "the replay and the recording agree " + scope_phrase(it.scope);
   }
   std::string operator()(const ReplayDeparts& it) const {
-    return it.step ? format("the replay leaves the recording at step {}", *it.step)
-                   : "the replay ends with other results than the recording";
+    return it.step ? format("the replay diverges from the recording at step {}", *it.step)
+                   : "the replay ends with different results than the recording";
   }
   std::string operator()(const ReplayFailsAlike& it) const {
     return format("the replay agrees with the recording for {}, and like it, {}",
@@ -74,42 +76,44 @@ struct Wording {
     return format("as in the recording, a NaN appears by step {}", it.step);
   }
   std::string operator()(const ChanceGivenBack& it) const {
-    return "given back: " + joined(it.names, ", ");
+    return "replayed: " + joined(it.names, ", ");
   }
   std::string operator()(const ChanceNotGiven& it) const {
-    return "could not be given back: " + listed(it.names);
+    return "could not be replayed: " + listed(it.names);
   }
   std::string operator()(RecordingHasNoChance) const {
-    return "the recording holds no seeds, times or orders to give back: it is of a program without "
-           "Python, or from an earlier release";
+    return "the recording holds no seeds, clock readings or orderings to replay: the program does "
+           "not use Python, or an older traindiff recorded it";
   }
   std::string operator()(const FilesHidden& it) const {
-    return "the replay started without what the recorded run had made: " + listed(it.names);
+    return "the replay started without the files that the recorded run created: " +
+           listed(it.names);
   }
 
   std::string operator()(FailsOnAnotherDate) const {
-    return "a run on another date, since the command fails then";
+    return "whether the result depends on the date, because the command fails with a different "
+           "date";
   }
   std::string operator()(DiffersOnceOnAnotherDate) const {
-    return "the reruns agree, but a run on another date differs";
+    return "the reruns agree, but a run with a different date differs";
   }
   std::string operator()(BudgetEndedBeforeConfirming) const {
     return "--budget ran out before that could be confirmed; give more time";
   }
   std::string operator()(DiffersUnderStillClock) const {
-    return "the reruns agree, but not with runs whose clock stands nearly still";
+    return "the reruns agree, but runs with a nearly stopped clock differ from them";
   }
   std::string operator()(MayFollowSpeed) const {
-    return "the result may follow the machine's speed; look for a time limit in the script";
+    return "the result may depend on the machine's speed; look for a time limit in the script";
   }
   std::string operator()(VariesUnderFixedClock) const {
     return "the reruns agree, but further runs with a fixed clock do not";
   }
   std::string operator()(RareCauseMayHaveShown) const {
-    return "a rare cause may have shown; try more --runs";
+    return "a rare cause may have occurred; try more --runs";
   }
   std::string operator()(DependsOnDate) const {
-    return "the reruns agree today, and differ on another date";
+    return "the reruns agree today, but a run with a different date differs";
   }
 
   std::string operator()(const NoSettingMatters& it) const {
@@ -123,13 +127,14 @@ struct Wording {
     return "--budget ran out before every setting had been tried";
   }
   std::string operator()(CommandVaries) const {
-    return "the command does not repeat as it is, so no difference could be blamed on a setting";
+    return "the command is not reproducible even unchanged, so no difference can be blamed on a "
+           "setting";
   }
   std::string operator()(NotAllSettingsTried) const {
-    return "some settings could not be tried, and no other matters";
+    return "some settings could not be tried; none of the others changes the result";
   }
   std::string operator()(const UntestedSettings& it) const {
-    return format("{}, under which a run gives no verdict", listed(it.names));
+    return format("{}, with which a run gives no verdict", listed(it.names));
   }
 
   std::string operator()(const CommandsDiffer& it) const {
@@ -139,15 +144,15 @@ struct Wording {
     return format("the two commands differ, but so do two runs of A, from step {}", it.step);
   }
   std::string operator()(const ControlRepeats& it) const {
-    return format("a second run of A repeats it bit for bit up to step {}", it.step);
+    return format("a second run of A matches the first bit for bit up to step {}", it.step);
   }
   std::string operator()(const ControlFailed& it) const {
-    return "a second run of A failed, so A may not even repeat itself: " + it.defect;
+    return "a second run of A failed, so A itself may not be reproducible: " + it.defect;
   }
   std::string operator()(const SplitStep& it) const {
     return format("the losses of step {}, whose batches were split between two processes", it.step);
   }
-  std::string operator()(NeedsFilesOfA) const { return "B fails without the files that A made"; }
+  std::string operator()(NeedsFilesOfA) const { return "B fails without the files that A wrote"; }
 };
 
 }  // namespace

@@ -19,6 +19,36 @@ std::string listed_pairs(const std::vector<Sides>& pairs, const char* between) {
   return listed(texts);
 }
 
+constexpr const char* kMetadata = "timestamps, paths, ids and other metadata that differ: ";
+
+// Frameworks repeat a few keys in every checkpoint, some of them below very long ones.
+std::string values_phrase(const std::vector<ValueInFile>& values) {
+  constexpr size_t kLongestKey = 48;
+  constexpr size_t kMostKeys = 6;
+  Names keys;
+  Names holders;
+  Names parts;
+  for (const auto& [name, file] : values) {
+    add_once(name.empty() ? parts : holders, file);
+    const size_t dot = name.size() > kLongestKey ? name.rfind('.') : std::string::npos;
+    if (!name.empty()) add_once(keys, dot == std::string::npos ? name : name.substr(dot + 1));
+  }
+  if (!parts.empty()) parts = {listed(parts)};
+  if (!keys.empty()) parts.push_back(listed(keys, kMostKeys) + " in " + listed(holders, 2));
+  return joined(parts, "; ");
+}
+
+// Files of one name in two folders are named by the folders.
+Sides differing_parts(Sides paths) {
+  while (paths.a.find('/') != std::string::npos && paths.b.find('/') != std::string::npos) {
+    const size_t a = paths.a.rfind('/');
+    const size_t b = paths.b.rfind('/');
+    if (paths.a.substr(a) != paths.b.substr(b)) break;
+    paths = {paths.a.substr(0, a), paths.b.substr(0, b)};
+  }
+  return paths;
+}
+
 struct Wording {
   std::string operator()(const Compared& it) const { return both(it.sides); }
   std::string operator()(const CheckpointsAgree& it) const {
@@ -26,17 +56,18 @@ struct Wording {
                   it.within ? " agree within " + tolerance_phrase(*it.within) : "",
                   it.checkpoints ? counted(*it.checkpoints, "checkpoint") + ", " : "",
                   counted(it.tensors, "tensor"), counted(it.elements, "value"),
-                  it.under_map ? ", under the map below" : "");
+                  it.under_map ? ", with tensors paired as shown below" : "");
   }
   std::string operator()(const FilesAgree& it) const {
     return format("{}: {}", both(it.sides), counted(it.files, "file"));
   }
   std::string operator()(const SeriesDiffer& it) const {
     const auto& [a, b] = it.first;
-    return format("{} of {} checkpoints; the first: {}", grouped(it.different), grouped(it.total),
+    return format("{} of {} checkpoints differ; the first: {}", grouped(it.different),
+                  grouped(it.total),
                   !it.only_in.empty() ? a + " is only in " + it.only_in
                   : a == b            ? a
-                                      : a + " against " + b);
+                                      : a + " vs " + b);
   }
   std::string operator()(const NotAllDecoded& it) const {
     return format("not every tensor of {} can be decoded", both(it.sides));
@@ -52,38 +83,41 @@ struct Wording {
   std::string operator()(NothingSelected) const {
     return "--include and --exclude leave no tensor; 'traindiff hash' lists the names";
   }
-  std::string operator()(NoResult) const { return "neither holds a checkpoint or another result"; }
+  std::string operator()(NoResult) const {
+    return "neither side holds a checkpoint or any other result";
+  }
   std::string operator()(const Undecodable& it) const {
     return format("tensor '{}' of {} cannot be decoded: {}; leave it out with --exclude", it.name,
                   it.label, it.reason);
   }
   std::string operator()(ToleranceNeedsValues) const {
-    return "digests differ, and a tolerance needs the values, which a hash list lacks";
+    return "the digests differ, and a hash list has no values to apply a tolerance to; compare the "
+           "checkpoints themselves";
   }
   std::string operator()(const DoubtfulValue& it) const {
     return format(
-        "{} differs, and may be a result or only bookkeeping; if it does not matter, leave it out "
-        "with {}",
+        "{} differs, and traindiff cannot tell whether it is a result or only metadata; if it does "
+        "not matter, leave it out with {}",
         it.file.empty() ? it.name : it.name + " in " + it.file,
         it.file.empty() ? "--exclude " + shell_quoted(it.name)
                         : "--ignore " + shell_quoted(it.file));
   }
   std::string operator()(const LoggedResultDiffers& it) const {
     return format(
-        "no step was seen, and '{}' differs in {}, so the saved files may not hold all of the "
-        "result; have the script save its model or its predictions",
+        "no training step was detected, and '{}' differs in {}, so the saved files may not hold "
+        "the whole result; make the script save its model or its predictions",
         it.name, it.log.empty() ? "the output" : it.log);
   }
   std::string operator()(const OnlyOneWrote& it) const {
     return format(
-        "only one of the runs wrote {}; a file that an earlier run left does not count, so remove "
-        "it or have the command write it anew",
+        "only one of the runs wrote {}; a file left by an earlier run does not count, so remove it "
+        "or make the command write it again",
         it.file);
   }
   std::string operator()(const OtherOrder& it) const {
     return format(
-        "{} holds the same values in another order, such as '{}'; sort its keys, or leave it out "
-        "with --ignore if the order is no part of the result",
+        "{} holds the same values in a different order, such as '{}'; sort its keys, or leave it "
+        "out with --ignore if the order does not matter",
         it.file, it.key);
   }
   std::string operator()(const PatternUnmatched& it) const {
@@ -94,25 +128,28 @@ struct Wording {
   }
   std::string operator()(const Unwatched& it) const {
     return format(
-        "traindiff could not watch {}, which may have saved a result outside the working folder; "
+        "traindiff could not monitor {}, which may have saved a result outside the working folder; "
         "name the files that hold the result with --artifacts",
         listed(it.names));
   }
   std::string operator()(const OldDigestDiffers& it) const {
-    return it.file +
-           " differs, and a recording of version 1 cannot tell how; record both runs again";
+    return it.file + " differs, and a version 1 recording cannot show how; record both runs again";
   }
   std::string operator()(const AmbiguousPair& it) const {
-    return format("{} is about as near to {} as {} is to {}; {}", it.best.a, it.best.b, it.rival.a,
-                  it.rival.b, kGiveMap);
+    return format("the pairing is ambiguous: {} is about as close to {} as {} is to {}; {}",
+                  it.best.a, it.best.b, it.rival.a, it.rival.b, kGiveMap);
   }
 
-  std::string operator()(const Logs& it) const { return format("logs: {}", listed(it.names)); }
-  std::string operator()(const Bookkeeping& it) const {
-    return format("times, paths, ids and other bookkeeping: {}", listed(it.names));
+  std::string operator()(const Logs& it) const {
+    return format("logs that differ: {}", listed(it.names));
+  }
+  std::string operator()(const Bookkeeping& it) const { return kMetadata + listed(it.names); }
+  std::string operator()(const BookkeepingInFiles& it) const {
+    return kMetadata + values_phrase(it.values);
   }
   std::string operator()(const Durations& it) const {
-    return format("durations, as runs with a slower clock have shown: {}", listed(it.names));
+    return format("durations that differ (they changed with the clock's speed in a rerun): {}",
+                  listed(it.names));
   }
   std::string operator()(const FromLeftovers& it) const {
     return format("files that depend on what an earlier run left: {}", listed(it.names));
@@ -122,14 +159,14 @@ struct Wording {
   }
 
   std::string operator()(const Ignored& it) const {
-    return format("by --ignore: {}", listed(it.names));
+    return format("left out by --ignore: {}", listed(it.names));
   }
   std::string operator()(const LeftOutByName& it) const {
-    return format("{}, by --include or --exclude: {}", counted(it.names.size(), "tensor"),
+    return format("{} left out by --include or --exclude: {}", counted(it.names.size(), "tensor"),
                   listed(it.names));
   }
   std::string operator()(const LeftOutByMap& it) const {
-    return format("left out by the map: {}", listed(it.names));
+    return format("left out by the --map file: {}", listed(it.names));
   }
   std::string operator()(const LeftUndecoded& it) const {
     return format("{} of {}: {}", it.name, it.label, it.reason);
@@ -138,10 +175,10 @@ struct Wording {
     return format("attributes, which only {} has: {}", it.label, listed(it.names));
   }
   std::string operator()(const OneSidedValues& it) const {
-    return format("plain values, which only {} has: {}", it.label, listed(it.names));
+    return format("non-tensor values, which only {} has: {}", it.label, listed(it.names));
   }
   std::string operator()(const IdleTensors& it) const {
-    return format("counters and zero biases that one side has: {}", listed(it.names));
+    return format("counters and all-zero biases that only one side has: {}", listed(it.names));
   }
   std::string operator()(const UnpairedCheckpoints& it) const {
     return format("{} in {}: {}", listed(it.names), it.label,
@@ -155,18 +192,23 @@ struct Wording {
     return format("{}, which the run did not write", listed(it.names));
   }
   std::string operator()(const NotInVersion1& it) const {
-    return format("files that version 1 does not cover: {}", listed(it.names));
+    return format("files that format version 1 does not cover: {}", listed(it.names));
   }
   std::string operator()(OldRecordingLacksFiles) const {
-    return "saved files other than those that --artifacts named or the verdict rested on, which a "
-           "recording of version 1 does not cover";
+    return "saved files that were not named by --artifacts or used for the verdict, which a "
+           "version 1 recording does not cover";
   }
   std::string operator()(OldHashListLacksFiles) const {
-    return "plain values and other files, which a hash list of version 1 does not cover";
+    return "non-tensor values and other files, which a version 1 hash list does not cover";
   }
 
   std::string operator()(const Renamed& it) const {
-    return "compared under other names: " + listed_pairs(it.files, " with ");
+    Names pairs;
+    for (const Sides& files : it.files) {
+      const auto [a, b] = differing_parts(files);
+      add_once(pairs, a + " vs " + b);
+    }
+    return "names that differ (the contents were compared): " + listed(pairs);
   }
   std::string operator()(const LoneCheckpoints& it) const {
     return listed_pairs(it.entries, " is only in ");
@@ -175,7 +217,7 @@ struct Wording {
     return format("only {} has {}", it.is_in_a ? "A" : "B", it.file);
   }
   std::string operator()(const FiledAs& it) const {
-    return format("B has {} as {}", it.names.a, it.names.b);
+    return format("{} in A is named {} in B", it.names.a, it.names.b);
   }
   std::string operator()(const TiedTensor& it) const {
     return format(
@@ -192,7 +234,8 @@ struct Wording {
                   it.prefix, it.label);
   }
   std::string operator()(const NamesExchanged& it) const {
-    return format("{} has the values of {}, though their names disagree", it.names.a, it.names.b);
+    return format("{} has the values of {}, although their names do not match", it.names.a,
+                  it.names.b);
   }
 };
 

@@ -20,7 +20,7 @@ std::string quantity_phrase(const Quantity& what) {
 }
 
 std::string bound_phrase(const Bound& bound) {
-  return bound ? tolerance_phrase(*bound) : "the measured noise";
+  return bound ? tolerance_phrase(*bound) : "the measured rounding noise";
 }
 
 std::string counts_phrase(const StepCounts& steps) {
@@ -49,18 +49,20 @@ struct Wording {
     return quantity_phrase(it.what) + " differs before the first step";
   }
   std::string operator()(const LeavesBound& it) const {
-    return format("{} leaves {} at step {}{}", quantity_phrase(it.what), bound_phrase(it.bound),
-                  it.step, it.ratio ? format(", by {} times", brief_number(*it.ratio)) : "");
+    return format("{} differs by more than {} at step {}{}", quantity_phrase(it.what),
+                  bound_phrase(it.bound), it.step,
+                  it.ratio ? format(" ({} times as much)", brief_number(*it.ratio)) : "");
   }
   std::string operator()(const BatchesDiffer& it) const {
-    return format("the two sides got different batches at step {}, so their code cannot be judged",
-                  it.step);
+    return format(
+        "the two sides got different batches at step {}, so their code cannot be compared",
+        it.step);
   }
   std::string operator()(ModelsDiffer) const {
     return "the two models do not have the same parameters and buffers";
   }
   std::string operator()(const RanksPart& it) const {
-    return format("the ranks of {} part from each other at step {}", it.side, it.step);
+    return format("the ranks of {} diverge from each other at step {}", it.side, it.step);
   }
   std::string operator()(const OtherStepCounts& it) const { return counts_phrase(it.steps); }
   std::string operator()(const SharedStepsAgree& it) const {
@@ -68,17 +70,17 @@ struct Wording {
                   bound_phrase(it.bound));
   }
   std::string operator()(MapMayBeAtFault) const {
-    return "the first step differs, but the map may be at fault";
+    return "the first step differs, but the tensors may have been paired wrongly";
   }
   std::string operator()(BothUseDropout) const {
-    return "both sides use dropout or other random numbers, and did not draw the same";
+    return "both sides use dropout or other random numbers, and drew different ones";
   }
   std::string operator()(const BothReachNan& it) const {
-    return format("both sides reach NaN or infinity at step {}{}", it.step,
+    return format("both sides produce NaN or infinity at step {}{}", it.step,
                   agreeing_before(it.step));
   }
   std::string operator()(const NoiseSwamps& it) const {
-    return format("noise swamps the comparison from step {} on{}", it.step,
+    return format("rounding noise is too large for a comparison from step {} on{}", it.step,
                   agreeing_before(it.step));
   }
   std::string operator()(const SideGaveNothing& it) const {
@@ -86,119 +88,126 @@ struct Wording {
   }
 
   std::string operator()(const MoreMapsFit& it) const {
-    return format("{} maps were tried, and more would fit the shapes; {}", it.tried, kGiveMap);
+    return format("{} pairings of the tensors were tried, and more would fit their shapes; {}",
+                  it.tried, kGiveMap);
   }
   std::string operator()(const OrderOfUseUnseen& it) const {
-    return format("{} is one of several of its size, and the order of their use was not seen; {}",
-                  it.name, kGiveMap);
+    return format(
+        "{} is one of several tensors of its size, and the order in which they are used was not "
+        "recorded; {}",
+        it.name, kGiveMap);
   }
   std::string operator()(const RandomOpsOnBothSides& it) const {
-    return format("A draws random numbers in {}, and B in {}; {}", place_of(it.a), place_of(it.b),
-                  it.is_aligned ? "B could not be given A's, so set those rates to 0 on both sides"
-                                : "--align gives B those of A");
+    return format(
+        "A draws random numbers in {}, and B in {}; {}", place_of(it.a), place_of(it.b),
+        it.is_aligned
+            ? "B could not be given A's random numbers, so set the dropout rates to 0 on both sides"
+            : "--align gives B the same random numbers as A");
   }
   std::string operator()(BatchesCannotBeAligned) const {
-    return "B could not be given A's batches; make the data and its order on both sides with one "
-           "seeded generator, or load them from one file";
+    return "B could not be given A's batches; generate and order the data on both sides with one "
+           "seeded generator, or load it from one file";
   }
   std::string operator()(const UnknownShards& it) const {
     return format(
-        "the ranks of {} hold different values of {}, which make up no tensor of the other side; "
-        "compare an unsharded run, or use --exact",
+        "the ranks of {} hold different values of {}, which do not combine into any tensor of the "
+        "other side; compare an unsharded run, or use --exact",
         it.side, it.name);
   }
   std::string operator()(const EndedBeforeVerdict& it) const {
-    return format("{} before the sides and their noise were measured; {}",
-                  it.is_interrupted ? "it was interrupted" : "--budget ran out",
-                  it.largest_gap ? format("so far, they are at most {} apart, as a share of a "
-                                          "tensor. Give more time, or use --steps",
+    return format("{} before both sides and their rounding noise were measured; {}",
+                  it.is_interrupted ? "the comparison was interrupted" : "--budget ran out",
+                  it.largest_gap ? format("so far, their tensors differ by at most {} (relative). "
+                                          "Give more time, or use --steps",
                                           brief_number(*it.largest_gap))
                                  : "give more time, or use --steps");
   }
   std::string operator()(TrainingDiverges) const { return "lower the learning rate"; }
   std::string operator()(const RerunsPartAsFar& it) const {
-    return it.step > 1
-               ? format(
-                     "reruns from weights one ULP apart part as far as the two sides could; "
-                     "compare with --steps {}, or at a lower learning rate",
-                     it.step - 1)
-               : "a side does not repeat itself; 'traindiff explain' on its command finds why";
+    return it.step > 1 ? format(
+                             "changing the initial weights by one ULP already moves a run as far "
+                             "as a bug would; compare with --steps {}, or at a lower learning rate",
+                             it.step - 1)
+                       : "one side is not reproducible; run 'traindiff explain' on its command to "
+                         "find out why";
   }
-  std::string operator()(EmptyMap) const { return "no tensor is in the map"; }
+  std::string operator()(EmptyMap) const { return "no tensor of A could be paired with one of B"; }
   std::string operator()(LoopOfUpdates) const {
-    return "updates within a JAX loop count as one step; take them in a Python loop";
+    return "updates inside a JAX loop count as one step; use a Python loop instead";
   }
   std::string operator()(NoStepToCompare) const {
-    return "no training step or forward pass was seen; for the checkpoints that it writes, use "
-           "'traindiff diff "
-           "--match-layouts'";
+    return "no training step or forward pass was detected; to compare saved checkpoints, use "
+           "'traindiff diff --match-layouts'";
   }
 
   std::string operator()(const AllowedVariance& it) const {
-    return "allowed for: one side's running variance is unbiased, as PyTorch's, and the other's "
-           "biased, as Flax's, in " +
+    return "tolerated: one side's running variance is unbiased, as in PyTorch, and the other's "
+           "biased, as in Flax, in " +
            listed(it.names, 2);
   }
   std::string operator()(const AllowedFlip& it) const {
     return format(
-        "allowed for: a ReLU or a maximum flips on rounding at step {}, as it does in reruns of A",
+        "tolerated: rounding flips a ReLU or a maximum at step {}, as it does between reruns of A",
         it.step);
   }
   std::string operator()(const AllowedBias& it) const {
     return format(
-        "allowed for: a gap is no more than about twice a side's own distance from a float64 run, "
-        "as when a long sum rounds alike in every rerun, so the noise counts {:.1f} times",
+        "tolerated: a difference is at most about twice a side's own error against a float64 run, "
+        "as with long sums, so the tolerance is {:.1f} times wider",
         it.factor);
   }
   std::string operator()(const AllowedMagnification& it) const {
     return format(
-        "allowed for: the optimizer's state magnifies rounding, as it does in reruns of A, so its "
-        "noise and that of the updates count up to {:.1f} times",
+        "tolerated: the optimizer's state magnifies rounding, as it does between reruns of A, so "
+        "the tolerance for it and for the updates is up to {:.1f} times wider",
         it.factor);
   }
   std::string operator()(const AllowedSmallGradients& it) const {
     return format(
-        "allowed for: at step {}, the optimizer makes whole updates of gradients so near zero that "
-        "their noise decides the sign",
+        "tolerated: at step {}, the optimizer makes full-size updates from gradients so close to "
+        "zero that rounding decides their sign",
         it.step);
   }
   std::string operator()(const AllowedGradientFactor& it) const {
     return format(
-        "allowed for: B's gradients are {:.4g} times A's at step {}, as with clipping, a loss "
-        "scale or accumulation, and the updates agree",
+        "tolerated: B's gradients are {:.4g} times A's at step {}, as with clipping, loss scaling "
+        "or accumulation, and the updates agree",
         it.factor, it.step);
   }
   std::string operator()(const AllowedLoss& it) const {
-    return format(
-        "allowed for: B's loss is {:.4g} times A's at step {}, and that does not reach the update",
-        it.factor, it.step);
+    return format("tolerated: B's loss is {:.4g} times A's at step {}, and the updates agree",
+                  it.factor, it.step);
   }
   std::string operator()(const AllowedUnits& it) const {
-    return format("allowed for: B keeps {:.4g} times {}, and the updates agree", it.factor,
+    return format("tolerated: B stores {:.4g} times {}, and the updates agree", it.factor,
                   quantity_phrase(it.what));
   }
   std::string operator()(const AllowedLayerEdges& it) const {
-    return "allowed for: values that differ at the edge of a layer and reach no gradient, in " +
+    return "tolerated: layer inputs or outputs that differ without affecting any gradient, in " +
            listed(it.names, 2);
   }
 
-  std::string operator()(LossUnseen) const { return "the loss, which was not seen on both sides"; }
+  std::string operator()(LossUnseen) const {
+    return "the loss, which was not recorded on both sides";
+  }
   std::string operator()(GradientsUnseen) const {
-    return "the gradients, which were not seen on both sides";
+    return "the gradients, which were not recorded on both sides";
   }
   std::string operator()(const ParameterAndBuffer& it) const {
     return it.name + ", a parameter on one side and a buffer on the other";
   }
   std::string operator()(const UnpairedOptimizerState& it) const {
-    return format("optimizer state with no counterpart, which counts through the updates: {}",
-                  listed(it.names));
+    return format(
+        "optimizer state with no counterpart (checked only through its effect on the updates): {}",
+        listed(it.names));
   }
   std::string operator()(const LargeOptimizerState& it) const {
-    return format("optimizer state of large tensors, which counts through the updates: {}",
-                  listed(it.names));
+    return format(
+        "optimizer state of large tensors (checked only through its effect on the updates): {}",
+        listed(it.names));
   }
   std::string operator()(BatchesReplaced) const {
-    return "how B makes its batches, since it was given A's as they came";
+    return "B's own data loading, because B was given A's batches";
   }
   std::string operator()(const LoneLoggedValues& it) const {
     return format("values that only one side logs: {}", listed(it.names));
@@ -208,14 +217,14 @@ struct Wording {
                   it.are_in_a ? "A" : "B");
   }
   std::string operator()(const UntrainedLoneTensors& it) const {
-    return format("untrained tensors that one side has: {}", listed(it.names));
+    return format("untrained tensors that only one side has: {}", listed(it.names));
   }
   std::string operator()(const UnfollowedState& it) const {
-    return format("state of integers, or made after the first step: {}", listed(it.names));
+    return format("integer state, or state created after the first step: {}", listed(it.names));
   }
   std::string operator()(const ValuesDoNotFit& it) const {
     return format(
-        "a comparison needs every value of a step from up to four runs, and they do not fit within "
+        "a comparison stores every value of a step from up to four runs, which does not fit within "
         "{} or half of the free space; give a larger --disk, --out on a larger disk, or --exact",
         byte_size_text(it.disk));
   }
@@ -227,16 +236,15 @@ struct Wording {
   }
 
   std::string operator()(BatchesUnseen) const {
-    return "the batches were not seen in a form that could be compared; check that they are the "
-           "same";
+    return "traindiff could not compare the batches; check that they are the same";
   }
   std::string operator()(const EachCallIsAStep& it) const {
-    return counts_phrase(it.steps) + "; each call of an optimizer is a step";
+    return counts_phrase(it.steps) + "; each optimizer call counts as a step";
   }
   std::string operator()(const CoarseUpdates& it) const {
     return format(
-        "rounding moves the first update so far that it could be {:.0f}% off unnoticed; compare in "
-        "float32 to judge the optimizer",
+        "at this precision, an error of {:.0f}% in the first update would go unnoticed; compare in "
+        "float32 to check the optimizer",
         100 * it.tolerance);
   }
   std::string operator()(const Aligned& it) const {
@@ -245,30 +253,30 @@ struct Wording {
     if (it.order) parts.emplace_back("order of examples");
     if (it.batches) parts.emplace_back("batches");
     if (it.draws > 0) parts.push_back(counted(it.draws, "random draw"));
-    return "B was given from A: " + joined(parts, ", ");
+    return "copied from A to B: " + joined(parts, ", ");
   }
   std::string operator()(const NearerToFloat64& it) const {
     const bool is_tie = std::max(it.a, it.b) < 1.25 * std::min(it.a, it.b);
     return format("{} a float64 run: the first step's gradients are off by {} in A and {} in B",
-                  is_tie ? "both sides are about as near to"
-                         : format("{} is nearer to", it.a < it.b ? "A" : "B"),
+                  is_tie ? "both sides are about equally close to"
+                         : format("{} is closer to", it.a < it.b ? "A" : "B"),
                   brief_number(it.a), brief_number(it.b));
   }
   std::string operator()(WasInterrupted) const {
-    return "interrupted; this is what was known by then";
+    return "interrupted; the report shows what was known by then";
   }
   std::string operator()(const MapWritten& it) const {
-    return "the whole map, to edit for --map: " + it.path;
+    return "the full pairing of tensors, which you can edit and pass to --map: " + it.path;
   }
   std::string operator()(const Perturbed& it) const {
-    return format("both sides started with {} moved off their constant values",
+    return format("--perturb-init changed the constant initial values of {} on both sides",
                   counted(it.tensors, "tensor"));
   }
   std::string operator()(IdleGradients) const {
-    return "some gradients are zero in the first step, where bugs can hide; try --perturb-init";
+    return "some gradients are zero in the first step, which can hide bugs; try --perturb-init";
   }
   std::string operator()(const TryFewerSteps& it) const {
-    return format("the same with --steps {}", it.steps);
+    return format("the same command with --steps {}", it.steps);
   }
 };
 

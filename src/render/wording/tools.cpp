@@ -18,10 +18,10 @@ struct Wording {
     return format("{} gave no verdict", listed(it.names));
   }
   std::string operator()(const EntriesInterrupted& it) const {
-    return format("{}, after the interruption", listed(it.names));
+    return format("{}, not run because of the interruption", listed(it.names));
   }
   std::string operator()(const DoctorTally& it) const {
-    return format("{}; probes: {} repeated, {} varied, {} skipped{}{}",
+    return format("{}; probes: {} reproducible, {} varied, {} skipped{}{}",
                   counted(it.findings, "finding"), it.repeated, it.varied, it.skipped,
                   it.failed > 0 ? format(", {} failed", it.failed) : "",
                   it.has_gpu ? "" : "; no NVIDIA GPU was found");
@@ -31,7 +31,7 @@ struct Wording {
   }
   std::string operator()(const ProbedGpu& it) const { return "the GPU probes ran on " + it.name; }
   std::string operator()(const SensitiveProbes& it) const {
-    return format("{}: the bits change with {}, so keep that equal in runs that you compare",
+    return format("{}: the result changes with {}, so keep that the same in runs that you compare",
                   listed(it.names), it.varied);
   }
   std::string operator()(const SkippedProbes& it) const {
@@ -42,12 +42,13 @@ struct Wording {
   }
   std::string operator()(const ProbeVaries& it) const {
     return format(
-        "{} should repeat, and gave {} results in {} runs; suspect the library or the hardware, "
-        "and try another",
+        "{} should be reproducible, but gave {} results in {} runs; suspect the library or the "
+        "hardware, and try another",
         it.name, it.results, it.runs);
   }
   std::string operator()(const ProbeDidNotVary& it) const {
-    return it.name + " did not vary, so a GPU probe that repeats proves little here";
+    return it.name +
+           " did not vary, although it is built to, so the other GPU probes prove little here";
   }
 };
 

@@ -15,7 +15,6 @@ struct RerunsDiffer {
   int64_t reruns = 0;
 };
 struct RareCauseOpen {
-  int64_t reruns = 0;
   double rate = 0;
 };
 struct RareCauseOpenUnderPins {

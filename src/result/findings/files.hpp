@@ -89,9 +89,20 @@ struct AmbiguousPair {
 
 struct Logs : NameList {};
 struct Bookkeeping : NameList {};
+// `name` is "" for all of the file.
+struct ValueInFile {
+  std::string name;
+  std::string file;
+};
+struct BookkeepingInFiles {
+  std::vector<ValueInFile> values;
+};
 struct Durations : NameList {};
 struct FromLeftovers : NameList {};
 struct OneSidedFiles : NameList {};
+struct Renamed {
+  std::vector<Sides> files;
+};
 
 // What a verdict leaves out.
 
@@ -125,9 +136,6 @@ struct OldHashListLacksFiles {};
 
 // Notes and warnings.
 
-struct Renamed {
-  std::vector<Sides> files;
-};
 // Each name, with the label of the side that has it.
 struct LoneCheckpoints {
   std::vector<Sides> entries;
@@ -158,10 +166,11 @@ using OfFiles =
     Types<Compared, CheckpointsAgree, FilesAgree, SeriesDiffer, NotAllDecoded, NothingToCompare,
           CannotPairByValue, NoTensor, NothingSelected, NoResult, Undecodable, ToleranceNeedsValues,
           DoubtfulValue, LoggedResultDiffers, OnlyOneWrote, OtherOrder, PatternUnmatched, Unwatched,
-          OldDigestDiffers, AmbiguousPair, Logs, Bookkeeping, Durations, FromLeftovers,
-          OneSidedFiles, Ignored, LeftOutByName, LeftOutByMap, LeftUndecoded, OneSidedAttributes,
-          OneSidedValues, IdleTensors, UnpairedCheckpoints, OtherFiles, StaleFiles, NotInVersion1,
-          OldRecordingLacksFiles, OldHashListLacksFiles, Renamed, LoneCheckpoints, OnlyOneHas,
-          FiledAs, TiedTensor, HashListHasNoValues, WrapperIgnored, NamesExchanged>;
+          OldDigestDiffers, AmbiguousPair, Logs, Bookkeeping, BookkeepingInFiles, Durations,
+          FromLeftovers, OneSidedFiles, Ignored, LeftOutByName, LeftOutByMap, LeftUndecoded,
+          OneSidedAttributes, OneSidedValues, IdleTensors, UnpairedCheckpoints, OtherFiles,
+          StaleFiles, NotInVersion1, OldRecordingLacksFiles, OldHashListLacksFiles, Renamed,
+          LoneCheckpoints, OnlyOneHas, FiledAs, TiedTensor, HashListHasNoValues, WrapperIgnored,
+          NamesExchanged>;
 
 }  // namespace traindiff::inline result::finding

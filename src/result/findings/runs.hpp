@@ -159,7 +159,8 @@ struct LeansOnHashSeed {
   std::string site;
   bool calls_hash = false;
 };
-struct LeansOnDeterministicMode {};
+// The names are of ops that can vary without it.
+struct LeansOnDeterministicMode : NameList {};
 
 using OfRuns =
     Types<Quoted, NoVerdict, RunsAgree, RunsDiffer, FinalStatesClose, RerunDiffers,

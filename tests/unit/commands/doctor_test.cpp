@@ -127,7 +127,7 @@ TEST_CASE("a probe repeats only if every process ran and all agree") {
         std::vector{3, 1, 2, 2});
   CHECK(render::words_for(report.notes)
             .at(0)
-            .starts_with("conv: the bits change with the algorithm"));
+            .starts_with("conv: the result changes with the algorithm"));
   CHECK(render::words_for(report.skipped).back() == "conv: absent (not offered)");
   CHECK(render::words_for(report.warnings).size() == 2);
 }

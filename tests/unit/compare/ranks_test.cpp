@@ -167,7 +167,7 @@ TEST_CASE("a resume is blamed for what it lost, and not for a generator that not
   using Case = std::pair<std::vector<std::string>, std::string>;
   const auto [spoiled, lost] =
       GENERATE(Case{{"numpy", "torch", "loss", "w", "w.moment"}, "PyTorch's global generator"},
-               Case{{"numpy", "loader", "loss", "w", "w.moment"}, "data position"},
+               Case{{"numpy", "loader", "loss", "w", "w.moment"}, "position in the data"},
                Case{{"numpy", "w", "w.moment"}, "the optimizer's state"},
                Case{{"numpy", "optimizer:lr", "w"}, "the learning rate"},
                Case{{"numpy", "loss", "w", "w.moment"}, "outside the model"});

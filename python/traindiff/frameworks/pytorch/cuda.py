@@ -71,8 +71,9 @@ def note_device() -> None:
 
 
 def note_backward_ops(roots: list[Any]) -> None:
-    """The kinds of node in a backward pass on a GPU. The launcher knows which can vary."""
-    if not any(root.is_cuda for root in roots):
+    """The kinds of node in a parallel backward pass. The launcher knows which can vary."""
+    is_on_gpu = any(root.is_cuda for root in roots)
+    if not is_on_gpu and torch.get_num_threads() == 1:
         return
     seen = set()
     waiting = [root.grad_fn for root in roots]
@@ -82,4 +83,7 @@ def note_backward_ops(roots: list[Any]) -> None:
             seen.add(node)
             waiting += [parent for parent, _ in node.next_functions]
     names = sorted({type(node).__name__ for node in seen})
-    notes.gpu_ops(nodes=names, at=sites.user_line())
+    if is_on_gpu:
+        notes.gpu_ops(nodes=names, at=sites.user_line())
+    else:
+        notes.cpu_ops(nodes=names)

@@ -43,8 +43,8 @@ def of(graph: Any) -> Captured | None:
 def _current() -> Captured:
     if _open is None:
         recorder.fail(
-            "a step was captured into a CUDA graph that is no torch.cuda.CUDAGraph, so its replays "
-            "cannot be seen"
+            "a step was captured into a CUDA graph that is not a torch.cuda.CUDAGraph, so its "
+            "replays cannot be seen"
         )
     return _open or Captured()
 

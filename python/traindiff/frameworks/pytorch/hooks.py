@@ -209,7 +209,7 @@ class Hooks:
         try:
             work(*args)
         except Exception as error:
-            notes.skipped(f"a module or a batch on which its own agent failed: {error!r}")
+            notes.skipped(f"a module or a batch on which its own hooks failed: {error!r}")
 
 
 def _frame_of_step() -> FrameType | None:

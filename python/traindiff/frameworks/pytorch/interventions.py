@@ -109,4 +109,4 @@ def install() -> None:
             try:
                 apply(request)
             except AttributeError as error:
-                problems.warn(f"this PyTorch cannot take part in {request}: {error}")
+                problems.warn(f"this PyTorch does not support the experiment {request}: {error}")

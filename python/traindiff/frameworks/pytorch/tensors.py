@@ -157,7 +157,7 @@ def _readable(name: str, tensor: Any, may_stay: bool = True) -> Iterator[tuple[s
     elif type(tensor) not in PLAIN_TYPES:
         notes.skipped(f"{name}, a {type(tensor).__name__} that holds no tensor to read")
     elif not _has_memory(tensor):
-        notes.skipped(f"{name}, whose memory was freed when it was to be read")
+        notes.skipped(f"{name}, whose memory was freed before it could be read")
     else:
         host = tensor.detach().resolve_conj().resolve_neg().cpu().contiguous()
         yield name, host if _is_recordable(host.dtype) else host.reshape(-1).view(torch.uint8)

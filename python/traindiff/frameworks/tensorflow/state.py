@@ -205,7 +205,7 @@ class State:
         if getattr(variable, "_value", True) is not None or id(variable) in self.values_in_flight:
             host_arrays.add(snapshot, name, kind, self.value_of(variable), idle)
         elif not idle:
-            notes.skipped(f"{name}, which Keras had emptied when it was to be read")
+            notes.skipped(f"{name}, which Keras had emptied before it could be read")
 
     def add_optimizer_state(self, snapshot: Snapshot) -> None:
         if training.is_thinned(snapshot):

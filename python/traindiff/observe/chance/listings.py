@@ -49,7 +49,9 @@ def _stream_for(path: Any) -> tape.Stream | None:
     if activity.data_path("." if path is None else path) is None:
         return None
     if _names > _MOST_NAMES:
-        notes.unreplayed(what=f"the order of listings, past {_MOST_NAMES:,} names", at=None)
+        notes.unreplayed(
+            what=f"the order of folder listings, beyond {_MOST_NAMES:,} names", at=None
+        )
         return None
     return tape.stream("listing", "", sites.caller())
 

@@ -20,7 +20,7 @@ struct CompilerStage {
   const char* title;
 };
 constexpr std::array<CompilerStage, 4> kStages = {
-    {{"eager", "Dynamo's capture of the graph"},
+    {{"eager", "Dynamo's graph capture"},
      {"aot_eager", "AOTAutograd"},
      {"aot_eager_decomp_partition", "the decompositions and the partitioner"},
      {"inductor", "Inductor"}}};
@@ -44,7 +44,7 @@ class CompilerSearch {
       find_op();
     }
     const experiment::Proof proof =
-        laboratory_.prove({.purpose = "as it is"}, variation(mending_), *close_, scope_);
+        laboratory_.prove({.purpose = "unchanged"}, variation(mending_), *close_, scope_);
     if (!proof.holds) return;
     cause_->proved = true;
     cause_->line_confirmed = !mending_.eager_ops.empty() &&
@@ -59,7 +59,7 @@ class CompilerSearch {
         request.backend == "none" ? "not compiled" : "compiled with the backend " + request.backend;
     if (!request.eager_ops.empty())
       purpose +=
-          fmt::format(", but for ops {} to {}", request.eager_ops[0] + 1, request.eager_ops[1]);
+          fmt::format(", except ops {} to {}", request.eager_ops[0] + 1, request.eager_ops[1]);
     if (!request.passes_off.empty())
       purpose += ", without " + counted(request.passes_off.size(), "pass", "passes");
     return {.purpose = purpose, .requests = RequestList().add(request)};
@@ -79,8 +79,8 @@ class CompilerSearch {
 
   void describe_compiler() {
     cause_ = implementation_cause(
-        "torch.compile changes the results", "Run eagerly, B is close to A",
-        "leave that code out with torch.compiler.disable, and report it to PyTorch");
+        "torch.compile changes the results", "Without torch.compile, B is close to A",
+        "exclude that code with torch.compiler.disable, and report it to PyTorch");
     cause_->part = FaultyPart{.stage = FaultyPart::Stage::kCompiler, .step = scope_.last_step};
     change_ = "With torch.compile off";
     for (const note::Landmark& each : Trace(b_, 1).landmarks(Trace::What::kCompile)) {
@@ -112,7 +112,7 @@ class CompilerSearch {
     if (stage_ == kStages.data())
       cause_->fix =
           "look in the compiled code for Python state that changes between calls, which the "
-          "compiler takes for constant";
+          "compiler treats as constant";
   }
 
   using Passes = std::span<const note::CompilerPass>;
@@ -168,8 +168,7 @@ class CompilerSearch {
     const bool is_alone = mends({backend_, {enough - 1, enough}});
     fs::remove(wish);
     if (!is_alone && mending_.eager_ops.empty()) return;
-    change_ =
-        fmt::format("With {}{} left to eager PyTorch", is_alone ? "" : "the ops up to ", op.name);
+    change_ = fmt::format("With {}{} run in eager mode", is_alone ? "" : "the ops up to ", op.name);
     cause_->op = op.name;
     cause_->summary += ", at the op " + op.name;
     has_line_of_op_ = !op.stack.empty();
@@ -177,7 +176,7 @@ class CompilerSearch {
     if (op.name.find('.') != std::string::npos && !op.name.starts_with("aten."))
       cause_->fix =
           "check what this custom op declares: mutates_args, and the shapes and strides of its "
-          "fake; torch.library.opcheck tests them";
+          "fake implementation; torch.library.opcheck tests them";
     keep_script();
   }
 

@@ -86,8 +86,8 @@ std::string about_token_counts(const Scene& scene) {
   if (spread.members * spread.micro_batches == 1 || compare::is_constant(counts)) return "";
   const auto [fewest, most] = std::minmax_element(counts.begin(), counts.end());
   return fmt::format(
-      "B's micro-batches or ranks hold from {} to {} labelled tokens, which a mean of their means "
-      "would weigh unequally",
+      "B's micro-batches or ranks hold from {} to {} labelled tokens, so averaging their means "
+      "would weight tokens unequally",
       *fewest, *most);
 }
 

@@ -43,11 +43,11 @@ std::string line_of_edit(const Trace& own, const Trace& other) {
 Fault fault_in_clipping(const Scene& scene) {
   Fault fault = new_fault(
       scene, Stage::kClipping,
-      "the gradients are clipped or scaled otherwise between the backward pass and the update",
-      "clip by the norm over all ranks and parameters, once for each update, after any loss scale "
-      "is taken out");
+      "the gradients are clipped or scaled differently between the backward pass and the update",
+      "clip by the norm over all ranks and parameters, once per update, after unscaling the "
+      "gradients");
   fault.part().names = {"gradients"};
-  fault.cause.evidence = "They agree as the backward pass leaves them";
+  fault.cause.evidence = "They agree right after the backward pass";
   if (const auto factor = scene.study.judgement.gradient_factors.find(scene.step);
       factor != scene.study.judgement.gradient_factors.end())
     fault.cause.evidence +=
@@ -75,11 +75,11 @@ Fault fault_in_parameters(const Scene& scene, const TrackNumbers& off) {
   const Track& last = scene.track(
       std::find(off.begin(), off.end(), scene.symptom.track) != off.end() ? scene.symptom.track
                                                                           : off.back());
-  Fault fault = new_fault(
-      scene, Stage::kBackward,
-      fmt::format("the backward pass gives {} another gradient", last.name),
-      "look there for a stopped or scaled gradient, a parameter that is frozen or applied at "
-      "another point, or a gradient that is not summed over the ranks");
+  Fault fault =
+      new_fault(scene, Stage::kBackward,
+                fmt::format("the backward pass gives {} a different gradient", last.name),
+                "look there for a detached or scaled gradient, a parameter that is frozen or used "
+                "elsewhere, or a gradient that is not summed over the ranks");
   fault.cause.evidence =
       "The forward pass and the loss agree, and so do the gradients of the layers after it";
   fault.part().names = {last.name};
@@ -129,14 +129,14 @@ std::optional<size_t> last_anchor_off(const Scene& scene, const Regions& regions
 Fault fault_in_reduction(const Scene& scene) {
   const Spread spread = spread_of(scene.study.b, scene.step);
   const bool has_members = spread.members > 1 || scene.study.b.ranks() > 1;
-  Fault fault =
-      new_fault(scene, Stage::kReduction,
-                has_members ? "the gradients are put together otherwise over the ranks or devices"
-                            : "the gradients are accumulated otherwise",
-                has_members ? "look for a sum against a mean, a reduction that is missing, or a "
-                              "gather that passes no gradient back"
-                            : "clear the gradients once for each update, and divide by the number "
-                              "of micro-batches once");
+  Fault fault = new_fault(
+      scene, Stage::kReduction,
+      has_members ? "the gradients are reduced differently across ranks or devices"
+                  : "the gradients are accumulated differently",
+      has_members
+          ? "look for a sum instead of a mean, a missing all-reduce, or a gather that passes no "
+            "gradient back"
+          : "zero the gradients once per update, and divide by the number of micro-batches once");
   fault.part().names = {"gradients"};
   fault.cause.evidence = "The forward pass agrees";
   if (const auto factor = scene.study.judgement.gradient_factors.find(scene.step);
@@ -170,15 +170,15 @@ Fault fault_in_reduction(const Scene& scene) {
 Fault missing_reduction(const Scene& scene, const TrackNumbers& gradients) {
   Fault fault = new_fault(
       scene, Stage::kReduction, "",
-      "reduce them in every step that updates. DDP knows only the parameters that needed gradients "
-      "when it was made, and reduces nothing under no_sync or past its own forward");
+      "all-reduce them in every step that updates. DDP only reduces parameters that required "
+      "gradients when it was created, and nothing under no_sync() or when its forward is bypassed");
   for (const size_t i : gradients) {
     fault.points.emplace(Role::kGradient, scene.track(i).name);
     fault.part().names.push_back(scene.track(i).name);
   }
-  fault.cause.summary = fmt::format("the gradients of {} are not reduced over the ranks",
+  fault.cause.summary = fmt::format("the gradients of {} are not reduced across ranks",
                                     listed(fault.part().names, 2));
-  fault.cause.evidence = "Each rank updates with its own, so the ranks part from each other";
+  fault.cause.evidence = "Each rank updates with its own gradients, so the ranks diverge";
   // What clips them has seen other values, and so has scaled all of them otherwise.
   if (!scene.b.landmarks(What::kClip).empty()) add_all(scene, Role::kGradient, fault);
   const Places places(scene.b, scene.a);
@@ -245,10 +245,10 @@ std::optional<Fault> lost_tie(const Scene& scene) {
     return link.a.front().name == name && &link != &*tie;
   });
   const std::vector<std::string> names = {other->b.front().name, tie->b.front().name};
-  Fault fault =
-      new_fault(scene, Stage::kTying,
-                fmt::format("weights that A ties are apart in B: {} and {}", names[0], names[1]),
-                "tie them again after whatever copies, resizes, loads or shards the model");
+  Fault fault = new_fault(
+      scene, Stage::kTying,
+      fmt::format("weights that are tied in A are separate in B: {} and {}", names[0], names[1]),
+      "tie them again after whatever copies, resizes, loads or shards the model");
   fault.cause.evidence =
       fmt::format("A uses {} in both places, so it gets the sum of their gradients", name);
   fault.part().names = {name};

@@ -155,7 +155,7 @@ class Suspicion {
         coarsest_epsilon(in_a_) * coarsest_epsilon(in_b_) > 0) {
       fault.is_about_precision = true;
       evidence.push_back(
-          fmt::format("{} computes in a narrower type here",
+          fmt::format("{} computes in lower precision here",
                       coarsest_epsilon(in_b_) > coarsest_epsilon(in_a_) ? "B" : "A"));
     }
     if (!is_one_framework()) return;
@@ -221,9 +221,9 @@ std::optional<Fault> fault_in_forward_pass(const Scene& scene) {
   Fault fault = new_fault(
       scene, Stage::kForward,
       track.role == Role::kLayerOutput
-          ? fmt::format("the forward pass of {} gives other results from the same inputs",
+          ? fmt::format("the forward pass of {} gives different results from the same inputs",
                         track.layers[0])
-          : fmt::format("the code that leads to {} gives it other values", track.layers[0]),
+          : fmt::format("the code before {} gives it different inputs", track.layers[0]),
       signature.fix);
   fault.part().names = {track.layers[0]};
   std::vector<std::string> evidence = {guess_in(signature)};
@@ -234,10 +234,9 @@ std::optional<Fault> fault_in_forward_pass(const Scene& scene) {
       std::any_of(buffers.begin(), buffers.end(),
                   [&](size_t i) { return is_buffer_of(scene.track(i).name, track.layers[0]); })) {
     evidence.emplace_back(
-        "This layer takes statistics over the examples that it sees, and the sides divide the "
-        "batch otherwise");
+        "This layer computes batch statistics, and the two sides split the batch differently");
     fault.cause.fix =
-        "take them over the whole batch: SyncBatchNorm in PyTorch, or axis_name in Flax";
+        "compute them over the whole batch: SyncBatchNorm in PyTorch, or axis_name in Flax";
   }
   suspicion.describe(fault, evidence);
   if (fault.cause.line == 0 && !end.empty())
@@ -261,13 +260,13 @@ Fault fault_in_loss(const Scene& scene) {
   const Cause signature = likely_cause(scene.study);
   Fault fault = new_fault(
       scene, is_value_off ? Stage::kLoss : Stage::kBackward,
-      regions.anchors().empty() ? "the forward pass or the loss gives other results"
+      regions.anchors().empty() ? "the forward pass or the loss gives different results"
       : is_in_model
           ? fmt::format(
-                "the end of {} or the loss gives other results from the same layers' outputs",
+                "the end of {} or the loss gives different results from the same layer outputs",
                 module_phrase(regions.name_in_a(*op->module)))
-      : is_value_off ? "the loss is computed otherwise from the same outputs"
-                     : "the loss has other gradients, from the same outputs",
+      : is_value_off ? "the loss is computed differently from the same outputs"
+                     : "the loss gives different gradients from the same outputs",
       signature.fix);
   fault.part().names = {"loss"};
   fault.includes_loss = true;
@@ -282,7 +281,7 @@ Fault fault_in_loss(const Scene& scene) {
   }
   if (const auto mismatch = check_batches(scene.study).first_mismatch;
       mismatch && mismatch->step <= scene.step)
-    evidence.push_back(fmt::format("The examples are the same, but {} in B is not {} in A",
+    evidence.push_back(fmt::format("The examples are the same, but {} in B differs from {} in A",
                                    mismatch->name_in_b, mismatch->name_in_a));
   suspicion.describe(fault, evidence);
   if (fault.cause.line == 0)
@@ -317,14 +316,14 @@ Fault fault_in_backward_pass(const Scene& scene, size_t anchor) {
     if (steers_gradients(*op)) suspicion.prefer(op);
     has_sign |= steers_gradients(*op);
   }
-  Fault fault =
-      new_fault(scene, Stage::kBackward,
-                fmt::format("the backward pass of {}{} gives other results from the same gradients",
-                            is_cut_before                     ? "the code before "
-                            : track.role == Role::kLayerInput ? ""
-                                                              : "the code after ",
-                            track.layers[0]),
-                "look there for a stopped gradient, or a backward pass of the script's own");
+  Fault fault = new_fault(
+      scene, Stage::kBackward,
+      fmt::format("the backward pass of {}{} gives different results from the same gradients",
+                  is_cut_before                     ? "the code before "
+                  : track.role == Role::kLayerInput ? ""
+                                                    : "the code after ",
+                  track.layers[0]),
+      "look there for a detached gradient, or a custom backward function");
   fault.part().names = {track.layers[0]};
   const Measure& gradient = regions.gradient(anchor);
   suspicion.describe(fault, {gradient.is_one_sided ? fmt::format("In {}, no gradient gets through",
@@ -341,11 +340,11 @@ Fault fault_in_recomputation(const Scene& scene) {
   const Regions regions(scene);
   Fault fault =
       new_fault(scene, Stage::kRecomputation,
-                "checkpointed code gives other results when it is run again for the backward pass",
-                "let it draw the same random numbers both times (preserve_rng_state=True, and "
-                "no generator of its own), and let it change no state");
+                "activation checkpointing recomputes different values for the backward pass",
+                "make the checkpointed code draw the same random numbers both times "
+                "(preserve_rng_state=True, and no generator of its own), and change no state");
   fault.cause.evidence =
-      "The forward pass and the loss agree, but the gradients belong to other values";
+      "The forward pass and the loss agree, but the gradients come from the recomputed values";
   Ops ends;
   for (const note::Op::Role role : {note::Op::Role::kForward, note::Op::Role::kValue}) {
     for (const Op* op : scene.b.with_role(role)) {

@@ -100,7 +100,7 @@ std::pair<Differences, Differences> differences_of_schedules(const Scene& scene)
 
 void blame_schedule(const Scene& scene, Fault& fault) {
   fault.part().stage = Stage::kSchedule;
-  fault.cause.summary = "the schedule gives another learning rate";
+  fault.cause.summary = "the schedule gives a different learning rate";
   fault.cause.fix = "give both schedules the same length, and advance each once, after each update";
   const std::pair<Differences, Differences> differences = differences_of_schedules(scene);
   const Differences& counts = differences.first;
@@ -137,15 +137,15 @@ void blame_other_parts_in_jax(const Scene& scene, Fault& fault) {
   if (!clips.empty()) {
     fault.part().stage = Stage::kClipping;
     fault.part().settings = clips;
-    fault.cause.summary = "the gradients are clipped otherwise within the update";
+    fault.cause.summary = "the gradients are clipped differently inside the optimizer";
     if (const std::string line = in_b.of_landmark(What::kClip); !line.empty())
       place(fault, scene, line, in_a.of_landmark(What::kClip));
   } else if (spread_of(scene.study.b, scene.step).members > 1 ||
              !scene.b.landmarks(What::kCollective).empty()) {
     fault.part().stage = Stage::kReduction;
     fault.cause.summary =
-        "the reduction over the devices, or the update after it, gives other results from the same "
-        "gradients";
+        "the reduction across devices, or the update after it, gives different results from the "
+        "same gradients";
     fault.cause.fix =
         "take the mean of the gradients over the devices, once, before they are clipped or applied";
     const Measure& update = scene.measure(scene.symptom.track);
@@ -179,7 +179,7 @@ Fault fault_in_update(const Scene& scene) {
     fault.points.emplace(Role::kWeights, track.name);
     add_once(fault.part().names, track.name);
   }
-  fault.cause.summary = fmt::format("the optimizer updates {} otherwise, from the same gradients",
+  fault.cause.summary = fmt::format("the optimizer updates {} differently from the same gradients",
                                     listed(fault.part().names, 2));
   const Rule of_a = rule_for(scene.study.a, first->link.a.front().name, scene.step);
   const Rule of_b = rule_for(scene.study.b, first->link.b.front().name, scene.step);
@@ -199,8 +199,8 @@ Fault fault_in_update(const Scene& scene) {
   }
   if (of_b.groups.empty() && scene.study.b.is_pytorch() &&
       scene.study.b.recording().has<note::Group>()) {
-    fault.cause.evidence = "No optimizer of B's holds " + first->link.b.front().name;
-    fault.cause.fix = "make the optimizer last, after the model has all its parameters";
+    fault.cause.evidence = "No optimizer in B holds " + first->link.b.front().name;
+    fault.cause.fix = "create the optimizer last, after the model has all its parameters";
     place(fault, scene,
           Places(scene.b, scene.a).in_stack(scene.study.b.recording().first<note::Group>()->stack),
           line_in(scene.a, scene.b, of_a));
@@ -234,7 +234,7 @@ Fault fault_in_buffers(const Scene& scene) {
   const Cause signature = likely_cause(scene.study);
   const Track& first = scene.track(scene.symptom.track);
   Fault fault = new_fault(scene, Stage::kBuffer,
-                          fmt::format("{} is updated otherwise from the same values", first.name),
+                          fmt::format("{} is updated differently from the same values", first.name),
                           signature.fix);
   fault.cause.evidence =
       fmt::format("It looks as if {}: {}", signature.summary, signature.evidence);
@@ -264,10 +264,11 @@ Fault fault_in_buffers(const Scene& scene) {
   const bool is_run_twice = settings.empty() && !in_b->checkpoint.empty();
   if (is_run_twice) {
     fault.cause.evidence =
-        "Checkpointing runs this layer twice in a step, and it updates its statistics both times";
+        "Activation checkpointing runs this layer twice per step, and it updates its statistics "
+        "both times";
     fault.cause.fix =
-        "keep the layer out of the checkpointed code, or freeze its statistics while it is run "
-        "again";
+        "keep the layer out of the checkpointed code, or freeze its statistics during "
+        "recomputation";
   }
   place(fault, scene,
         is_run_twice ? in_b->checkpoint.front()
@@ -280,9 +281,9 @@ Fault fault_in_logged_value(const Scene& scene) {
   const std::string& name = scene.track(scene.symptom.track).name;
   Fault fault = new_fault(
       scene, Stage::kLogged,
-      fmt::format("the logged value {} is computed otherwise from the same weights", name),
+      fmt::format("the logged value {} is computed differently from the same weights", name),
       likely_cause(scene.study).fix);
-  fault.cause.evidence = "The training state agrees up to there";
+  fault.cause.evidence = "The training state agrees up to that point";
   fault.part().names = {name};
   fault.points = {{Role::kLogged, name}};
   const auto line_in = [&](const Trace& trace) -> std::string {

@@ -49,7 +49,7 @@ void Investigation::look_closer() {
   const int64_t step = study_->judgement.first_outside->frame;
   if (step > std::min(last_traced_step(study_->a), last_traced_step(study_->b)))
     launcher_.trace(step, step);
-  const Launch launch{.purpose = "for a closer look",
+  const Launch launch{.purpose = "recording its layers",
                       .steps = std::max(step, std::min<int64_t>(study_->measures.steps, 3))};
   for (const Side side : {Side::kA, Side::kB}) launcher_.standing(side).requests.add(uncompiled());
   closer_.a = launcher_.run(Side::kA, launch);
@@ -64,6 +64,10 @@ void Investigation::look_closer() {
 void Investigation::run() {
   const SideLauncher::Conditions usual = launcher_.conditions();
   const Position first = *study_->judgement.first_outside;
+  prover_.report_to(launcher_.progress());
+  launcher_.progress().estimate("locating the fault", 2, experiment::kUsualProofRuns);
+  launcher_.progress().know("A and B differ by more than rounding from step " +
+                            std::to_string(first.frame));
   if (is_compiled(study_->b))
     blame_compiler(laboratory_.emplace(launcher_, *noise_, *study_, prover_), compiler_);
   if (compiler_) return;
@@ -79,8 +83,8 @@ void Investigation::run() {
     transplants_.emplace(laboratory_.emplace(launcher_, *noise_, *study_, prover_), lone_).run();
   } else if (is_only_a_compiled && study_->is_close()) {
     compiler_ = implementation_cause("torch.compile changes the results of A",
-                                     "run eagerly, A is close to B",
-                                     "swap the two commands, to find the compiler's stage and op");
+                                     "without torch.compile, A is close to B",
+                                     "swap the two commands to find the compiler stage and the op");
   }
   launcher_.restore(usual);
 }

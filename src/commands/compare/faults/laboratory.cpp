@@ -86,9 +86,10 @@ experiment::Proof Laboratory::prove(const Variation& faulty, const Variation& me
 }
 
 std::string about_proof(const std::string& change, const experiment::Proof& proof) {
-  return fmt::format("{}, the rest is close in {} of {} runs; without, in {} of {}", change,
-                     proof.without.runs - proof.without.odd, proof.without.runs,
-                     proof.with.runs - proof.with.odd, proof.with.runs);
+  return fmt::format(
+      "{}, the later values agree with A in {} of {} runs; without that, in {} of {}", change,
+      proof.without.runs - proof.without.odd, proof.without.runs, proof.with.runs - proof.with.odd,
+      proof.with.runs);
 }
 
 }  // namespace traindiff::commands::parity

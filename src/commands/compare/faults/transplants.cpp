@@ -108,14 +108,14 @@ int64_t Transplants::close_through() const {
 }
 
 Variation Transplants::with(const Faults& faults, int64_t last_step, const std::string& file) {
-  if (faults.empty()) return {.purpose = "as it is"};
+  if (faults.empty()) return {.purpose = "unchanged"};
   std::vector<std::string> parts;
   for (const Fault& fault : faults) {
     const std::vector<std::string>& names = fault.part().names;
     parts.push_back(
         fmt::format("{} ({})", names.empty() ? "" : names.front(), spelling(fault.part().stage)));
   }
-  Variation variation{"with A's results at " + joined(parts, ", "),
+  Variation variation{"with A's values at " + joined(parts, ", "),
                       laboratory_.launcher().scratch() / file};
   write_grafts(variation.grafts, study_, points_of(faults), units_, last_step);
   if (std::any_of(faults.begin(), faults.end(),
@@ -344,9 +344,9 @@ void Transplants::prove(size_t index) {
   cause.proved = true;
   cause.line_confirmed = faults_[index].is_one_line;
   std::string change =
-      all.size() == 1 ? "With A's results put in here" : "With A's results put in here too";
+      all.size() == 1 ? "With A's values substituted here" : "With A's values substituted here too";
   if (const size_t more = faults_[index].widened.size(); more > 0)
-    change += fmt::format(", and for {} that it reaches", counted(more, "tensor"));
+    change += fmt::format(", and for {} that depend on it", counted(more, "tensor"));
   const std::string outcome = about_proof(change, proof);
   cause.evidence = cause.evidence.empty() ? outcome : outcome + ". " + cause.evidence;
 }

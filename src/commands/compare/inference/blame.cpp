@@ -92,7 +92,7 @@ class RegionBlame {
                     own_.among(pass_.stack), nearest}),
           in_a == nullptr ? "" : innermost(in_a->stack));
     if (cause.evidence.empty() && is_padded())
-      cause.evidence = "It looks as if what lies in the padding reaches it";
+      cause.evidence = "It looks as if the padding values leak into it";
     return cause;
   }
 
@@ -108,11 +108,11 @@ class RegionBlame {
                               std::all_of(region_.nodes.begin(), region_.nodes.end(), is_within);
     const note::Module* module = pass_.layer(end_.layer);
     if (is_one_layer && module != nullptr)
-      return fmt::format("{} ({}) gives other results from the same inputs", end_.layer,
+      return fmt::format("{} ({}) gives different results from the same inputs", end_.layer,
                          module->kind);
     const std::string start =
         region_.edge.empty() ? "the call" : phrase_for(nodes[region_.edge.back()]);
-    return fmt::format("the code from {} to {} gives other results{}", start, phrase_for(end_),
+    return fmt::format("the code from {} to {} gives different results{}", start, phrase_for(end_),
                        region_.edge.empty() ? "" : " from the same values");
   }
 
@@ -234,7 +234,7 @@ class RegionBlame {
       const bool is_replaced = in_a->kind != in_b->kind && in_b->is_library;
       if (settings.empty() && !has_other_weights && !is_replaced) continue;
       cause.part->settings = settings;
-      if (has_other_weights) cause.evidence = "It looks as if " + name + " has other weights";
+      if (has_other_weights) cause.evidence = "It looks as if " + name + " has different weights";
       const std::string of_setting = own_.first([&](const std::string& code) {
         return std::any_of(settings.begin(), settings.end(), [&](const FaultyPart::Setting& each) {
           return mentions(code, each) ||
@@ -272,8 +272,8 @@ Cause blame_argument(const Pass& in_a, const Pass& in_b, const std::string& name
   const bool is_mask = mask != nullptr && mask->name == name;
   Cause cause =
       new_fault(in_b,
-                fmt::format(fmt::runtime(is_mask ? "B's {} does not hide its padding"
-                                                 : "B gives its model other values for {}"),
+                fmt::format(fmt::runtime(is_mask ? "B's {} does not mask its padding"
+                                                 : "B gives its model different values for {}"),
                             name),
                 "");
   cause.part->names = {name};
@@ -303,7 +303,7 @@ Cause blame_results(const Pairing& pairing, const Allowance& allowance, const Ow
                     : suspect_ops(pairing, witnesses, after,
                                   8 * allowance.limit_for(allowance.usual_noise()));
   Cause cause =
-      new_fault(pass, "the code after the model gives other results from the same outputs", "");
+      new_fault(pass, "the code after the model gives different results from the same outputs", "");
   std::string line;
   for (auto op = suspects.begin(); op != suspects.end() && line.empty(); ++op) {
     line = own.among({(*op)->stack.data(), std::min<size_t>((*op)->stack.size(), 1)});

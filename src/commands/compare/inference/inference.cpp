@@ -80,6 +80,7 @@ class Comparison {
   }
 
   void compare() {
+    sides_.progress().estimate("running both commands", 3);
     a_ = sides_.run(Side::kA, {});
     b_ = sides_.run(Side::kB, {});
     const Pairing& pairing = pairing_.emplace(*a_, *b_);
@@ -114,9 +115,10 @@ class Comparison {
   }
 
   void measure_noise() {
+    sides_.progress().estimate("measuring rounding noise", 1);
     jittered_side_ = a_->has_layers() || !b_->has_layers() ? Side::kA : Side::kB;
     const PassLog& base = jittered_side_ == Side::kA ? *a_ : *b_;
-    const Log rerun = sides_.run(jittered_side_, {.purpose = "to measure its noise",
+    const Log rerun = sides_.run(jittered_side_, {.purpose = "to measure its rounding noise",
                                                   .jitter_bits = allowance_->jitter_bits()});
     jittered_results_ = results_of(rerun->recording());
     const compare::Reading reading = pairing_->readings().at(static_cast<size_t>(jittered_side_));
@@ -144,7 +146,7 @@ class Comparison {
         count_of(pairs),
         pairing_->a.are_tokens && (goes_on || !std::all_of(pairs.begin(), pairs.end(), is_of_row))};
     ResultTable table{.key = "outputs",
-                      .title = "The outputs, each at its worst row or token",
+                      .title = "Outputs, each at the row or token that differs most",
                       .columns = {{"name", "output"},
                                   {"name_b", "in B"},
                                   {"units", "compared"},
@@ -222,12 +224,12 @@ class Comparison {
         .step = pass.step,
         .tensor = {input == nullptr ? "input" : input->name, Kind::kBatch, pass.rank}};
     const bool is_next = unshared.difference.as<finding::NextTokenDiffers>() != nullptr;
-    report_.causes.push_back(blame_call(
-        pass, *b_,
-        is_next ? "B chooses its next token otherwise, or has another text"
-                : "B prepares its model's input otherwise",
-        is_next ? "compare the settings of decoding, and the seeds of sampling"
-                : "compare the tokenizing, the preprocessing and the seeds of the data"));
+    report_.causes.push_back(
+        blame_call(pass, *b_,
+                   is_next ? "B chooses its next token differently, or has a different prompt"
+                           : "B prepares its model's input differently",
+                   is_next ? "compare the decoding settings and the sampling seeds"
+                           : "compare the tokenizer, the preprocessing and the data seeds"));
   }
 
   // False if they differ.
@@ -274,13 +276,15 @@ class Comparison {
     });
     return results.steady_words(std::move(words), [&](Side side) {
       return results_of(
-          sides_.run(side, {.purpose = "to see whether its words repeat"})->recording());
+          sides_.run(side, {.purpose = "to check that its printed output is reproducible"})
+              ->recording());
     });
   }
 
   Results results_when_moved(int64_t bits) {
-    const Log rerun = sides_.run(
-        jittered_side_, {.purpose = "to see what follows from its outputs", .jitter_bits = bits});
+    const Log rerun =
+        sides_.run(jittered_side_,
+                   {.purpose = "to see which results depend on its outputs", .jitter_bits = bits});
     return results_of(rerun->recording());
   }
 

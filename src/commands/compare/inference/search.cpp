@@ -264,7 +264,7 @@ void FaultSearch::prove(size_t index) {
         Grafts grafts = with_fault ? all_grafts(index) : all_grafts();
         grafts.add(faults_[index].inputs);
         const std::unique_ptr<Probe> run =
-            probe(grafts, with_fault ? "without the transplant" : "with the transplant");
+            probe(grafts, with_fault ? "without A's values" : "with A's values");
         if (run->judgement.all.empty()) return experiment::RunOutcome::kUnclear;
         return is_mended(*run) ? experiment::RunOutcome::kUsual : experiment::RunOutcome::kOdd;
       },
@@ -272,9 +272,10 @@ void FaultSearch::prove(size_t index) {
   Cause& cause = faults_[index].cause;
   cause.proved = proof.holds;
   if (!proof.holds) return;
-  const std::string outcome = about_proof(
-      faults_.size() == 1 ? "With A's values put in here" : "With A's values put in here too",
-      proof);
+  const std::string outcome =
+      about_proof(faults_.size() == 1 ? "With A's values substituted here"
+                                      : "With A's values substituted here too",
+                  proof);
   cause.evidence = cause.evidence.empty() ? outcome : outcome + ". " + cause.evidence;
 }
 
@@ -282,9 +283,10 @@ void FaultSearch::run(const Measured& symptom) {
   choose_passes(symptom.pair, kFurtherPasses);
   trace();
   if (b_->judgement.outside.empty()) {
-    Cause cause = blame_call(
-        plain_.b.pass_of(symptom.pair.b), *plain_.b.log,
-        "the outputs differ only while the models are not traced, which turns compilers off", "");
+    Cause cause = blame_call(plain_.b.pass_of(symptom.pair.b), *plain_.b.log,
+                             "the outputs differ only when traindiff does not record the layers; "
+                             "recording them turns compilers off, so suspect the compiler",
+                             "");
     causes::place_at(cause, Site::of(OwnLines(*a_, *b_->log).first([](const std::string& code) {
                        return code.find("compile") != std::string::npos ||
                               code.find("jit") != std::string::npos;
@@ -297,9 +299,10 @@ void FaultSearch::run(const Measured& symptom) {
   if (hiding_side_) return;
   if (try_arguments()) return prove(0);
   if (a_->has_layers() && b_->log->has_layers()) {
-    const Log jittered = sides_.run(
-        Side::kA,
-        {"traced, to measure its noise", {traced_[0].with_layers}, allowance_.jitter_bits()});
+    const Log jittered =
+        sides_.run(Side::kA, {"recording its layers, to measure its rounding noise",
+                              {traced_[0].with_layers},
+                              allowance_.jitter_bits()});
     noise_ = measure_layer_noise(Pairing(*a_, *jittered, {plain_.a.reading, plain_.a.reading}));
   }
   std::unique_ptr<Probe> latest;
@@ -315,7 +318,7 @@ void FaultSearch::run(const Measured& symptom) {
   if (faults_.empty())
     faults_.push_back({blame_call(
         plain_.b.pass_of(symptom.pair.b), *plain_.b.log,
-        "B's model gives other outputs for the same input, and shows no layers that A's has too",
+        "B's model gives different outputs for the same input, and has no layers that match A's",
         "")});
 }
 

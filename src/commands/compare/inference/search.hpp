@@ -12,7 +12,11 @@ class FaultSearch {
  public:
   // `pairing` is of the commands as they are.
   FaultSearch(Sides& sides, const Pairing& pairing, const Allowance& allowance)
-      : sides_(sides), plain_(pairing), allowance_(allowance) {}
+      : sides_(sides), plain_(pairing), allowance_(allowance) {
+    prover_.report_to(sides.progress());
+    sides.progress().estimate("locating the fault", 4, experiment::kUsualProofRuns);
+    sides.progress().know("A and B differ by more than rounding");
+  }
 
   void run(const Measured& symptom);
   // Where the outputs agree, and what the script makes of them does not.

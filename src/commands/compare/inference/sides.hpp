@@ -38,6 +38,8 @@ class Sides {
   // Runs with grafts are given the files of this folder.
   fs::path grafts() const { return scratch() / "grafts"; }
 
+  LaunchTally& progress() const { return trials_.progress(); }
+
  private:
   fs::path scratch() const { return trials_.folder() / "scratch"; }
 
