@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "tensor/mapping.hpp"
+#include "tensor/read_method.hpp"
 
 namespace traindiff::inline tensor {
 namespace {
@@ -19,8 +20,9 @@ namespace {
 constexpr size_t kBlockBytes = size_t{8} << 20U;
 // Below this, copying is cheaper than mapping.
 constexpr size_t kLeastMappedBytes = size_t{256} << 10U;
-// Memory saturates at about this many, and each holds a block of both sides.
-constexpr size_t kMostThreads = 8;
+// Both sides of such a piece stay in the second-level cache after they are copied.
+constexpr size_t kPieceBytes = size_t{128} << 10U;
+static_assert(kPieceBytes < kLeastMappedBytes);
 
 // A run of elements that one thread reads in order.
 struct Task {
@@ -29,8 +31,14 @@ struct Task {
   uint64_t end;
 };
 
-uint64_t block_elements(const TensorPair& pair) {
-  return kBlockBytes / std::max(dtype_size(pair.a->dtype), pair.b ? dtype_size(pair.b->dtype) : 1);
+size_t widest_element(const TensorPair& pair) {
+  return std::max(dtype_size(pair.a->dtype), pair.b ? dtype_size(pair.b->dtype) : 1);
+}
+
+uint64_t block_elements(const TensorPair& pair) { return kBlockBytes / widest_element(pair); }
+
+bool lies_in_files(const TensorPair& pair) {
+  return pair.a->values->file_range() && (pair.b == nullptr || pair.b->values->file_range());
 }
 
 void check_readable(const Tensor& tensor) {
@@ -96,7 +104,7 @@ class BlockBytes {
 
 size_t usable_cores() {
   cpu_set_t cores;
-  if (::sched_getaffinity(0, sizeof cores, &cores) != 0) return kMostThreads;
+  if (::sched_getaffinity(0, sizeof cores, &cores) != 0) return kMostWorkers;
   return static_cast<size_t>(CPU_COUNT(&cores));
 }
 
@@ -110,22 +118,27 @@ class BlockWalk {
 
   void run() {
     constexpr uint64_t kElementsWorthAThread = 1U << 16U;
-    const size_t threads = std::min({usable_cores(), kMostThreads, tasks_.size(),
+    const size_t threads = std::min({usable_cores(), kMostWorkers, tasks_.size(),
                                      static_cast<size_t>(total_ / kElementsWorthAThread + 1)});
     {
       std::vector<std::jthread> others;
       try {
-        while (others.size() + 1 < threads) others.emplace_back([this] { work(); });
+        while (others.size() + 1 < threads)
+          others.emplace_back([this, worker = others.size() + 1] { work(worker); });
       } catch (const std::system_error&) {
         // At the limit of threads, those that did start share the work.
       }
-      work();
+      work(0);
     }
     if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
-  using Scratches = std::array<Scratch, 2>;
+  struct Worker {
+    size_t number;
+    std::array<Scratch, 2> scratches;
+    ReadMethod method;
+  };
 
   void plan(size_t index) {
     const TensorPair& pair = pairs_[index];
@@ -141,25 +154,35 @@ class BlockWalk {
     total_ += count;
   }
 
-  void work() {
+  void work(size_t number) {
     try {
-      Scratches scratches;
+      Worker worker{number};
       for (size_t i = next_task_++; i < tasks_.size() && !failed_; i = next_task_++) {
-        perform(tasks_[i], scratches);
+        perform(tasks_[i], worker);
       }
     } catch (...) {
       if (!failed_.exchange(true)) failure_ = std::current_exception();
     }
   }
 
-  void perform(const Task& task, Scratches& scratches) {
+  void perform(const Task& task, Worker& worker) {
+    const TensorPair& pair = pairs_[task.pair];
+    const uint64_t bytes = (task.end - task.begin) * widest_element(pair);
+    if (bytes < kBlockBytes / 4 || !lies_in_files(pair))
+      return visit_blocks(task, block_elements(pair), worker);
+    const bool maps = worker.method.should_map();
+    visit_blocks(task, (maps ? kBlockBytes : kPieceBytes) / widest_element(pair), worker);
+    worker.method.finish(pair.b != nullptr ? 2 * bytes : bytes);
+  }
+
+  void visit_blocks(const Task& task, uint64_t most_elements, Worker& worker) {
     const TensorPair& pair = pairs_[task.pair];
     std::array<Reader, 2> readers;
     for (uint64_t first = task.begin; first < task.end && !failed_;) {
-      const size_t count = std::min(task.end - first, block_elements(pair));
-      const BlockBytes a(pair.a, first, count, readers[0], scratches[0]);
-      const BlockBytes b(pair.b, first, count, readers[1], scratches[1]);
-      visit_({task.pair, first, a.bytes(), b.bytes()});
+      const size_t count = std::min(task.end - first, most_elements);
+      const BlockBytes a(pair.a, first, count, readers[0], worker.scratches[0]);
+      const BlockBytes b(pair.b, first, count, readers[1], worker.scratches[1]);
+      visit_({task.pair, first, a.bytes(), b.bytes(), worker.number});
       a.verify();
       b.verify();
       first += count;

@@ -20,7 +20,11 @@ struct Block {
   uint64_t first_element = 0;
   Bytes a;
   Bytes b;
+  size_t worker = 0;  // below kMostWorkers. Each gets its blocks in order, one at a time.
 };
+
+// Memory saturates at about this many threads, and each holds a block of both sides.
+inline constexpr size_t kMostWorkers = 8;
 
 // Reads every element once, on several threads, and calls `visit` for each block, in any order and
 // concurrently. Memory does not grow with the size of the tensors. If it throws, discard whatever

@@ -41,17 +41,29 @@ std::vector<Tally> tally_pairs(std::span<const TensorPair> pairs, const Toleranc
                                const Progress& progress) {
   std::vector<Tally> tallies(pairs.size());
   std::mutex merging;
+  // Each worker goes on with its own tally for as long as it stays in one pair.
+  struct alignas(64) Running {
+    size_t pair = 0;
+    Tally tally;
+  };
+  std::array<Running, kMostWorkers> running;
+  const auto hand_in = [&](Running& own) {
+    if (own.tally.mismatched == 0) return;
+    const std::lock_guard lock(merging);
+    tallies[own.pair].merge(std::exchange(own.tally, {}));
+  };
   const auto tally_block = [&](const Block& block) {
     const TensorPair& pair = pairs[block.pair];
-    const Tally tally =
-        tally_elements_fast({pair.a->dtype, pair.b->dtype, block.a.data(), block.b.data(),
-                             block.a.size() / dtype_size(pair.a->dtype), block.first_element},
-                            tolerance);
-    if (tally.mismatched == 0) return;
-    const std::lock_guard lock(merging);
-    tallies[block.pair].merge(tally);
+    Running& own = running[block.worker];
+    if (own.pair != block.pair) hand_in(own);
+    own.pair = block.pair;
+    add_to_tally(own.tally,
+                 {pair.a->dtype, pair.b->dtype, block.a.data(), block.b.data(),
+                  block.a.size() / dtype_size(pair.a->dtype), block.first_element},
+                 tolerance);
   };
   for_each_block(pairs, tally_block, progress);
+  for (Running& own : running) hand_in(own);
   return tallies;
 }
 

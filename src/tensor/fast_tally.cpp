@@ -76,10 +76,10 @@ Tally tally_single_bytes(const Elements& elements, const Tolerance& tolerance) {
 // goes to the plain code, one run at a time.
 class FastTally {
  public:
-  FastTally(const Tolerance& tolerance, const Kernels& kernels)
-      : tolerance_(tolerance), kernels_(kernels) {}
+  FastTally(Tally& tally, const Tolerance& tolerance, const Kernels& kernels)
+      : tolerance_(tolerance), kernels_(kernels), tally_(tally) {}
 
-  Tally run(const Elements& elements) && {
+  void run(const Elements& elements) && {
     const bool same_dtype = elements.dtype_a == elements.dtype_b;
     const size_t size = dtype_size(elements.dtype_a);
     const size_t whole = elements.count / kKernelStep * kKernelStep;
@@ -91,12 +91,11 @@ class FastTally {
       }
       add(elements.part(start, count));
     }
-    add_plainly(elements.part(whole, elements.count - whole));
+    if (whole < elements.count) add_plainly(elements.part(whole, elements.count - whole));
     if (worst_run_) {
       Tally worst = tally_elements(*worst_run_, tolerance_);
       tally_.merge({.max_abs = worst.max_abs, .worst = worst.worst});
     }
-    return std::move(tally_);
   }
 
  private:
@@ -136,8 +135,12 @@ class FastTally {
     const bool close = result.within_bound || (by_ulp && result.max_ulp <= *tolerance_.ulp);
     // With two kinds of tolerance, each element may meet a different one.
     const bool undecided = !close && tally_.all_close && by_ulp && tolerance_.has_bound();
-    if (!result.all_finite || undecided || tally_.samples.size() < Tally::kMostSamples) {
-      return add_plainly(run);
+    if (!result.all_finite || undecided) return add_plainly(run);
+    if (tally_.samples.size() < Tally::kMostSamples) {
+      if (run.count == kKernelStep) return add_plainly(run);
+      for (size_t start = 0; start < run.count; start += kKernelStep)
+        add(run.part(start, kKernelStep));
+      return;
     }
     tally_.mismatched += result.mismatched;
     tally_.all_close = tally_.all_close && close;
@@ -151,7 +154,7 @@ class FastTally {
 
   const Tolerance& tolerance_;
   const Kernels& kernels_;
-  Tally tally_;
+  Tally& tally_;
   std::optional<Elements> worst_run_;
   double worst_run_abs_ = 0;
   std::array<std::array<float, kRunElements>, 2> widened_;
@@ -177,21 +180,18 @@ const std::vector<Kernels>& supported_kernels() {
   return targets;
 }
 
-Tally tally_elements_fast(const Elements& elements, const Tolerance& tolerance,
-                          const Kernels& kernels) {
-  if (elements.dtype_a == elements.dtype_b &&
-      kernels.equal_bytes(elements.a, elements.b, elements.count * dtype_size(elements.dtype_a))) {
-    return {};
-  }
-  if (elements.dtype_a == elements.dtype_b && dtype_size(elements.dtype_a) == 1 &&
-      elements.count > kRunElements) {
-    return tally_single_bytes(elements, tolerance);
-  }
-  const bool vectorised = elements.dtype_a == elements.dtype_b
+void add_to_tally(Tally& tally, const Elements& elements, const Tolerance& tolerance,
+                  const Kernels& kernels) {
+  const bool same_dtype = elements.dtype_a == elements.dtype_b;
+  const size_t size = dtype_size(elements.dtype_a);
+  if (same_dtype && kernels.equal_bytes(elements.a, elements.b, elements.count * size)) return;
+  if (same_dtype && size == 1 && elements.count > kRunElements)
+    return tally.merge(tally_single_bytes(elements, tolerance));
+  const bool vectorised = same_dtype
                               ? has_kernel(elements.dtype_a)
                               : fits_float32(elements.dtype_a) && fits_float32(elements.dtype_b);
-  return vectorised ? FastTally(tolerance, kernels).run(elements)
-                    : tally_elements(elements, tolerance);
+  if (!vectorised) return tally.merge(tally_elements(elements, tolerance));
+  FastTally(tally, tolerance, kernels).run(elements);
 }
 
 }  // namespace traindiff::inline tensor

@@ -17,6 +17,15 @@ using Floats = hn::ScalableTag<float>;
 
 constexpr size_t kPrefetchBytes = 2048;
 
+// Intel's prefetchers stop at each page. AMD's do better alone than with our hints.
+bool wants_hints() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amd") == 0;
+#else
+  return true;
+#endif
+}
+
 // 16-bit floats have few ratios, so the largest recurs everywhere and must not pass for a record.
 constexpr double kCoarseRatioMargin = 1 + 0x1p-22;
 
@@ -24,6 +33,7 @@ constexpr double kCoarseRatioMargin = 1 + 0x1p-22;
 struct Float32 {
   using Word = int32_t;
   static constexpr Word kInfinity = 0x7F800000;
+  static constexpr uint64_t kStepsToDouble = 1U << 23U;
   static constexpr double kRatioMargin = 1 - 0x1p-22;
 
   template <class Words, class Visit>
@@ -40,6 +50,7 @@ struct Float32 {
 struct BFloat16 {
   using Word = int16_t;
   static constexpr Word kInfinity = 0x7F80;
+  static constexpr uint64_t kStepsToDouble = 1U << 7U;
   static constexpr double kRatioMargin = kCoarseRatioMargin;
 
   template <class Words, class Visit>
@@ -67,6 +78,7 @@ struct BFloat16 {
 struct Float16 {
   using Word = int16_t;
   static constexpr Word kInfinity = 0x7C00;
+  static constexpr uint64_t kStepsToDouble = 1U << 10U;
   static constexpr double kRatioMargin = kCoarseRatioMargin;
 
   template <class Words, class Visit>
@@ -98,7 +110,7 @@ float rounded_down(double value) {
 
 // Counts the mismatches, finds their distance in ULP and whether all is finite. Returns whether
 // any may exceed the known maxima, which single precision can rule out at twice the speed.
-template <typename Format>
+template <typename Format, bool kHints>
 bool screen(const KernelInput& input, KernelResult& result) {
   using Word = typename Format::Word;
   const hn::ScalableTag<Word> words;
@@ -108,25 +120,32 @@ bool screen(const KernelInput& input, KernelResult& result) {
   const auto* const b = reinterpret_cast<const Word*>(input.b);
   const size_t count = input.count;
   const auto magnitude = hn::Set(words, hwy::LimitsMax<Word>());
-  const auto known_abs = hn::Set(floats, rounded_down(input.known_max_abs));
   const auto known_rel =
       hn::Set(floats, static_cast<float>(input.known_max_rel * Format::kRatioMargin));
-  auto may_exceed = hn::FirstN(floats, 0);
-  // `smaller` is negative where the signs differ. `rounding` is exactly what the subtraction added.
+  auto max_distance = hn::Zero(floats);
+  auto ratio_signs = hn::Zero(hn::RebindToUnsigned<Floats>());
+  // `smaller` is negative where the signs differ.
   const auto test = [&](auto larger, auto smaller) {
     const auto distance = hn::Sub(larger, smaller);
-    const auto rounding = hn::Sub(smaller, hn::Sub(larger, distance));
-    const auto by_ratio =
-        hn::And(hn::Gt(distance, hn::Zero(floats)), hn::Ge(distance, hn::Mul(known_rel, larger)));
-    may_exceed =
-        hn::Or(may_exceed, hn::Or(by_ratio, hn::Gt(hn::Sub(distance, known_abs), rounding)));
+    max_distance = hn::Max(max_distance, distance);
+#if HWY_NATIVE_FMA
+    // It has the sign of the exact result, even where that is too small to be a float.
+    const auto is_record = hn::MulSub(known_rel, larger, distance);
+#else
+    const auto is_record = hn::VecFromMask(
+        floats,
+        hn::And(hn::Gt(distance, hn::Zero(floats)), hn::Ge(distance, hn::Mul(known_rel, larger))));
+#endif
+    ratio_signs = hn::Or(ratio_signs, hn::BitCast(hn::RebindToUnsigned<Floats>(), is_record));
   };
   auto max_magnitude = hn::Zero(words);
   auto max_ulp = hn::Zero(distances);
   size_t equal = 0;
   for (size_t i = 0; i < count; i += hn::Lanes(words)) {
-    __builtin_prefetch(a + i + kPrefetchBytes / sizeof(Word));
-    __builtin_prefetch(b + i + kPrefetchBytes / sizeof(Word));
+    if constexpr (kHints) {
+      __builtin_prefetch(a + i + kPrefetchBytes / sizeof(Word));
+      __builtin_prefetch(b + i + kPrefetchBytes / sizeof(Word));
+    }
     const auto x = hn::LoadU(words, a + i);
     const auto y = hn::LoadU(words, b + i);
     const auto larger = hn::Max(hn::And(x, magnitude), hn::And(y, magnitude));
@@ -143,7 +162,12 @@ bool screen(const KernelInput& input, KernelResult& result) {
   result.all_finite = largest(words, max_magnitude) < Format::kInfinity;
   result.mismatched = count - equal;
   result.max_ulp = largest(distances, max_ulp);
-  return !hn::AllFalse(floats, may_exceed);
+  // Within a factor of two, a subtraction is exact, so a distance that ties is no record.
+  const float distance = largest(floats, max_distance);
+  const float known_abs = rounded_down(input.known_max_abs);
+  return distance > known_abs ||
+         (distance == known_abs && result.max_ulp > Format::kStepsToDouble) ||
+         largest(hn::RebindToUnsigned<Floats>(), ratio_signs) > INT32_MAX;
 }
 
 // In double precision, where the difference of two floats cannot overflow and is seldom rounded.
@@ -186,7 +210,8 @@ void measure(const KernelInput& input, KernelResult& result) {
 template <typename Format>
 KernelResult compare(const KernelInput& input) {
   KernelResult result{};
-  const bool may_exceed = screen<Format>(input, result);
+  const bool may_exceed =
+      wants_hints() ? screen<Format, true>(input, result) : screen<Format, false>(input, result);
   if (result.all_finite && input.check_bound) {
     measure<Format, true>(input, result);
   } else if (result.all_finite && may_exceed) {
@@ -201,6 +226,7 @@ KernelResult compare_floats(const KernelInput& input) {
 }
 
 // One core fetches several streams from memory faster than it fetches one, as memcmp does.
+template <bool kHints>
 bool equal_bytes(const std::byte* first, const std::byte* second, size_t size) {
   constexpr size_t kStreams = 4;
   constexpr size_t kLine = 64;
@@ -210,12 +236,17 @@ bool equal_bytes(const std::byte* first, const std::byte* second, size_t size) {
   const size_t length = size / (kStreams * kLine) * kLine;
   for (size_t line = 0; line < length; line += kLine) {
     auto differences = hn::Zero(octets);
-    for (size_t at = line; at < kStreams * length; at += length) {
-      __builtin_prefetch(a + at + kPrefetchBytes / 2, 0, 2);
-      __builtin_prefetch(b + at + kPrefetchBytes / 2, 0, 2);
-      for (size_t i = at; i < at + kLine; i += hn::Lanes(octets)) {
-        differences =
-            hn::Or(differences, hn::Xor(hn::LoadU(octets, a + i), hn::LoadU(octets, b + i)));
+#pragma GCC unroll 4
+    for (size_t stream = 0; stream < kStreams; ++stream) {
+      const size_t at = line + stream * length;
+      if constexpr (kHints) {
+        __builtin_prefetch(a + at + kPrefetchBytes / 2, 0, 2);
+        __builtin_prefetch(b + at + kPrefetchBytes / 2, 0, 2);
+      }
+#pragma GCC unroll 4
+      for (size_t i = 0; i < kLine; i += hn::Lanes(octets)) {
+        differences = hn::Or(differences,
+                             hn::Xor(hn::LoadU(octets, a + at + i), hn::LoadU(octets, b + at + i)));
       }
     }
     if (!hn::AllTrue(octets, hn::Eq(differences, hn::Zero(octets)))) return false;
@@ -226,7 +257,10 @@ bool equal_bytes(const std::byte* first, const std::byte* second, size_t size) {
 
 }  // namespace
 
-Kernels TRAINDIFF_VARIANT() { return {HWY_STR(TRAINDIFF_VARIANT), &equal_bytes, &compare_floats}; }
+Kernels TRAINDIFF_VARIANT() {
+  return {HWY_STR(TRAINDIFF_VARIANT), wants_hints() ? &equal_bytes<true> : &equal_bytes<false>,
+          &compare_floats};
+}
 
 }  // namespace traindiff::inline tensor
 HWY_AFTER_NAMESPACE();

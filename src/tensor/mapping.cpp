@@ -1,13 +1,15 @@
 #include "tensor/mapping.hpp"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <csignal>
 #include <mutex>
 
 namespace traindiff::inline tensor {
 namespace {
+
+// Linux maps a large page of its cache in one step, but only if the mapping holds all of it.
+constexpr size_t kLargePageBytes = size_t{2} << 20U;
 
 thread_local Mapping* newest_mapping = nullptr;
 
@@ -41,8 +43,9 @@ struct BusErrorHandler {
 Mapping::Mapping(const FileRange& range, size_t size)
     : file_(range.file),
       descriptor_(file_->descriptor()),
-      lead_(range.offset % static_cast<size_t>(::sysconf(_SC_PAGESIZE))),
-      length_(lead_ + size),
+      lead_(range.offset % kLargePageBytes),
+      size_(size),
+      length_((lead_ + size + kLargePageBytes - 1) / kLargePageBytes * kLargePageBytes),
       previous_(newest_mapping) {
   static std::once_flag installed;
   std::call_once(installed, &BusErrorHandler::install);

@@ -19,7 +19,7 @@ class Mapping {
 
   // False where the file system cannot map files.
   explicit operator bool() const { return pages_ != nullptr; }
-  Bytes bytes() const { return {pages_ + lead_, length_ - lead_}; }
+  Bytes bytes() const { return {pages_ + lead_, size_}; }
 
   // Throws an Error unless everything read so far was the file's content.
   void verify() const;
@@ -30,6 +30,7 @@ class Mapping {
   std::shared_ptr<const File> file_;
   std::shared_ptr<const FileDescriptor> descriptor_;
   size_t lead_;
+  size_t size_;
   size_t length_;
   std::byte* pages_ = nullptr;
   Mapping* previous_;

@@ -1,4 +1,4 @@
-"""Writes the files that bench/checkpoints.py measures: `_checkpoint_files.py KIND FOLDER`.
+"""Writes the files that the benchmarks compare: `_checkpoint_files.py KIND FOLDER`.
 
 It is a process of its own, because a child's peak memory starts at that of its parent.
 """
@@ -16,13 +16,14 @@ from safetensors.torch import save_file
 
 GIB = 1 << 30
 LAYERS = 64
+SMALLER = {"small": GIB // 4, "tiny": GIB // 16}
 
 
-def write_models(folder: Path, container: str, dtype: torch.dtype) -> None:
-    """1 GiB each: `a`, a copy of it, and `moved`, in which every value is another."""
+def write_models(folder: Path, container: str, dtype: torch.dtype, size: int = GIB) -> None:
+    """`size` bytes each: `a`, a copy of it, and `moved`, in which every value is another."""
     save = save_file if container == "safetensors" else torch.save
     torch.manual_seed(0)
-    shape = (GIB // LAYERS // dtype.itemsize // 2048, 2048)
+    shape = (size // LAYERS // dtype.itemsize // 2048, 2048)
     base = torch.randn(shape) * 0.02
     model = {f"layers.{i}.weight": (base * (1 + i / LAYERS)).to(dtype) for i in range(LAYERS)}
     save(model, folder / "a")
@@ -66,6 +67,8 @@ def main(kind: str, folder: Path) -> None:
         write_many(folder, container)
     elif content == "huge":
         (write_huge_safetensors if container == "safetensors" else write_huge_torch)(folder)
+    elif content in SMALLER:
+        write_models(folder, container, torch.float32, SMALLER[content])
     else:
         write_models(folder, container, getattr(torch, content))
 

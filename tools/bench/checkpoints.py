@@ -1,103 +1,59 @@
-"""Times `diff` and `hash` beside `cmp` and `xxhsum`, on cached files, and measures their memory."""
+"""Times `diff` beside a bare memcmp and `hash` beside `xxhsum`, on cached files."""
 
 from __future__ import annotations
 
-import os
-import statistics
 import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+
+from bench._commands import MOST_MIB, Job, files, measure, run, show
 
 CONTAINERS = ("safetensors", "torch.save")
-ROUNDS = 7
-MOST_MIB = 256
+ROUNDS = 15
 MOST_SECONDS_FOR_MANY = 2.0
-
-
-class Job(NamedTuple):
-    command: str
-    status: int = 0
-
-
-class Cost(NamedTuple):
-    seconds: float
-    mib: float
-
+MOST_MIB_FOR_MANY = 200
 
 EQUAL = Job("traindiff diff a copy")
 MOVED = Job("traindiff diff a moved", status=1)
 HASH = Job("traindiff hash a")
-CMP = Job("cmp a copy")
+BARE = Job("./memcmp a copy")
 XXHSUM = Job("xxhsum -q -H2 a")
-# Each job, its peer, and how many times as fast as that it must be.
+# Each job, its peer, and the most that it may take of the peer's time.
 TARGETS = {
-    "diff, equal": (EQUAL, CMP, 4.0),
-    "diff, all differ": (MOVED, CMP, 2.5),
-    "hash": (HASH, XXHSUM, 1.5),
+    "diff, equal": (EQUAL, BARE, 1.1),
+    "diff, all differ": (MOVED, BARE, 1.3),
+    "hash": (HASH, XXHSUM, 0.67),
 }
-
-
-@contextmanager
-def files(kind: str) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="traindiff-bench-") as folder:
-        writer = Path(__file__).with_name("_checkpoint_files.py")
-        subprocess.run([sys.executable, writer, kind, folder], check=True)
-        yield Path(folder)
-
-
-def run(job: Job, folder: Path) -> Cost:
-    start = time.perf_counter()
-    process = subprocess.Popen(job.command.split(), cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != job.status:
-        raise RuntimeError(f"{job.command} gave status {process.returncode}, not {job.status}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
-
-
-def measure(jobs: list[Job], folder: Path, rounds: int) -> dict[Job, Cost]:
-    """The median time and the peak memory. The jobs take turns, so that they share any noise."""
-    os.sync()
-    for job in jobs:
-        run(job, folder)
-    samples = [[run(job, folder) for job in jobs] for _ in range(rounds)]
-    return {
-        job: Cost(statistics.median(c.seconds for c in costs), max(c.mib for c in costs))
-        for job, costs in zip(jobs, zip(*samples))
-    }
-
-
-def show(kind: str, label: str, cost: Cost, remark: str, met: bool) -> bool:
-    figures = f"{cost.seconds:6.3f} s {cost.mib:4.0f} MiB"
-    print(f"{kind:22}{label:18}{figures}  {remark}{'' if met else '  MISSED'}", flush=True)
-    return met
+# The size of the pages in which Linux caches a file follows that of the writes which made it.
+WRITES = {"large pages": "16M", "small pages": "4k"}
 
 
 def against_peers(kind: str) -> bool:
-    with files(kind) as folder:
-        costs = measure([CMP, EQUAL, MOVED, XXHSUM, HASH], folder, ROUNDS)
     met = True
-    for label, (job, peer, least) in TARGETS.items():
-        ratio = costs[peer].seconds / costs[job].seconds
-        name = peer.command.split()[0]
-        remark = f"{ratio:.1f}x {name} at {costs[peer].seconds:.3f} s (at least {least}x)"
-        met &= show(kind, label, costs[job], remark, ratio >= least and costs[job].mib < MOST_MIB)
+    with files(kind) as folder:
+        source = Path(__file__).with_name("_bare_compare.c")
+        subprocess.run(["cc", "-O2", "-pthread", source, "-o", folder / "memcmp"], check=True)
+        for pages, size in WRITES.items():
+            for name in ("a", "copy", "moved"):
+                run(Job(f"dd if={name} of=again bs={size} status=none"), folder)
+                (folder / "again").replace(folder / name)
+            costs = measure([BARE, EQUAL, MOVED, XXHSUM, HASH], folder, ROUNDS)
+            for label, (job, peer, most) in TARGETS.items():
+                ratio = costs[job].seconds / costs[peer].seconds
+                name = Path(peer.command.split()[0]).name
+                remark = f"{pages}: {ratio:.2f}x {name} at {costs[peer].seconds:.3f} s"
+                is_met = ratio <= most and costs[job].mib < MOST_MIB
+                met &= show(kind, label, costs[job], f"{remark} (at most {most}x)", is_met)
     return met
 
 
 def many_tensors(kind: str) -> bool:
     with files(kind) as folder:
         costs = measure([EQUAL, MOVED, HASH], folder, 3)
-    remark = f"100,000 tensors (under {MOST_SECONDS_FOR_MANY:.0f} s)"
+    remark = f"100,000 tensors (under {MOST_SECONDS_FOR_MANY:.0f} s and {MOST_MIB_FOR_MANY} MiB)"
     met = True
     for label, (job, _, _) in TARGETS.items():
-        met &= show(kind, label, costs[job], remark, costs[job].seconds < MOST_SECONDS_FOR_MANY)
+        is_met = costs[job].seconds < MOST_SECONDS_FOR_MANY and costs[job].mib < MOST_MIB_FOR_MANY
+        met &= show(kind, label, costs[job], remark, is_met)
     return met
 
 

@@ -55,7 +55,21 @@ class Comparison {
     compare_pairs(matching_.pairs);
   }
 
-  void compare_pairs(const std::vector<TensorPair>& pairs) {
+  // In batches, so that of very many tensors only the rows are ever held.
+  void compare_pairs(std::span<const TensorPair> pairs) {
+    constexpr size_t kBatch = 4096;
+    report_.differing.reserve(report_.differing.size() + pairs.size());
+    for (size_t done = 0; done < pairs.size(); done += kBatch) {
+      const size_t count = std::min(kBatch, pairs.size() - done);
+      const auto advance = [&](double fraction) {
+        options_.progress((static_cast<double>(done) + fraction * static_cast<double>(count)) /
+                          static_cast<double>(pairs.size()));
+      };
+      compare_batch(pairs.subspan(done, count), options_.progress ? Progress(advance) : nullptr);
+    }
+  }
+
+  void compare_batch(std::span<const TensorPair> pairs, const Progress& progress) {
     std::vector<TensorPair> by_value;
     std::vector<const Tensor*> by_digest;
     for (const TensorPair& pair : pairs) {
@@ -63,10 +77,9 @@ class Comparison {
       if (has_digests_to_compare(pair)) by_digest.insert(by_digest.end(), {pair.a, pair.b});
     }
     std::vector<Difference> differences =
-        measure_differences(by_value, options_.tolerance, options_.progress);
-    const std::vector<Digest> digests = digests_of(by_digest, options_.progress);
+        measure_differences(by_value, options_.tolerance, progress);
+    const std::vector<Digest> digests = digests_of(by_digest, progress);
 
-    report_.differing.reserve(report_.differing.size() + pairs.size());
     auto difference = differences.begin();
     auto digest = digests.begin();
     for (const TensorPair& pair : pairs) {

@@ -77,6 +77,13 @@ void require_same(const Tally& fast, const Tally& plain) {
   REQUIRE((fast.samples == plain.samples));
 }
 
+Tally tally_elements_fast(const Elements& elements, const Tolerance& tolerance,
+                          const Kernels& kernels) {
+  Tally tally;
+  add_to_tally(tally, elements, tolerance, kernels);
+  return tally;
+}
+
 template <typename T>
 Tally tally_of(DType dtype, T a, T b, const Tolerance& tolerance = {}) {
   return tally_elements(
@@ -103,6 +110,12 @@ TEST_CASE("every SIMD kernel gives what the plain code gives") {
     for (const Kernels& target : supported_kernels()) {
       CAPTURE(target.name, dtype_name(dtype_a), dtype_name(dtype_b), change, count);
       require_same(tally_elements_fast(sides.elements(), tolerance, target), plain);
+      Tally in_parts;
+      for (size_t start = 0; start < count; start += 3000) {
+        add_to_tally(in_parts, sides.elements().part(start, std::min<size_t>(3000, count - start)),
+                     tolerance, target);
+      }
+      require_same(in_parts, plain);
     }
   }
 }
@@ -158,6 +171,19 @@ TEST_CASE("a maximum that single precision would round away is found") {
   for (const Kernels& target : supported_kernels()) {
     CHECK(tally_elements_fast(elements, {}, target).worst.value().index == 3000);
   }
+}
+
+TEST_CASE("a record ratio between the smallest floats is found") {
+  constexpr float kTiny = std::numeric_limits<float>::denorm_min();
+  std::vector<float> a(4096, 1);
+  std::vector<float> b(4096, 0.55F);
+  std::fill(a.begin() + 64, a.end(), 0.55F);
+  a[3000] = 2 * kTiny;
+  b[3000] = kTiny;
+  const Elements elements{DType::kFloat32, DType::kFloat32, reinterpret_cast<std::byte*>(a.data()),
+                          reinterpret_cast<std::byte*>(b.data()), a.size()};
+  for (const Kernels& target : supported_kernels())
+    CHECK(tally_elements_fast(elements, {}, target).max_rel == 0.5);
 }
 
 TEST_CASE("the plain code follows the definitions") {

@@ -1,0 +1,70 @@
+"""Times `diff` on packed checkpoints, beside the time in which their own tool unpacks one."""
+
+from __future__ import annotations
+
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from bench._commands import MOST_MIB, Job, files, measure, show
+
+MOST_RATIO = 1.2
+ROUNDS = 5
+
+
+class Packing(NamedTuple):
+    size: str  # The slow codecs get a smaller model.
+    pack: str  # shell commands on the file {}
+    unpack: str
+
+
+def stream(size: str, tool: str) -> Packing:
+    return Packing(size, f"{tool} -c {{}} > {{}}.packed", f"{tool} -dc {{}} > out/a")
+
+
+PACKINGS = {
+    "gzip": stream("small", "gzip"),
+    "xz": stream("tiny", "xz"),
+    "bzip2": stream("tiny", "bzip2"),
+    "zstd": stream("float32", "zstd"),
+    "lz4": stream("float32", "lz4"),
+    "tar": Packing("float32", "tar -cf {0}.packed {0}", "tar -xf {} -C out"),
+    "tar.gz": Packing("small", "tar -czf {0}.packed {0}", "tar -xzf {} -C out"),
+    "zip": Packing("small", "zip -q {0}.packed {0}", "unzip -q {} -d out"),
+}
+
+
+def against_tool(name: str, packing: Packing, folder: Path) -> bool:
+    packers = [
+        subprocess.Popen(packing.pack.format(file), shell=True, cwd=folder)
+        for file in ("a", "moved")
+    ]
+    if {packer.wait() for packer in packers} != {0}:
+        raise RuntimeError(f"{name} cannot pack the files")
+    (folder / "out").mkdir(exist_ok=True)
+    tool = Job(f"sh -c '{packing.unpack.format('a.packed')}'", leaves="out")
+    jobs = {
+        "against its bare": Job("traindiff diff a.packed copy"),
+        "two that differ": Job("traindiff diff a.packed moved.packed", status=1),
+    }
+    costs = measure([tool, *jobs.values()], folder, ROUNDS)
+    mib = (folder / "a").stat().st_size >> 20
+    met = True
+    for label, job in jobs.items():
+        ratio = costs[job].seconds / costs[tool].seconds
+        remark = f"{ratio:.2f}x its tool at {costs[tool].seconds:.3f} s (at most {MOST_RATIO}x)"
+        is_met = ratio <= MOST_RATIO and costs[job].mib < MOST_MIB
+        met &= show(f"{name}, {mib} MiB", label, costs[job], remark, is_met)
+    for packed in folder.glob("*.packed"):
+        packed.unlink()
+    return met
+
+
+def main() -> bool:
+    met = True
+    for size in dict.fromkeys(packing.size for packing in PACKINGS.values()):
+        with files(f"torch.save {size}") as folder:
+            for name, packing in PACKINGS.items():
+                if packing.size == size:
+                    met &= against_tool(name, packing, folder)
+    return met
