@@ -1,9 +1,11 @@
 """Checkpoints inside compressed files and archives."""
 
+import base64
 import gzip
 import io
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import tarfile
@@ -14,7 +16,7 @@ import zipfile
 import joblib
 import numpy as np
 import pytest
-from checkpoints import CORPUS, assert_holds, contents, differing, noise
+from checkpoints import CORPUS, contents, differing, noise
 from packings import ARCHIVES, NESTED, STREAMS, through
 from safetensors.numpy import save_file
 
@@ -125,7 +127,7 @@ def test_the_folders_around_a_packed_run_do_not_count(work, inside):
 def test_compressed_joblib(work, method):
     joblib.dump(weights(size=99), work.folder / "a.joblib", compress=(method, 3))
 
-    assert_holds(work, "a.joblib", weights(size=99))
+    assert work.run("hash", "a.joblib").stdout == work.run("hash", model(work, "a", size=99)).stdout
 
 
 def test_the_files_of_a_sharded_model_may_be_compressed_one_by_one(work):
@@ -157,8 +159,11 @@ def test_nemo(work):
 def agent(path, optimizer="a.pt", steps=64):
     """Laid out as stable-baselines3 saves it."""
     path.parent.mkdir(exist_ok=True)
+    episodes = pickle.dumps([{"r": 21.0, "l": 21, "t": time.process_time()}])
+    data = {"num_timesteps": steps, "start_time": time.time_ns()}
+    data["ep_info_buffer"] = {":serialized:": base64.b64encode(episodes).decode()}
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("data", json.dumps({"num_timesteps": steps, "start_time": time.time_ns()}))
+        archive.writestr("data", json.dumps(data))
         archive.write(CORPUS / "torch-state-dict" / "a.pt", "policy.pth")
         archive.write(CORPUS / "torch-training" / optimizer, "policy.optimizer.pth")
     return path

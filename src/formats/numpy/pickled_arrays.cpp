@@ -138,6 +138,7 @@ void complete_joblib_array(Node& object, Cursor& cursor, Heap& heap) {
   const Value* alignment = find_entry(state, "numpy_array_alignment_bytes");
   if (alignment != nullptr && !is_none(*alignment)) cursor.skip(cursor.number<uint8_t>());
   const SourcePtr bytes = cursor.take(checked_product(element_count(as_shape(shape)), type.size));
+  object.type = Node::Type::kCall;
   object.items()[kCallable] = heap.make_text(Node::Type::kGlobal, "numpy._frombuffer");
   object.items()[kArguments] = heap.make(
       Node::Type::kTuple,

@@ -88,6 +88,9 @@ void ValueSet::classify(Field& field) const {
   if (run_.started > 0 && is_everyday_time(leaf) && !is_of_clock(around) &&
       (role_ != FileRole::kRecord || is_among_results || field.is_setting || leaf == "eta"))
     field.meaning = Meaning::kMaybeTime;
+  // Gymnasium's and stable-baselines3's monitors call the seconds since their start "t".
+  if (run_.started == 0 && leaf == "t" && field.name.starts_with("ep_info_buffer."))
+    field.meaning = Meaning::kDuration;
   if (field.meaning == Meaning::kUnknown && is_of_clock(around)) field.meaning = around;
   // The first says how a file was written, and the second must not even be hashed into a baseline.
   if (field.name == "__metadata__.format" || (field.is_secret && surely_names_secret(leaf)))
