@@ -134,7 +134,8 @@ void add_findings(compare::RecordingComparison& comparison, const Recording& a,
   if (report.verdict == Verdict::kInconclusive) explain_nans(a, report);
   if (report.verdict != Verdict::kDifferent) return;
   report.causes = causes_of(comparison, a, b);
-  if (report.causes.empty())
+  // Without steps, the symptom is only that files differ.
+  if (report.causes.empty() && a.steps() > 0)
     report.notes.add(finding::Quoted{Evidence(a, b, comparison).symptom()});
 }
 

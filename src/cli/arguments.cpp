@@ -1,12 +1,14 @@
 #include "cli/arguments.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/terminal.hpp"
 #include "base/text.hpp"
 #include "cli/report_output.hpp"
 
@@ -29,6 +31,23 @@ void add_number(CLI::App& app, const std::string& name, const std::string& value
   app.add_option_function<std::string>(name, parse, help)
       ->type_name(value)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+// On a terminal, a description that follows a name goes on below its own start.
+void print_help(const std::string& help) {
+  const size_t width = ::isatty(STDOUT_FILENO) != 0 ? terminal_width(STDOUT_FILENO) : SIZE_MAX;
+  for (const std::string& line : split(help.substr(0, help.find_last_not_of('\n') + 1), '\n')) {
+    const size_t gap = line.rfind("  ");
+    const size_t start = gap == std::string::npos ? 0 : gap + 2;
+    const bool is_example = gap == 0;
+    if (display_width(line) <= width || is_example) {
+      fmt::print("{}\n", line);
+    } else {
+      fmt::print(
+          "{}{}\n", line.substr(0, start),
+          joined(wrapped(line.substr(start), width - start), "\n" + std::string(start, ' ')));
+    }
+  }
 }
 
 std::string unknown_command(const std::string& word,
@@ -135,9 +154,11 @@ int run_command_line(int argc, char** argv, const std::vector<std::unique_ptr<Co
     return 0;
   }
   if (first == "--help" || first == "-h" || first == "help") {
-    fmt::print("traindiff: diff for training runs\n\nUsage: traindiff COMMAND [OPTIONS]\n\n");
-    for (const auto& each : commands) fmt::print("  {:12}{}\n", each->name(), each->summary());
-    fmt::print("\nStart with: traindiff check -- python train.py\n");
+    std::string help =
+        "traindiff: diff for training runs\n\nUsage: traindiff COMMAND [OPTIONS]\n\n";
+    for (const auto& each : commands)
+      help += fmt::format("  {:12}{}\n", each->name(), each->summary());
+    print_help(help + "\nStart with: traindiff check -- python train.py");
     return words.empty() ? 2 : 0;
   }
   Command* chosen = nullptr;
@@ -150,7 +171,8 @@ int run_command_line(int argc, char** argv, const std::vector<std::unique_ptr<Co
   try {
     app.parse(argc - 1, argv + 1);
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help("traindiff"));
+    const char* options = app.get_prefix_command() ? "[OPTIONS] -- CMD..." : "[OPTIONS]";
+    print_help(replaced(app.help("traindiff"), {{"[OPTIONS]", options}}));
     return 0;
   } catch (const CLI::ParseError& error) {
     return report_usage_error(words,

@@ -47,7 +47,7 @@ class ReplayCommand : public Command {
     const WorkingFolder folder(given.command.empty() && fs::is_directory(home, ignored) ? home
                                                                                         : ".");
     if (given.command.empty()) {
-      fmt::print(stderr, "traindiff: running, in {}: {}\n", printable(fs::current_path().string()),
+      fmt::print(stderr, "traindiff: replaying in {}: {}\n", printable(fs::current_path().string()),
                  printable(shell_command(request.command)));
     }
     return options_.try_out(std::move(request), [&](experiment::Trials& trials) {

@@ -18,9 +18,14 @@ class Table {
 
   void add_row(std::vector<std::string> cells);
 
-  // The title line, then one line a row. No cell is ever cut: a first one that leaves the others no
-  // room within `width` gets a line of its own.
-  std::vector<std::string> lines(size_t width) const;
+  struct Lines {
+    std::vector<std::string> titles;
+    std::vector<std::string> rows;
+  };
+
+  // No cell is ever cut. To fit `width`, titles are wrapped, then optional columns are left out,
+  // and then a long first cell gets a line of its own.
+  Lines lines(size_t width) const;
 
  private:
   std::vector<size_t> widths_within(size_t width) const;

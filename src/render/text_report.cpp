@@ -90,11 +90,11 @@ class TextRenderer {
 
   void table(const Table& content) {
     gap_wanted_ = true;
-    std::string_view colour = kDim;
+
     const size_t width = style_.all ? std::numeric_limits<size_t>::max() : style_.width - 2;
-    for (const std::string& row : content.lines(width)) {
-      line("  " + coloured(row, std::exchange(colour, "")));
-    }
+    const Table::Lines lines = content.lines(width);
+    for (const std::string& each : lines.titles) line("  " + coloured(each, kDim));
+    for (const std::string& each : lines.rows) line("  " + each);
   }
 
   template <typename T>
@@ -117,7 +117,7 @@ class TextRenderer {
     const std::string_view colour = status == 0 ? kGreen : status == 1 ? kRed : kYellow;
     const size_t indent = name.empty() ? 0 : name.size() + 2;
     const std::vector<std::string> lines =
-        wrapped(printable(sentence), style_.wraps_headline ? style_.width - indent : SIZE_MAX);
+        wrapped(printable(sentence), style_.is_terminal ? style_.width - indent : SIZE_MAX);
     line((name.empty() ? "" : coloured(name, colour) + "  ") +
          joined(lines, "\n" + std::string(indent, ' ')));
     gap_wanted_ = true;
@@ -212,7 +212,14 @@ class TextRenderer {
       verbatim("settings", joined(setting_phrases(*cause.part), "\n"));
       verbatim("script", cause.part->script);
     }
-    verbatim("fix", cause.fix, kGreen);
+    // Advice may be wrapped, but not code, which has to survive a copy.
+    const bool is_code =
+        cause.fix.find_first_of("=#\n") != std::string::npos || cause.fix.starts_with("pip ");
+    if (style_.is_terminal && !is_code) {
+      field("fix", cause.fix, kGreen);
+    } else {
+      verbatim("fix", cause.fix, kGreen);
+    }
     if (cause.fix_cost) field("fix cost", cost_phrase(cause));
   }
 

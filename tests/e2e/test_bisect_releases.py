@@ -313,6 +313,8 @@ def test_a_package_that_is_new_and_a_copy_that_was_edited(upgrades, work):
         "installing faster 1.0",
     ]
     assert result["causes"][1]["fix"] == "pip uninstall faster"
+    (warning,) = result["warnings"]
+    assert f"a/__init__.py changed in {module.parents[1]};" in warning
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """A sound script gets no warning and no note, and a remark that matters is still made."""
 
 import pytest
+from conftest import SCRIPTS
 from support import TWO_THREADS
 
 TRAINING = """
@@ -78,3 +79,11 @@ def test_only_a_variable_that_really_changes_gets_a_warning(work, script, lines)
     assert [text.split()[2] for text in said if "warning" in text] == [
         f"train.py:{line}" for line in lines
     ]
+
+
+def test_compare_of_tensors_with_equal_names_gets_no_remark(work):
+    command = f"python {SCRIPTS / 'layered_training.py'} 2 3"
+
+    result = work.report("compare", command, command)
+
+    assert (result["verdict"], remarks_of(result)) == ("identical", []), result

@@ -122,21 +122,37 @@ class Bisection {
     make_inconclusive(report_, reason, finding::NothingToBisect());
   }
 
+  // Runs see their packages in an environment of ours, which is gone when the report is read.
+  Findings warnings_of(const Recording& run, size_t side) const {
+    Findings warnings = causes::warnings_of(run);
+    if (sides_.packages() == nullptr) return warnings;
+    const std::string trial = sides_.packages()->environment().prefix();
+    std::string own = sides_.packages()->selections().environments[side];
+    if (own.empty()) own = fmt::format("(the environment of {})", given_[side].label);
+    for (Finding& each : warnings) {
+      if (auto* quoted = each.as<finding::Quoted>())
+        quoted->text = replaced(quoted->text, {{trial, own}});
+    }
+    return warnings;
+  }
+
   void compare(const Recording& a, const Recording& b) {
     report_ = compare::compare_recordings(a, b).report;
     report_.history = compare::history_of(a, b, report_.differing);
     causes::add_changes_table(report_, {causes::conditions_of(a), causes::conditions_of(b)}, "good",
                               "bad", /*brief=*/0);
-    report_.warnings = causes::warnings_of(a);
-    report_.warnings.add(causes::warnings_of(b));
+    report_.warnings = warnings_of(a, 0);
+    report_.warnings.add(warnings_of(b, &b == good_run_ ? 0 : 1));
     report_.logs = {layout::output(a.folder()), layout::output(b.folder())};
     report_.runs = trials_.launches();
   }
 
   Report failure_of(const Recording& run, const Mixture& side) const {
-    return causes::failure_report(
+    Report report = causes::failure_report(
         run, fmt::format("in the {} environment, the command", side == good_ ? "good" : "bad"),
         launch::with_secrets_of(asked_.command, sides_.setup_for(side).environment()));
+    report.warnings = warnings_of(run, side == good_ ? 0 : 1);
+    return report;
   }
 
   Recording rerun(const Mixture& side) {

@@ -91,7 +91,12 @@ class Comparison {
     if (alignment_ && alignment_->given().batches) report.skipped.add(finding::BatchesReplaced());
     const fs::path map_path = launcher_.folder() / "map.txt";
     write_file_atomically(map_path, compare::map_text(models_->map()));
-    report.notes.add(finding::MapWritten{map_path});
+    const std::vector<compare::Link>& links = models_->map().links;
+    const auto is_obvious = [](const compare::Link& link) {
+      return link.a == link.b && link.layout.empty();
+    };
+    if (!std::all_of(links.begin(), links.end(), is_obvious))
+      report.notes.add(finding::MapWritten{map_path});
   }
 
   Report known_so_far(bool is_interrupted) {

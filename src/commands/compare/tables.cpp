@@ -131,7 +131,7 @@ ResultTable step_table(const Study& study) {
                                 {"gradient_norm_b", "grad norm B", 7},
                                 {"loss_a", "loss A", 7},
                                 {"loss_b", "loss B", 7},
-                                {"noise_multiple", "x noise"},
+                                {"noise_multiple", "diff / noise"},
                                 {"note", ""}}};
   const Judgement& judgement = study.judgement;
   const int64_t steps =
@@ -162,9 +162,9 @@ ResultTable layer_table(const Study& study) {
                     .columns = {{"name", "tensor"},
                                 {"kind", "kind"},
                                 {"step", "step"},
-                                {"distance", "distance"},
+                                {"distance", "rel diff"},
                                 {"noise", "noise"},
-                                {"noise_multiple", "x noise"},
+                                {"noise_multiple", "diff / noise"},
                                 {"standing", ""}}};
   const std::vector<Position> positions = worst_positions(study);
   // One screen has the first difference among its neighbours, or else the worst rows.

@@ -105,11 +105,11 @@ class Tabulator {
   ResultTable table_{.key = "probes",
                      .title = "Probes",
                      .columns = {{"probe", "probe"},
-                                 {"claimed", "claimed"},
+                                 {"claimed", "expected"},
                                  {"result", "observed"},
                                  {"runs", "runs"},
-                                 {"distinct", "results"},
-                                 {"bits", "bits"},
+                                 {"distinct", "distinct results"},
+                                 {"bits", "result id"},
                                  {"choice", "chosen"}}};
 };
 

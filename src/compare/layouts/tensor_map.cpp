@@ -95,7 +95,7 @@ ResultTable map_table(const TensorMap& map) {
   ResultTable table{
       .key = "map",
       .title = "Map",
-      .columns = {{"a", "in A"}, {"b", "in B"}, {"layout", "layout"}, {"matched_by", "by"}}};
+      .columns = {{"a", "in A"}, {"b", "in B"}, {"layout", "layout"}, {"matched_by", "paired by"}}};
   std::set<std::string> shown;
   for (const Link& link : map.links) {
     const std::string layout = layout_text(link.layout);

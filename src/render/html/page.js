@@ -125,7 +125,7 @@ class Palette {
     addKey(bar, "var(--equal)", "equal");
     for (const state of "cx") {
       const name = STATE_NAMES[state];
-      if (this.history.rows.some(isUnsized(state))) addKey(bar, this.colour({ state }), name);
+      if (this.history.rows.some(isUnsized(state))) addKey(bar, this.colour({ state }), `${name}, size not stored`);
       if (!this.ranges[state]) continue;
       const ramp = `linear-gradient(90deg, ${rampColour(state, 0)}, ${rampColour(state, 1)})`;
       const range = [...new Set(this.ranges[state])].map((each) => brief(each)).join(" to ");

@@ -107,9 +107,9 @@ struct Wording {
   }
   std::string operator()(const NothingHasChanged& it) const {
     return it.symptom +
-           ", although the command, settings, machine and loaded code match the baseline; look at "
-           "the data, the configuration and the script's own environment variables, or run "
-           "`traindiff check` to see whether it is still reproducible";
+           ". The command, settings, machine and loaded code match the baseline, so look at the "
+           "data, the configuration and the script's own environment variables, or run `traindiff "
+           "check` to see whether it is still reproducible";
   }
   std::string operator()(const BaselineWritten& it) const {
     return format("wrote {} ({}){}{}", it.file, counted(it.bytes, "byte"),

@@ -51,7 +51,7 @@ struct Wording {
   std::string operator()(const LeavesBound& it) const {
     return format("{} differs by more than {} at step {}{}", quantity_phrase(it.what),
                   bound_phrase(it.bound), it.step,
-                  it.ratio ? format(" ({} times as much)", brief_number(*it.ratio)) : "");
+                  it.ratio ? format(", by a factor of {}", brief_number(*it.ratio)) : "");
   }
   std::string operator()(const BatchesDiffer& it) const {
     return format(

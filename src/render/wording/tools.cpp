@@ -22,7 +22,7 @@ struct Wording {
   }
   std::string operator()(const DoctorTally& it) const {
     return format("{}; probes: {} reproducible, {} varied, {} skipped{}{}",
-                  counted(it.findings, "finding"), it.repeated, it.varied, it.skipped,
+                  counted(it.findings, "warning"), it.repeated, it.varied, it.skipped,
                   it.failed > 0 ? format(", {} failed", it.failed) : "",
                   it.has_gpu ? "" : "; no NVIDIA GPU was found");
   }

@@ -22,18 +22,21 @@ render::Table layers() {
 
 TEST_CASE("a table gives every name in full, at any width") {
   for (size_t width = 38; width < 120; ++width) {
-    const std::vector<std::string> lines = layers().lines(width);
+    const std::vector<std::string> lines = layers().lines(width).rows;
     for (int layer = 0; layer < 3; ++layer)
       CHECK(joined(lines, "\n").find(name_of(layer)) != std::string::npos);
     for (const std::string& line : lines) CHECK(line.size() <= std::max(width, name_of(0).size()));
   }
 }
 
-TEST_CASE("a table gives up an optional column before it breaks its rows") {
-  CHECK(layers().lines(100).front().ends_with("max ULP"));
-  CHECK(layers().lines(78).front().ends_with("max abs"));
-  CHECK(layers().lines(78).size() == 4);
-  CHECK(layers().lines(60).size() == 7);
+TEST_CASE("a table wraps its titles, then gives up an optional column, then breaks its rows") {
+  CHECK(layers().lines(100).titles.size() == 1);
+  CHECK(layers().lines(100).titles.back().ends_with("max abs  max ULP"));
+  CHECK(layers().lines(76).titles.size() == 2);
+  CHECK(layers().lines(76).titles.back().ends_with("abs  ULP"));
+  CHECK(layers().lines(72).titles.back().ends_with("abs"));
+  CHECK(layers().lines(72).rows.size() == 3);
+  CHECK(layers().lines(60).rows.size() == 6);
 }
 
 TEST_CASE("two long values that differ in the middle are told apart") {

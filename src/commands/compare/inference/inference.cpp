@@ -154,8 +154,8 @@ class Comparison {
                                   {"row", "row"},
                                   {"position", "position"},
                                   {"max_abs", "max abs"},
-                                  {"gap", "gap"},
-                                  {"tolerance", "allowed"}}};
+                                  {"gap", "rel diff"},
+                                  {"tolerance", "tolerance"}}};
     for (const auto& [name, all] : by_name) {
       const Measured& worst = **std::max_element(
           all.begin(), all.end(),

@@ -133,7 +133,7 @@ void Tokens::add_to(Report& report) const {
                                 {"token", "next token"},
                                 {"log_prob_a", "log-prob in A", 7},
                                 {"log_prob_b", "in B", 7},
-                                {"gap", "gap"},
+                                {"gap", "diff"},
                                 {"choice_a", "A's choice"},
                                 {"choice_b", "B's choice"}}};
   double sum = 0;
