@@ -1,4 +1,4 @@
-# Every setting that traindiff knows. docs/knobs.md is generated from this file.
+# Every setting that traindiff knows. docs/reference/settings.md is generated from this file.
 #
 #   name        a variable; or, with `switch`, a setting that is made inside the process
 #   effect      repeat: removes variation between runs
@@ -70,7 +70,7 @@ cuBLAS and CUDA:
     pin: "1"
     sweep: ["1"]
     needs: cuda
-    about: Makes launches synchronous, which hides races between streams and places errors.
+    about: Makes launches synchronous, which hides races between streams and reports errors at the right call.
   - name: CUDA_MODULE_LOADING
     effect: none
     read: first
@@ -140,7 +140,7 @@ PyTorch:
     pin: "on"
     sweep: [warn]
     needs: torch
-    about: torch.use_deterministic_algorithms. `on` refuses an op that has no deterministic kernel; `warn` runs it, and does not mend attention.
+    about: torch.use_deterministic_algorithms. `on` refuses an op that has no deterministic kernel; `warn` runs it, and leaves attention nondeterministic.
   - name: torch.fill_uninitialized
     switch: ["on", "off"]
     effect: repeat

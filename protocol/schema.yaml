@@ -1,5 +1,5 @@
 # What the agent and the launcher say to each other. `tools/dev format` generates the C++ types, the
-# Python constructors, the table of causes and docs/protocol.md from this file.
+# Python constructors, the table of causes and docs/internals/protocol.md from this file.
 #
 # A field is text, int, bool, digits (an integer of any size), lines or words (texts, joined by line
 # ends or by spaces), ints, or a mapping from names to the texts that it can be.
@@ -10,7 +10,7 @@
 #   open: true   its fields have any names, and hold texts
 notes:
   python:
-    about: The agent has started in a Python process, whose `sys.prefix` this is.
+    about: The agent has started in a Python process. `prefix` is its `sys.prefix`.
     fields: {prefix: "text?"}
   native:
     about: A program records through the C API.
@@ -22,8 +22,8 @@ notes:
     fields: {source: text, rank: int, world: int}
   replicas:
     about: >-
-      From the next snapshot on, these tensors equal those of the ranks that give the same `group`,
-      for the reason in `basis`. An empty `group` makes them the rank's own.
+      From the next snapshot on, these tensors should be equal on all ranks that give the same
+      `group`, for the reason in `basis`. With an empty `group`, they may differ between ranks.
     fields:
       {group: text, basis: text, step: int, parameter: "lines?", buffer: "lines?", optimizer: "lines?"}
   local-steps:
@@ -44,7 +44,7 @@ notes:
     about: The version of Python, of each imported package and of each loaded CUDA library.
     open: true
   software:
-    about: What the launcher found out about the [loaded code](ci.md#provenance).
+    about: The versions and digests of the code that the run loaded, as the launcher found them.
     open: true
   package-use:
     about: >-
@@ -55,7 +55,7 @@ notes:
       use: {loaded: loaded, named: named, called: called}
       step: int
   switches:
-    about: PyTorch's switches and its number of threads, as read back.
+    about: The values of PyTorch's switches, and its number of threads.
     open: true
   asks-deterministic:
     about: The script itself turns on PyTorch's deterministic mode.
@@ -87,27 +87,27 @@ notes:
       problem: text
       choice: text
   seed:
-    about: A generator was given a seed, at this time and in this process. It `is_entropy` if it was made of some.
+    about: A generator was seeded. `is_entropy` says that the seed came from the operating system.
     fields: {generator: text, value: digits, time_ns: int, pid: int, is_entropy: "bool?"}
     site: true
   unseeded:
     about: >-
-      A global generator was drawn from before the script seeded it: by `step`, or else before this
-      line. It is `pinned` if the launcher had seeded it. Before any training, `passes` counts the
-      forward passes so far. `in_worker` is set for a task in a process that inherits no seed.
+      The script drew from a global generator before seeding it, by `step` or else before this line.
+      `pinned` says that the launcher had seeded it. `passes` counts the forward passes before any
+      training. `in_worker` marks a task in a process that inherits no seed.
     fields: {generator: text, step: "int|null", pinned: bool, passes: "int?", in_worker: "bool?"}
     site: true
   entropy:
     about: >-
-      A seed was taken from the system, perhaps at a line of a `library`. The user's `call` of that
-      has left out an `argument` for a seed.
+      A seed was taken from the operating system, perhaps inside a `library`. `argument` names the
+      seed argument that the user's `call` left out.
     fields: {source: text, library: "text?", call: "text?", argument: "text?"}
     site: true
   chance:
     about: >-
-      The values under this `key` in the [tapes](replay.md#what-is-stored) are those that the line
-      got from one `source`, from this step on. It `names_seed` if its code speaks of a seed or a
-      generator. The other fields are as in `entropy`.
+      From this step on, the line got random values from `source`. They are stored for replay under
+      `key`. `names_seed` says that the line mentions a seed or a generator. The other fields are as
+      in `entropy`.
     fields:
       key: int
       source:
@@ -126,16 +126,16 @@ notes:
       argument: "text?"
     site: true
   unreplayed:
-    about: Something that chance gave is not on the tapes, or could not be given back.
+    about: A random value was not recorded, or could not be replayed.
     fields: {what: text}
     site: true
   loop:
-    about: The outermost loop of the user's around the first step.
+    about: The user's outermost loop around the first step.
     site: true
   carriable:
     about: >-
-      A resumed process enters its loop with another value of `name` than the stopped one had when it
-      saved. The loop assigns it at this line.
+      A resumed process enters its loop with a value of `name` that differs from the one at the time
+      of the save. The loop assigns it at this line.
     fields:
       key: int
       name: text
@@ -167,12 +167,13 @@ notes:
     about: The line that takes batches from a `DataLoader`.
     site: true
   unordered:
-    about: The line relies on an order that Python does not promise. `objects` is a set of them.
+    about: >-
+      The line relies on an order that Python does not promise. `objects` means a set of objects.
     fields:
       what: {set: set, objects: objects, hash: hash, id: id, listing: listing}
     site: true
   concurrency:
-    about: What the line starts or asks for.
+    about: The line starts concurrent work, or asks for its results in any order.
     fields:
       what:
         thread: a thread
@@ -213,7 +214,7 @@ notes:
     about: Python code looked up a variable.
     fields: {name: text}
   source:
-    about: A line that uses what `follow` or `draws` asked about, and the step at which it first did.
+    about: A line that uses a value which an experiment follows, and the step at which it first did.
     fields: {detail: text, step: int, library: "text?", call: "text?", argument: "text?"}
     site: true
   varying-op:
@@ -262,8 +263,8 @@ notes:
     fields: {dtype: text}
   layer-value:
     about: >-
-      The activation `name` is the input or output of one call of a layer. A `member` is a rank or a
-      device. Under `key`, the launcher can give another value.
+      The activation `name` is the input or output of one call of a layer. `member` is a rank or a
+      device. The launcher can substitute another value under `key`.
     fields:
       {step: int, rank: int, member: int, micro_batch: int, layer: text, name: text, key: text}
   module:
@@ -303,7 +304,7 @@ notes:
     about: An optimizer's settings for these parameters, from this step on.
     fields: {step: int, optimizer: text, names: lines, settings: lines, stack: lines}
   landmark:
-    about: A line that does a well-known part of a step.
+    about: A line that does a standard part of a step, such as clipping the gradients.
     fields:
       what:
         backward: backward
@@ -336,7 +337,7 @@ notes:
       name: text
       is_given: bool
   seeded:
-    about: A seed that the script gave to some generator. Its `key` stands for it and its line.
+    about: The script gave a seed to a generator. `key` identifies the seed and its line.
     fields: {generator: text, value: int, key: int, rank: int}
   examples:
     about: The indices that a loader's own sampler chose for a batch.
@@ -347,7 +348,7 @@ notes:
   random-fetch:
     about: A data set or a collating function draws random numbers.
   compiled:
-    about: Code that `torch.compile` has made with this backend has run.
+    about: Code that `torch.compile` made with this backend has run.
     fields: {backend: text}
   graph-op:
     about: An op of a graph that was handed to the compiler.
@@ -356,7 +357,7 @@ notes:
     about: A pass, decomposition or lowering that the compiler can do without.
     fields: {number: int, system: text, name: text}
   graph-script:
-    about: A script that runs the graph which holds the chosen op, compiled and not.
+    about: A script that runs the graph around the suspected op, both compiled and uncompiled.
     fields: {text: text}
   calls-model:
     about: The process has called a model outside any training.
@@ -365,8 +366,8 @@ notes:
     fields: {model: text, digest: digits}
   forward-pass:
     about: >-
-      The next snapshot is of this call of a model. It is given state that the step `continues` left,
-      if that is not 0. `precision` is the narrowest type that the model computes in.
+      The next snapshot is of this call of a model. Unless `continues` is 0, the call is given the
+      cache that that step left. `precision` is the narrowest type that the model computes in.
     fields:
       step: int
       model: text
@@ -392,8 +393,8 @@ notes:
       is_random: bool
   varied-rows:
     about: >-
-      The next snapshot is of the script's `call` with these of its `rows` along `axis`; -1 stands for
-      another row.
+      The next snapshot repeats the script's `call` with only these `rows` along `axis`. -1 stands
+      for a row from elsewhere.
     fields:
       step: int
       call: int

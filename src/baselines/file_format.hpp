@@ -5,7 +5,7 @@
 
 #include "baselines/baseline.hpp"
 
-// A baseline as text; docs/ci.md specifies it.
+// A baseline as text; docs/reference/formats.md specifies it.
 namespace traindiff::baselines {
 
 // The significant digits of the statistics.

@@ -5,7 +5,7 @@
 
 namespace traindiff::inline protocol::note {
 
-// The agent has started in a Python process, whose `sys.prefix` this is.
+// The agent has started in a Python process. `prefix` is its `sys.prefix`.
 struct Python {
   static constexpr std::string_view kName = "python";
   std::optional<std::string> prefix;
@@ -40,8 +40,8 @@ struct Rank {
   }
 };
 
-// From the next snapshot on, these tensors equal those of the ranks that give the same `group`, for
-// the reason in `basis`. An empty `group` makes them the rank's own.
+// From the next snapshot on, these tensors should be equal on all ranks that give the same `group`,
+// for the reason in `basis`. With an empty `group`, they may differ between ranks.
 struct Replicas {
   static constexpr std::string_view kName = "replicas";
   std::string group;
@@ -104,7 +104,7 @@ struct Packages {
   static void fields(auto& self, auto&& visit) { visit("", self.entries); }
 };
 
-// What the launcher found out about the [loaded code](ci.md#provenance).
+// The versions and digests of the code that the run loaded, as the launcher found them.
 struct Software {
   static constexpr std::string_view kName = "software";
   Entries entries;
@@ -127,7 +127,7 @@ struct PackageUse {
   }
 };
 
-// PyTorch's switches and its number of threads, as read back.
+// The values of PyTorch's switches, and its number of threads.
 struct Switches {
   static constexpr std::string_view kName = "switches";
   Entries entries;
@@ -220,8 +220,7 @@ struct Tuned {
   }
 };
 
-// A generator was given a seed, at this time and in this process. It `is_entropy` if it was made of
-// some.
+// A generator was seeded. `is_entropy` says that the seed came from the operating system.
 struct Seed {
   static constexpr std::string_view kName = "seed";
   std::string generator;
@@ -240,9 +239,9 @@ struct Seed {
   }
 };
 
-// A global generator was drawn from before the script seeded it: by `step`, or else before this
-// line. It is `pinned` if the launcher had seeded it. Before any training, `passes` counts the
-// forward passes so far. `in_worker` is set for a task in a process that inherits no seed.
+// The script drew from a global generator before seeding it, by `step` or else before this line.
+// `pinned` says that the launcher had seeded it. `passes` counts the forward passes before any
+// training. `in_worker` marks a task in a process that inherits no seed.
 struct Unseeded {
   static constexpr std::string_view kName = "unseeded";
   std::string generator;
@@ -261,8 +260,8 @@ struct Unseeded {
   }
 };
 
-// A seed was taken from the system, perhaps at a line of a `library`. The user's `call` of that has
-// left out an `argument` for a seed.
+// A seed was taken from the operating system, perhaps inside a `library`. `argument` names the seed
+// argument that the user's `call` left out.
 struct Entropy {
   static constexpr std::string_view kName = "entropy";
   std::string source;
@@ -279,9 +278,9 @@ struct Entropy {
   }
 };
 
-// The values under this `key` in the [tapes](replay.md#what-is-stored) are those that the line got
-// from one `source`, from this step on. It `names_seed` if its code speaks of a seed or a
-// generator. The other fields are as in `entropy`.
+// From this step on, the line got random values from `source`. They are stored for replay under
+// `key`. `names_seed` says that the line mentions a seed or a generator. The other fields are as in
+// `entropy`.
 struct Chance {
   static constexpr std::string_view kName = "chance";
   int64_t key = 0;
@@ -310,7 +309,7 @@ struct Chance {
   }
 };
 
-// Something that chance gave is not on the tapes, or could not be given back.
+// A random value was not recorded, or could not be replayed.
 struct Unreplayed {
   static constexpr std::string_view kName = "unreplayed";
   std::string what;
@@ -321,15 +320,15 @@ struct Unreplayed {
   }
 };
 
-// The outermost loop of the user's around the first step.
+// The user's outermost loop around the first step.
 struct Loop {
   static constexpr std::string_view kName = "loop";
   Site at;
   static void fields(auto& self, auto&& visit) { visit("", self.at); }
 };
 
-// A resumed process enters its loop with another value of `name` than the stopped one had when it
-// saved. The loop assigns it at this line.
+// A resumed process enters its loop with a value of `name` that differs from the one at the time of
+// the save. The loop assigns it at this line.
 struct Carriable {
   static constexpr std::string_view kName = "carriable";
   int64_t key = 0;
@@ -400,7 +399,7 @@ struct Loader {
   static void fields(auto& self, auto&& visit) { visit("", self.at); }
 };
 
-// The line relies on an order that Python does not promise. `objects` is a set of them.
+// The line relies on an order that Python does not promise. `objects` means a set of objects.
 struct Unordered {
   static constexpr std::string_view kName = "unordered";
   enum class What : uint8_t { kSet, kObjects, kHash, kId, kListing };
@@ -415,7 +414,7 @@ struct Unordered {
   }
 };
 
-// What the line starts or asks for.
+// The line starts concurrent work, or asks for its results in any order.
 struct Concurrency {
   static constexpr std::string_view kName = "concurrency";
   enum class What : uint8_t {
@@ -531,7 +530,7 @@ struct Getenv {
   static void fields(auto& self, auto&& visit) { visit("name", self.name); }
 };
 
-// A line that uses what `follow` or `draws` asked about, and the step at which it first did.
+// A line that uses a value which an experiment follows, and the step at which it first did.
 struct Source {
   static constexpr std::string_view kName = "source";
   std::string detail;
@@ -688,8 +687,8 @@ struct Autocast {
   static void fields(auto& self, auto&& visit) { visit("dtype", self.dtype); }
 };
 
-// The activation `name` is the input or output of one call of a layer. A `member` is a rank or a
-// device. Under `key`, the launcher can give another value.
+// The activation `name` is the input or output of one call of a layer. `member` is a rank or a
+// device. The launcher can substitute another value under `key`.
 struct LayerValue {
   static constexpr std::string_view kName = "layer-value";
   int64_t step = 0;
@@ -791,7 +790,7 @@ struct Group {
   }
 };
 
-// A line that does a well-known part of a step.
+// A line that does a standard part of a step, such as clipping the gradients.
 struct Landmark {
   static constexpr std::string_view kName = "landmark";
   enum class What : uint8_t {
@@ -853,7 +852,7 @@ struct Draw {
   }
 };
 
-// A seed that the script gave to some generator. Its `key` stands for it and its line.
+// The script gave a seed to a generator. `key` identifies the seed and its line.
 struct Seeded {
   static constexpr std::string_view kName = "seeded";
   std::string generator;
@@ -912,7 +911,7 @@ struct RandomFetch {
   static void fields(auto&, auto&&) {}
 };
 
-// Code that `torch.compile` has made with this backend has run.
+// Code that `torch.compile` made with this backend has run.
 struct Compiled {
   static constexpr std::string_view kName = "compiled";
   std::string backend;
@@ -945,7 +944,7 @@ struct CompilerPass {
   }
 };
 
-// A script that runs the graph which holds the chosen op, compiled and not.
+// A script that runs the graph around the suspected op, both compiled and uncompiled.
 struct GraphScript {
   static constexpr std::string_view kName = "graph-script";
   std::string text;
@@ -969,8 +968,8 @@ struct Outputs {
   }
 };
 
-// The next snapshot is of this call of a model. It is given state that the step `continues` left,
-// if that is not 0. `precision` is the narrowest type that the model computes in.
+// The next snapshot is of this call of a model. Unless `continues` is 0, the call is given the
+// cache that that step left. `precision` is the narrowest type that the model computes in.
 struct ForwardPass {
   static constexpr std::string_view kName = "forward-pass";
   int64_t step = 0;
@@ -1021,8 +1020,8 @@ struct Node {
   }
 };
 
-// The next snapshot is of the script's `call` with these of its `rows` along `axis`; -1 stands for
-// another row.
+// The next snapshot repeats the script's `call` with only these `rows` along `axis`. -1 stands for
+// a row from elsewhere.
 struct VariedRows {
   static constexpr std::string_view kName = "varied-rows";
   int64_t step = 0;

@@ -12,7 +12,7 @@
 #include "tensor/dtype.hpp"
 #include "tensor/kind.hpp"
 
-// The log of one process. docs/recordings.md has the byte layout.
+// The log of one process. docs/reference/formats.md has the byte layout.
 namespace traindiff::inline recording {
 
 inline constexpr std::string_view kLogMagic = "traindiff log 1\n";

@@ -6,7 +6,7 @@
 
 namespace traindiff::render {
 
-// Schema 1, described in docs/commands.md. Fields may be added, never renamed or removed.
+// Schema 1, described in docs/reference/reports.md. Fields may be added, never renamed or removed.
 std::string render_json(const Report& report);
 
 }  // namespace traindiff::render

@@ -29,7 +29,7 @@ def run_tests(work):
 
 
 def test_the_manuals_gate_fails_is_updated_and_catches_a_change(work, run_tests):
-    work.write("tests/test_training.py", blocks(ROOT / "docs" / "pytest.md", "python")[0])
+    work.write("tests/test_training.py", blocks(ROOT / "docs/guide/pytest.md", "python")[0])
     training = "import os\nos.execvp('parity_training', ['parity_training', {}])"
     work.write("train.py", training.format(""))
 

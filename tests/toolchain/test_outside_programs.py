@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from conftest import AGENT, BIN, ROOT
-from manual import examples
+from manual import programs
 
 RUNTIME = AGENT.parent
 
@@ -32,11 +32,13 @@ def test_an_outside_project_uses_the_installed_package(work):
 
 
 # `tools/dev score installs` builds the one that needs LibTorch.
-@pytest.mark.parametrize(
-    ("language", "text"), [e for e in examples("c", "cpp") if "torch" not in e.values[1]]
-)
-def test_native_programs(work, language, text):
-    source = work.write(f"example.{language}", text)
+PROGRAMS = {name: it for name, it in programs("c", "cpp").items() if "torch" not in it.text}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_native_programs(work, name):
+    language = PROGRAMS[name].language
+    source = work.write(f"example.{language}", PROGRAMS[name].text)
     compiler = ["cc"] if language == "c" else ["c++", "-std=c++17"]
     linking = [f"-L{RUNTIME}", f"-Wl,-rpath,{RUNTIME}", "-ltraindiff"]
     built = work.execute(*compiler, "-Wall", "-Werror", f"-I{ROOT}/include", source, *linking)

@@ -24,7 +24,7 @@ def test_actionlint_accepts_them(work):
     job["outputs"] = {name: output["value"] for name, output in ACTION["outputs"].items()}
     steps = {"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}}
     work.write(".github/workflows/steps.yml", yaml.safe_dump(steps))
-    (example,) = (text for text in blocks(ROOT / "docs/gates.md", "yaml") if "uses:" in text)
+    (example,) = (text for text in blocks(ROOT / "docs/guide/ci.md", "yaml") if "uses:" in text)
     work.write(".github/workflows/example.yml", example.replace("OWNER/traindiff@TAG", "./"))
 
     path = f"{actionlint.parent}:{work.environment['PATH']}"  # It runs shellcheck, if it finds it.

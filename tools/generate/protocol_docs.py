@@ -1,34 +1,26 @@
-"""The page on notes and requests."""
+"""The page on the notes in a recording."""
 
 from __future__ import annotations
 
-from generate.schema import NOTES, NOTICE, REQUESTS, SCHEMA, Field, Message
+from generate.schema import NOTES, NOTICE, SCHEMA, Field, Message
 
 _PAGE = """\
-# Notes and requests
+# Notes in a recording
 
 {notice}
 
-## Notes
+Besides hashing tensors, the [agent](architecture.md) notes what it sees, such as a seed or a file
+that was read. Most notes only help to find a cause. Each is a JSON object in a
+[process log](../reference/formats.md#process-logs), with a `type` and the fields below. `?` marks
+an optional field. "Site" stands for three fields that identify the line of your code behind the
+event: `file`, `line` and a number, `site`.
 
-A note is a JSON object in a [recording's log](recordings.md#a-log), with a `type` and these fields.
-A reader ignores types and fields that it does not know. "Site" stands for `file`, `line` and
-`site`: the line of your code behind the event, and a number for that line. `?` marks a field that
-may be missing. Notes are evidence, and most have no bearing on a verdict.
+The same schema has the requests that the launcher makes of the agent during an experiment. They
+travel in `TRAINDIFF_INTERVENTIONS`, are not stored, and change between releases.
 
 | Type | Fields | Meaning |
 |---|---|---|
 {notes}
-
-## Requests
-
-In an experiment, the launcher puts requests for the agent into `TRAINDIFF_INTERVENTIONS`, as words
-like `clock=1700000000,13`. They are not stored, and change between releases. An agent that gets a
-request that it does not know marks its recording as incomplete.
-
-| Request | Fields | Meaning |
-|---|---|---|
-{requests}
 """
 
 
@@ -44,6 +36,5 @@ def _row(message: Message) -> str:
 
 
 def files() -> dict[str, str]:
-    notes, requests = ("\n".join(map(_row, each)) for each in (NOTES, REQUESTS))
-    page = _PAGE.format(notice=NOTICE.format(f"`{SCHEMA}`"), notes=notes, requests=requests)
-    return {"docs/protocol.md": page}
+    page = _PAGE.format(notice=NOTICE.format(f"`{SCHEMA}`"), notes="\n".join(map(_row, NOTES)))
+    return {"docs/internals/protocol.md": page}

@@ -25,7 +25,7 @@ SOURCES = [
     "workloads/CMakeLists.txt",
     "workloads/libtorch",
     "workloads/jax",
-    "docs/gpu.md",
+    "docs/internals/gpu.md",
 ]
 BINARIES = (
     "bin/traindiff",

@@ -107,7 +107,7 @@ def gates_with_pytest(scratch: Path) -> bool:
     programs, project = scratch / "environment" / "bin", scratch / "project"
     run(programs / "pip", "install", "pytest")
     project.mkdir()
-    test = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "pytest.md").read_text(), re.S)[0]
+    test = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guide/pytest.md").read_text(), re.S)[0]
     (project / "test_it.py").write_text(test.replace("python ", f"{sys.executable} "))
     changed = TRAINING.replace("lr=0.1", "lr=0.2")
     results = []
@@ -126,7 +126,7 @@ def gates_with_pytest(scratch: Path) -> bool:
 
 
 def outside_libtorch_project(scratch: Path) -> bool:
-    manual = (ROOT / "docs" / "apis.md").read_text()
+    manual = (ROOT / "docs/reference/apis.md").read_text()
     linking, source = (
         re.findall(rf"```{language}\n(.*?)```", manual, re.S)[0] for language in ("cmake", "cpp")
     )

@@ -1,4 +1,4 @@
-"""Shampoo, grafted on AdaGrad. docs/workloads.md has the formulas."""
+"""Shampoo, grafted on AdaGrad. workloads/README.md has the formulas."""
 
 import functools
 import math

@@ -11,7 +11,7 @@ from traindiff.core import recorder, sites
 
 
 def python(prefix: str | None = None) -> None:
-    """The agent has started in a Python process, whose `sys.prefix` this is."""
+    """The agent has started in a Python process. `prefix` is its `sys.prefix`."""
     fields: dict[str, object] = {}
     if prefix is not None:
         fields["prefix"] = prefix
@@ -42,8 +42,8 @@ def replicas(
     buffer: list[str] | None = None,
     optimizer: list[str] | None = None,
 ) -> None:
-    """From the next snapshot on, these tensors equal those of the ranks that give the same
-    `group`, for the reason in `basis`. An empty `group` makes them the rank's own.
+    """From the next snapshot on, these tensors should be equal on all ranks that give the same
+    `group`, for the reason in `basis`. With an empty `group`, they may differ between ranks.
     """
     fields: dict[str, object] = {"group": group, "basis": basis, "step": step}
     if parameter is not None:
@@ -86,7 +86,7 @@ def packages(entries: dict[str, str]) -> None:
 
 
 def software(entries: dict[str, str]) -> None:
-    """What the launcher found out about the [loaded code](ci.md#provenance)."""
+    """The versions and digests of the code that the run loaded, as the launcher found them."""
     recorder.note("software", entries)
 
 
@@ -98,7 +98,7 @@ def package_use(*, package: str, use: Literal["loaded", "named", "called"], step
 
 
 def switches(entries: dict[str, str]) -> None:
-    """PyTorch's switches and its number of threads, as read back."""
+    """The values of PyTorch's switches, and its number of threads."""
     recorder.note("switches", entries)
 
 
@@ -164,9 +164,7 @@ def seed(
     is_entropy: bool | None = None,
     at: sites.Line | None,
 ) -> None:
-    """A generator was given a seed, at this time and in this process. It `is_entropy` if it was
-    made of some.
-    """
+    """A generator was seeded. `is_entropy` says that the seed came from the operating system."""
     fields: dict[str, object] = {
         "generator": generator,
         "value": value,
@@ -187,10 +185,9 @@ def unseeded(
     in_worker: bool | None = None,
     at: sites.Line | None,
 ) -> None:
-    """A global generator was drawn from before the script seeded it: by `step`, or else before
-    this line. It is `pinned` if the launcher had seeded it. Before any training, `passes`
-    counts the forward passes so far. `in_worker` is set for a task in a process that inherits
-    no seed.
+    """The script drew from a global generator before seeding it, by `step` or else before this
+    line. `pinned` says that the launcher had seeded it. `passes` counts the forward passes
+    before any training. `in_worker` marks a task in a process that inherits no seed.
     """
     fields: dict[str, object] = {"generator": generator, "step": step, "pinned": pinned}
     if passes is not None:
@@ -208,8 +205,8 @@ def entropy(
     argument: str | None = None,
     at: sites.Line | None,
 ) -> None:
-    """A seed was taken from the system, perhaps at a line of a `library`. The user's `call` of
-    that has left out an `argument` for a seed.
+    """A seed was taken from the operating system, perhaps inside a `library`. `argument` names
+    the seed argument that the user's `call` left out.
     """
     fields: dict[str, object] = {"source": source}
     if library is not None:
@@ -233,9 +230,9 @@ def chance(
     argument: str | None = None,
     at: sites.Line | None,
 ) -> None:
-    """The values under this `key` in the [tapes](replay.md#what-is-stored) are those that the
-    line got from one `source`, from this step on. It `names_seed` if its code speaks of a
-    seed or a generator. The other fields are as in `entropy`.
+    """From this step on, the line got random values from `source`. They are stored for replay
+    under `key`. `names_seed` says that the line mentions a seed or a generator. The other
+    fields are as in `entropy`.
     """
     fields: dict[str, object] = {
         "key": key,
@@ -254,12 +251,12 @@ def chance(
 
 
 def unreplayed(*, what: str, at: sites.Line | None) -> None:
-    """Something that chance gave is not on the tapes, or could not be given back."""
+    """A random value was not recorded, or could not be replayed."""
     recorder.note("unreplayed", {"what": what} | sites.describe(at))
 
 
 def loop(at: sites.Line | None) -> None:
-    """The outermost loop of the user's around the first step."""
+    """The user's outermost loop around the first step."""
     recorder.note("loop", sites.describe(at))
 
 
@@ -281,8 +278,8 @@ def carriable(
     ],
     at: sites.Line | None,
 ) -> None:
-    """A resumed process enters its loop with another value of `name` than the stopped one had
-    when it saved. The loop assigns it at this line.
+    """A resumed process enters its loop with a value of `name` that differs from the one at the
+    time of the save. The loop assigns it at this line.
     """
     recorder.note("carriable", {"key": key, "name": name, "kind": kind} | sites.describe(at))
 
@@ -310,7 +307,9 @@ def loader(at: sites.Line | None) -> None:
 def unordered(
     *, what: Literal["set", "objects", "hash", "id", "listing"], at: sites.Line | None
 ) -> None:
-    """The line relies on an order that Python does not promise. `objects` is a set of them."""
+    """The line relies on an order that Python does not promise. `objects` means a set of
+    objects.
+    """
     recorder.note("unordered", {"what": what} | sites.describe(at))
 
 
@@ -326,7 +325,7 @@ def concurrency(
     ],
     at: sites.Line | None,
 ) -> None:
-    """What the line starts or asks for."""
+    """The line starts concurrent work, or asks for its results in any order."""
     recorder.note("concurrency", {"what": what} | sites.describe(at))
 
 
@@ -398,7 +397,7 @@ def source(
     argument: str | None = None,
     at: sites.Line | None,
 ) -> None:
-    """A line that uses what `follow` or `draws` asked about, and the step at which it first did."""
+    """A line that uses a value which an experiment follows, and the step at which it first did."""
     fields: dict[str, object] = {"detail": detail, "step": step}
     if library is not None:
         fields["library"] = library
@@ -530,8 +529,8 @@ def autocast(dtype: str) -> None:
 def layer_value(
     *, step: int, rank: int, member: int, micro_batch: int, layer: str, name: str, key: str
 ) -> None:
-    """The activation `name` is the input or output of one call of a layer. A `member` is a rank
-    or a device. Under `key`, the launcher can give another value.
+    """The activation `name` is the input or output of one call of a layer. `member` is a rank or
+    a device. The launcher can substitute another value under `key`.
     """
     recorder.note(
         "layer-value",
@@ -642,7 +641,7 @@ def landmark(
     settings: list[str],
     stack: list[str],
 ) -> None:
-    """A line that does a well-known part of a step."""
+    """A line that does a standard part of a step, such as clipping the gradients."""
     recorder.note(
         "landmark", {"what": what, "settings": "\n".join(settings), "stack": "\n".join(stack)}
     )
@@ -685,7 +684,7 @@ def draw(
 
 
 def seeded(*, generator: str, value: int, key: int, rank: int) -> None:
-    """A seed that the script gave to some generator. Its `key` stands for it and its line."""
+    """The script gave a seed to a generator. `key` identifies the seed and its line."""
     recorder.note("seeded", {"generator": generator, "value": value, "key": key, "rank": rank})
 
 
@@ -727,7 +726,7 @@ def random_fetch() -> None:
 
 
 def compiled(backend: str) -> None:
-    """Code that `torch.compile` has made with this backend has run."""
+    """Code that `torch.compile` made with this backend has run."""
     recorder.note("compiled", {"backend": backend})
 
 
@@ -742,7 +741,7 @@ def compiler_pass(*, number: int, system: str, name: str) -> None:
 
 
 def graph_script(text: str) -> None:
-    """A script that runs the graph which holds the chosen op, compiled and not."""
+    """A script that runs the graph around the suspected op, both compiled and uncompiled."""
     recorder.note("graph-script", {"text": text})
 
 
@@ -766,8 +765,9 @@ def forward_pass(
     has_layers: bool,
     stack: list[str],
 ) -> None:
-    """The next snapshot is of this call of a model. It is given state that the step `continues`
-    left, if that is not 0. `precision` is the narrowest type that the model computes in.
+    """The next snapshot is of this call of a model. Unless `continues` is 0, the call is given
+    the cache that that step left. `precision` is the narrowest type that the model computes
+    in.
     """
     recorder.note(
         "forward-pass",
@@ -825,8 +825,8 @@ def varied_rows(
     variant: Literal["own", "again", "alone", "reordered", "beside"],
     rows: list[str],
 ) -> None:
-    """The next snapshot is of the script's `call` with these of its `rows` along `axis`; -1
-    stands for another row.
+    """The next snapshot repeats the script's `call` with only these `rows` along `axis`. -1
+    stands for a row from elsewhere.
     """
     recorder.note(
         "varied-rows",

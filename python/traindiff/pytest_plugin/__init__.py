@@ -1,4 +1,4 @@
-"""The pytest fixture `traindiff`. docs/pytest.md is its manual."""
+"""The pytest fixture `traindiff`. docs/guide/pytest.md is its manual."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@
 #include "commands/compare/judged_step.hpp"
 #include "commands/compare/measures.hpp"
 
-// Decides from the measures alone. docs/frameworks.md gives the method.
+// Decides from the measures alone. docs/internals/compare.md gives the method.
 namespace traindiff::commands::parity {
 
 struct Position {

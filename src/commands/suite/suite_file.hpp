@@ -25,8 +25,9 @@ struct SuiteEntry {
   bool has_option(const std::string& option) const;
 };
 
-// Reads the file that docs/ci.md describes. Entries can name any of `commands` and their options.
-// `assignments` (NAME=VALUE) replace the file's variables. Throws an Error that names the line.
+// Reads the file that docs/reference/suites.md describes. Entries can name any of `commands` and
+// their options. `assignments` (NAME=VALUE) replace the file's variables. Throws an Error that
+// names the line.
 std::vector<SuiteEntry> load_suite(const fs::path& path, const std::vector<CommandSyntax>& commands,
                                    const std::vector<std::string>& assignments);
 

@@ -7,7 +7,7 @@
 #include "base/files.hpp"
 #include "compare/layouts/tensor_map.hpp"
 
-// The text of a map. docs/frameworks.md has the syntax.
+// The text of a map. docs/guide/compare.md has the syntax.
 namespace traindiff::compare {
 
 class MapFile {

@@ -5,7 +5,7 @@
 namespace traindiff::compare {
 
 // Decides, for the tensors of this tick that no framework has spoken for, on which ranks they are
-// replicas. A tensor is judged once, by its first update. docs/clusters.md has the rules.
+// replicas. A tensor is judged once, by its first update. docs/guide/clusters.md has the rules.
 void infer_replicas(ReplicaTable& table);
 
 // The members, sorted into those with equal bits: the largest class first, then by rank.
