@@ -19,13 +19,14 @@ _STEADY = (
 _NUMBER = r"(?<![\w.])[-+]?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?"
 _TOKEN = re.compile(rf"(?P<number>{_NUMBER})|{_STEADY}")
 _RUN_FOLDER = re.compile(r"\d{8}-\d{6}-\w{6}(/run-\d+)?")
+_TIMING = re.compile(r"^  fix cost .*", re.M)
 # The words that follow a count agree with it.
 _COUNTED = re.compile(r"\b(run|rerun|replay|launch|value|differ|repeat|time)(?:e?s)\b")
 
 
 def masked(text):
     """The text without what varies between two correct runs. Its layout follows the numbers."""
-    text = _RUN_FOLDER.sub("RUN", " ".join(text.split()))
+    text = _RUN_FOLDER.sub("RUN", " ".join(_TIMING.sub("", text).split()))
     text = _TOKEN.sub(lambda token: "#" if token["number"] else token[0], text)
     return _COUNTED.sub(r"\1", text)
 
