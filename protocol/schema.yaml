@@ -73,7 +73,7 @@ notes:
     fields: {nodes: words}
     site: true
   cpu-ops:
-    about: The same for a backward pass on a CPU with several threads.
+    about: The kinds of autograd node in a backward pass on a CPU with several threads.
     fields: {nodes: words}
   kernel-cache:
     about: The process has used a cache of compiled or tuned kernels.
@@ -87,7 +87,9 @@ notes:
       problem: text
       choice: text
   seed:
-    about: A generator was seeded. `is_entropy` says that the seed came from the operating system.
+    about: >-
+      A generator was seeded, at this time and in this process. `is_entropy` says that the seed came
+      from the operating system.
     fields: {generator: text, value: digits, time_ns: int, pid: int, is_entropy: "bool?"}
     site: true
   unseeded:

@@ -182,7 +182,7 @@ struct GpuOps {
   }
 };
 
-// The same for a backward pass on a CPU with several threads.
+// The kinds of autograd node in a backward pass on a CPU with several threads.
 struct CpuOps {
   static constexpr std::string_view kName = "cpu-ops";
   Words nodes;
@@ -220,7 +220,8 @@ struct Tuned {
   }
 };
 
-// A generator was seeded. `is_entropy` says that the seed came from the operating system.
+// A generator was seeded, at this time and in this process. `is_entropy` says that the seed came
+// from the operating system.
 struct Seed {
   static constexpr std::string_view kName = "seed";
   std::string generator;

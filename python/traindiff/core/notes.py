@@ -130,7 +130,7 @@ def gpu_ops(*, nodes: list[str], at: sites.Line | None) -> None:
 
 
 def cpu_ops(nodes: list[str]) -> None:
-    """The same for a backward pass on a CPU with several threads."""
+    """The kinds of autograd node in a backward pass on a CPU with several threads."""
     recorder.note("cpu-ops", {"nodes": " ".join(nodes)})
 
 
@@ -164,7 +164,9 @@ def seed(
     is_entropy: bool | None = None,
     at: sites.Line | None,
 ) -> None:
-    """A generator was seeded. `is_entropy` says that the seed came from the operating system."""
+    """A generator was seeded, at this time and in this process. `is_entropy` says that the seed
+    came from the operating system.
+    """
     fields: dict[str, object] = {
         "generator": generator,
         "value": value,

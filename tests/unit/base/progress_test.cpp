@@ -21,7 +21,8 @@ TEST_CASE("progress gives the count, the time left, the phase and what is known"
   tally.end(20);
   tally.know("nothing differs");
   tally.begin("run 2", 10, 20);
-  CHECK(tally.line(20) == "launch 2 of 3, about 40 s left; checking: run 2; so far: nothing differs");
+  CHECK(tally.line(20) ==
+        "launch 2 of 3, about 40 s left; checking: run 2; so far: nothing differs");
   tally.reach_step(5);
   CHECK(tally.lines(30) == std::vector<std::string>{"launch 2 of 3, about 30 s left",
                                                     "checking: run 2, step 5 of 10 (10 s)",
