@@ -8,6 +8,7 @@
 #include "causes/evidence/conditions.hpp"
 #include "causes/evidence/evidence.hpp"
 #include "causes/evidence/gpu_ops.hpp"
+#include "causes/evidence/needs.hpp"
 #include "causes/guesses.hpp"
 #include "causes/locators/place.hpp"
 #include "causes/lost_state.hpp"
@@ -40,6 +41,13 @@ Finding warning_about(const note::Setenv& setting, const Recording& run) {
   if (!knob->flags && run.manifest().environment.contains(knob->name))
     return finding::OverridesVariable{setting.at.text(), knob->name};
   return {};
+}
+
+// Scripts turn on TF32 and cuDNN's autotuning wherever they run, and a CPU has neither.
+bool is_idle_switch(const std::string& name, const Recording& run) {
+  const launch::Knob* knob = launch::find_knob(name);
+  return knob != nullptr && std::count(knob->needs.begin(), knob->needs.end(), "cuda") > 0 &&
+         !uses(run, {"cuda"}) && !uses(run, {"rocm"});
 }
 
 bool was_launched_deterministic(const Recording& run) {
@@ -105,7 +113,8 @@ Findings warnings_of(const Recording& recording) {
   for (const auto& read_back : recording.notes<note::Switches>()) {
     for (const auto& [name, wanted] : recording.manifest().switches) {
       const auto actual = read_back.entries.find(name);
-      if (actual != read_back.entries.end() && actual->second != wanted)
+      if (actual != read_back.entries.end() && actual->second != wanted &&
+          !is_idle_switch(name, recording))
         warnings.add(finding::OverridesSwitch{name, wanted, actual->second});
     }
   }

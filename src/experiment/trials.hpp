@@ -53,6 +53,9 @@ class Trials {
   void hold_latest();
   bool has_left_files(const Recording& run) const;
 
+  // Undoes the latest run at once, for a command that is about to remove a folder that it ran in.
+  void restore_files() { guard_.reset(); }
+
   void wait_for_next_second() const { schedule_.wait_for_next_second(); }
 
   // Puts the files back, and adds to the report any that could not be. Values stay only where there

@@ -296,6 +296,25 @@ def test_a_release_that_breaks_the_command(upgrades):
     assert blamed(result) == [{"b": "1.4"}] and "ZeroDivisionError" in result["output_tail"][-1]
 
 
+def test_a_package_that_writes_beside_its_own_files_gets_no_warning(upgrades):
+    counts_uses = (
+        "import sqlite3\n"
+        "with sqlite3.connect(__file__ + '.db') as uses:\n"
+        "    uses.executescript('create table if not exists t(x); insert into t values (1)')"
+    )
+    upgrades.publish("a", {1: "x + 1"}, releases=2, preamble=counts_uses)
+    upgrades.script("a")
+    sides = upgrades.sides("a", last=1)
+    for side in sides:
+        upgrades.work.execute(side / "bin" / "python", "-c", "import a")
+    before = tree_of(*sides)
+
+    result = upgrades.bisect(*sides)
+
+    assert (blamed(result), result["warnings"]) == ([{"a": "1.1"}], []), result
+    assert tree_of(*sides) == before
+
+
 @pytest.mark.slow
 def test_a_package_that_is_new_and_a_copy_that_was_edited(upgrades, work):
     upgrades.publish("a", releases=1)

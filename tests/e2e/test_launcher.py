@@ -113,7 +113,7 @@ class TestPins:
 
     def test_strict_fixes_addresses(self, work):
         if work.execute("setarch", "-R", "true").returncode != 0:
-            pytest.skip("this system does not let address randomisation be turned off")
+            pytest.skip("this system does not allow turning off address randomisation")
         command = ("run", "--profile", "strict", "--", "python", "-c", "print(id(object()))")
 
         assert work.run(*command).stdout == work.run(*command).stdout != ""

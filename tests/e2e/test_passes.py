@@ -237,7 +237,7 @@ def test_a_sweep_tells_a_leak_from_rounding(work):
     sound = work.report("sweep", "--", "python", ONNX)
     assert all("leak" not in cause["summary"] for cause in batch_causes(sound)), sound
     outcomes = {row["change"]: row["outcome"] for row in sound["experiments"]}
-    assert outcomes["beside other rows"] == "same", sound
+    assert outcomes["batched with different rows"] == "same", sound
 
 
 @pytest.mark.slow
@@ -254,7 +254,7 @@ def test_the_time_axis_of_a_recurrent_model_is_no_leak(work):
     )
     result = work.report("sweep", "--budget", "20s", "--", "python", "serve.py")
     outcomes = {row["change"]: row["outcome"] for row in result["experiments"]}
-    assert outcomes["beside other rows"] == "same", result
+    assert outcomes["batched with different rows"] == "same", result
 
 
 @pytest.mark.slow
@@ -277,7 +277,7 @@ def test_an_example_that_is_picked_for_display_counts_only_if_it_is_the_same(wor
     one = EVALUATING.replace("model(x + os", "model(x[:1] + os")
     work.write("shown.py", one)
     shown = work.report("check", "--", "python", "shown.py", "after-2", "after-4")
-    assert shown.status == 0 and "one example" in shown["skipped"][0], shown
+    assert shown.status == 0 and "single examples" in shown["skipped"][0], shown
     work.run("check", "--baseline", "b", "--update", "--", "python", "shown.py", "after-4")
     assert work.run("check", "--baseline", "b", "--", "python", "shown.py", "after-4").status == 0
 

@@ -7,6 +7,7 @@ from support import TWO_THREADS
 TRAINING = """
 import torch
 torch.manual_seed(0)
+torch.backends.cudnn.benchmark = True
 net = torch.nn.Linear(2, 2)
 optimizer = torch.optim.SGD(net.parameters(), 0.1)
 net(torch.randn(3, 2)){rows}.sum().backward()

@@ -59,6 +59,9 @@ class Bisection {
     } else {
       search();
     }
+    // A package may have written beside its own files, in an environment that ends with this
+    // object.
+    if (sides_.packages() != nullptr) trials_.restore_files();
     put_behaviour_first(report_.causes);
     report_.launches = trials_.launches();
     report_.skipped.add(sides_.skipped());
