@@ -37,10 +37,11 @@ class DiffCommand final : public Command {
         "  traindiff diff a/model.pt b/model.safetensors\n"
         "  traindiff diff --rtol 1e-5 --exclude optimizer run1/ run2/\n"
         "  traindiff diff --match-layouts --rtol 1e-5 model.pt model.msgpack\n\n"
-        "Formats, recognised by content: safetensors, Hugging Face folders, torch.save, "
-        "TorchScript,\n"
-        "torch.distributed.checkpoint, npy, npz, pickles, Flax msgpack, Orbax, HDF5, Keras,\n"
-        "TensorFlow checkpoints, GGUF and ONNX.");
+        "Formats, recognised by content: safetensors, Hugging Face folders and caches,\n"
+        "torch.save, TorchScript, torch.export, torch.distributed.checkpoint, npy, npz,\n"
+        "pickle, joblib, Flax msgpack, Equinox, Orbax, zarr, HDF5, Keras, TensorFlow,\n"
+        "GGUF, ONNX, XGBoost and LightGBM. Each may be packed with gzip, zstd, xz, bzip2,\n"
+        "lz4, tar or zip, as .nemo files and the zips of stable-baselines3 are.");
   }
 
   int run() override {

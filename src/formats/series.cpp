@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 
 #include "base/text.hpp"
 #include "formats/file_formats.hpp"
@@ -70,8 +71,6 @@ Series series_of_folder(const TreePtr& tree, fs::path folder, const std::string&
 Series series_of_archive(const Archive& archive, const std::string& label) {
   Series series = series_of_folder(archive.tree, archive.top(), label);
   series.is_archive = true;
-  // With nothing else in it, it is that checkpoint in another form.
-  if (series.entries.size() == 1 && series.others.empty()) series.entries.front().name.clear();
   return series;
 }
 
@@ -123,6 +122,21 @@ Series open_series(const fs::path& path) {
     }
   }
   return series_of_file(path);
+}
+
+std::vector<Series> open_each(const std::vector<fs::path>& paths,
+                              const std::function<void()>& meanwhile) {
+  std::vector<std::future<Series>> opening;
+  opening.reserve(paths.size());
+  for (const fs::path& path : paths)
+    opening.push_back(std::async(std::launch::async | std::launch::deferred, open_series, path));
+  std::vector<Series> opened;
+  for (std::future<Series>& each : opening) {
+    while (each.wait_for(std::chrono::milliseconds(100)) == std::future_status::timeout)
+      meanwhile();
+    opened.push_back(each.get());
+  }
+  return opened;
 }
 
 void remove_common_folders(Series& series) {

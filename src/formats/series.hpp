@@ -26,6 +26,10 @@ struct Series {
 // Opens a checkpoint, a folder or an archive of checkpoints, or a hash list.
 Series open_series(const fs::path& path);
 
+// Opens them side by side, since each may have to be unpacked, and calls `meanwhile` now and then.
+std::vector<Series> open_each(const std::vector<fs::path>& paths,
+                              const std::function<void()>& meanwhile);
+
 // Takes off the folders that every name starts with, as opening an archive does.
 void remove_common_folders(Series& series);
 

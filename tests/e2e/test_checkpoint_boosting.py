@@ -82,6 +82,8 @@ def test_lightgbm(work, forest):
     work.write("rate.txt", text.replace("[learning_rate: 0.1]", "[learning_rate: 0.2]"))
     (row,) = work.report("diff", "a.txt", "rate.txt")["scalars"]
     assert row["name"] == "parameters.learning_rate"
+    work.write("sizes.txt", text.replace("tree_sizes=", "tree_sizes=1"))
+    assert work.report("diff", "a.txt", "sizes.txt")["verdict"] == "different"
     moved = lightgbm.Booster(model_str=text).set_leaf_output(1, 2, np.nextafter(leaves[2], 0))
     moved.save_model(work.folder / "b.txt")
     assert differing(work.report("diff", "a.txt", "b.txt")) == ["trees.1.leaf_value"]

@@ -95,6 +95,24 @@ def test_hdf5_with_the_filters_blosc_and_zstd(work):
     assert_holds(work, DATA / "hdf5" / "filters.h5", {"blosc": ramp, "zstd": ramp})
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        (b'"linear"', b'"relu"', "different"),
+        (b'"shared_object_id": 1', b'"shared_object_id": 2', "identical"),
+        (b'"sequential"', b'"sequential_1"', "identical"),
+    ],
+)
+def test_the_layers_of_a_keras_archive_count(work, old, new, verdict):
+    source = zipfile.ZipFile(CORPUS / "keras" / "a.keras")
+    assert old in source.read("config.json")
+    with zipfile.ZipFile(work.folder / "b.keras", "w") as target:
+        for member in source.namelist():
+            content = source.read(member)
+            target.writestr(member, content.replace(old, new) if ".json" in member else content)
+    assert work.report("diff", source.filename, "b.keras")["verdict"] == verdict
+
+
 def test_a_keras_archive_that_was_compressed_again(work):
     source = zipfile.ZipFile(CORPUS / "keras" / "a.keras")
     with zipfile.ZipFile(work.folder / "b.keras", "w", zipfile.ZIP_DEFLATED) as target:

@@ -194,6 +194,16 @@ def test_a_zip_of_a_folder_is_not_taken_for_one_of_its_members(work, decoy):
     assert {row["file"] for row in result["differing"]} == {"model.pt"}
 
 
+@pytest.mark.parametrize("lost", ["optimizer.safetensors", "config.json"])
+def test_an_archive_that_lost_a_member_is_different(work, lost):
+    weights = model(work, "model.safetensors", size=9).read_bytes()
+    members = {"model.safetensors": weights}
+    tar_of(work.folder / "b.tar", **members)
+    tar_of(work.folder / "a.tar", **members, **{lost: b'{"a": 1}' if "json" in lost else weights})
+
+    assert verdict(work, "a.tar", "b.tar") == "different"
+
+
 def test_links_and_holes_in_a_tar(work):
     values = np.zeros(500_000, np.float32)
     values[[0, 250_000]] = 1, 2

@@ -2,12 +2,13 @@ import collections
 import dataclasses
 import os
 import pickle
+import shutil
 import zipfile
 
 import numpy as np
 import pytest
 import torch
-from checkpoints import DATA, assert_holds, contents, differing, entry, noise
+from checkpoints import CORPUS, DATA, assert_holds, contents, differing, entry, noise
 from safetensors.torch import save_file
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -300,6 +301,17 @@ def test_torch_export(work):
     assert differing(export("constant.pt2", changed)) == ["constant"]
     changed.turned.data.view(torch.int16)[3, 1] ^= 1
     assert differing(export("flipped.pt2", changed)) == ["turned"]
+
+
+def test_the_extra_files_of_torchscript_count(work):
+    for side in "ab":
+        path = shutil.copy(CORPUS / "torchscript" / "a.pt", work.folder / f"{side}.pt")
+        with zipfile.ZipFile(path, "a") as archive:
+            root = archive.namelist()[0].split("/")[0]
+            archive.writestr(f"{root}/extra/labels.txt", side)
+    assert [row["name"] for row in work.report("diff", "a.pt", "b.pt")["scalars"]] == [
+        "extra/labels.txt"
+    ]
 
 
 def test_the_tar_format_of_early_releases(work):

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <future>
-
 #include "base/error.hpp"
 #include "base/terminal.hpp"
 #include "causes/diagnosis.hpp"
@@ -52,11 +50,9 @@ Report diff(const DiffRequest& request) {
     const formats::Checkpoint a = formats::open_checkpoint(request.a);
     return compare::compare_across_layouts(a, formats::open_checkpoint(request.b), map, options);
   }
-  // Side by side, since each may have to be unpacked.
-  std::future<formats::Series> b = std::async(std::launch::async | std::launch::deferred,
-                                              formats::open_series, fs::path(request.b));
-  formats::Series a = formats::open_series(request.a);
-  return compare::compare_series(std::move(a), b.get(), options);
+  std::vector<formats::Series> sides =
+      formats::open_each({request.a, request.b}, [&] { bar.show("unpacking and reading", {}); });
+  return compare::compare_series(std::move(sides[0]), std::move(sides[1]), options);
 }
 
 }  // namespace traindiff::commands

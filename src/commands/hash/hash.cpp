@@ -34,7 +34,8 @@ std::vector<formats::HashedCheckpoint> hash_checkpoints(const std::string& path,
   ProgressBar bar;
   std::vector<formats::HashedCheckpoint> hashed;
   bool has_tensors = false;
-  formats::Series series = formats::open_series(path);
+  formats::Series series =
+      formats::open_each({path}, [&] { bar.show("unpacking and reading", {}); }).front();
   compare::remove_ignored(series, ignored);
   for (const formats::Series::Entry& entry : series.entries) {
     const formats::Checkpoint checkpoint = entry.open();

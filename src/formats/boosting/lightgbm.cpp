@@ -1,7 +1,8 @@
 // Lines of KEY=VALUE for the model and for each tree, then the importances and the parameters.
 #include "formats/boosting/lightgbm.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -46,11 +47,16 @@ class ModelReader {
   void read(std::string_view text) && {
     while (!text.empty()) {
       const size_t end = std::min(text.find('\n'), text.size());
-      if (const std::string_view line = trimmed(text.substr(0, end)); !line.empty()) add(line);
+      const std::string_view line = trimmed(text.substr(0, end));
+      if (!line.empty()) add(line);
+      if (is_in_tree_) tree_sizes_.back() += end + 1;
       text.remove_prefix(std::min(end + 1, text.size()));
     }
-    if (awaited_.empty()) return;
-    throw Error(fmt::format("it is truncated: the line '{}' is missing", awaited_));
+    if (!awaited_.empty())
+      throw Error(fmt::format("it is truncated: the line '{}' is missing", awaited_));
+    // They follow from the trees, unless the file was edited. LightGBM cannot load it then.
+    if (stated_sizes_ && *stated_sizes_ != fmt::format("{}", fmt::join(tree_sizes_, " ")))
+      builder_.add_scalar(Name("tree_sizes"), "wrong: " + string_scalar(*stated_sizes_));
   }
 
  private:
@@ -59,7 +65,10 @@ class ModelReader {
       awaited_ = "";
       return enter({});
     }
-    if (line.starts_with("Tree=")) return enter(Name("trees").child(line.substr(5)), true);
+    if (line.starts_with("Tree=")) {
+      tree_sizes_.push_back(0);
+      return enter(Name("trees").child(line.substr(5)), true);
+    }
     if (line == "feature_importances:" || line == "feature importances:")
       return enter(Name("feature_importances"));
     if (line == "parameters:") {
@@ -86,6 +95,7 @@ class ModelReader {
     // The lengths of the trees' texts. Only files that have them mark the end of the trees.
     if (name.text == "tree_sizes") {
       awaited_ = "end of trees";
+      stated_sizes_ = value;
       return;
     }
     builder_.add_scalar(name, number_in(value) ? std::string(value) : string_scalar(value));
@@ -101,6 +111,8 @@ class ModelReader {
   Name section_;
   bool is_in_tree_ = false;
   std::string_view awaited_;
+  std::optional<std::string> stated_sizes_;
+  std::vector<size_t> tree_sizes_;
 };
 
 }  // namespace

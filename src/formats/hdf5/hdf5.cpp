@@ -17,6 +17,7 @@
 #include "formats/embedded.hpp"
 #include "formats/hdf5/channel.hpp"
 #include "formats/numpy/npy.hpp"
+#include "formats/support/json_scalars.hpp"
 #include "formats/support/limits.hpp"
 #include "formats/support/scratch.hpp"
 #include "tensor/file.hpp"
@@ -146,6 +147,15 @@ bool holds_keras_weights(const ZipArchive::Member& member) {
          (member.name.ends_with(".weights.h5") || member.name.ends_with(".weights.npz"));
 }
 
+// Addresses, and the numbers that Keras gives to layers in the order of their making.
+void remove_made_up_names(Json& json) {
+  std::erase_if(json.children, [](const Json& child) {
+    return child.key == "shared_object_id" || child.key == "name" || child.key == "keras_history" ||
+           child.key == "input_layers" || child.key == "output_layers";
+  });
+  for (Json& child : json.children) remove_made_up_names(child);
+}
+
 }  // namespace
 
 // The signature may follow a block of the user's own, as in MATLAB's files.
@@ -178,6 +188,9 @@ void read_keras_archive(const ZipArchive& archive, CheckpointBuilder& builder) {
     member.name.ends_with(".npz") ? read_npz(ZipArchive(weights), builder)
                                   : read_hdf5(weights, builder);
   }
+  Json layers = parse_python_json(*archive.open("config.json"));
+  remove_made_up_names(layers);
+  add_json_scalars(builder, Name("(model)"), layers);
 }
 
 }  // namespace traindiff::formats

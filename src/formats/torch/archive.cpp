@@ -75,6 +75,12 @@ void read_torch_archive(const ZipArchive& archive, const Name& name, CheckpointB
       .visit(name, data.root);
 
   add_script_code(archive, root, name, builder);
+  for (const ZipArchive::Member& member : archive.members()) {
+    if (!member.name.substr(std::min(root.size(), member.name.size())).starts_with("extra/"))
+      continue;
+    builder.add_scalar(name.child(member.name.substr(root.size())),
+                       bytes_scalar(archive.open(member)));
+  }
 
   // A frozen TorchScript module keeps its weights here, under the names that its code uses.
   if (!archive.contains(root + "constants.pkl")) return;
