@@ -4,6 +4,19 @@
 #include "baselines/divergence.hpp"
 
 namespace traindiff::baselines {
+namespace {
+
+// Version 1 held every file of a named folder in which it could read no checkpoint. Today one of
+// them may be read as a checkpoint, and the others would then no longer count as named.
+void name_files_held_as_bytes(const Baseline& baseline, std::vector<std::string>& patterns) {
+  for (const Baseline::Part& part : baseline.parts) {
+    const bool is_bytes = part.items.size() == 1 && part.items[0].tensor.name == "bytes";
+    if (patterns.empty() || !is_bytes || part.file.starts_with("outside/")) continue;
+    add_once(patterns, replaced(part.file, {{"[", "[[]"}, {"*", "[*]"}, {"?", "[?]"}}));
+  }
+}
+
+}  // namespace
 
 launch::RunRequest request_like(const Baseline& baseline, launch::RunRequest request) {
   std::optional<int64_t>& limit = request.plan.step_limit;
@@ -14,6 +27,7 @@ launch::RunRequest request_like(const Baseline& baseline, launch::RunRequest req
                                 : std::nullopt;
   }
   if (request.artifacts.empty()) request.artifacts = baseline.artifacts;
+  if (!baseline.covers_files) name_files_held_as_bytes(baseline, request.artifacts);
   for (const std::string& pattern : baseline.ignored) add_once(request.ignored, pattern);
   request.plan.every = baseline.every;
   request.expected_steps = baseline.steps();
