@@ -18,8 +18,8 @@ from upgrades import Upgrades
 EXAMPLES = {example.name: example for example in worked_examples()}
 # The others import a framework, or take dozens of launches.
 QUICK_EXAMPLES = [
-    *(f"guide/causes#{cause}" for cause in ("unseeded-rng", "hash-seed")),
-    *(name for name in EXAMPLES if name.startswith("guide/replay")),
+    "guide/replay",
+    *(f"guide/causes#{it}" for it in ("unseeded-rng", "hash-seed", "environment", "software", "hardware")),
 ]
 STATUS_OF = {"DIFFERENT": 1, "INCONCLUSIVE": 2, "ERROR": 2}
 
