@@ -19,7 +19,11 @@ EXAMPLES = {example.name: example for example in worked_examples()}
 # The others import a framework, or take dozens of launches.
 QUICK_EXAMPLES = [
     "guide/replay",
-    *(f"guide/causes#{it}" for it in ("unseeded-rng", "hash-seed", "environment", "software", "hardware")),
+    "reference/checkpoints#hash-lists",
+    *(
+        f"guide/causes#{it}"
+        for it in ("unseeded-rng", "hash-seed", "environment", "software", "hardware")
+    ),
 ]
 STATUS_OF = {"DIFFERENT": 1, "INCONCLUSIVE": 2, "ERROR": 2}
 

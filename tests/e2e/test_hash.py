@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pytest
 from checkpoints import CORPUS, DATA, differing, digest, noise, save
@@ -101,12 +99,3 @@ def test_the_total_is_what_the_manual_says(work):
     fields = [b"w", b"float32", b"[2,3]", digest(noise(2, 3)).encode()]
     record = b"".join(len(field).to_bytes(8, "little") + field for field in fields)
     assert lines[-1] == f"total {digest(np.frombuffer(record, 'u1'))}"
-
-
-@pytest.mark.parametrize(
-    ("case", "words"), [("torch-state-dict", "diff a.pt b.pt"), ("torch-tied", "hash a.pt")]
-)
-def test_the_manual_shows_real_output(work, case, words):
-    shutil.copytree(CORPUS / case, work.folder, dirs_exist_ok=True)
-    manual = (DATA.parents[1] / "docs" / "reference" / "checkpoints.md").read_text()
-    assert f"$ traindiff {words}\n{work.run(*words.split()).stdout}```" in manual
