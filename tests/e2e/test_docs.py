@@ -65,7 +65,7 @@ def as_a_reader_sees_it(work, text):
 
 
 def run_transcript(work, transcript):
-    """The transcript as it is today. Output that agrees with the page is left as the page has it."""
+    """The transcript as it is today. Output that agrees with the page is left alone."""
     result = ""
     for command, shown in transcripts.commands_of(transcript):
         process = work.execute("bash", "-c", command)

@@ -13,12 +13,12 @@ These are the settings that traindiff knows to affect reproducibility. `--set NA
 of them. Names in capitals are environment variables, and the others are switches that traindiff
 sets inside the process. `tools/dev format` generates this page from `env/`.
 
-- **Value** is what a [profile](commands.md#profiles) sets if it lists the name under `pin`, followed
-  by the built-in profile that does so. `strict` includes `standard`.
-- **Effect** is `steadies` if the setting removes variation between runs, `changes` if it changes the
-  result, and `none` if it does neither.
-- **Read** says when the library reads it: at the `start` of the process, on `load`, at `first` use, or
-  at every `call`. Setting it later does nothing.
+- **Value** is what a [profile](commands.md#profiles) sets if it lists the name under `pin`,
+  followed by the built-in profile that does so. `strict` includes `standard`.
+- **Effect** is `steadies` if the setting removes variation between runs, `changes` if it changes
+  the result, and `none` if it does neither.
+- **Read** says when the library reads it: at the `start` of the process, on `load`, at `first`
+  use, or at every `call`. Setting it later does nothing.
 
 What is said of GPUs comes from the libraries' documentation and source, and has not been observed.
 """
