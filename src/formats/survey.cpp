@@ -174,7 +174,7 @@ class Surveyor {
   }
 
   bool is_worth_keeping(const Checkpoint& checkpoint) {
-    if (checkpoint.unpacked_bytes < Scratch::kBufferBytes || kept_ == kMostKept ||
+    if (checkpoint.unpacked_bytes < Scratch::kMostHeldBytes || kept_ == kMostKept ||
         (kept_ > 0 && kept_bytes_ + checkpoint.unpacked_bytes > kMostKeptBytes))
       return false;
     ++kept_;

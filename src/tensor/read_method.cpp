@@ -26,7 +26,7 @@ bool ReadMethod::should_map() {
 }
 
 void ReadMethod::finish(uint64_t bytes) {
-  constexpr uint64_t kBytesPerFault = uint64_t{512} << 10U;  // Small pages come 64 KiB at a time.
+  constexpr uint64_t kBytesPerFault = uint64_t{128} << 10U;  // Small pages come 64 KiB at a time.
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started_;
   const double cost = took.count() / static_cast<double>(bytes);
   // One block that was interrupted must not decide.

@@ -1,4 +1,4 @@
-"""Times `diff` on packed checkpoints, beside the time in which their own tool unpacks one."""
+"""Times `diff` on packed checkpoints, beside the time in which their own tool unpacks them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Packing(NamedTuple):
 
 
 def stream(size: str, tool: str) -> Packing:
-    return Packing(size, f"{tool} -c {{}} > {{}}.packed", f"{tool} -dc {{}} > out/a")
+    return Packing(size, f"{tool} -c {{}} > {{}}.packed", f"{tool} -dc {{0}}.packed > out/{{0}}")
 
 
 PACKINGS = {
@@ -28,9 +28,9 @@ PACKINGS = {
     "bzip2": stream("tiny", "bzip2"),
     "zstd": stream("float32", "zstd"),
     "lz4": stream("float32", "lz4"),
-    "tar": Packing("float32", "tar -cf {0}.packed {0}", "tar -xf {} -C out"),
-    "tar.gz": Packing("small", "tar -czf {0}.packed {0}", "tar -xzf {} -C out"),
-    "zip": Packing("small", "zip -q {0}.packed {0}", "unzip -q {} -d out"),
+    "tar": Packing("float32", "tar -cf {0}.packed {0}", "tar -xf {}.packed -C out"),
+    "tar.gz": Packing("small", "tar -czf {0}.packed {0}", "tar -xzf {}.packed -C out"),
+    "zip": Packing("small", "zip -q {0}.packed {0}", "unzip -q {}.packed -d out"),
 }
 
 
@@ -42,15 +42,22 @@ def against_tool(name: str, packing: Packing, folder: Path) -> bool:
     if {packer.wait() for packer in packers} != {0}:
         raise RuntimeError(f"{name} cannot pack the files")
     (folder / "out").mkdir(exist_ok=True)
-    tool = Job(f"sh -c '{packing.unpack.format('a.packed')}'", leaves="out")
+    first, second = (packing.unpack.format(file) for file in ("a", "moved"))
+    # Against two packed files, the tool unpacks both at the same time.
     jobs = {
-        "against its bare": Job("traindiff diff a.packed copy"),
-        "two that differ": Job("traindiff diff a.packed moved.packed", status=1),
+        "against its bare": (
+            Job("traindiff diff a.packed copy"),
+            Job(f"sh -c '{first}'", 0, "out"),
+        ),
+        "two that differ": (
+            Job("traindiff diff a.packed moved.packed", status=1),
+            Job(f"sh -c '{first} & {second} && wait $!'", 0, "out"),
+        ),
     }
-    costs = measure([tool, *jobs.values()], folder, ROUNDS)
+    costs = measure([job for pair in jobs.values() for job in pair], folder, ROUNDS)
     mib = (folder / "a").stat().st_size >> 20
     met = True
-    for label, job in jobs.items():
+    for label, (job, tool) in jobs.items():
         ratio = costs[job].seconds / costs[tool].seconds
         remark = f"{ratio:.2f}x its tool at {costs[tool].seconds:.3f} s (at most {MOST_RATIO}x)"
         is_met = ratio <= MOST_RATIO and costs[job].mib < MOST_MIB

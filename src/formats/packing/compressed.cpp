@@ -98,12 +98,11 @@ NamedFile unpacked_file(const NamedFile& file) {
   const Nesting nesting = file.nesting.within_packing(file.content->size());
   Decompressor stream(file.content, compression_in(*file.content).codec);
   Scratch scratch;
-  std::string block(Scratch::kBufferBytes, '\0');
-  for (size_t made = block.size(); made == block.size();) {
-    made = stream.fill(std::as_writable_bytes(std::span(block)));
+  scratch.append([&](MutableBytes room) {
+    const size_t made = stream.fill(room);
     nesting.count_unpacked(made);
-    scratch.append(std::string_view(block).substr(0, made));
-  }
+    return made;
+  });
   return {std::move(scratch).finish(), without_compression_suffix(file.name), nesting};
 }
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "base/byte_size.hpp"
 #include "base/error.hpp"
@@ -14,6 +15,9 @@
 
 namespace traindiff::formats {
 namespace {
+
+constexpr size_t kFirstBytes = 65536;
+constexpr size_t kBlockBytes = size_t{2} << 20U;  // Linux can cache it as one large page.
 
 // Unlike /tmp, /var/tmp is seldom held in memory.
 fs::path scratch_folder() {
@@ -43,37 +47,45 @@ void check_room(const FileDescriptor& file, uint64_t written) {
 
 }  // namespace
 
-void Scratch::append(std::string_view bytes) {
-  size_ += bytes.size();
-  if (held_.size() + bytes.size() < kBufferBytes) {
-    held_ += bytes;
-    return;
+void Scratch::append(const std::function<size_t(MutableBytes)>& fill) {
+  for (bool is_full = true; is_full;) {
+    const size_t start = size_ % kBlockBytes;
+    if (start == held_.size()) held_.resize(std::clamp(2 * start, kFirstBytes, kBlockBytes));
+    const MutableBytes room = std::as_writable_bytes(std::span(held_)).subspan(start);
+    const size_t made = fill(room);
+    size_ += made;
+    is_full = made == room.size();
+    if (start + made == kBlockBytes) write_held();
   }
-  write(held_);
-  held_.clear();
-  write(bytes);
 }
 
 void Scratch::append(const Source& source) {
-  const Reader read = source.open();
-  std::string block;
-  for (uint64_t done = 0; done < source.size(); done += block.size()) {
-    block.resize(std::min<uint64_t>(source.size() - done, kBufferBytes));
-    read(done, std::as_writable_bytes(std::span(block)));
-    append(block);
-  }
+  append([&, read = source.open(), done = uint64_t{0}](MutableBytes room) mutable {
+    const size_t size = std::min<uint64_t>(room.size(), source.size() - done);
+    if (size > 0) read(std::exchange(done, done + size), room.first(size));
+    return size;
+  });
 }
 
-void Scratch::write(std::string_view bytes) {
-  if (bytes.empty()) return;
+// One block is written while the next is made.
+void Scratch::write_held() {
   if (!file_) file_ = make_nameless_file();
+  if (writing_.valid()) writing_.get();
   check_room(file_, size_);
-  write_all(file_, bytes, "its unpacked copy in " + scratch_folder().string());
+  held_.swap(in_flight_);
+  writing_ = std::async(std::launch::async | std::launch::deferred, [this] {
+    write_all(file_, in_flight_, "its unpacked copy in " + scratch_folder().string());
+  });
 }
 
 SourcePtr Scratch::finish() && {
-  if (!file_) return memory_source(std::move(held_));
-  write(held_);
+  held_.resize(size_ % kBlockBytes);
+  if (size_ <= kMostHeldBytes) {
+    held_.shrink_to_fit();
+    return memory_source(std::move(held_));
+  }
+  write_held();
+  writing_.get();
   return source_of_nameless(std::move(file_), "its unpacked copy");
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <future>
 #include <string>
 
 #include "base/files.hpp"
@@ -12,22 +14,23 @@ namespace traindiff::formats {
 // source lets go of it, however the program ends.
 class Scratch {
  public:
-  // The most that stays in memory, and a good size for one call of `append`.
-  static constexpr size_t kBufferBytes = size_t{1} << 20U;
+  static constexpr size_t kMostHeldBytes = size_t{1} << 20U;
 
-  // Throws an Error before it would fill the disk.
-  void append(std::string_view bytes);
+  // Calls `fill` until it fills less than it is given. Throws an Error before the disk is full.
+  void append(const std::function<size_t(MutableBytes)>& fill);
   void append(const Source& source);
   uint64_t size() const { return size_; }
 
   SourcePtr finish() &&;
 
  private:
-  void write(std::string_view bytes);
+  void write_held();
 
   std::string held_;
+  std::string in_flight_;
   FileDescriptor file_;
   uint64_t size_ = 0;
+  std::future<void> writing_;  // Last, so that it ends before what it uses.
 };
 
 // `source` itself if it lies in a file or in memory as it is, and otherwise a copy.

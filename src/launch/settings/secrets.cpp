@@ -32,9 +32,11 @@ bool names_a_secret_inside(std::string_view value) {
 }
 
 bool is_secret(const std::string& name, const std::string& value) {
-  if (value.empty() || find_knob(name) != nullptr) return false;
-  return has_secret_name(name) || has_login_in_url(value) || names_a_secret_inside(value) ||
-         has_key_like_run(value) || value.find("-----BEGIN") != std::string::npos;
+  const bool looks_secret = has_secret_name(name) || has_login_in_url(value) ||
+                            names_a_secret_inside(value) || has_key_like_run(value) ||
+                            value.find("-----BEGIN") != std::string::npos;
+  // Last, since loading the catalogue takes as long as comparing 100 MB.
+  return looks_secret && !value.empty() && find_knob(name) == nullptr;
 }
 
 // As in `env NAME=VALUE` and `--set NAME=VALUE`, where a value alone can give a secret away.
