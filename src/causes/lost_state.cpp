@@ -15,9 +15,6 @@
 namespace traindiff::causes {
 namespace {
 
-// The agent's count of the parameters that had optimizer state as the step began.
-constexpr std::string_view kStateSize = "optimizer:state size";
-
 std::string_view last_word(std::string_view name) {
   return name.substr(name.find_last_of(".:") + 1);
 }

@@ -21,7 +21,9 @@ std::string who_differs(const compare::ReplicaDrift& drift) {
 }  // namespace
 
 std::string setting_phrase(const compare::Mismatch& setting) {
-  const std::string name = setting.either().tensor.name.substr(kSettingPrefix.size());
+  const std::string& whole = setting.either().tensor.name;
+  const std::string name = whole == kStateSize ? "the number of parameters with optimizer state"
+                                               : whole.substr(kSettingPrefix.size());
   if (!setting.a || !setting.b || !setting.a->entry.value || !setting.b->entry.value)
     return name + " differs";
   const auto a = std::bit_cast<double>(*setting.a->entry.value);

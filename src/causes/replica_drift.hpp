@@ -5,6 +5,9 @@
 
 namespace traindiff::causes {
 
+// The agent's count of the parameters that had optimizer state as the step began.
+inline constexpr std::string_view kStateSize = "optimizer:state size";
+
 // Says which rank is the odd one, and what the step in which it parted shows of the reason.
 Cause drift_cause(const compare::ReplicaDrift& drift);
 

@@ -84,7 +84,7 @@ std::vector<CausePin> pins(const FirstRuns&) {
 
 Definition define_uninitialised_memory() {
   return {.summary = "the result depends on uninitialised memory",
-          .fix = "torch.zeros(...)  # or np.zeros or nn.init, instead of empty(...) or Tensor(...)",
+          .fix = "zeros(...)  # instead of empty(...) or Tensor(...); or set every element first",
           .suspect = suspect,
           .pins = pins};
 }

@@ -112,7 +112,7 @@ class BatchSweep {
     const std::string name = culprit.layer.empty() ? change.model : culprit.layer;
     const std::string part = culprit.module == nullptr || culprit.layer.empty()
                                  ? name
-                                 : fmt::format("{} ({})", name, culprit.module->kind);
+                                 : fmt::format("module {} ({})", name, culprit.module->kind);
     cause.subject = name;
     cause.op = culprit.op;
     cause.part = FaultyPart{.step = change.varied.call, .names = {name}};

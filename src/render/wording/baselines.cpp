@@ -91,8 +91,8 @@ struct Wording {
   std::string operator()(const StepDigestsDiffer& it) const {
     Names kinds;
     for (const Kind kind : it.kinds) kinds.emplace_back(kind_name(kind));
-    std::string text = format("step {} differs in these kinds of tensor: {}", it.step,
-                              listed(kinds, kinds.size()));
+    std::string text =
+        format("at step {}, the {} tensors differ", it.step, listed(kinds, kinds.size()));
     if (it.parameters.empty()) return text;
     return format("{}; by step {}, {} {}", text, it.by_step, listed(it.parameters, 4),
                   it.parameters.size() == 1 ? "differs" : "differ");

@@ -24,7 +24,9 @@ struct Wording {
     return "--budget ran out before two runs had finished; give more time, or use --steps";
   }
   std::string operator()(const RerunsDiffer& it) const {
-    return format("{} of {} reruns differ from the first", it.differing, it.reruns);
+    if (it.reruns == 1 && it.differing == 1) return "the rerun differs from the first run";
+    return format("{} of {} reruns {} from the first run", it.differing, it.reruns,
+                  it.differing == 1 ? "differs" : "differ");
   }
   std::string operator()(const RareCauseOpen& it) const {
     return rare_cause(it.rate) + " (95% confidence; see --runs)";

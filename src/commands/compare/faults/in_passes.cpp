@@ -91,8 +91,9 @@ class Suspicion {
     add_ops(fault, evidence);
     fault.cause.evidence = joined(evidence, ". ");
     if (!settings.empty() && !settings.front().name.starts_with("argument"))
-      fault.cause.fix = is_mode ? "call train() again after an evaluation"
-                                : "give both sides the same " + settings.front().name;
+      fault.cause.fix =
+          is_mode ? "call train() again after an evaluation"
+                  : "give the setting '" + settings.front().name + "' the same value on both sides";
   }
 
  private:

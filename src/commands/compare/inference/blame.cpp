@@ -108,7 +108,7 @@ class RegionBlame {
                               std::all_of(region_.nodes.begin(), region_.nodes.end(), is_within);
     const note::Module* module = pass_.layer(end_.layer);
     if (is_one_layer && module != nullptr)
-      return fmt::format("{} ({}) gives different results from the same inputs", end_.layer,
+      return fmt::format("module {} ({}) gives different results from the same inputs", end_.layer,
                          module->kind);
     const std::string start =
         region_.edge.empty() ? "the call" : phrase_for(nodes[region_.edge.back()]);
