@@ -5,7 +5,7 @@
 
 #include "tensor/dtype.hpp"
 
-// What a file may ask of us. docs/reference/checkpoints.md states these; keep the two in step.
+// What a file may ask of us. docs/limits.md states these; keep the two in step.
 namespace traindiff::formats {
 
 inline constexpr uint64_t kMostHeaderBytes = 100'000'000;
