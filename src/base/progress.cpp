@@ -98,7 +98,7 @@ std::string LaunchTally::count_phrase(double now) const {
 }
 
 std::string LaunchTally::activity_phrase() const {
-  const std::string phase = is_proving_ ? "proving a cause" : phase_;
+  std::string phase = is_proving_ ? "proving a cause" : phase_;
   if (label_.empty() || label_ == phase) return phase;
   return phase.empty() ? label_ : phase + ": " + label_;
 }

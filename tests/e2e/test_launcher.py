@@ -99,6 +99,7 @@ class TestPins:
             pytest.param("set: " + "[" * 9000, "limit of 64 levels", id="deep"),
             pytest.param(DOUBLING_MERGES, "limit of 300,000 keys", id="merges"),
             pytest.param("#" * 3_000_000, "limit of 2", id="large"),
+            ("{seed: 1},", "p.yaml:1: not valid YAML: something such as a comma"),
             ("set: [", "not valid YAML"),
             ("set:\n\tA: 1", "not tabs"),
             ("", "empty"),

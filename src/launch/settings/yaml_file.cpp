@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 #include <yaml-cpp/depthguard.h>
+#include <yaml-cpp/eventhandler.h>
 
 #include <algorithm>
 #include <set>
+#include <sstream>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -29,6 +31,35 @@ std::string_view syntax_hint(const std::string& text, int line_number) {
   return "";
 }
 
+// At a comma outside any list, yaml-cpp finds one empty document after another, without end.
+class EndlessDocuments final : public YAML::EventHandler {
+ public:
+  static void refuse_in(const std::string& text) {
+    std::istringstream stream(text);
+    EndlessDocuments handler;
+    for (YAML::Parser parser(stream); parser.HandleNextDocument(handler);) continue;
+  }
+
+ private:
+  using Mark = const YAML::Mark&;
+  using Text = const std::string&;
+
+  void OnDocumentStart(Mark mark) override {
+    if (mark.pos == std::exchange(last_start_, mark.pos))
+      throw YAML::ParserException(mark, "something such as a comma stands outside any list");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(Mark, YAML::anchor_t) override {}
+  void OnAlias(Mark, YAML::anchor_t) override {}
+  void OnScalar(Mark, Text, YAML::anchor_t, Text) override {}
+  void OnSequenceStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnMapEnd() override {}
+
+  int last_start_ = -1;
+};
+
 std::string too_deep() {
   return fmt::format("it is nested deeper than the limit of {} levels, counting aliases and '<<'",
                      kMostYamlNesting);
@@ -47,6 +78,7 @@ YamlFile::YamlFile(std::string label, std::string_view bytes, const std::string&
   const std::string text = normalised_text(bytes);
   std::vector<YAML::Node> documents;
   try {
+    EndlessDocuments::refuse_in(text);
     for (const YAML::Node& document : YAML::LoadAll(text)) {
       if (!document.IsNull()) documents.push_back(document);
     }
