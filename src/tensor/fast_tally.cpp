@@ -10,7 +10,7 @@ namespace traindiff::inline tensor {
 namespace {
 
 // Both sides of a run stay in the first-level cache between the kernel's two passes.
-constexpr size_t kRunElements = 2048;
+constexpr size_t kRunElements = 4096;
 
 constexpr double kLargestRatio = 2;  // of finite values: that of x and -x
 
@@ -92,26 +92,32 @@ class FastTally {
       add(elements.part(start, count));
     }
     if (whole < elements.count) add_plainly(elements.part(whole, elements.count - whole));
-    if (worst_run_) {
-      Tally worst = tally_elements(*worst_run_, tolerance_);
-      tally_.merge({.max_abs = worst.max_abs, .worst = worst.worst});
-    }
+    if (worst_run_) add_worst(*worst_run_);
   }
 
  private:
   void add_plainly(const Elements& run) { tally_.merge(tally_elements(run, tolerance_)); }
 
-  KernelResult call_kernel(const Elements& run) {
-    KernelInput input{
-        run.dtype_a,
-        run.a,
-        run.b,
-        run.count,
-        std::isnan(tally_.max_abs) ? HUGE_VAL : std::max(tally_.max_abs, worst_run_abs_),
-        std::isfinite(tally_.max_rel) ? tally_.max_rel : kLargestRatio,
-        tally_.all_close && tolerance_.has_bound(),
-        tolerance_.atol.value_or(0),
-        tolerance_.rtol.value_or(0)};
+  // The kernel narrows the search, since the plain code is a hundred times slower.
+  void add_worst(const Elements& run) {
+    for (size_t start = 0; start < run.count; start += kKernelStep) {
+      const Elements part = run.part(start, kKernelStep);
+      if (call_kernel(part, 0).max_abs < worst_run_abs_) continue;
+      const Tally worst = tally_elements(part, tolerance_);
+      return tally_.merge({.max_abs = worst.max_abs, .worst = worst.worst});
+    }
+  }
+
+  KernelResult call_kernel(const Elements& run, double known_max_abs) {
+    KernelInput input{run.dtype_a,
+                      run.a,
+                      run.b,
+                      run.count,
+                      known_max_abs,
+                      std::isfinite(tally_.max_rel) ? tally_.max_rel : kLargestRatio,
+                      tally_.all_close && tolerance_.has_bound(),
+                      tolerance_.atol.value_or(0),
+                      tolerance_.rtol.value_or(0)};
     if (run.dtype_a != run.dtype_b) {
       input.dtype = DType::kFloat32;
       input.a = as_float32(run.dtype_a, run.a, run.count, widened_[0].data());
@@ -128,7 +134,8 @@ class FastTally {
   }
 
   void add(const Elements& run) {
-    const KernelResult result = call_kernel(run);
+    const KernelResult result = call_kernel(
+        run, std::isnan(tally_.max_abs) ? HUGE_VAL : std::max(tally_.max_abs, worst_run_abs_));
     if (result.all_finite && result.mismatched == 0) return;
     const bool has_ulp = run.dtype_a == run.dtype_b;
     const bool by_ulp = has_ulp && tolerance_.ulp.has_value();

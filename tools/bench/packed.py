@@ -19,7 +19,7 @@ class Packing(NamedTuple):
 
 
 def stream(size: str, tool: str) -> Packing:
-    return Packing(size, f"{tool} -c {{}} > {{}}.packed", f"{tool} -dc {{0}}.packed > out/{{0}}")
+    return Packing(size, f"{tool} -c {{0}} > {{0}}.packed", f"{tool} -dc {{0}}.packed > out/{{0}}")
 
 
 PACKINGS = {

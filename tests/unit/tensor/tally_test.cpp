@@ -101,7 +101,7 @@ TEST_CASE("every SIMD kernel gives what the plain code gives") {
       std::pair(kFloat8E5M2, kFloat8E5M2), std::pair(kFloat64, kFloat64));
   const Change change = GENERATE(Change::kNone, Change::kLastElement, Change::kFewUlp,
                                  Change::kUnrelated, Change::kSpecials, Change::kDenormals);
-  const size_t count = GENERATE(0, 1, 63, 64, 65, 2048, 2049, 20031);
+  const size_t count = GENERATE(0, 1, 63, 64, 65, 4096, 4097, 20031);
   const Sides sides(dtype_a, dtype_b, count, change);
   for (const Tolerance& tolerance :
        {Tolerance{}, Tolerance{.rtol = 0.02}, Tolerance{.atol = 1e-5}, Tolerance{.ulp = 2},
@@ -124,14 +124,14 @@ TEST_CASE("every SIMD kernel gives what the plain code gives") {
 TEST_CASE("a kernel finds one odd pair at any position") {
   const DType dtype = GENERATE(DType::kFloat32, DType::kBFloat16, DType::kFloat16, DType::kFloat64);
   const size_t size = dtype_size(dtype);
-  constexpr size_t kCount = 2048 + 128;
+  constexpr size_t kCount = 4096 + 128;
   size_t position = 0;
   for (const uint64_t x : special_values(dtype)) {
     for (const uint64_t y : special_values(dtype)) {
       std::vector<std::byte> a(kCount * size);
       std::vector<std::byte> b(kCount * size);
       for (size_t i = 0; i < Tally::kMostSamples; ++i) b[i * size] = std::byte{1};
-      const size_t at = (2048 + position++ % 128) * size;
+      const size_t at = (4096 + position++ % 128) * size;
       std::memcpy(&a[at], &x, size);
       std::memcpy(&b[at], &y, size);
       const Elements elements{dtype, dtype, a.data(), b.data(), kCount};
