@@ -37,7 +37,7 @@ SourcePtr unpacked_blosc(SourcePtr packed, uint64_t size) {
 }  // namespace
 
 Decompressor::Decompressor(SourcePtr packed, Codec codec)
-    : packed_(std::move(packed)), codec_(codec), decoder_(make_decoder(codec)) {}
+    : packed_(std::move(packed)), read_(packed_->open()), codec_(codec), decoder_(make_decoder(codec)) {}
 
 size_t Decompressor::fill(MutableBytes out) {
   MutableBytes rest = out;
@@ -54,9 +54,14 @@ size_t Decompressor::fill(MutableBytes out) {
 
 bool Decompressor::has_input() {
   // Small at first, since many a reader wants only the start.
-  constexpr uint64_t kMostInputBytes = 1U << 20U;
-  const uint64_t step = std::clamp<uint64_t>(packed_.position(), kStepBytes, kMostInputBytes);
-  if (input_.empty()) input_ = packed_.bytes(std::min(packed_.left(), step));
+  constexpr uint64_t kMostInputBytes = 1U << 19U;
+  if (input_.empty() && position_ < packed_->size()) {
+    buffer_.resize(std::min(packed_->size() - position_,
+                            std::clamp<uint64_t>(position_, kStepBytes, kMostInputBytes)));
+    read_(position_, std::as_writable_bytes(std::span(buffer_)));
+    position_ += buffer_.size();
+    input_ = buffer_;
+  }
   return !input_.empty();
 }
 

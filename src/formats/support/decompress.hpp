@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string>
 
-#include "formats/support/cursor.hpp"
 #include "formats/support/decoder.hpp"
+#include "tensor/source.hpp"
 
 namespace traindiff::formats {
 
@@ -21,8 +21,11 @@ class Decompressor {
   bool has_input();
   bool has_another_stream();
 
-  Cursor packed_;
+  SourcePtr packed_;
+  Reader read_;
+  uint64_t position_ = 0;
   Codec codec_;
+  std::string buffer_;
   std::string_view input_;
   std::unique_ptr<Decoder> decoder_;  // null between streams
 };
