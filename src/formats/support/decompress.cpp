@@ -37,7 +37,10 @@ SourcePtr unpacked_blosc(SourcePtr packed, uint64_t size) {
 }  // namespace
 
 Decompressor::Decompressor(SourcePtr packed, Codec codec)
-    : packed_(std::move(packed)), read_(packed_->open()), codec_(codec), decoder_(make_decoder(codec)) {}
+    : packed_(std::move(packed)),
+      read_(packed_->open()),
+      codec_(codec),
+      decoder_(make_decoder(codec)) {}
 
 size_t Decompressor::fill(MutableBytes out) {
   MutableBytes rest = out;
