@@ -3,10 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
+#include <cstdint>
 
 #include "base/error.hpp"
+#include "base/limited_read.hpp"
 
 namespace traindiff::inline base {
 
@@ -44,16 +45,7 @@ fs::path make_unique_folder(const fs::path& start, const std::string& advice) {
 }
 
 std::string read_file(const fs::path& path) {
-  const FileDescriptor file = open_file(path, O_RDONLY);
-  std::string content;
-  std::array<char, 16384> buffer;
-  while (true) {
-    const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
-    if (count == 0) return content;
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw_system_error("read " + path.string());
-    content.append(buffer.data(), static_cast<size_t>(count));
-  }
+  return read_file_within(path, SIZE_MAX).value_or("");
 }
 
 void write_file_atomically(const fs::path& path, std::string_view content) {

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "base/error.hpp"
+#include "base/limited_read.hpp"
 #include "base/text.hpp"
 #include "launch/settings/knobs.hpp"
 #include "launch/settings/secrets.hpp"
@@ -153,10 +154,10 @@ bool looks_like_variable(const std::string& name) {
 }  // namespace
 
 std::string read_list_bytes(const fs::path& file) {
-  std::error_code error;
-  if (const uint64_t size = fs::file_size(file, error); !error && size > kLargestList)
+  std::optional<std::string> bytes = read_file_within(file, kLargestList);
+  if (!bytes)
     throw Error(file.string() + " is over 64 MiB, too large for a list of packages or variables");
-  return read_file(file);
+  return std::move(*bytes);
 }
 
 bool is_requirements_text(const std::string& text) {

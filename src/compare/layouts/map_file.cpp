@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "base/limited_read.hpp"
 #include "base/text.hpp"
 
 namespace traindiff::compare {
@@ -189,8 +190,11 @@ std::string quoted_pieces(std::vector<Piece> pieces) {
 }  // namespace
 
 MapFile::MapFile(const fs::path& path) : label_(path.string()) {
+  constexpr size_t kLargestMap = size_t{64} << 20U;
+  const std::optional<std::string> bytes = read_file_within(path, kLargestMap);
+  if (!bytes) throw Error(label_ + " is over 64 MiB, too large for a map; is it the right file?");
   int number = 0;
-  const std::string whole = with_plain_spaces(normalised_text(read_file(path)));
+  const std::string whole = with_plain_spaces(normalised_text(*bytes));
   for (const std::string& text : split(whole, '\n')) {
     ++number;
     LineParser parser(text);

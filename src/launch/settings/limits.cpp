@@ -1,31 +1,29 @@
 #include "launch/settings/limits.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
-
-#include <array>
 
 #include "base/byte_size.hpp"
 #include "base/error.hpp"
+#include "base/limited_read.hpp"
 
 namespace traindiff::launch {
+namespace {
+
+[[noreturn]] void refuse_size_of(const std::string& label) {
+  throw Error(fmt::format("{} is larger than the limit of {} for settings; is it the right file?",
+                          label, byte_size_text(kMostSettingsBytes)));
+}
+
+}  // namespace
 
 std::string read_settings_file(const fs::path& path) {
-  const FileDescriptor file = open_file(path, O_RDONLY);
-  std::string bytes;
-  for (std::array<char, 16384> buffer{};;) {
-    const ssize_t count = TEMP_FAILURE_RETRY(::read(file.get(), buffer.data(), buffer.size()));
-    if (count < 0) throw_system_error("read " + path.string());
-    if (count == 0) return bytes;
-    check_settings_size(bytes.append(buffer.data(), count).size(), path);
-  }
+  std::optional<std::string> bytes = read_file_within(path, kMostSettingsBytes);
+  if (!bytes) refuse_size_of(path);
+  return std::move(*bytes);
 }
 
 void check_settings_size(size_t size, const std::string& label) {
-  if (size <= kMostSettingsBytes) return;
-  throw Error(fmt::format("{} is larger than the limit of {} for settings; is it the right file?",
-                          label, byte_size_text(kMostSettingsBytes)));
+  if (size > kMostSettingsBytes) refuse_size_of(label);
 }
 
 std::string Expansion::add_to_text(size_t text, size_t bytes) {
