@@ -27,8 +27,6 @@
 namespace traindiff::formats {
 namespace {
 
-constexpr size_t kHeadBytes = 4096;
-
 template <bool (*kRecognises)(std::string_view)>
 bool by_head(std::string_view head, const Source& /*file*/) {
   return kRecognises(head);
@@ -44,6 +42,7 @@ struct ZipFormat {
   std::string_view name;
   bool (*recognises)(const ZipArchive& archive, const fs::path& name);
   void (*read)(const ZipArchive& archive, CheckpointBuilder& builder);
+  bool is_read_within_value = true;  // as in FileFormat
 };
 
 template <bool (*kRecognises)(const ZipArchive&)>
@@ -57,7 +56,7 @@ void read_torch_save(const ZipArchive& archive, CheckpointBuilder& builder) {
 
 constexpr auto kZipFormats = std::to_array<ZipFormat>({
     {"torch.save", by_members<is_torch_archive>, read_torch_save},
-    {"torch.export", by_members<is_exported_program>, read_exported_program},
+    {"torch.export", by_members<is_exported_program>, read_exported_program, false},
     {"Keras", by_members<is_keras_archive>, read_keras_archive},
     {"npz", is_npz, read_npz},
 });
@@ -76,7 +75,7 @@ void refuse_within_value(const NamedFile& file) {
 void read_zip(const NamedFile& file, CheckpointBuilder& builder) {
   const ZipArchive archive(file.content);
   const ZipFormat* format = zip_format_of(archive, file.name);
-  if (format == nullptr || format->read == read_exported_program) refuse_within_value(file);
+  if (format == nullptr || !format->is_read_within_value) refuse_within_value(file);
   if (format == nullptr) return read_archive(archive_of(file, members_of_zip(archive)), builder);
   builder.set_format(format->name);
   format->read(archive, builder);
@@ -115,11 +114,6 @@ constexpr auto kFormats = std::to_array<FileFormat>({
     {"Flax msgpack", by_head<looks_like_flax>, whatever_its_name<read_flax>, false},
 });
 
-bool is_read_by(const Source& file, decltype(FileFormat::read) read) {
-  const FileFormat* format = format_of(file);
-  return format != nullptr && format->read == read;
-}
-
 }  // namespace
 
 const FileFormat* format_of(const Source& file) {
@@ -130,7 +124,12 @@ const FileFormat* format_of(const Source& file) {
   return nullptr;
 }
 
-bool is_compressed(const Source& file) { return is_read_by(file, read_compressed); }
+bool is_compressed(const Source& file) {
+  // The first test spares most files the tests of all the formats.
+  if (!looks_compressed(read_start(file, kHeadBytes))) return false;
+  const FileFormat* format = format_of(file);
+  return format != nullptr && format->read == read_compressed;
+}
 
 NamedFile uncompressed(NamedFile file) {
   // Enough for the formats whose marks lie far from their start.
@@ -151,10 +150,12 @@ NamedFile uncompressed(NamedFile file) {
 }
 
 std::optional<Archive> as_archive(const NamedFile& file) {
-  if (is_read_by(*file.content, read_tar)) {
+  const FileFormat* format = format_of(*file.content);
+  if (format == nullptr) return std::nullopt;
+  if (format->read == read_tar) {
     std::vector<Member> members = members_of_tar(file.content);
     if (!is_tar_save(members)) return archive_of(file, std::move(members));
-  } else if (is_read_by(*file.content, read_zip)) {
+  } else if (format->read == read_zip) {
     const ZipArchive archive(file.content);
     if (zip_format_of(archive, file.name) == nullptr)
       return archive_of(file, members_of_zip(archive));

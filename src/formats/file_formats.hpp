@@ -8,6 +8,9 @@
 
 namespace traindiff::formats {
 
+// How much of a file's start a format sees when it is asked whether the file is its own.
+inline constexpr size_t kHeadBytes = 4096;
+
 // To add a format, write its two functions and list them in file_formats.cpp.
 struct FileFormat {
   std::string_view name;

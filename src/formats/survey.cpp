@@ -29,7 +29,6 @@ constexpr size_t kMostKept = 64;
 
 // Whether a file that cannot be read is a damaged checkpoint, and not just some other file.
 bool is_meant_as_checkpoint(const Tree& tree, const fs::path& file) {
-  constexpr size_t kHeadBytes = 4096;
   if (is_named_like_checkpoint(file) || bundle_index_of(file)) return true;
   if (!tree.has(file)) return false;
   SourcePtr content = tree.open(file);

@@ -77,7 +77,7 @@ Values parsed_values(const NamedFile& named, const SavingRun& run) {
   if (const std::optional<Checkpoint> checkpoint = read_embedded(named);
       checkpoint && checkpoint->unreadable.empty())
     return values_in_checkpoint(*checkpoint, name, run);
-  const std::string head = read_start(*file, 4096);
+  const std::string head = read_start(*file, kHeadBytes);
   constexpr uint64_t kMatlabBanner = 116;  // It has the time of saving.
   if (head.starts_with("MATLAB 5.0 MAT-file") && head.size() > kMatlabBanner)
     return {value_of_bytes(slice(file, kMatlabBanner, file->size() - kMatlabBanner),
