@@ -92,6 +92,9 @@ class TestPins:
             ("pin: [OMP_NUM_THREAD]", "did you mean OMP_NUM_THREADS"),
             ("set:\n  torch.deterministic: maybe", "p.yaml:2: torch.deterministic is one of"),
             ("set: {A: 1, A: 2}", "given twice"),
+            ("extends:\n\nseed: 1", "p.yaml:1: 'extends' needs a value"),
+            ("extends: [none, strict]", "'extends' needs a single value"),
+            ("extends:\xa0none # why\nseed: 1", "no-break space"),
             ("seed: -1", "whole number"),
             ("extends: p.yaml", "circle"),
             ("set: &a {<<: *a}", "circle"),
@@ -111,6 +114,14 @@ class TestPins:
         result = work.run("env", "--profile", "p.yaml")
 
         assert result.status == 2 and message in result.stderr, result
+
+    def test_endless_settings_are_refused(self, work):
+        for words, message in (
+            (["suite", "/dev/zero"], "limit of 2"),
+            (["bisect", "--good", "/dev/zero", "--bad", "/dev/zero", "--", "true"], "over 64 MiB"),
+        ):
+            result = work.run(*words)
+            assert result.status == 2 and message in result.stderr, result
 
     def test_strict_fixes_addresses(self, work):
         if work.execute("setarch", "-R", "true").returncode != 0:

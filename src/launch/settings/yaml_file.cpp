@@ -5,6 +5,7 @@
 #include <yaml-cpp/eventhandler.h>
 
 #include <algorithm>
+#include <optional>
 #include <set>
 #include <sstream>
 
@@ -60,6 +61,15 @@ class EndlessDocuments final : public YAML::EventHandler {
   int last_start_ = -1;
 };
 
+std::optional<YAML::Node> key_of(const YAML::Node& value, const YAML::Node& within) {
+  for (const auto& child : within) {
+    const YAML::Node inner = within.IsMap() ? child.second : static_cast<const YAML::Node&>(child);
+    if (within.IsMap() && inner.is(value)) return child.first;
+    if (std::optional<YAML::Node> key = key_of(value, inner)) return key;
+  }
+  return std::nullopt;
+}
+
 std::string too_deep() {
   return fmt::format("it is nested deeper than the limit of {} levels, counting aliases and '<<'",
                      kMostYamlNesting);
@@ -90,9 +100,9 @@ YamlFile::YamlFile(std::string label, std::string_view bytes, const std::string&
   }
   if (documents.empty())
     throw Error(fmt::format("{} is empty; start it with '{}'", label_, example));
-  if (documents.size() > 1) refuse(documents[1], "the file must be one YAML document");
   if (!documents[0].IsMap())
     refuse(documents[0], fmt::format("expected keys, as in '{}'", example));
+  if (documents.size() > 1) refuse(documents[1], "the file must be one YAML document");
   root_ = documents[0];
   Growth growth;
   check_growth(root_, growth);
@@ -144,8 +154,13 @@ void YamlFile::refuse_unknown(const YAML::Node& node, const std::string& what,
 }
 
 std::string YamlFile::scalar(const YAML::Node& node) const {
-  if (!node.IsScalar()) refuse(node, "expected a single value");
-  return node.Scalar();
+  if (node.IsScalar()) return node.Scalar();
+  // A missing value has the line of whatever follows it.
+  if (const std::optional<YAML::Node> key = key_of(node, root_)) {
+    refuse(*key, fmt::format("'{}' needs {}", key->Scalar(),
+                             node.IsNull() ? "a value" : "a single value"));
+  }
+  refuse(node, "expected a single value");
 }
 
 YamlFile::Entries YamlFile::entries(const YAML::Node& map) const {
