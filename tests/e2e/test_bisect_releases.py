@@ -39,6 +39,7 @@ def test_one_release_among_30_packages_of_20(upgrades, work):
     assert not list((work.root / "cache/traindiff/environments").iterdir())
 
 
+@pytest.mark.slow
 def test_two_that_act_only_together(upgrades):
     for name, changes in (("a", {2: "1"}), ("b", None), ("c", {5: "1"})):
         upgrades.publish(name, changes)
@@ -103,6 +104,7 @@ def test_python_is_not_blamed_for_a_package_that_has_left_the_old_one(upgrades, 
     assert blamed(result) == [{"a": "1.2"}] and "tried on Python" in result["causes"][0]["fix"]
 
 
+@pytest.mark.slow
 def test_independent_changes_and_a_later_one(upgrades):
     upgrades.publish("a", {2: "x * (1 + 2**-52)", 6: "2 * x"})
     upgrades.publish("b")

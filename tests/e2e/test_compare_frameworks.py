@@ -25,6 +25,7 @@ def layouts(result):
     return {row["a"]: (row["b"], row["layout"]) for row in result["tables"]["map"]}
 
 
+@pytest.mark.slow
 def test_bare_tensors_get_their_layouts_from_their_use(work):
     result = compare(work, "bare", "bare", *FIXED)
     assert (result["verdict"], result["steps"], result["launches"]) == ("close", 4, 3), result

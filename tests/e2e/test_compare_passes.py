@@ -106,6 +106,7 @@ def test_outputs_of_one_size_under_other_names_need_not_be_one_thing(work):
     assert result["verdict"] == "close" and "Encoder.first" in result["skipped"][0], result
 
 
+@pytest.mark.slow
 def test_saved_labels_count_though_they_are_texts(work):
     saving = """
 names = ["cat", "dog", "owl"][:: -1 if "misnamed" in WORDS else 1]
@@ -159,13 +160,14 @@ def test_a_batch_has_its_loss_judged(work):
     assert compare(work, script, "6", "3")["first_divergence"]["name"] == "Scorer.loss"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("tips", "words", "verdict"),
     [
         ("a b", "", "close"),
-        pytest.param("a b a+a b", "", "close", marks=pytest.mark.slow),
-        pytest.param("a b", "shifted", "different", marks=pytest.mark.slow),
-        pytest.param("a a a a a+a", "shifted", "different", marks=pytest.mark.slow),
+        ("a b a+a b", "", "close"),
+        ("a b", "shifted", "different"),
+        ("a a a a a+a", "shifted", "different"),
     ],
 )
 def test_words_that_vary_by_themselves_are_no_results(work, tips, words, verdict):

@@ -49,6 +49,7 @@ def test_the_gpu_probes_link_the_real_libraries_and_skip_themselves(work, probe,
     assert (result.returncode, result.stdout) == (0, "skipped\tno NVIDIA driver is installed\n")
 
 
+@pytest.mark.slow
 def test_frameworks_are_found_and_pytorchs_threads_probed(work):
     result = work.report("doctor", "--probe", "cpu", "--runs", "1")
 

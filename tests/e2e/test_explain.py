@@ -198,6 +198,7 @@ def test_every_cause_is_found(work):
 
 
 @needs_two_cores
+@pytest.mark.slow
 def test_a_varying_op_is_traced_to_its_forward_line(work):
     work.write(
         "train.py",
@@ -322,6 +323,7 @@ def test_secrets_and_temporary_names_keep_real_entropy(work):
     assert [a == b for a, b in zip(first, second)] == [True, False, False, False, False]
 
 
+@pytest.mark.slow
 def test_the_budget_bounds_the_time_and_keeps_what_is_known(work):
     body = """
         if os.environ["TRAINDIFF_RECORDING"].endswith("run-003"):

@@ -187,6 +187,7 @@ def test_waits_and_copies_do_not_grow_with_accumulation(work, framework):
     assert sum(steps[0][1]) < 64 << 10, steps
 
 
+@pytest.mark.slow
 def test_steps_that_a_cuda_graph_replays_are_those_of_the_eager_training(work):
     command = ("python", SCRIPTS / "posing_as_gpu.py")
     record(work, "eager", *command, "torch_without_graph", "host")

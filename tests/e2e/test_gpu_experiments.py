@@ -62,6 +62,7 @@ CACHED = """
 """
 
 
+@pytest.mark.slow
 def test_a_choice_that_a_warm_cache_would_hide_is_found(work):
     work.write("train.py", CHANCE + textwrap.dedent(CACHED))
     cache = work.root / "triton"

@@ -36,6 +36,7 @@ def first_of(result):
     return first["step"], first["kind"], first["name"]
 
 
+@pytest.mark.slow
 def test_a_replay_finds_the_first_layer_that_differs(work):
     result = work.report("check", "--", "python", SERVED, "drift")
     assert first_of(result) == (1, "activation", "blocks.1.out"), result
@@ -50,6 +51,7 @@ def test_outputs_count_in_a_check_and_against_a_baseline(work):
         assert first_of(result) == (2, "output", "InferenceSession.y"), result
 
 
+@pytest.mark.slow
 def test_a_limit_stops_at_a_pass_whatever_the_script_may_do_later(work):
     work.write("wordy.py", f"optimizer = None\n{ONNX.read_text()}")
     for script, launches in ((ONNX, 2), ("wordy.py", 3)):
@@ -79,6 +81,7 @@ def test_two_commands_are_no_resume_so_their_evaluations_count(work):
     assert result["verdict"] == "different", result
 
 
+@pytest.mark.slow
 def test_an_evaluation_before_the_training_counts_and_is_no_step(work):
     work.write("train.py", EVALUATING)
     result = work.report("check", "--", "python", "train.py", "before")
@@ -164,6 +167,7 @@ def test_keras(work, backend):
     assert first_of(result) == (3, "activation", "second"), result
 
 
+@pytest.mark.slow
 def test_the_first_tree_that_differs_is_named(work):
     work.write(
         "fit.py",
@@ -242,7 +246,7 @@ def test_a_sweep_tells_a_leak_from_rounding(work):
 
 @pytest.mark.slow
 def test_a_sweep_names_the_op_that_leaks(work):
-    result = work.report("sweep", "--budget", "40s", "--", "python", SERVED, "batch", "leak")
+    result = work.report("sweep", "--", "python", SERVED, "batch", "leak")
     (cause,) = batch_causes(result)
     assert (cause["op"], cause["line"]) == ("aten::mean", line_of(SERVED, "leak")), result
 
@@ -252,7 +256,7 @@ def test_the_time_axis_of_a_recurrent_model_is_no_leak(work):
     work.write(
         "serve.py", "import torch\ntorch.manual_seed(0)\ntorch.nn.GRU(3, 4)(torch.randn(5, 2, 3))"
     )
-    result = work.report("sweep", "--budget", "20s", "--", "python", "serve.py")
+    result = work.report("sweep", "--", "python", "serve.py")
     outcomes = {row["change"]: row["outcome"] for row in result["experiments"]}
     assert outcomes["batched with different rows"] == "same", result
 

@@ -103,6 +103,7 @@ def test_compare_and_options(work, run_tests):
     assert "1 failed, 1 passed" in text and "--stepz" in text, text
 
 
+@pytest.mark.slow
 def test_xdist_writes_each_baseline_and_lists_those_that_no_test_uses(work, run_tests):
     tests = """
         import pytest

@@ -29,6 +29,7 @@ def test_a_sound_training_gets_no_remark(work):
     assert (result["verdict"], remarks_of(result)) == ("identical", []), result
 
 
+@pytest.mark.slow
 def test_deterministic_mode_is_named_where_an_op_may_need_it(work):
     work.write("train.py", TRAINING.format(rows="[torch.tensor([0, 0, 1])]"))
 

@@ -120,6 +120,7 @@ def test_files_that_the_run_made_are_hidden_and_never_lost(work, options):
     assert tree_of(work.folder / "cache") == before
 
 
+@pytest.mark.slow
 def test_a_run_that_diverged_to_nan_comes_back(work):
     work.write(
         "train.py",

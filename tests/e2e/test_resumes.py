@@ -70,6 +70,7 @@ def test_the_loss_is_proved(work, lost):
     assert LOSSES[lost] in cause["summary"] and "resumes after step" in result["headline"]
 
 
+@pytest.mark.slow
 def test_a_sound_resume_within_an_accumulation_is_identical(work):
     result = resume(work, "no-gradients")
 
