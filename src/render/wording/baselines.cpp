@@ -94,6 +94,7 @@ struct Wording {
     std::string text =
         format("at step {}, the {} tensors differ", it.step, listed(kinds, kinds.size()));
     if (it.parameters.empty()) return text;
+    if (it.by_step == it.step) return format("{}, among them {}", text, listed(it.parameters, 4));
     return format("{}; by step {}, {} {}", text, it.by_step, listed(it.parameters, 4),
                   it.parameters.size() == 1 ? "differs" : "differ");
   }
