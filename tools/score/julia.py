@@ -13,9 +13,10 @@ def command() -> list[object]:
 
 
 def launched(work: Scratch) -> bool:
-    same = work.report("check", "--out", "runs", "--", *command())
+    same = work.report("check", "--", *command())
+    work.record("sound", "--", *command())
     work.record("faulty", "--", *command(), 6)
-    faulty = work.report("diff", "runs/run-001", "faulty")
+    faulty = work.report("diff", "sound", "faulty")
     stopped = work.report("check", "--profile", "none", "--steps", 2, "--", *command())
     edited = [(row["shape"], row["worst"]["index"]) for row in faulty["differing"]]
     results = [
@@ -26,7 +27,7 @@ def launched(work: Scratch) -> bool:
             "unseeded",
             stopped,
             "different step 0 rank 0 parameter layers.1.weight unseeded-rng",
-            "by step 2",
+            "after step 2",
         ),
     ]
     return all(results)
