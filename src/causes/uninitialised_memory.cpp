@@ -16,13 +16,15 @@ constexpr int kOtherFillByte = 0x3E;
 
 void suspect(const Evidence& evidence, Suspects& suspects) {
   const bool is_stale = evidence.looks_like_stale_memory();
-  if (!is_stale && !start_is_unexplained(evidence)) return;
+  // A native program's generators cannot be seen to agree, so only the values can point here.
+  const bool is_native = evidence.a.has<note::Native>();
+  if (!is_stale && (is_native || !start_is_unexplained(evidence))) return;
   Cause cause = new_cause(CauseId::kUninitialisedMemory, evidence.symptom());
   if (is_stale && evidence.first_deviation()->worst) {
     const Sample& worst = *evidence.first_deviation()->worst;
     cause.evidence += fmt::format(", with values that look like uninitialised memory ({} vs {})",
                                   worst.a, worst.b);
-  } else if (!evidence.a.has<note::Native>()) {
+  } else if (!is_native) {
     cause.evidence += ", although the random generators agree";
   }
   if (evidence.starts_differently()) place_at(cause, evidence.origin_of_first(), evidence.a);

@@ -45,3 +45,5 @@ def test_julia(work):
     first = work.report("diff", "sound", "edited")["first_divergence"]
 
     assert (first["step"], first["name"]) == (6, "layers.2.weight")
+    unseeded = work.report("check", "--profile", "none", "--", program, *options, script)
+    assert [cause["id"] for cause in unseeded["causes"]] == ["unseeded-rng"], unseeded
