@@ -44,9 +44,7 @@ fs::path make_unique_folder(const fs::path& start, const std::string& advice) {
   return path;
 }
 
-std::string read_file(const fs::path& path) {
-  return read_file_within(path, SIZE_MAX).value_or("");
-}
+std::string read_file(const fs::path& path) { return read_file_within(path, {SIZE_MAX, "a file"}); }
 
 void write_file_atomically(const fs::path& path, std::string_view content) {
   const fs::path temporary = path.string() + "." + std::to_string(::getpid()) + ".partial";

@@ -16,7 +16,7 @@
 namespace traindiff::packages {
 namespace {
 
-constexpr uint64_t kLargestList = 64U << 20U;
+constexpr SizeLimit kListLimit{size_t{64} << 20U, "a list of packages or variables"};
 
 struct Line {
   int number = 0;
@@ -153,12 +153,7 @@ bool looks_like_variable(const std::string& name) {
 
 }  // namespace
 
-std::string read_list_bytes(const fs::path& file) {
-  std::optional<std::string> bytes = read_file_within(file, kLargestList);
-  if (!bytes)
-    throw Error(file.string() + " is over 64 MiB, too large for a list of packages or variables");
-  return std::move(*bytes);
-}
+std::string read_list_bytes(const fs::path& file) { return read_file_within(file, kListLimit); }
 
 bool is_requirements_text(const std::string& text) {
   bool has_requirement = false;

@@ -118,7 +118,10 @@ class TestPins:
     def test_endless_settings_are_refused(self, work):
         for words, message in (
             (["suite", "/dev/zero"], "limit of 2"),
-            (["bisect", "--good", "/dev/zero", "--bad", "/dev/zero", "--", "true"], "over 64 MiB"),
+            (
+                ["bisect", "--good", "/dev/zero", "--bad", "/dev/zero", "--", "true"],
+                "limit of 64 MiB",
+            ),
         ):
             result = work.run(*words)
             assert result.status == 2 and message in result.stderr, result

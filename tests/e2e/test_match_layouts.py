@@ -123,7 +123,7 @@ def test_maps_are_read_as_people_type_them(work, text):
 
 def test_an_endless_map_is_refused(work):
     result = diff(work, {"p": np.zeros(3)}, {"x": np.zeros(3)}, "--map", "/dev/zero")
-    assert result.status == 2 and "too large for a map" in result["error"], result
+    assert result.status == 2 and "limit of 64 MiB for a map" in result["error"], result
 
 
 def test_a_json_object_is_a_map(work):

@@ -63,7 +63,7 @@ Words command_words(const std::string& line) {
 class SuiteParser {
  public:
   SuiteParser(const fs::path& path, const std::vector<CommandSyntax>& commands, Settings given)
-      : file_(path, launch::read_settings_file(path), "entries:"),
+      : file_(path, read_file_within(path, launch::kSettingsLimit), "entries:"),
         folder_(fs::absolute(path).parent_path()),
         given_(std::move(given)) {
     for (const CommandSyntax& command : commands) {

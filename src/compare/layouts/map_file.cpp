@@ -190,11 +190,9 @@ std::string quoted_pieces(std::vector<Piece> pieces) {
 }  // namespace
 
 MapFile::MapFile(const fs::path& path) : label_(path.string()) {
-  constexpr size_t kLargestMap = size_t{64} << 20U;
-  const std::optional<std::string> bytes = read_file_within(path, kLargestMap);
-  if (!bytes) throw Error(label_ + " is over 64 MiB, too large for a map; is it the right file?");
+  const std::string bytes = read_file_within(path, {size_t{64} << 20U, "a map"});
   int number = 0;
-  const std::string whole = with_plain_spaces(normalised_text(*bytes));
+  const std::string whole = with_plain_spaces(normalised_text(bytes));
   for (const std::string& text : split(whole, '\n')) {
     ++number;
     LineParser parser(text);

@@ -316,7 +316,7 @@ class Parser {
 }  // namespace
 
 Settings parse_env_file(std::string_view bytes, const std::string& name) {
-  check_settings_size(bytes.size(), name);
+  kSettingsLimit.check(bytes.size(), name);
   const std::string text = normalised_text(bytes);
   if (text.find('\0') != std::string::npos) return parse_nul_separated(text, name);
   return Parser(with_plain_spaces(text), name).parse();

@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <string>
 
-#include "base/files.hpp"
+#include "base/limited_read.hpp"
 
 // What a suite, a profile or an env file may ask of us. The manual's page of limits states these.
 namespace traindiff::launch {
 
-inline constexpr size_t kMostSettingsBytes = size_t{2} << 20U;
+inline constexpr SizeLimit kSettingsLimit{size_t{2} << 20U, "settings"};
 // Of a YAML file, with every alias and merge written out.
 inline constexpr size_t kMostYamlNesting = 64;
 inline constexpr size_t kMostYamlNodes = 300'000;
@@ -16,10 +16,6 @@ inline constexpr size_t kMostYamlNodes = 300'000;
 inline constexpr size_t kMostExpandedBytes = size_t{32} << 20U;
 // Linux passes no longer argument or variable to a program.
 inline constexpr size_t kLongestExpandedText = size_t{128} << 10U;
-
-// Throws an Error past the limit, without reading on.
-std::string read_settings_file(const fs::path& path);
-void check_settings_size(size_t size, const std::string& label);
 
 // Counts what the expansions of one file make.
 class Expansion {

@@ -29,7 +29,7 @@ std::string profile_text(const std::string& name) {
                     "a YAML file",
                     name));
   }
-  return read_settings_file(name);
+  return read_file_within(name, kSettingsLimit);
 }
 
 class ProfileParser {
