@@ -131,3 +131,30 @@ def test_the_heap_is_kept_from_the_second_step_unless_the_user_tunes_it(work, en
     work.run("record", "--out", "run", "--", "python", "train.py", env=env)
 
     assert (work.folder / "run" / "output.log").read_text().strip() == mapped
+
+
+HOOKED_LATE = """
+    import torch
+
+    graphs = []
+    model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 1))
+    compiled = torch.compile(model, backend=lambda graph, _: graphs.append(graph) or graph)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for _ in range(2):
+        compiled(torch.ones(2)).sum().backward()
+        optimizer.step()
+        model[0].register_forward_hook(lambda module, inputs, output: output * 2)
+    print("graphs:", len(graphs))
+"""
+
+
+# The standard profile imports the compiler before the agent attaches, and none does so after.
+@pytest.mark.parametrize("profile", ["standard", pytest.param("none", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("command", ["record", pytest.param("compare", marks=pytest.mark.slow)])
+def test_the_compiler_misses_a_late_hook_as_it_does_in_a_plain_run(work, command, profile):
+    work.write("train.py", HOOKED_LATE)
+    words = ["--", "python", "train.py"] if command == "record" else ["python train.py"] * 2
+    result = work.run(command, "--profile", profile, "--seed", "1", "--out", "out", *words)
+
+    logs = [log.read_text() for log in (work.folder / "out").rglob("output.log")]
+    assert logs and all("graphs: 1" in log for log in logs), (result, logs)

@@ -133,6 +133,15 @@ def _leave_to_interpreter(functions: list[Any], eval_frame: Any) -> None:
         eval_frame.skip_code(function.__code__)
 
 
+def _pass_for_unpatched(call: Any, variables: Any) -> None:
+    """Dynamo traces a patched `__call__` and guards on more, so it would compile again where the
+    plain script does not. It takes the one that it found at its import for PyTorch's own."""
+    found = getattr(variables, "unpatched_nn_module_call", None)
+    home = getattr(found, "__globals__", {}).get("__name__", "")
+    if found is call.__wrapped__ or home.startswith("traindiff."):
+        variables.unpatched_nn_module_call = call
+
+
 def _watch_modules(watch: _Watch) -> Any:
     original, active = torch.nn.Module.__call__, calls.active
 
@@ -150,6 +159,9 @@ def _watch_modules(watch: _Watch) -> Any:
         return calls.call(model, functools.partial(inner_call, module), args, kwargs)
 
     patching.replace(torch.nn.Module, "__call__", call)
+    imports.when_imported(
+        "torch._dynamo.variables.nn_module", functools.partial(_pass_for_unpatched, call)
+    )
     return call
 
 
