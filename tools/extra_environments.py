@@ -69,7 +69,16 @@ def libraries_python() -> str:
 def newest_python() -> str:
     """JAX's releases soon need a newer Python than a distribution's."""
     python = conda_program("python", "python3")
-    packages = ("torch", "jax", "flax", "optax", "equinox", "pytest", "pytest-xdist")
+    packages = (
+        "torch",
+        "jax",
+        "flax",
+        "optax",
+        "equinox",
+        "scikit-learn",
+        "pytest",
+        "pytest-xdist",
+    )
     subprocess.run([python, "-m", "pip", "install", "--quiet", "--upgrade", *packages], check=True)
     return str(python)
 

@@ -17,7 +17,7 @@ FAULTY = {
     "outside_ddp": (2, "step 1 rank 1 gradient head.weight", "not all-reduced"),
     "bypassed_wrapper": (2, "step 1 rank 1 gradient 0.weight", "DistributedDataParallel holds"),
     "no_broadcast": (2, "step 0 rank 1 parameter 0.weight", "applies the same gradients"),
-    "scheduler_on_rank_0": (3, "step 4 rank 0 parameter 0.weight", "lr is 0.001 against 0.01"),
+    "scheduler_on_rank_0": (3, "step 4 rank 0 parameter 0.weight", "lr is 0.001 vs 0.01"),
     "hsdp_edit": (4, "step 3 rank 3 parameter 0.weight", "rank 3 differs from rank 1"),
 }
 
