@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 from conftest import SCRIPTS
-from support import QUICK_XLA, line_of, slow_but
+from support import QUICK_XLA, line_of
 
 SERVED = SCRIPTS / "served_model.py"
 ONNX = SCRIPTS / "onnx_model.py"
@@ -21,7 +21,8 @@ def proved(result):
     return [(cause["part"]["names"][0], cause["line"]) for cause in causes]
 
 
-@pytest.mark.parametrize("words", slow_but(["cache"], ["cache", "batch", "threads", "bfloat16"]))
+@pytest.mark.slow
+@pytest.mark.parametrize("words", ["cache", "batch", "threads", "bfloat16"])
 def test_tokens_are_paired_however_the_calls_divide_them(work, words):
     result = compare(work, SERVED, "", words)
     assert result.status == 0 and result["launches"] <= 4, result

@@ -5,7 +5,7 @@ import json
 import pytest
 from conftest import AGENT
 from extra_environments import libraries_python
-from support import line_of, quick_script, slow_but
+from support import line_of, quick_script
 
 CHANCE = AGENT.parent / "libtraindiff_preload_chance.so"
 LIBRARY = """
@@ -132,7 +132,8 @@ RACES = {
 }
 
 
-@pytest.mark.parametrize("name", slow_but(["processes"], RACES))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", RACES)
 def test_races(work, name):
     work.write("site-packages/worlds.py", LIBRARY)
 
