@@ -158,3 +158,28 @@ def test_the_compiler_misses_a_late_hook_as_it_does_in_a_plain_run(work, command
 
     logs = [log.read_text() for log in (work.folder / "out").rglob("output.log")]
     assert logs and all("graphs: 1" in log for log in logs), (result, logs)
+
+
+PATCHES_THE_CALL = """
+    import torch._dynamo
+
+    call = torch.nn.Module.__call__
+    torch.nn.Module.__call__ = lambda module, *inputs: call(module, *inputs) * 2
+    model = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.ones_(model.weight)
+    compiled = torch.compile(lambda inputs: model(inputs).sum(), backend="eager", fullgraph=True)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.25)
+    for _ in range(2):
+        (loss := compiled(torch.ones(1))).backward()
+        optimizer.step()
+        print("loss:", loss.item())
+"""
+
+
+@pytest.mark.slow
+def test_compiled_code_keeps_the_scripts_own_patch_of_module_calls(work):
+    work.write("train.py", PATCHES_THE_CALL)
+    result = work.run("compare", "--seed", "1", "--out", "out", *["python train.py"] * 2)
+
+    logs = [log.read_text() for log in (work.folder / "out").rglob("output.log")]
+    assert logs and all("loss: 2.0\nloss: 1.0\n" in log for log in logs), (result, logs)

@@ -47,6 +47,12 @@ def _quietly(work: Callable[..., Any], *args: Any) -> None:
         training.attempt(work, *args)
 
 
+def _swap_module_call(old: Any, new: Any) -> None:
+    """A patch of the script's own is part of what it computes, so it stays."""
+    if torch.nn.Module.__call__ is old:
+        torch.nn.Module.__call__ = new
+
+
 def _note_autocast(context: Any, *_: Any, **__: Any) -> None:
     if context._enabled:
         notes.autocast(str(context.fast_dtype).rpartition(".")[2])
@@ -89,6 +95,7 @@ class Inspector:
             self._draws.start()
         self._plain_call = torch.nn.Module.__call__
         patching.around(torch.nn.Module, "__call__", self._call_module)
+        self._watched_call = torch.nn.Module.__call__
         patching.after(torch.autocast, "__init__", lambda _, it, *a, **k: _note_autocast(it))
         optimizer_hooks.register_optimizer_step_pre_hook(self._with_closure)
         compiling.install(self._in_compiled_code)
@@ -117,7 +124,8 @@ class Inspector:
         return result
 
     def _call_module(self, original: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if _is_hands_off() or private.is_tracing() or self._calls.is_elsewhere(module):
+        is_unwatched = _is_hands_off() or self._is_in_compiled_code or private.is_tracing()
+        if is_unwatched or self._calls.is_elsewhere(module):
             return original(module, *args, **kwargs)
         depth = len(self._calls.running)
         _quietly(self._before_module, module, (args, kwargs))
@@ -172,7 +180,7 @@ class Inspector:
         if not self._calls.running and not calls.is_in_backward():
             _quietly(self._before_model, compiled, self._trained(), arguments)
         is_on_top = torch.overrides._get_current_function_mode() is self._mode
-        watched_call, torch.nn.Module.__call__ = torch.nn.Module.__call__, self._plain_call
+        _swap_module_call(self._watched_call, self._plain_call)
         self._is_in_compiled_code = True
         states = (
             generator_states() if self._first_pass.is_watching and self._calls.is_training else []
@@ -182,7 +190,7 @@ class Inspector:
                 yield
         finally:
             self._is_in_compiled_code = False
-            torch.nn.Module.__call__ = watched_call
+            _swap_module_call(self._plain_call, self._watched_call)
             self._calls.end_outermost()
             with private.without_overrides():
                 self._first_pass.note_if_drawn("compiled code", states)
