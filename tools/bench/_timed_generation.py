@@ -6,7 +6,6 @@ It answers as _timed_training.py does, with a token for a step.
 from __future__ import annotations
 
 import sys
-import time
 from multiprocessing.connection import Client
 
 import _timed_training as timing
@@ -20,9 +19,9 @@ def main(name: str, socket: str) -> None:
     prompt = torch.arange(1000, 1012)[None]
 
     def turn(tokens: int) -> list[float]:
-        start, spent = time.perf_counter(), timing.spent
+        start, spent = timing.now(), timing.spent
         model.generate(prompt, min_new_tokens=tokens, max_new_tokens=tokens, pad_token_id=0)
-        return [(time.perf_counter() - start) / tokens, (timing.spent - spent) / tokens]
+        return [(timing.now() - start) / tokens, (timing.spent - spent) / tokens]
 
     parameters = sum(parameter.numel() for parameter in model.parameters())
     turn(timing.WARM_UP)

@@ -7,6 +7,7 @@ the part of that in the agent. It answers 0 with the time of a bare read of as m
 from __future__ import annotations
 
 import contextlib
+import inspect
 import statistics
 import sys
 import time
@@ -17,6 +18,8 @@ import torch
 from torch import nn
 
 WARM_UP = 3
+# The agent watches the clock too, which would charge the recorded side for this stopwatch.
+now = inspect.unwrap(time.perf_counter)
 spent = 0.0  # seconds in the agent's hooks
 
 
@@ -52,9 +55,9 @@ def bare_read(parameters: int) -> float:
     """With their gradients and two moments."""
     state, times = torch.ones(4 * parameters), []
     for _ in range(9):
-        start = time.perf_counter()
+        start = now()
         state.sum().item()
-        times.append(time.perf_counter() - start)
+        times.append(now() - start)
     return statistics.median(times)
 
 
@@ -67,9 +70,9 @@ def time_the_agent() -> None:
 
     def timed(*args: Any, **kwargs: Any) -> Any:
         global spent
-        start = time.perf_counter()
+        start = now()
         result = attempt(*args, **kwargs)
-        spent += time.perf_counter() - start
+        spent += now() - start
         return result
 
     vars(training)["_attempt"] = timed
@@ -87,21 +90,21 @@ def main(name: str, socket: str) -> None:
     precision = torch.autocast("cuda", torch.bfloat16) if is_on_gpu else contextlib.nullcontext()
 
     def step() -> tuple[float, float]:
-        start, before = time.perf_counter(), spent
+        start, before = now(), spent
         optimizer.zero_grad()
         for x, y in batches:
             with precision:
                 loss = nn.functional.cross_entropy(model(x).flatten(0, -2), y.flatten())
             loss.backward()
         optimizer.step()
-        return time.perf_counter() - start, spent - before
+        return now() - start, spent - before
 
     def turn(steps: int) -> list[float]:
-        start = time.perf_counter()
+        start = now()
         medians = [statistics.median(times) for times in zip(*(step() for _ in range(steps)))]
         if is_on_gpu:  # A plain run is ahead of its device, so only a whole turn can be timed.
             torch.cuda.synchronize()
-            medians[0] = (time.perf_counter() - start) / steps
+            medians[0] = (now() - start) / steps
         return medians
 
     parameters = sum(parameter.numel() for parameter in model.parameters())
