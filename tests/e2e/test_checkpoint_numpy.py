@@ -107,6 +107,14 @@ def test_joblib_files(work):
     assert_holds(work, DATA / "seeds" / "joblib.pkl", arrays)
 
 
+@pytest.mark.parametrize("home", [b"joblib", b"sklearn.externals.joblib"])
+def test_a_joblib_file_that_only_names_its_arrays_is_not_identical(work, home):
+    wrapper = b"\x80\x02c%s.numpy_pickle\nNDArrayWrapper\n)\x81}Vfilename\nVa.pkl_01.npy\nsb."
+    (work.folder / "a.pkl").write_bytes(wrapper % home)
+    result = work.report("diff", "a.pkl", "a.pkl")
+    assert result["verdict"] == "inconclusive" and "a.pkl_01.npy" in result.text, result
+
+
 @pytest.mark.parametrize("protocol", [2, 5])
 @pytest.mark.parametrize(
     ("encode", "names"),

@@ -126,7 +126,14 @@ bool interpret_numpy(Walker& walker, const Name& name, const Value& value) {
 }
 
 void complete_joblib_array(Node& object, Cursor& cursor, Heap& heap) {
-  if (!global_name(object.items()[kCallable]).ends_with("numpy_pickle.NumpyArrayWrapper")) return;
+  const std::string_view wrapper = global_name(object.items()[kCallable]);
+  if (wrapper.ends_with("numpy_pickle.NDArrayWrapper")) {
+    // Before version 0.10, joblib wrote each array into a file of its own.
+    object.type = Node::Type::kPersistentId;
+    object.items()[0] = entry_of(object.items()[kState], "filename");
+    return;
+  }
+  if (!wrapper.ends_with("numpy_pickle.NumpyArrayWrapper")) return;
   const Value state = std::exchange(object.items()[kState], {});
   const Value dtype = entry_of(state, "dtype");
   const Value shape = entry_of(state, "shape");
