@@ -11,6 +11,7 @@ import inspect
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from multiprocessing.connection import Client
 from typing import Any
 
@@ -19,7 +20,7 @@ from torch import nn
 
 WARM_UP = 3
 # The agent watches the clock too, which would charge the recorded side for this stopwatch.
-now = inspect.unwrap(time.perf_counter)
+now: Callable[[], float] = inspect.unwrap(time.perf_counter)
 spent = 0.0  # seconds in the agent's hooks
 
 
